@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "sim/error.h"
+#include "sim/ring.h"
+#include "sim/statistics.h"
+
+namespace nicsim::sim {
+
+/// A queue of fixed depth whose entries can be found again by the ticket that they got on entry.
+/// The time that it spends full is its stall time.
+template <class T>
+class BoundedQueue {
+ public:
+  using Ticket = std::uint32_t;
+
+  BoundedQueue(Load& load, std::size_t depth) : load_(load), depth_(depth) {}
+
+  [[nodiscard]] bool empty() const { return items_.empty(); }
+  [[nodiscard]] bool full() const { return items_.size() == depth_; }
+  [[nodiscard]] std::size_t size() const { return items_.size(); }
+  [[nodiscard]] Ticket next_ticket() const { return static_cast<Ticket>(first_ticket_ + items_.size()); }
+
+  T& front() { return items_.front(); }
+  T& at(Ticket ticket) { return items_[ticket - first_ticket_]; }
+
+  T& push(T item, Time now) {
+    ensure(!full(), "a full queue was pushed to");
+    last_push_ = now;
+    return items_.push(std::move(item));
+  }
+
+  T pop(Time now) {
+    if (full()) {
+      load_.time += now - last_push_;
+    }
+    ++first_ticket_;
+    return items_.pop();
+  }
+
+ private:
+  Load& load_;
+  std::size_t depth_;
+  Ring<T> items_;
+  Ticket first_ticket_ = 0;
+  Time last_push_{};
+};
+
+}  // namespace nicsim::sim

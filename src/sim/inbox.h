@@ -1,0 +1,61 @@
+#pragma once
+
+#include <utility>
+
+#include "sim/calendar.h"
+#include "sim/error.h"
+#include "sim/ring.h"
+
+namespace nicsim::sim {
+
+/// A message and the instant at which it arrives.
+template <class T>
+struct Timed {
+  Time at{};
+  T value{};
+};
+
+/// Messages on their way to a process, in order of arrival. Senders that run ahead post in no fixed
+/// order, so a message with several senders has a `rank()` that settles ties.
+template <class T>
+class Inbox {
+ public:
+  /// Senders promise to post at least `lead` ahead of time, which is how far the process may run ahead.
+  explicit Inbox(Process& process, Time lead = kInstant) : process_(process), lead_(lead) { process.add_input(lead); }
+
+  /// For a lead that is known only once the sockets are bound. Construct the inbox with kNever.
+  void set_lead(Time lead) {
+    lead_ = lead;
+    process_.add_input(lead);
+  }
+
+  void post(Time at, T&& message) {
+    ensure(at - process_.now() >= lead_, "a message was posted later than its sender promised");
+    messages_.insert_sorted({at, std::move(message)}, [](const Timed<T>& a, const Timed<T>& b) {
+      if constexpr (requires { a.value.rank(); }) {
+        return a.at < b.at || (a.at == b.at && a.value.rank() < b.value.rank());
+      } else {
+        return a.at < b.at;
+      }
+    });
+    process_.wake_at(at);
+  }
+  void post(Time at, const T& message) { post(at, T(message)); }
+
+  [[nodiscard]] bool empty() const { return messages_.empty(); }
+  [[nodiscard]] Time next_arrival() const { return empty() ? kNever : messages_.front().at; }
+
+  /// True if a message has arrived. If not, the process is woken when one does.
+  bool ready() { return process_.reached(next_arrival()); }
+
+  T& front() { return messages_.front().value; }
+  T pop() { return messages_.pop().value; }
+  Timed<T> pop_timed() { return messages_.pop(); }
+
+ private:
+  Process& process_;
+  Time lead_;
+  Ring<Timed<T>> messages_;
+};
+
+}  // namespace nicsim::sim

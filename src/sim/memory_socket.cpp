@@ -1,0 +1,155 @@
+#include "sim/memory_socket.h"
+
+#include <algorithm>
+
+namespace nicsim::sim {
+
+MemoryInitiator::MemoryInitiator(const char* name, Calendar& calendar, PayloadHandler on_response, Time request_lead)
+    : tlm_initiator_socket(name), calendar_(calendar), on_response_(std::move(on_response)) {
+  backward_.request_lead = request_lead;
+  bind(backward_);
+}
+
+void MemoryInitiator::end_of_elaboration() {
+  peer_is_kit_ = dynamic_cast<KitSocket*>(operator->()) != nullptr;
+  if (!peer_is_kit_) {
+    calendar_.turn_shortcuts_off();
+  }
+}
+
+void MemoryInitiator::send(Payload& payload, Time at) {
+  if (peer_is_kit_) {
+    begin_request(payload, at);
+  } else {
+    held_.insert_sorted({at, &payload}, [](const auto& a, const auto& b) { return a.at < b.at; });
+    resume_.wake();
+  }
+}
+
+// Another kind of target gets each request at its time, and only after it has accepted the last one.
+void MemoryInitiator::send_held() {
+  while (open_request_ == nullptr && !held_.empty() && resume_.reached(std::max(held_.front().at, accepted_at_))) {
+    open_request_ = held_.front().value;
+    begin_request(*held_.pop().value, calendar_.now());
+  }
+}
+
+void MemoryInitiator::begin_request(Payload& payload, Time at) {
+  tlm::tlm_phase phase = tlm::BEGIN_REQ;
+  sc_core::sc_time delay = delay_until(at);
+  const tlm::tlm_sync_enum status = (*this)->nb_transport_fw(payload, phase, delay);
+  if (status == tlm::TLM_ACCEPTED) {
+    return;
+  }
+  const Time answered_at = time_after(delay);
+  end_request(payload, answered_at);
+  if (status == tlm::TLM_UPDATED) {
+    if (phase == tlm::END_REQ) {
+      return;
+    }
+    phase = tlm::END_RESP;
+    (*this)->nb_transport_fw(payload, phase, delay);
+  }
+  on_response_(payload, answered_at);
+}
+
+void MemoryInitiator::end_request(const Payload& payload, Time at) {
+  if (open_request_ == &payload) {
+    open_request_ = nullptr;
+    accepted_at_ = at;
+    resume_.wake_at(at);
+  }
+}
+
+tlm::tlm_sync_enum MemoryInitiator::Backward::nb_transport_bw(Payload& payload, tlm::tlm_phase& phase,
+                                                              sc_core::sc_time& delay) {
+  const Time at = time_after(delay);
+  socket.end_request(payload, at);
+  if (phase != tlm::BEGIN_RESP) {
+    return tlm::TLM_ACCEPTED;
+  }
+  socket.on_response_(payload, at);
+  return tlm::TLM_COMPLETED;
+}
+
+MemoryTarget::MemoryTarget(const char* name, Calendar& calendar, PayloadHandler on_request, DebugHandler on_debug)
+    : tlm_target_socket(name), calendar_(calendar), on_request_(std::move(on_request)), on_debug_(std::move(on_debug)) {
+  bind(forward_);
+}
+
+Time MemoryTarget::request_lead() {
+  const auto* peer = dynamic_cast<KitSocket*>(operator->());
+  return peer != nullptr ? peer->request_lead : Time{};
+}
+
+void MemoryTarget::end_of_elaboration() {
+  peer_is_kit_ = dynamic_cast<KitSocket*>(operator->()) != nullptr;
+  if (!peer_is_kit_) {
+    calendar_.turn_shortcuts_off();
+  }
+}
+
+Time MemoryTarget::handle(Payload& payload, Time at) {
+  being_handled_ = &payload;
+  answered_at_ = kNever;
+  on_request_(payload, at);
+  being_handled_ = nullptr;
+  return answered_at_;
+}
+
+void MemoryTarget::respond(Payload& payload, Time at) {
+  if (&payload == being_handled_) {
+    answered_at_ = at;
+  } else if (peer_is_kit_) {
+    begin_response(payload, at);
+  } else if (const auto call = std::ranges::find(blocked_, &payload, &BlockedCall::payload); call != blocked_.end()) {
+    call->answered->notify(delay_until(at));
+    blocked_.erase(call);
+  } else {
+    held_.insert_sorted({at, &payload}, [](const auto& a, const auto& b) { return a.at < b.at; });
+    resume_.wake();
+  }
+}
+
+// Another kind of initiator gets each response at its time, and only after it has ended the last one.
+void MemoryTarget::send_held() {
+  while (!response_open_ && !held_.empty() && resume_.reached(std::max(held_.front().at, response_ended_at_))) {
+    begin_response(*held_.pop().value, calendar_.now());
+  }
+}
+
+void MemoryTarget::begin_response(Payload& payload, Time at) {
+  tlm::tlm_phase phase = tlm::BEGIN_RESP;
+  sc_core::sc_time delay = delay_until(at);
+  response_open_ = (*this)->nb_transport_bw(payload, phase, delay) == tlm::TLM_ACCEPTED;
+  response_ended_at_ = time_after(delay);
+}
+
+tlm::tlm_sync_enum MemoryTarget::Forward::nb_transport_fw(Payload& payload, tlm::tlm_phase& phase,
+                                                          sc_core::sc_time& delay) {
+  const Time at = time_after(delay);
+  if (phase == tlm::END_RESP) {
+    socket.response_open_ = false;
+    socket.response_ended_at_ = at;
+    socket.resume_.wake_at(at);
+    return tlm::TLM_COMPLETED;
+  }
+  if (!socket.peer_is_kit_) {
+    socket.on_request_(payload, at);
+  } else if (const Time answered_at = socket.handle(payload, at); answered_at != kNever) {
+    delay = delay_until(answered_at);
+    return tlm::TLM_COMPLETED;
+  }
+  phase = tlm::END_REQ;
+  return tlm::TLM_UPDATED;
+}
+
+void MemoryTarget::Forward::b_transport(Payload& payload, sc_core::sc_time& delay) {
+  sc_core::sc_event answered;
+  socket.blocked_.push_back({&payload, &answered});
+  socket.on_request_(payload, time_after(delay));
+  sc_core::wait(answered);
+  delay = sc_core::SC_ZERO_TIME;
+}
+
+}  // namespace nicsim::sim

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <functional>
+#include <tlm>
+#include <vector>
+
+#include "sim/calendar.h"
+#include "sim/inbox.h"
+#include "sim/payload.h"
+#include "sim/ring.h"
+
+// Memory-mapped sockets: the generic payload and the base protocol. They keep the phases to themselves,
+// and give their owners requests and responses with absolute times. Binding one to a socket of another
+// kind turns shortcuts off, because that block has made no promise about its timing.
+
+namespace nicsim::sim {
+
+inline constexpr unsigned kBusWidth_bits = 64;
+
+using PayloadHandler = std::function<void(Payload&, Time)>;
+
+/// Lets two of these sockets recognise each other.
+struct KitSocket {
+  virtual ~KitSocket() = default;
+  /// How far ahead of time the initiator sends its requests, at least.
+  Time request_lead{};
+};
+
+class MemoryInitiator : public tlm::tlm_initiator_socket<kBusWidth_bits> {
+ public:
+  MemoryInitiator(const char* name, Calendar& calendar, PayloadHandler on_response, Time request_lead = {});
+
+  /// The response may be handled before this returns.
+  void send(Payload& payload, Time at);
+  unsigned debug(Payload& payload) { return (*this)->transport_dbg(payload); }
+
+ private:
+  struct Backward final : tlm::tlm_bw_transport_if<>, KitSocket {
+    explicit Backward(MemoryInitiator& owner) : socket(owner) {}
+    tlm::tlm_sync_enum nb_transport_bw(Payload& payload, tlm::tlm_phase& phase, sc_core::sc_time& delay) override;
+    void invalidate_direct_mem_ptr(sc_dt::uint64 /*start*/, sc_dt::uint64 /*end*/) override {}
+    MemoryInitiator& socket;
+  };
+
+  void end_of_elaboration() override;
+  void begin_request(Payload& payload, Time at);
+  void end_request(const Payload& payload, Time at);
+  void send_held();
+
+  Calendar& calendar_;
+  PayloadHandler on_response_;
+  Backward backward_{*this};
+  const Payload* open_request_ = nullptr;  // has had no END_REQ yet
+  Time accepted_at_{};
+  bool peer_is_kit_ = false;
+  Ring<Timed<Payload*>> held_;
+  Process resume_{calendar_, [this] { send_held(); }};
+};
+
+/// Accepts every request at once. What an initiator has in flight is limited by its own credits.
+class MemoryTarget : public tlm::tlm_target_socket<kBusWidth_bits> {
+ public:
+  using DebugHandler = std::function<unsigned(Payload&)>;
+
+  MemoryTarget(const char* name, Calendar& calendar, PayloadHandler on_request, DebugHandler on_debug);
+
+  /// Answers a request, from its handler or later. Set the response status first.
+  void respond(Payload& payload, Time at);
+
+  /// How far ahead of time requests arrive, at least. It is known once the sockets are bound.
+  [[nodiscard]] Time request_lead();
+
+ private:
+  struct Forward final : tlm::tlm_fw_transport_if<>, KitSocket {
+    explicit Forward(MemoryTarget& owner) : socket(owner) {}
+    tlm::tlm_sync_enum nb_transport_fw(Payload& payload, tlm::tlm_phase& phase, sc_core::sc_time& delay) override;
+    void b_transport(Payload& payload, sc_core::sc_time& delay) override;
+    bool get_direct_mem_ptr(Payload& /*payload*/, tlm::tlm_dmi& /*dmi*/) override { return false; }
+    unsigned transport_dbg(Payload& payload) override { return socket.on_debug_(payload); }
+    MemoryTarget& socket;
+  };
+
+  struct BlockedCall {
+    const Payload* payload;
+    sc_core::sc_event* answered;
+  };
+
+  void end_of_elaboration() override;
+  /// Returns the time of the response, or kNever if the owner will answer later.
+  Time handle(Payload& payload, Time at);
+  void begin_response(Payload& payload, Time at);
+  void send_held();
+
+  Calendar& calendar_;
+  PayloadHandler on_request_;
+  DebugHandler on_debug_;
+  Forward forward_{*this};
+  const Payload* being_handled_ = nullptr;
+  Time answered_at_ = kNever;
+  std::vector<BlockedCall> blocked_;
+  bool response_open_ = false;  // has had no END_RESP yet
+  Time response_ended_at_{};
+  bool peer_is_kit_ = false;
+  Ring<Timed<Payload*>> held_;
+  Process resume_{calendar_, [this] { send_held(); }};
+};
+
+}  // namespace nicsim::sim

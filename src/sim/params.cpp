@@ -1,0 +1,47 @@
+#include "sim/params.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "sim/error.h"
+
+namespace nicsim::sim {
+
+std::size_t parse_choice(std::string_view text, std::string_view allowed) {
+  const auto choices = split(allowed, '|');
+  std::string word = normalised(text);
+  // `off` and `false` are one word to users, whichever of them a parameter offers.
+  if (word == "false" || word == "off" || word == "no" || word == "0") {
+    word = allowed.starts_with("false|") ? "false" : "off";
+  } else if (word == "on" || word == "yes" || word == "1") {
+    word = "true";
+  }
+  const auto found = std::ranges::find(choices, word);
+  if (found == choices.end()) {
+    throw InputError(fmt::format("'{}' is not offered; choose from {}", text, fmt::join(choices, ", ")));
+  }
+  return static_cast<std::size_t>(found - choices.begin());
+}
+
+Params Params::child(std::string_view name) const {
+  Params section = *this;
+  section.prefix_ = key(name) + '.';
+  return section;
+}
+
+std::uint64_t Params::quantity(const Declaration& d, Dimension dimension) const {
+  return parse_quantity(settings_->declare(node_, key(d.name), d,
+                                           [&](std::string_view text) {
+                                             return format_quantity(parse_quantity(text, dimension, d.allowed),
+                                                                    dimension);
+                                           }),
+                        dimension);
+}
+
+std::size_t Params::choice_index(const Declaration& d) const {
+  const auto canonical = [&](std::string_view text) { return split(d.allowed, '|')[parse_choice(text, d.allowed)]; };
+  return parse_choice(settings_->declare(node_, key(d.name), d, canonical), d.allowed);
+}
+
+}  // namespace nicsim::sim

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "sim/quantity.h"
+#include "sim/settings.h"
+#include "sim/units.h"
+
+namespace nicsim::sim {
+
+/// One section of the settings, such as `pcie` on node 1. A block's configuration is a struct whose
+/// first member is a Params and whose other members each declare a parameter through it.
+class Params {
+ public:
+  explicit Params(Settings& settings, std::optional<unsigned> node = std::nullopt)
+      : settings_(&settings), node_(node) {}
+
+  [[nodiscard]] Params child(std::string_view name) const;
+
+  [[nodiscard]] std::uint32_t count(const Declaration& d) const {
+    return static_cast<std::uint32_t>(quantity(d, Dimension::count));
+  }
+  /// A size in bytes, below 4 GiB.
+  [[nodiscard]] std::uint32_t size(const Declaration& d) const {
+    return static_cast<std::uint32_t>(quantity(d, Dimension::size));
+  }
+  [[nodiscard]] Cycles cycles(const Declaration& d) const { return {count(d)}; }
+  [[nodiscard]] Time time(const Declaration& d) const {
+    return Time(static_cast<std::int64_t>(quantity(d, Dimension::time)));
+  }
+  [[nodiscard]] Frequency frequency(const Declaration& d) const { return {quantity(d, Dimension::frequency)}; }
+  [[nodiscard]] BitRate rate(const Declaration& d) const { return {quantity(d, Dimension::rate)}; }
+
+  /// One of the words in `d.allowed`, which lists them in the order of `Enum`.
+  template <class Enum>
+  [[nodiscard]] Enum choice(const Declaration& d) const {
+    return static_cast<Enum>(choice_index(d));
+  }
+  /// `d.allowed` must be `false|true`.
+  [[nodiscard]] bool flag(const Declaration& d) const { return choice_index(d) == 1; }
+
+  [[noreturn]] void refuse(std::string_view name, std::string_view problem) const {
+    settings_->refuse(node_, key(name), problem);
+  }
+  [[nodiscard]] std::string key(std::string_view name) const { return prefix_ + std::string(name); }
+
+ private:
+  [[nodiscard]] std::uint64_t quantity(const Declaration& d, Dimension dimension) const;
+  [[nodiscard]] std::size_t choice_index(const Declaration& d) const;
+
+  Settings* settings_;
+  std::optional<unsigned> node_;
+  std::string prefix_;
+};
+
+/// The place of `text` among the words in `allowed`, `a|b|c`. Throws an InputError if it is not there.
+std::size_t parse_choice(std::string_view text, std::string_view allowed);
+
+}  // namespace nicsim::sim

@@ -1,0 +1,119 @@
+#include "sim/settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <regex>
+
+#include "sim/error.h"
+#include "sim/quantity.h"
+
+namespace nicsim::sim {
+namespace {
+
+constexpr std::array<std::string_view, 4> kOriginNames = {"spec", "measured", "fitted", "assumed"};
+constexpr std::size_t kLongestKey = 200;
+
+std::string key_of(std::optional<unsigned> node, const std::string& key) {
+  return node ? fmt::format("node{}.{}", *node, key) : key;
+}
+
+}  // namespace
+
+std::string Settings::Setting::full_key() const { return key_of(node, key); }
+
+void Settings::set(std::string_view key, std::string text, std::string where) {
+  static const std::regex node_prefix(R"(node(\d{1,6})\.(.+))");
+  Setting setting{std::nullopt, normalised(key.substr(0, kLongestKey)), std::move(text), std::move(where), layer_};
+  if (std::smatch match; std::regex_match(setting.key, match, node_prefix)) {
+    setting.node = static_cast<unsigned>(std::stoul(match.str(1)));
+    setting.key = match.str(2);
+  }
+  settings_.push_back(std::move(setting));
+}
+
+const Settings::Setting* Settings::find(std::optional<unsigned> node, std::string_view key) const {
+  const Setting* best = nullptr;
+  for (const Setting& setting : settings_) {
+    if (setting.applies_to(node, key) &&
+        (best == nullptr || setting.layer > best->layer || setting.node || !best->node)) {
+      best = &setting;
+    }
+  }
+  return best;
+}
+
+std::string Settings::declare(std::optional<unsigned> node, const std::string& key, const Declaration& declaration,
+                              const Canonicaliser& canonical) {
+  const std::string fallback = canonical(declaration.fallback);
+  std::string value = fallback;
+  const Setting* winner = find(node, key);
+  for (Setting& setting : settings_) {
+    if (!setting.applies_to(node, key)) {
+      continue;
+    }
+    setting.is_used = true;
+    try {
+      // Overridden settings are checked too, or a mistake would wait in the file.
+      std::string checked = canonical(setting.text);
+      if (&setting == winner) {
+        value = std::move(checked);
+      }
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}: {}", setting.where, setting.full_key(), error.what()));
+    }
+  }
+  const std::string_view origin =
+      value == fallback ? kOriginNames.at(static_cast<std::size_t>(declaration.origin)) : "set";
+  declared_[key][node] = {value, std::string(declaration.allowed), std::string(origin),
+                          std::string(declaration.description)};
+  return value;
+}
+
+void Settings::refuse(std::optional<unsigned> node, const std::string& key, std::string_view problem) const {
+  const Setting* setting = find(node, key);
+  throw InputError(setting != nullptr ? fmt::format("{}: {}: {}", setting->where, setting->full_key(), problem)
+                                      : fmt::format("{}: {}", key, problem));
+}
+
+std::string Settings::explain_unknown(const Setting& setting) const {
+  if (const auto known = declared_.find(setting.key); known != declared_.end()) {
+    const std::optional<unsigned> last_node = known->second.rbegin()->first;
+    return last_node ? fmt::format("'{}' names a node that is not there; the nodes are node0 to node{}",
+                                   setting.full_key(), *last_node)
+                     : fmt::format("'{}' belongs to the whole platform, not to one node; write '{}'",
+                                   setting.full_key(), setting.key);
+  }
+  std::vector<std::string> keys;
+  keys.reserve(declared_.size());
+  for (const auto& [key, by_node] : declared_) {
+    keys.push_back(key_of(by_node.begin()->first ? setting.node : std::nullopt, key));
+  }
+  const std::string hint = suggestion(setting.full_key(), keys);
+  return fmt::format("unknown key '{}'{}", setting.full_key(),
+                     hint.empty() ? "; 'nicsim describe PLATFORM' lists the keys" : hint);
+}
+
+void Settings::refuse_unknown_keys() const {
+  for (const Setting& setting : settings_) {
+    if (!setting.is_used) {
+      throw InputError(fmt::format("{}: {}", setting.where, explain_unknown(setting)));
+    }
+  }
+}
+
+std::map<std::string, Parameter> Settings::parameters() const {
+  std::map<std::string, Parameter> result;
+  for (const auto& [key, by_node] : declared_) {
+    const std::string& first = by_node.begin()->second.value;
+    const bool is_uniform =
+        std::ranges::all_of(by_node, [&](const auto& entry) { return entry.second.value == first; });
+    for (const auto& [node, parameter] : by_node) {
+      result[key_of(is_uniform ? std::nullopt : node, key)] = parameter;
+    }
+  }
+  return result;
+}
+
+}  // namespace nicsim::sim

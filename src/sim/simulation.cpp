@@ -1,0 +1,57 @@
+#include "sim/simulation.h"
+
+namespace nicsim::sim {
+namespace {
+
+// At the default of 1 ps, a byte on PCIe Gen4 x16 would be 0.8 % too long.
+const char* with_femtosecond_resolution(const char* name) {
+  sc_core::sc_set_time_resolution(1, sc_core::SC_FS);
+  return name;
+}
+
+}  // namespace
+
+Simulation::Simulation(bool shortcuts) : calendar(with_femtosecond_resolution("calendar"), shortcuts) {}
+
+void Simulation::run() {
+  sc_core::sc_start();
+  calendar.rethrow_failure();
+  for (const auto& settle : settlers_) {
+    settle();
+  }
+}
+
+Simulation::Lines Simulation::waits() const {
+  Lines lines;
+  for (const auto& report : wait_reporters_) {
+    report(lines);
+  }
+  return lines;
+}
+
+Counter Scope::counter(std::string_view name, std::string_view unit, std::string_view description) const {
+  return Counter(simulation_->statistics.add(CounterInfo{name_of(name), std::string(unit), std::string(description)}));
+}
+
+Load& Scope::rate(std::string_view name) const {
+  return simulation_->statistics.add(Load{name_of(name), group_, Load::Kind::rate});
+}
+
+Load& Scope::window(std::string_view name, WindowDepth depth) const {
+  return simulation_->statistics.add(Load{name_of(name), group_ + '.' + std::string(name), Load::Kind::window, depth});
+}
+
+void Scope::on_idle(std::function<void()> settle) const { simulation_->settlers_.push_back(std::move(settle)); }
+
+void Scope::on_stall(std::function<void(Simulation::Lines&)> describe) const {
+  simulation_->wait_reporters_.emplace_back([path = path_, describe = std::move(describe)](Simulation::Lines& lines) {
+    Simulation::Lines own;
+    describe(own);
+    for (const std::string& line : own) {
+      lines.push_back(path + ": ");
+      lines.back() += line;
+    }
+  });
+}
+
+}  // namespace nicsim::sim

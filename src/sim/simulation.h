@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <systemc>
+#include <vector>
+
+#include "sim/calendar.h"
+#include "sim/pool.h"
+#include "sim/spans.h"
+#include "sim/statistics.h"
+
+namespace nicsim::sim {
+
+/// What the blocks of one simulation share. Construct it before any block and any `sc_time`.
+/// SystemC allows one simulation in a process.
+class Simulation {
+ public:
+  explicit Simulation(bool shortcuts = true);
+
+  /// Runs until nothing is left to do, and throws what a process threw.
+  void run();
+
+  using Lines = std::vector<std::string>;
+  /// What each block is waiting for, a line each.
+  [[nodiscard]] Lines waits() const;
+
+  BufferPool buffers;
+  Statistics statistics;
+  Spans spans;
+  Calendar calendar;
+
+ private:
+  friend class Scope;
+
+  std::vector<std::function<void()>> settlers_;
+  std::vector<std::function<void(Lines&)>> wait_reporters_;
+};
+
+/// A named place in a simulation, such as `node0.cmac`, under which things are declared.
+class Scope {
+ public:
+  Scope(Simulation& simulation, const std::string& path) : Scope(simulation, path, path) {}
+
+  [[nodiscard]] Scope child(std::string_view name) const { return {*simulation_, name_of(name)}; }
+  /// A child whose resources are named after this scope when they are the bottleneck.
+  [[nodiscard]] Scope part(std::string_view name) const { return {*simulation_, name_of(name), group_}; }
+  [[nodiscard]] Scope in_group(std::string group) const { return {*simulation_, path_, std::move(group)}; }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] Calendar& calendar() const { return simulation_->calendar; }
+  [[nodiscard]] Time now() const { return calendar().now(); }
+  [[nodiscard]] BufferPool& buffers() const { return simulation_->buffers; }
+  [[nodiscard]] Spans& spans() const { return simulation_->spans; }
+  [[nodiscard]] const Statistics& statistics() const { return simulation_->statistics; }
+
+  [[nodiscard]] Counter counter(std::string_view name, std::string_view unit, std::string_view description) const;
+  /// The busy time of something that works at a fixed rate.
+  [[nodiscard]] Load& rate(std::string_view name) const;
+  /// The stall time of something that there is a fixed amount of.
+  [[nodiscard]] Load& window(std::string_view name, WindowDepth depth) const;
+
+  /// `settle` runs when the simulation falls idle, to finish book-keeping that was put off.
+  void on_idle(std::function<void()> settle) const;
+  /// `describe` says what this place is waiting for, a line each, if a run cannot finish.
+  void on_stall(std::function<void(Simulation::Lines&)> describe) const;
+
+ private:
+  Scope(Simulation& simulation, std::string path, std::string group)
+      : simulation_(&simulation), path_(std::move(path)), group_(std::move(group)) {}
+
+  [[nodiscard]] std::string name_of(std::string_view name) const { return path_ + '.' + std::string(name); }
+
+  Simulation* simulation_;
+  std::string path_;
+  std::string group_;
+};
+
+}  // namespace nicsim::sim

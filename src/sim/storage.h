@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "sim/address.h"
+#include "sim/atomic.h"
+#include "sim/calendar.h"
+#include "sim/pool.h"
+#include "sim/ring.h"
+
+namespace nicsim::sim {
+
+/// Sees, untimed, what devices do to the pages that it was attached to. Offsets are its own.
+class StorageObserver {
+ public:
+  virtual ~StorageObserver() = default;
+  /// A device is about to read `bytes`, which the observer may still change. `label` is from its Trace.
+  virtual void before_read(std::uint64_t offset_B, std::span<std::uint8_t> bytes, std::uint32_t label) = 0;
+  virtual void after_write(std::uint64_t offset_B, std::span<const std::uint8_t> bytes) = 0;
+};
+
+/// The bytes of a sparse memory, apart from its timing. Devices book their accesses ahead; each takes
+/// effect at its own time as far as anyone can tell, because every look at the bytes first carries out
+/// the accesses that are due. Bytes that were never written are zero.
+class Storage {
+ public:
+  explicit Storage(Calendar& calendar) : calendar_(calendar) {}
+
+  // Immediate access, for processors and debuggers.
+  void read(PhysicalAddress address, std::span<std::uint8_t> into);
+  void write(PhysicalAddress address, std::span<const std::uint8_t> from);
+
+  enum class Kind : std::uint8_t { read, write, atomic };
+
+  /// A device's access. It takes effect at `at`, and its bytes are moved before `deadline`.
+  struct Access {
+    Time at{};
+    Time deadline{};
+    PhysicalAddress address;
+    std::span<std::uint8_t> data;
+    /// Keeps the data of a write alive.
+    BufferRef owner;
+    Atomic atomic{};
+    std::uint32_t label = 0;
+    Kind kind = Kind::read;
+  };
+
+  /// Accesses are booked in order of `at`.
+  void book(Access&& access);
+
+  /// Carries out the booked accesses that are due.
+  void settle();
+
+  /// Notifies `event` when the next device write to `range` lands. There is one watch at a time.
+  void watch(AddressRange range, sc_core::sc_event& event);
+  void unwatch() { watched_ = {}; }
+
+  /// Attaches `observer`, or none, to the 4 KiB page at `page`, which it knows as `offset_B`.
+  void observe(PhysicalAddress page, StorageObserver* observer, std::uint64_t offset_B);
+
+ private:
+  struct Page {
+    std::unique_ptr<std::array<std::uint8_t, kPage_B>> bytes;
+    StorageObserver* observer = nullptr;
+    std::uint64_t observer_offset_B = 0;
+  };
+
+  Page& page_at(PhysicalAddress address);
+  static std::span<std::uint8_t> bytes_of(Page& page, PhysicalAddress address, std::size_t length_B);
+  void carry_out(const Access& access, std::size_t length_B);
+  void run();
+
+  Calendar& calendar_;
+  boost::unordered_flat_map<std::uint64_t, Page> pages_;
+  Ring<Access> booked_;
+  AddressRange watched_;
+  sc_core::sc_event* watcher_ = nullptr;
+  Process process_{calendar_, [this] { run(); }};
+};
+
+}  // namespace nicsim::sim
