@@ -1,0 +1,149 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <type_traits>
+
+#include "proto/transport/qp_attributes.h"
+#include "proto/wire/packet.h"
+#include "sim/address.h"
+#include "sim/register_spec.h"
+
+// The programming interface of the RoCE engine. Software sets up an object by writing one of the
+// argument structs below to the ARGUMENT registers, then its command to COMMAND.
+
+namespace nicsim::proto::nic_registers {
+
+using sim::RegisterSpec;
+
+// The parts of BAR 0.
+inline constexpr sim::AddressRange kEngineRange{0x0000, 0x4000};
+inline constexpr sim::AddressRange kTlbRange{0x4000, 0x1000};
+inline constexpr sim::AddressRange kCmacRange{0x8000, 0x2000};
+inline constexpr std::uint64_t kBar_B = 0x10000;
+
+inline constexpr RegisterSpec kIdentity{"IDENTITY", 0x000, "The letters NICS", 4, 0x5343494E};
+inline constexpr RegisterSpec kMaxReads{"MAX_READS", 0x004, "READs and atomics that a QP may have in flight"};
+inline constexpr RegisterSpec kPauseClasses{"PAUSE_CLASSES", 0x008,
+                                            "[8:0] the pause classes to ask for when the receive buffer fills"};
+inline constexpr RegisterSpec kPriority{"PRIORITY", 0x00C, "The priority whose pause stops the transmitter"};
+
+inline constexpr RegisterSpec kCommand{"COMMAND", 0x010, "Carries out a command on the arguments"};
+inline constexpr RegisterSpec kResult{"RESULT", 0x014, "What the last command gave; all ones if it was refused"};
+inline constexpr std::uint32_t kRefused = 0xFFFFFFFF;
+inline constexpr unsigned kArgumentWords = 10;
+constexpr RegisterSpec argument(unsigned word) { return {"ARGUMENT", 0x040 + (8 * word), "Arguments", 8}; }
+
+inline constexpr RegisterSpec kMsixAddress{"MSIX_ADDRESS", 0x100, "Where the interrupt message is written", 8};
+inline constexpr RegisterSpec kMsixData{"MSIX_DATA", 0x108, "The interrupt message"};
+inline constexpr RegisterSpec kMsixControl{"MSIX_CONTROL", 0x10C, "[0] masks the vector", 4, 1};
+inline constexpr RegisterSpec kModerationCount{"MODERATION_COUNT", 0x110, "Events that send an interrupt at once", 4,
+                                               1};
+inline constexpr RegisterSpec kModerationTime{"MODERATION_TIME", 0x114, "Longest wait of an event, in ns"};
+
+// A doorbell holds the number of a queue in [63:32] and a count that wraps in [31:0].
+inline constexpr RegisterSpec kSendDoorbell{"SEND_DOORBELL", 0x1000, "QP, and blocks posted", 8};
+inline constexpr RegisterSpec kReceiveDoorbell{"RECEIVE_DOORBELL", 0x1008, "Receive queue, and requests posted", 8};
+inline constexpr RegisterSpec kCqDoorbell{"CQ_DOORBELL", 0x1010, "CQ, and entries consumed", 8};
+inline constexpr RegisterSpec kCqArm{"CQ_ARM", 0x1018, "As CQ_DOORBELL, and asks for an event at the next entry", 8};
+inline constexpr RegisterSpec kCqArmSolicited{"CQ_ARM_SOLICITED", 0x1020,
+                                              "As CQ_ARM, for the next solicited or failed entry", 8};
+
+constexpr std::uint64_t doorbell(std::uint32_t queue, std::uint32_t count) {
+  return std::uint64_t{queue} << 32U | count;
+}
+
+/// QP 0 and QP 1 have special meanings in InfiniBand. Linux also keeps the next few.
+inline constexpr std::uint32_t kFirstQp = 17;
+inline constexpr std::uint32_t kMostQps = 65536;
+
+enum class CqNumber : std::uint32_t {};
+enum class ReceiveQueueNumber : std::uint32_t {};
+/// The first CQ that is created takes the NIC's events.
+inline constexpr CqNumber kEventQueue{0};
+
+enum class Command : std::uint8_t {
+  create_cq = 1,
+  create_receive_queue,
+  set_receive_limit,
+  create_qp,
+  modify_qp,
+  query_qp,
+  add_path,
+  add_region,
+  remove_region,
+};
+
+/// Each `create` and `add_path` gives the number of the new object. Depths are powers of two.
+struct CreateCq {
+  static constexpr Command kCommand = Command::create_cq;
+  sim::BusAddress ring;
+  std::uint32_t depth;
+  std::uint32_t first_index;
+};
+
+struct CreateReceiveQueue {
+  static constexpr Command kCommand = Command::create_receive_queue;
+  sim::BusAddress ring;
+  std::uint32_t depth;
+  std::uint32_t stride_B;
+  std::uint32_t first_index;
+  std::uint32_t is_shared;
+};
+
+/// Asks for one event when a shared receive queue holds fewer than `limit` requests.
+struct SetReceiveLimit {
+  static constexpr Command kCommand = Command::set_receive_limit;
+  ReceiveQueueNumber queue;
+  std::uint32_t limit;
+};
+
+struct CreateQp {
+  static constexpr Command kCommand = Command::create_qp;
+  sim::BusAddress send_ring;
+  std::uint32_t send_blocks;
+  std::uint32_t first_index;
+  ReceiveQueueNumber receive_queue;
+  CqNumber send_cq;
+  CqNumber receive_cq;
+  ProtectionDomain domain;
+  Service service;
+};
+
+/// Refused if the QP has left the state `from`, unless it is going to RESET or ERR.
+struct ModifyQp {
+  static constexpr Command kCommand = Command::modify_qp;
+  QpNumber qp;
+  QpState from;
+  QpAttributes attributes;
+};
+
+/// Gives the QP's state.
+struct QueryQp {
+  static constexpr Command kCommand = Command::query_qp;
+  QpNumber qp;
+};
+
+struct AddPath {
+  static constexpr Command kCommand = Command::add_path;
+  Route route;
+};
+
+struct AddRegion {
+  static constexpr Command kCommand = Command::add_region;
+  Key key;
+  Region region;
+};
+
+struct RemoveRegion {
+  static constexpr Command kCommand = Command::remove_region;
+  Key key;
+};
+
+using Arguments = std::array<std::uint64_t, kArgumentWords>;
+
+template <class T>
+concept CommandArguments =
+    std::is_trivially_copyable_v<T> && sizeof(T) <= sizeof(Arguments) && requires { T::kCommand; };
+
+}  // namespace nicsim::proto::nic_registers

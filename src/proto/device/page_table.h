@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "sim/address.h"
+
+// The page tables of the IOMMU and of the NIC: four levels of 512 entries over 48 bits, as on x86-64.
+// Level 0 maps 4 KiB pages, and levels 1 and 2 may map 2 MiB and 1 GiB pages. A 64 KiB page is sixteen
+// level-0 entries marked as contiguous, as on Arm.
+
+namespace nicsim::proto {
+
+inline constexpr unsigned kTableLevels = 4;
+inline constexpr unsigned kTableIndexBits = 9;
+inline constexpr std::uint32_t kTableEntry_B = 8;
+inline constexpr unsigned kContiguousPageBits = 16;
+inline constexpr std::array<unsigned, 4> kPageSizeBits = {12, kContiguousPageBits, 21, 30};
+
+/// The address bits below those that index a table of this level.
+constexpr unsigned bits_below(unsigned level) { return sim::kPageBits + (level * kTableIndexBits); }
+
+constexpr std::uint64_t entry_offset(std::uint64_t address, unsigned level) {
+  return ((address >> bits_below(level)) % (1U << kTableIndexBits)) * kTableEntry_B;
+}
+
+struct TableEntry {
+  static constexpr std::uint64_t kPresent = 1ULL << 0U;
+  static constexpr std::uint64_t kWritable = 1ULL << 1U;
+  static constexpr std::uint64_t kLargePage = 1ULL << 7U;
+  static constexpr std::uint64_t kContiguous = 1ULL << 52U;
+  static constexpr std::uint64_t kAddressMask = 0x000F'FFFF'FFFF'F000;
+
+  std::uint64_t bits = 0;
+
+  [[nodiscard]] constexpr bool has(std::uint64_t flag) const { return (bits & flag) != 0; }
+  [[nodiscard]] constexpr std::uint64_t address() const { return bits & kAddressMask; }
+};
+
+}  // namespace nicsim::proto

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+
+#include "proto/transport/work.h"
+
+namespace nicsim::proto {
+
+/// Rights on a region or a QP. The first four have the values of `ibv_access_flags`.
+struct Access {
+  enum Flag : std::uint8_t {
+    kLocalRead = 0,
+    kLocalWrite = 1U << 0U,
+    kRemoteWrite = 1U << 1U,
+    kRemoteRead = 1U << 2U,
+    kRemoteAtomic = 1U << 3U,
+    /// A SEND with invalidate may revoke the key, as it may that of a memory window.
+    kRemoteInvalidate = 1U << 4U,
+    kAll = kLocalWrite | kRemoteWrite | kRemoteRead | kRemoteAtomic,
+  };
+};
+
+enum class ProtectionDomain : std::uint32_t {};
+
+struct Region {
+  sim::AddressRange range;
+  unsigned access = 0;
+  ProtectionDomain domain{};
+};
+
+class RegionTable {
+ public:
+  void add(Key key, const Region& region) { regions_[key] = region; }
+  void remove(Key key) { regions_.erase(key); }
+
+  /// An empty segment is never checked.
+  [[nodiscard]] bool allows(ProtectionDomain domain, const Segment& segment, unsigned access) const {
+    if (segment.length_B == 0) {
+      return true;
+    }
+    const Region* region = find(domain, segment.key, access);
+    return region != nullptr && region->range.contains(segment.address.value, segment.length_B);
+  }
+
+  [[nodiscard]] bool allows(ProtectionDomain domain, const Segments& segments, unsigned access) const {
+    return std::ranges::all_of(segments, [&](const Segment& segment) { return allows(domain, segment, access); });
+  }
+
+  [[nodiscard]] const Region* find(ProtectionDomain domain, Key key, unsigned access) const {
+    const auto found = regions_.find(key);
+    return found != regions_.end() && found->second.domain == domain && (found->second.access & access) == access
+               ? &found->second
+               : nullptr;
+  }
+
+ private:
+  boost::unordered_flat_map<Key, Region> regions_;
+};
+
+}  // namespace nicsim::proto

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+
+#include "proto/wire/ids.h"
+#include "sim/pool.h"
+#include "sim/ring.h"
+
+namespace nicsim::proto {
+
+/// For selective repeat: the frames that arrived beyond a gap, until their turn comes.
+class ReorderBuffer {
+ public:
+  [[nodiscard]] bool empty() const { return slots_.empty(); }
+  /// After the newest PSN that is held.
+  [[nodiscard]] Psn end() const { return first_ + static_cast<std::uint32_t>(slots_.size()); }
+
+  void hold(Psn expected, Psn psn, sim::BufferRef frame) {
+    advance(expected);
+    while (end() <= psn) {
+      slots_.push(nullptr);
+    }
+    slots_[psn.since(first_)] = std::move(frame);
+  }
+
+  /// The frame with the expected PSN, if it is held.
+  sim::BufferRef take(Psn expected) {
+    advance(expected);
+    return empty() ? nullptr : std::move(slots_.front());
+  }
+
+  /// The length of the gap that begins at the expected PSN.
+  [[nodiscard]] std::uint32_t first_gap() const {
+    std::uint32_t length = 0;
+    while (length < slots_.size() && !slots_[length]) {
+      ++length;
+    }
+    return length;
+  }
+
+  /// Forgets what lies before `expected`.
+  void advance(Psn expected) {
+    for (; !empty() && first_ < expected; ++first_) {
+      slots_.pop();
+    }
+    first_ = expected;
+  }
+
+  void clear() { slots_.clear(); }
+
+ private:
+  sim::Ring<sim::BufferRef> slots_;
+  Psn first_;
+};
+
+}  // namespace nicsim::proto

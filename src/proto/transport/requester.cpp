@@ -1,0 +1,249 @@
+#include "proto/transport/requester.h"
+
+#include <fmt/format.h>
+
+namespace nicsim::proto {
+namespace {
+
+unsigned last_packet_flags(Operation operation) {
+  switch (operation) {
+    case Operation::write_with_immediate:
+    case Operation::send_with_immediate:
+      return OpcodeInfo::kLast | OpcodeInfo::kImmediate;
+    case Operation::send_with_invalidate:
+      return OpcodeInfo::kLast | OpcodeInfo::kInvalidate;
+    default:
+      return OpcodeInfo::kLast;
+  }
+}
+
+bool offers(Service service, Operation operation) {
+  const bool is_plain_send = operation == Operation::send || operation == Operation::send_with_immediate;
+  return service == Service::rc ? !is_receive(operation)
+                                : is_plain_send || (service == Service::uc && is_write(operation));
+}
+
+}  // namespace
+
+void Requester::start() { unacknowledged_ = send_psn_ = next_new_psn_ = sent_end_ = qp_.attributes.send_psn; }
+
+void Requester::reset() {
+  window_.clear();
+  rewind();
+  fetches_in_flight_ = packets_since_ack_request_ = 0;
+  retries_used_ = rnr_retries_used_ = 0;
+  messages_accepted_ = {};
+  message_limit_.reset();
+  failed_index_.reset();
+  is_recovering_ = is_in_rnr_wait_ = false;
+}
+
+bool Requester::lacks_credit(const SendWork& work) const {
+  // With nothing outstanding no ACK can bring credits, so one message goes as a probe.
+  return uses_receive(work.request.operation) && message_limit_ && messages_accepted_ >= *message_limit_ &&
+         !window_.empty();
+}
+
+Requester::Blocker Requester::blocker(const SendWork& work) const {
+  const QpState state = qp_.attributes.state;
+  if (state != QpState::rts) {
+    return state == QpState::error || state == QpState::sqe ? Blocker::none : Blocker::state;
+  }
+  if (cursor_ < window_.size() || is_in_rnr_wait_ || failed_index_) {
+    return Blocker::busy;
+  }
+  if (work.request.fenced && fetches_in_flight_ > 0) {
+    return Blocker::fence;
+  }
+  if (fetches(work.request.operation) && fetches_in_flight_ >= std::max<unsigned>(qp_.attributes.max_reads, 1)) {
+    return Blocker::read_limit;
+  }
+  if (lacks_credit(work)) {
+    return Blocker::credits;
+  }
+  const bool fits = next_new_psn_.since(unacknowledged_) + qp_.packets_for(work.length_B) < Psn::kHalfCircle;
+  return fits || window_.empty() ? Blocker::none : Blocker::psn_space;
+}
+
+Status Requester::check(const SendWork& work) const {
+  const SendRequest& request = work.request;
+  if (!offers(qp_.service, request.operation) || (fetches(request.operation) && qp_.attributes.max_reads == 0)) {
+    return Status::local_qp_operation_error;
+  }
+  if (work.length_B > (qp_.service == Service::ud ? qp_.attributes.mtu_B : kLongestMessage_B) ||
+      (is_atomic(request.operation) && work.length_B != kAtomic_B)) {
+    return Status::local_length_error;
+  }
+  return qp_.regions.allows(qp_.domain, request.segments,
+                            fetches(request.operation) ? Access::kLocalWrite : Access::kLocalRead)
+             ? Status::success
+             : Status::local_protection_error;
+}
+
+void Requester::accept(SendWork work) {
+  if (qp_.attributes.state != QpState::rts) {
+    complete(work, Status::flushed);
+    return;
+  }
+  const Status status = check(work);
+  const Psn first = next_new_psn_;
+  if (status == Status::success) {
+    next_new_psn_ = first + qp_.packets_for(work.length_B);
+  } else {
+    failed_index_ = work.index;
+    local_failure_cause_ = "the request was refused by its own NIC";
+  }
+  ++messages_accepted_;
+  if (message_limit_ && !uses_receive(work.request.operation)) {
+    ++*message_limit_;
+  }
+  fetches_in_flight_ += fetches(work.request.operation) ? 1U : 0U;
+  window_.push({std::move(work), first, next_new_psn_, status});
+  fail_if_due();
+}
+
+bool Requester::has_packet() const {
+  if (is_in_rnr_wait_) {
+    return false;
+  }
+  const std::uint32_t window = qp_.is_reliable() ? qp_.options.selective_window : 0;
+  return !resends_.empty() || (cursor_ < window_.size() && window_[cursor_].local_failure == Status::success &&
+                               (window == 0 || send_psn_.since(unacknowledged_) < window));
+}
+
+RequestPacket Requester::next_packet() {
+  if (!resends_.empty()) {
+    const Psn psn = resends_.front().first;
+    const bool ends_range = ++resends_.front().first == resends_.front().end;
+    RequestPacket packet = make_packet(window_[position_of(psn)], psn);
+    if (ends_range) {
+      resends_.pop();
+      packet.transport.ack_request = packet.tag.expects_reply = true;
+    }
+    return packet;
+  }
+  const RequestPacket packet = make_packet(window_[cursor_], send_psn_);
+  send_psn_ = packet.tag.end;
+  cursor_ += send_psn_ == window_[cursor_].end ? 1U : 0U;
+  return packet;
+}
+
+RequestPacket Requester::make_packet(const Entry& entry, Psn psn) {
+  const SendRequest& request = entry.work.request;
+  RequestPacket packet{qp_.header({}, psn), {epoch_, entry.work.index, psn, psn + 1}, &entry.work};
+  packet.offset_B = psn.since(entry.first) * qp_.attributes.mtu_B;
+  packet.transport.address = request.remote_address + packet.offset_B;
+  packet.transport.remote_key = request.remote_key;
+  packet.transport.length_B = static_cast<std::uint32_t>(entry.work.length_B) - packet.offset_B;
+  if (fetches(request.operation)) {
+    make_fetch(entry, packet);
+  } else {
+    make_data(entry, packet);
+  }
+  packet.tag.expects_reply = packet.transport.ack_request;
+  return packet;
+}
+
+void Requester::make_fetch(const Entry& entry, RequestPacket& packet) const {
+  const SendRequest& request = entry.work.request;
+  Transport& transport = packet.transport;
+  transport.ack_request = qp_.is_reliable();
+  packet.tag.end = entry.end;
+  if (request.operation == Operation::compare_swap) {
+    transport.opcode = Opcode::compare_swap;
+    transport.swap_or_add = request.swap;
+    transport.compare = request.compare_or_add;
+  } else {
+    transport.opcode = request.operation == Operation::read ? Opcode::read_request : Opcode::fetch_add;
+    transport.swap_or_add = request.compare_or_add;
+  }
+}
+
+void Requester::make_data(const Entry& entry, RequestPacket& packet) {
+  const SendRequest& request = entry.work.request;
+  Transport& transport = packet.transport;
+  const bool is_last = packet.tag.end == entry.end;
+  const unsigned flags = (packet.tag.psn == entry.first ? unsigned{OpcodeInfo::kFirst} : 0U) |
+                         (is_last ? last_packet_flags(request.operation) : 0U);
+  transport.opcode =
+      data_opcode(qp_.service, is_write(request.operation) ? PacketKind::write : PacketKind::send, flags);
+  transport.immediate = request.immediate;
+  transport.solicited = is_last && request.solicited && uses_receive(request.operation);
+  packet.payload_B = std::min(transport.length_B, qp_.attributes.mtu_B);
+  if (qp_.service == Service::ud) {
+    // A Q_Key with its top bit set stands for the QP's own.
+    const bool is_controlled = request.datagram.queue_key >> 31U != 0;
+    transport.queue_key = is_controlled ? qp_.attributes.queue_key : request.datagram.queue_key;
+    transport.destination_qp = request.datagram.qp;
+    transport.source_qp = qp_.number;
+  }
+  // A selective window must hold several requests for an ACK, or it would fill and wait for the timer.
+  const std::uint32_t window = qp_.options.selective_window;
+  const std::uint32_t interval = std::min(qp_.options.ack_interval, window == 0 ? ~0U : window / 4);
+  if (qp_.is_reliable() && (++packets_since_ack_request_ >= interval || is_last)) {
+    transport.ack_request = true;
+    packets_since_ack_request_ = 0;
+  }
+}
+
+std::size_t Requester::position_of(Psn psn) const {
+  std::size_t position = 0;
+  while (position < window_.size() && window_[position].end <= psn &&
+         window_[position].local_failure == Status::success) {
+    ++position;
+  }
+  return position;
+}
+
+std::uint32_t Requester::index_at(Psn psn) const {
+  const std::size_t position = position_of(psn);
+  return position < window_.size() ? window_[position].work.index : 0;
+}
+
+void Requester::seek(Psn psn) {
+  send_psn_ = psn;
+  cursor_ = position_of(psn);
+}
+
+bool Requester::is_wanted(const RequestTag& tag) const {
+  return tag.epoch == epoch_ && tag.end > unacknowledged_ &&
+         (!failed_index_ || static_cast<std::int32_t>(tag.index - *failed_index_) < 0);
+}
+
+void Requester::on_sent(const RequestTag& tag) {
+  if (tag.psn < sent_end_) {
+    qp_.actions.count(Incident::resent_packet);
+  }
+  sent_end_ = std::max(sent_end_, tag.end);
+  if (!qp_.is_reliable()) {
+    acknowledge_before(tag.end);
+  } else if (tag.expects_reply) {
+    const bool is_timing = awaited_end_.has_value();
+    awaited_end_ = std::max(awaited_end_.value_or(tag.end), tag.end);
+    if (!is_timing) {
+      restart_timer();
+    }
+  }
+}
+
+void Requester::on_unreadable(const RequestTag& tag, std::string cause) {
+  window_[position_of(tag.psn)].local_failure = Status::local_protection_error;
+  failed_index_ = tag.index;
+  local_failure_cause_ = std::move(cause);
+  fail_if_due();
+}
+
+std::string Requester::describe_wait() const {
+  const auto peer = fmt::format("QP {} of its peer", number(qp_.attributes.destination_qp));
+  if (is_in_rnr_wait_ || rnr_retries_used_ > 0) {
+    return fmt::format("waits at PSN {} for {} to post a receive request", unacknowledged_.value(), peer);
+  }
+  if (!awaited_end_) {
+    return fmt::format("waits at PSN {} for its packets to leave the NIC", unacknowledged_.value());
+  }
+  return fmt::format("waits at PSN {} for {} from {}, with {}", unacknowledged_.value(),
+                     fetches(window_.front().operation()) ? "a response" : "an ACK", peer,
+                     qp_.attributes.timeout == 0 ? "its ACK timer off (timeout 0)" : "its ACK timer running");
+}
+
+}  // namespace nicsim::proto

@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "proto/transport/qp_context.h"
+#include "sim/ring.h"
+
+namespace nicsim::proto {
+
+/// Identifies a request packet between being made and leaving the NIC.
+struct RequestTag {
+  std::uint32_t epoch = 0;
+  std::uint32_t index = 0;  // of the work request
+  Psn psn;
+  Psn end;  // after the last PSN that it uses
+  bool expects_reply = false;
+};
+
+struct RequestPacket {
+  Transport transport;
+  RequestTag tag;
+  /// Where the payload comes from. It stays valid until the requester is next called.
+  const SendWork* work = nullptr;
+  std::uint32_t offset_B = 0;
+  std::uint32_t payload_B = 0;
+};
+
+/// The sending side of a QP: requester.cpp cuts work into packets, and completer.cpp handles the
+/// responses, the timer and the retries.
+class Requester {
+ public:
+  explicit Requester(QpContext& qp) : qp_(qp) {}
+
+  /// Begins at the QP's send PSN.
+  void start();
+  /// Forgets all work without completing it.
+  void reset();
+
+  enum class Blocker : std::uint8_t { none, state, busy, fence, read_limit, credits, psn_space };
+  /// Why `work` cannot be accepted yet.
+  [[nodiscard]] Blocker blocker(const SendWork& work) const;
+  /// In an error state the work is flushed at once.
+  void accept(SendWork work);
+
+  [[nodiscard]] bool has_packet() const;
+  RequestPacket next_packet();
+
+  /// False once a retry or an error has made the packet useless.
+  [[nodiscard]] bool is_wanted(const RequestTag& tag) const;
+  void on_sent(const RequestTag& tag);
+  /// The payload of a request could not be read. It fails once the requests before it have completed.
+  void on_unreadable(const RequestTag& tag, std::string cause);
+
+  void on_response(const Packet& packet);
+  void on_timer();
+
+  /// Completes the outstanding work as flushed.
+  void flush();
+
+  /// Whether it is being refused by RNR NAKs, and will try again without limit.
+  [[nodiscard]] bool retries_forever() const {
+    return !window_.empty() && rnr_retries_used_ > 0 && qp_.attributes.rnr_retry == kRnrRetryForever;
+  }
+  [[nodiscard]] bool awaits_reply() const { return awaited_end_.has_value(); }
+  [[nodiscard]] bool is_drained() const { return window_.empty(); }
+  /// The index of the request that a response with this PSN belongs to.
+  [[nodiscard]] std::uint32_t index_at(Psn psn) const;
+  /// What the outstanding work waits for, in words.
+  [[nodiscard]] std::string describe_wait() const;
+
+ private:
+  struct Entry {
+    SendWork work;
+    Psn first;
+    Psn end;
+    Status local_failure = Status::success;
+
+    [[nodiscard]] Operation operation() const { return work.request.operation; }
+  };
+
+  struct PsnRange {
+    Psn first;
+    Psn end;
+  };
+
+  // requester.cpp
+  [[nodiscard]] Status check(const SendWork& work) const;
+  [[nodiscard]] bool lacks_credit(const SendWork& work) const;
+  [[nodiscard]] std::size_t position_of(Psn psn) const;
+  RequestPacket make_packet(const Entry& entry, Psn psn);
+  void make_fetch(const Entry& entry, RequestPacket& packet) const;
+  void make_data(const Entry& entry, RequestPacket& packet);
+  void seek(Psn psn);
+
+  // completer.cpp
+  void complete(const SendWork& work, Status status);
+  void complete_front(Status status);
+  void fail_front(Status status, const std::string& cause);
+  void fail_if_due();
+  bool acknowledge_before(Psn end);
+  void note_progress(Psn unacknowledged);
+  void note_credits(const Aeth& aeth);
+  void on_data(const Packet& packet);
+  void on_nak(const Transport& nak);
+  void on_rnr_nak(const Transport& nak);
+  void on_selective_nak(const Transport& nak);
+  void on_gap(Psn psn);
+  void retry(std::string_view reason);
+  void rewind();
+  void restart_timer();
+
+  QpContext& qp_;
+  sim::Ring<Entry> window_;  // accepted and not complete
+  std::size_t cursor_ = 0;   // the entry that `send_psn_` is in, or the end of the window
+  Psn unacknowledged_;
+  Psn send_psn_;
+  Psn next_new_psn_;
+  Psn sent_end_;  // after the newest PSN that has left the NIC
+  /// After the newest PSN that a reply has been asked for. The timer runs while this is set.
+  std::optional<Psn> awaited_end_;
+  std::optional<Psn> last_gap_psn_;
+  sim::Ring<PsnRange> resends_;  // asked for by selective NAKs
+  std::uint32_t epoch_ = 0;
+  std::uint32_t fetches_in_flight_ = 0;
+  std::uint32_t packets_since_ack_request_ = 0;
+  Msn messages_accepted_;
+  std::optional<Msn> message_limit_;  // from the responder's credits
+  std::optional<std::uint32_t> failed_index_;
+  std::string local_failure_cause_;
+  std::uint8_t retries_used_ = 0;
+  std::uint8_t rnr_retries_used_ = 0;
+  bool is_recovering_ = false;  // a retry has made no progress yet
+  bool is_in_rnr_wait_ = false;
+};
+
+}  // namespace nicsim::proto

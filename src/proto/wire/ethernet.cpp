@@ -1,0 +1,53 @@
+#include "proto/wire/ethernet.h"
+
+namespace nicsim::proto {
+namespace {
+
+constexpr MacAddress kMacControlAddress = {0x01, 0x80, 0xC2, 0x00, 0x00, 0x01};
+constexpr std::uint16_t kGlobalPauseOpcode = 0x0001;
+constexpr std::uint16_t kPriorityPauseOpcode = 0x0101;
+
+}  // namespace
+
+void build_pause_frame(const PauseFrame& pause, const MacAddress& source, Bytes frame) {
+  std::ranges::fill(frame, 0);
+  FieldWriter out(frame);
+  out.copy(kMacControlAddress);
+  out.copy(source);
+  out.u16(kEtherTypeMacControl);
+  if ((pause.classes & kGlobalPauseMask) != 0) {
+    out.u16(kGlobalPauseOpcode);
+    out.u16(pause.quanta[kGlobalPauseClass]);
+    return;
+  }
+  out.u16(kPriorityPauseOpcode);
+  out.u16(pause.classes);
+  for (unsigned priority = 0; priority < kGlobalPauseClass; ++priority) {
+    out.u16(pause.quanta.at(priority));
+  }
+}
+
+std::optional<PauseFrame> parse_pause_frame(ConstBytes frame) {
+  if (frame.size() < kShortestFrame_B || ether_type(frame) != kEtherTypeMacControl ||
+      !std::ranges::equal(frame.first(kMacControlAddress.size()), kMacControlAddress)) {
+    return std::nullopt;
+  }
+  FieldReader in(frame.subspan(kEthernetHeader_B));
+  PauseFrame pause;
+  switch (in.u16()) {
+    case kGlobalPauseOpcode:
+      pause.classes = kGlobalPauseMask;
+      pause.quanta[kGlobalPauseClass] = in.u16();
+      return pause;
+    case kPriorityPauseOpcode:
+      pause.classes = in.u16() & 0xFFU;
+      for (unsigned priority = 0; priority < kGlobalPauseClass; ++priority) {
+        pause.quanta.at(priority) = in.u16();
+      }
+      return pause;
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace nicsim::proto

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "proto/wire/bytes.h"
+
+namespace nicsim::proto {
+
+using MacAddress = std::array<std::uint8_t, 6>;
+
+inline constexpr std::uint32_t kEthernetHeader_B = 14;
+inline constexpr std::uint32_t kVlanTag_B = 4;
+inline constexpr std::uint32_t kShortestFrame_B = 60;  // without the FCS
+inline constexpr std::uint32_t kFcs_B = 4;
+inline constexpr std::uint32_t kPreamble_B = 8;
+inline constexpr std::uint32_t kFrameGap_B = 12;
+
+inline constexpr std::uint16_t kEtherTypeIpv4 = 0x0800;
+inline constexpr std::uint16_t kEtherTypeIpv6 = 0x86DD;
+inline constexpr std::uint16_t kEtherTypeVlan = 0x8100;
+inline constexpr std::uint16_t kEtherTypeMacControl = 0x8808;
+
+inline std::uint16_t ether_type(ConstBytes frame) { return FieldReader(frame.subspan(12)).u16(); }
+
+/// Classes 0 to 7 are the priorities of PFC. Class 8 is the whole link, paused as in IEEE 802.3x.
+inline constexpr unsigned kGlobalPauseClass = 8;
+inline constexpr unsigned kPauseClasses = 9;
+inline constexpr std::uint16_t kGlobalPauseMask = 1U << kGlobalPauseClass;
+/// A pause quantum is 512 bit times.
+inline constexpr std::int64_t kPauseQuantum_B = 64;
+
+struct PauseFrame {
+  /// A bit for each class that the frame speaks of: priorities, or the global class alone.
+  std::uint16_t classes = 0;
+  /// Zero resumes the class.
+  std::array<std::uint16_t, kPauseClasses> quanta{};
+};
+
+/// Fills a frame of kShortestFrame_B bytes.
+void build_pause_frame(const PauseFrame& pause, const MacAddress& source, Bytes frame);
+std::optional<PauseFrame> parse_pause_frame(ConstBytes frame);
+
+}  // namespace nicsim::proto

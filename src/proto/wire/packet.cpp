@@ -1,0 +1,241 @@
+#include "proto/wire/packet.h"
+
+namespace nicsim::proto {
+namespace {
+
+using enum OpcodeInfo::Flag;
+
+constexpr unsigned kUdpProtocol = 17;
+constexpr unsigned kIpv4NoOptions = 0x45;
+constexpr unsigned kDontFragment = 0x4000;
+constexpr unsigned kFragmentFields = 0x3FFF;
+constexpr std::size_t kIpv4ChecksumOffset = 10;
+
+void build_ipv4(const Route& route, std::uint32_t udp_B, Bytes header) {
+  FieldWriter out(header);
+  out.u8(kIpv4NoOptions);
+  out.u8(route.traffic_class);
+  out.u16(kIpv4Header_B + udp_B);
+  out.u16(route.identification);
+  out.u16(route.dont_fragment ? kDontFragment : 0);
+  out.u8(route.hop_limit);
+  out.u8(kUdpProtocol);
+  out.u16(0);
+  out.copy(std::span(route.source_ip.bytes).first<4>());
+  out.copy(std::span(route.destination_ip.bytes).first<4>());
+
+  FieldReader words(header);
+  std::uint32_t sum = 0;
+  for (std::uint32_t i = 0; i < kIpv4Header_B / 2; ++i) {
+    sum += words.u16();
+  }
+  sum = (sum & 0xFFFFU) + (sum >> 16U);
+  FieldWriter(header.subspan(kIpv4ChecksumOffset)).u16(~(sum + (sum >> 16U)));
+}
+
+void build_ipv6(const Route& route, std::uint32_t udp_B, Bytes header) {
+  FieldWriter out(header);
+  out.u32(6U << 28U | std::uint32_t{route.traffic_class} << 20U | route.flow_label);
+  out.u16(udp_B);
+  out.u8(kUdpProtocol);
+  out.u8(route.hop_limit);
+  out.copy(route.source_ip.bytes);
+  out.copy(route.destination_ip.bytes);
+}
+
+void build_transport(const Transport& t, std::uint32_t pad_B, FieldWriter& out) {
+  out.u8(static_cast<unsigned>(t.opcode));
+  out.u8((t.solicited ? 0x80U : 0U) | (t.migration_request ? 0x40U : 0U) | pad_B << 4U);
+  out.u16(t.partition_key);
+  out.u8(t.congestion_bits);
+  out.u24(number(t.destination_qp));
+  out.u8(t.ack_request ? 0x80 : 0);
+  out.u24(t.psn.value());
+
+  const OpcodeInfo& opcode = info(t.opcode);
+  if (opcode.has(kDeth)) {
+    out.u32(t.queue_key);
+    out.u32(number(t.source_qp));
+  }
+  if (opcode.has(kReth) || opcode.has(kAtomicEth)) {
+    out.u64(t.address.value);
+    out.u32(number(t.remote_key));
+  }
+  if (opcode.has(kReth)) {
+    out.u32(t.length_B);
+  }
+  if (opcode.has(kAtomicEth)) {
+    out.u64(t.swap_or_add);
+    out.u64(t.compare);
+  }
+  if (opcode.has(kAeth)) {
+    out.u8(static_cast<unsigned>(t.aeth.syndrome));
+    out.u24(t.aeth.msn.value());
+  }
+  if (opcode.has(kAtomicAckEth)) {
+    out.u64(t.original_value);
+  }
+  if (opcode.has(kImmediate) || opcode.has(kInvalidate)) {
+    out.u32(t.immediate);
+  }
+}
+
+void parse_extensions(FieldReader& in, Transport& t) {
+  const OpcodeInfo& opcode = info(t.opcode);
+  if (opcode.has(kDeth)) {
+    t.queue_key = in.u32();
+    t.source_qp = QpNumber{in.u32() & Psn::kMask};
+  }
+  if (opcode.has(kReth) || opcode.has(kAtomicEth)) {
+    t.address = {in.u64()};
+    t.remote_key = Key{in.u32()};
+  }
+  if (opcode.has(kReth)) {
+    t.length_B = in.u32();
+  }
+  if (opcode.has(kAtomicEth)) {
+    t.swap_or_add = in.u64();
+    t.compare = in.u64();
+  }
+  if (opcode.has(kAeth)) {
+    t.aeth.syndrome = Syndrome{in.u8()};
+    t.aeth.msn = Msn(in.u24());
+  }
+  if (opcode.has(kAtomicAckEth)) {
+    t.original_value = in.u64();
+  }
+  if (opcode.has(kImmediate) || opcode.has(kInvalidate)) {
+    t.immediate = in.u32();
+  }
+}
+
+/// The length of the UDP datagram that an IP header announces, if it announces one.
+std::optional<std::uint32_t> parse_ip(FieldReader& in, Route& route) {
+  if (route.source_ip.is_v6) {
+    const std::uint32_t first = in.u32();
+    route.traffic_class = static_cast<std::uint8_t>(first >> 20U);
+    route.flow_label = first & 0xFFFFFU;
+    const std::uint32_t udp_B = in.u16();
+    const bool is_udp = in.u8() == kUdpProtocol && first >> 28U == 6;
+    route.hop_limit = in.u8();
+    in.copy_to(route.source_ip.bytes);
+    in.copy_to(route.destination_ip.bytes);
+    return is_udp ? std::optional(udp_B) : std::nullopt;
+  }
+  const bool is_plain = in.u8() == kIpv4NoOptions;
+  route.traffic_class = in.u8();
+  const std::uint32_t total_B = in.u16();
+  route.identification = in.u16();
+  const unsigned fragment = in.u16();
+  route.dont_fragment = (fragment & kDontFragment) != 0;
+  route.hop_limit = in.u8();
+  const bool is_udp = in.u8() == kUdpProtocol;
+  in.u16();
+  in.copy_to(std::span(route.source_ip.bytes).first<4>());
+  in.copy_to(std::span(route.destination_ip.bytes).first<4>());
+  return is_plain && is_udp && (fragment & kFragmentFields) == 0 ? std::optional(total_B - kIpv4Header_B)
+                                                                 : std::nullopt;
+}
+
+ParseResult parse_route(ConstBytes frame, FieldReader& in, Route& route, std::uint32_t& udp_B) {
+  if (frame.size() < kEthernetHeader_B + kVlanTag_B) {
+    return ParseResult::not_roce;
+  }
+  in.copy_to(route.destination_mac);
+  in.copy_to(route.source_mac);
+  std::uint16_t type = in.u16();
+  if (type == kEtherTypeVlan) {
+    route.vlan_tag = in.u16();
+    type = in.u16();
+  }
+  route.source_ip.is_v6 = route.destination_ip.is_v6 = type == kEtherTypeIpv6;
+  if ((type != kEtherTypeIpv4 && type != kEtherTypeIpv6) || frame.size() < route.length_B()) {
+    return ParseResult::not_roce;
+  }
+  const std::optional announced_B = parse_ip(in, route);
+  route.source_port = in.u16();
+  if (!announced_B || in.u16() != kRocePort) {
+    return ParseResult::not_roce;
+  }
+  udp_B = in.u16();
+  route.udp_checksum = in.u16();
+  return udp_B == *announced_B && udp_B >= kUdpHeader_B + kBth_B + kIcrc_B && udp_B % 4 == 0 ? ParseResult::ok
+                                                                                             : ParseResult::bad_length;
+}
+
+}  // namespace
+
+Layout layout_of(const Route& route, Opcode opcode, std::uint32_t payload_B) {
+  return {route.ip_offset_B(), route.length_B() + kBth_B + info(opcode).extension_B, payload_B, -payload_B % 4};
+}
+
+void build_headers(const Route& route, const Transport& transport, const Layout& layout, Bytes frame) {
+  FieldWriter ethernet(frame);
+  ethernet.copy(route.destination_mac);
+  ethernet.copy(route.source_mac);
+  if (route.vlan_tag) {
+    ethernet.u16(kEtherTypeVlan);
+    ethernet.u16(*route.vlan_tag);
+  }
+  ethernet.u16(route.source_ip.is_v6 ? kEtherTypeIpv6 : kEtherTypeIpv4);
+
+  const std::uint32_t udp_offset_B = layout.ip_offset_B + route.ip_header_B();
+  const std::uint32_t udp_B = layout.frame_B() - udp_offset_B;
+  (route.source_ip.is_v6 ? build_ipv6 : build_ipv4)(route, udp_B, frame.subspan(layout.ip_offset_B));
+
+  FieldWriter out(frame.subspan(udp_offset_B));
+  out.u16(route.source_port);
+  out.u16(kRocePort);
+  out.u16(udp_B);
+  out.u16(route.udp_checksum);
+  build_transport(transport, layout.pad_B, out);
+  std::ranges::fill(frame.subspan(layout.payload_offset_B + layout.payload_B, layout.pad_B), 0);
+}
+
+ParseResult parse_packet(ConstBytes frame, Packet& packet) {
+  packet = {};
+  packet.frame = frame;
+  FieldReader in(frame);
+  std::uint32_t udp_B = 0;
+  if (const ParseResult result = parse_route(frame, in, packet.route, udp_B); result != ParseResult::ok) {
+    return result;
+  }
+  if (frame.size() < packet.route.length_B() + kBth_B) {
+    return ParseResult::headers_cut;
+  }
+  Transport& t = packet.transport;
+  t.opcode = Opcode{in.u8()};
+  const unsigned flags = in.u8();
+  t.solicited = (flags & 0x80U) != 0;
+  t.migration_request = (flags & 0x40U) != 0;
+  t.partition_key = in.u16();
+  t.congestion_bits = in.u8();
+  t.destination_qp = QpNumber{in.u24()};
+  t.ack_request = (in.u8() & 0x80U) != 0;
+  t.psn = Psn(in.u24());
+
+  const OpcodeInfo& opcode = packet.opcode();
+  Layout& layout = packet.layout = layout_of(packet.route, t.opcode, 0);
+  layout.pad_B = (flags >> 4U) & 3U;
+  const std::uint32_t frame_B = packet.route.length_B() - kUdpHeader_B + udp_B;
+  if (frame_B < layout.frame_B()) {
+    return ParseResult::bad_length;
+  }
+  layout.payload_B = frame_B - layout.frame_B();
+  if ((flags & 0x0FU) != 0) {
+    return ParseResult::bad_version;
+  }
+  if (opcode.kind == PacketKind::unknown) {
+    return ParseResult::unknown_opcode;
+  }
+  if (layout.payload_B + layout.pad_B > 0 && !opcode.has(kPayload)) {
+    return ParseResult::bad_length;
+  }
+  if (frame.size() < layout.payload_offset_B) {
+    return ParseResult::headers_cut;
+  }
+  parse_extensions(in, t);
+  return frame.size() < frame_B ? ParseResult::payload_cut : ParseResult::ok;
+}
+
+}  // namespace nicsim::proto
