@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.25)
+project(nicsim VERSION 0.1.0 LANGUAGES CXX)
+
+option(NICSIM_TESTS "Build the tests and the benchmark" OFF)
+option(NICSIM_WERROR "Treat warnings in the source as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+# Dependencies run one way: platforms -> models -> src. The protocols know no SystemC.
+nicsim_library(nicsim_proto src/proto/*.cpp src/sim/error.cpp)
+target_link_libraries(nicsim_proto PUBLIC Boost::headers fmt::fmt PRIVATE PkgConfig::isal)
+
+nicsim_library(nicsim_kit src/sim/*.cpp src/software/*.cpp src/report/*.cpp
+               EXCLUDE src/sim/error.cpp src/sim/main.cpp)
+target_link_libraries(nicsim_kit PUBLIC nicsim_proto nicsim_systemc PRIVATE Boost::json PkgConfig::pcap)
+
+nicsim_library(nicsim_models models/*.cpp)
+target_link_libraries(nicsim_models PUBLIC nicsim_kit)
+
+nicsim_library(nicsim_platforms platforms/*.cpp EXCLUDE platforms/cli/nicsim.cpp)
+nicsim_ship_platforms(nicsim_platforms)
+target_link_libraries(nicsim_platforms PUBLIC nicsim_models PRIVATE Boost::program_options PkgConfig::toml)
+
+foreach(target nicsim_kit nicsim_models nicsim_platforms)
+  nicsim_precompile(${target})
+endforeach()
+
+nicsim_program(nicsim platforms/cli/nicsim.cpp)
+target_compile_definitions(nicsim PRIVATE NICSIM_VERSION="${PROJECT_VERSION}")
+
+# Each file in examples/ is a scenario, and becomes a program of the same name.
+file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)
+foreach(source ${examples})
+  get_filename_component(name ${source} NAME_WE)
+  nicsim_program(${name} ${source})
+endforeach()
+
+if(NICSIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "models/cmac/receiver.h"
+#include "models/cmac/transmitter.h"
+
+namespace nicsim::cmac {
+
+/// AMD's UltraScale+ 100G Ethernet subsystem, with its registers, at any line rate.
+///
+/// Its pipelines run at 322.265625 MHz whatever the rate. The user bus, 512 bits at 100 Gb/s, widens with
+/// the rate and so always carries 1.65 times as much as the line: it never holds a frame back.
+class Cmac : public sc_core::sc_module {
+ public:
+  Cmac(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, sim::BitRate rate,
+       std::uint32_t link_mtu_B);
+
+  sim::RegisterFile registers;
+  Transmitter tx;
+  Receiver rx;
+  sim::Target<ports::PauseSignals> pause;
+  sim::Target<ports::Line> line_rx;
+
+ private:
+  void add_control_registers();
+  void update_transmitter();
+  void on_reset(std::uint64_t value);
+  void tick();
+
+  sim::Scope scope_;
+  Mode mode_;
+  sim::Clock clock_{kCoreClock};
+  sim::Process power_on_{scope_.calendar(), [this] { update_transmitter(); }};
+  TickedCounter cycles_;
+  sim::Cycles last_tick_{};
+  bool is_looped_back_ = false;
+};
+
+}  // namespace nicsim::cmac

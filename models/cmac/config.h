@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+
+#include "sim/clock.h"
+#include "sim/params.h"
+
+namespace nicsim::cmac {
+
+/// The core's clock in every mode: 25.78125 GHz over 80 bits.
+inline constexpr sim::Frequency kCoreClock{322'265'625};
+
+enum class Mode : std::uint8_t { caui10, caui4, gaui4, gaui2 };
+enum class Fec : std::uint8_t { automatic, off, correct, detect, unchecked };
+
+struct Config {
+  using enum sim::Origin;
+  sim::Params params;
+
+  Mode mode = params.choice<Mode>(
+      {"mode", "caui4", "caui10|caui4|gaui4|gaui2", assumed, "Lanes: CAUI-10, CAUI-4, 100GAUI-4 or 100GAUI-2"});
+  Fec fec = params.choice<Fec>({"fec", "auto", "auto|off|correct|detect|unchecked", assumed,
+                                "The RS-FEC mode that the driver sets; auto is correct, or off with caui10"});
+  sim::Cycles tx_cycles =
+      params.cycles({"tx_cycles", "12", "1..100000", assumed, "Through the transmit MAC and PCS, without RS-FEC"});
+  sim::Cycles rx_cycles =
+      params.cycles({"rx_cycles", "16", "1..100000", assumed, "Through the receive PCS and MAC, without RS-FEC"});
+  sim::Cycles serdes_words = params.cycles(
+      {"serdes_words", "6", "0..100000", assumed, "Through a transceiver, each way, in words of the mode's width"});
+  sim::Cycles sync_cycles =
+      params.cycles({"sync_cycles", "3", "1..100", assumed, "For a signal to enter the core's clock domain"});
+  std::uint32_t tx_fifo_B = params.size(
+      {"tx_fifo", "2KiB", "64..16MiB", assumed, "The transmit FIFO takes another frame while it holds less than this"});
+  sim::Time align_time = params.time({"align_time", "10us", "0..100ms", assumed, "From a good signal to alignment"});
+
+  void check() const;
+
+  [[nodiscard]] Fec chosen_fec() const {
+    return fec != Fec::automatic ? fec : mode == Mode::caui10 ? Fec::off : Fec::correct;
+  }
+  [[nodiscard]] sim::Time serdes_latency() const;
+};
+
+}  // namespace nicsim::cmac

@@ -1,0 +1,173 @@
+#include "models/cmac/receiver.h"
+
+namespace nicsim::cmac {
+namespace {
+
+namespace reg = proto::cmac_registers;
+using sim::Time;
+
+constexpr std::uint32_t kLatchLow = reg::kStatusOk | reg::kAligned;
+constexpr std::uint32_t kAllPcsLanes = 0xFFFFF;
+
+/// From the RS-FEC engine latency table of PG203.
+sim::Cycles fec_cycles(std::uint64_t mode) {
+  return {(mode & reg::kFecCorrection) != 0 ? 37 : (mode & reg::kFecIndication) != 0 ? 24 : 12};
+}
+
+std::uint32_t latch(std::uint32_t latched, std::uint32_t live) {
+  return (latched & live & kLatchLow) | ((latched | live) & ~kLatchLow);
+}
+
+}  // namespace
+
+Receiver::Receiver(const sim::Scope& scope, const Config& config, sim::BitRate rate, std::uint32_t longest_frame_B,
+                   sim::RegisterFile& registers, std::function<void(std::uint16_t)> on_pause)
+    : user("user_rx"),
+      statistics(scope, registers, FrameStatistics::Direction::rx),
+      scope_(scope),
+      config_(config),
+      registers_(registers),
+      on_pause_(std::move(on_pause)),
+      longest_frame_B_(longest_frame_B),
+      line_clock_(rate.byte_rate()) {
+  registers.add(reg::kRxFlowControl);
+  registers.add(reg::kRxFlowChecks);
+  registers.add_read_only(
+      reg::kRxStatus, [this] { return latch(latched_status_, live_status()); },
+      [this] { latched_status_ = live_status(); });
+  for (const sim::RegisterSpec& lanes : {reg::kBlockLock, reg::kLaneSync}) {
+    registers.add_read_only(lanes, [this] { return is_aligned() ? kAllPcsLanes : 0; });
+  }
+  uncorrected_codewords.attach(registers, "STAT_RX_RSFEC_UNCORRECTED_CW_INC", reg::kFecUncorrectedCount);
+}
+
+std::uint32_t Receiver::live_status() const {
+  if (!is_aligned()) {
+    return reg::kLocalFault | reg::kInternalLocalFault;
+  }
+  return kLatchLow | (line_.sends_remote_fault ? reg::kRemoteFault : 0) |
+         (line_.sends_local_fault ? reg::kLocalFault | reg::kReceivedLocalFault : 0);
+}
+
+void Receiver::sample_fec() {
+  const bool had_fec = std::exchange(has_fec_, (registers_[reg::kFecEnable] & reg::kFecRx) != 0);
+  const std::uint64_t mode = registers_[reg::kFecMode];
+  pipeline_cycles_ = config_.rx_cycles + (has_fec_ ? fec_cycles(mode) : sim::Cycles{});
+  indicates_errors_ = has_fec_ && (mode & (reg::kFecCorrection | reg::kFecIndication)) != 0;
+  if (has_fec_ != had_fec) {
+    resynchronise();
+  }
+}
+
+void Receiver::set_enabled(bool is_enabled) {
+  if (is_enabled && !is_enabled_) {
+    sample_fec();
+  }
+  is_enabled_ = is_enabled;
+}
+
+void Receiver::set_reset(bool is_in_reset) {
+  if (is_in_reset_ && !is_in_reset) {
+    sample_fec();
+  }
+  is_in_reset_ = is_in_reset;
+  update_alignment();
+}
+
+void Receiver::resynchronise() {
+  aligned_at_ = sim::kNever;
+  update_alignment();
+}
+
+void Receiver::update_alignment() {
+  const bool is_good = !is_in_reset_ && line_.has_signal && line_.has_fec == has_fec_ &&
+                       line_.lane_mode == static_cast<std::uint8_t>(config_.mode);
+  aligned_at_ = is_good ? std::min(aligned_at_, scope_.now() + config_.align_time) : sim::kNever;
+  latched_status_ = latch(latched_status_, live_status());
+}
+
+void Receiver::on_signal(Time at, ports::LineSignal&& signal) {
+  const Time out = clock_.edge_after(at + serdes_latency_, pipeline_cycles_);
+  if (signal.frame.is_traced) {
+    scope_.spans().add(sim::Activity::mac, at, out);
+  }
+  signals_.post(out, std::move(signal));
+}
+
+bool Receiver::check(const ports::Frame& frame) {
+  const std::uint32_t length_B = frame.buffer->size() + proto::kFcs_B;
+  const bool is_short = length_B < reg::kSizeBins_B.front();
+  const bool is_long = length_B > longest_frame_B_;
+  const bool is_damaged = frame.damage != ports::Damage::none;
+  statistics.count(frame.buffer->bytes(), !is_short && !is_long && !is_damaged);
+  if (frame.damage == ports::Damage::first_of_bad_codeword && indicates_errors_) {
+    uncorrected_codewords.add(1);
+    ++bad_codewords_;
+  }
+  if (is_damaged) {
+    statistics.count(reg::kBadFcs);
+    statistics.count(reg::kRxPacketBadFcs);
+    ++bad_fcs_;
+  } else if (is_short) {
+    statistics.count(reg::kRxUndersize);
+    ++bad_length_;
+  } else if (is_long) {
+    statistics.count(reg::kRxOversize);
+    statistics.count(reg::kRxTooLong);
+    statistics.count(reg::kRxTruncated);
+    ++bad_length_;
+  }
+  return !is_short && !is_long && !is_damaged;
+}
+
+bool Receiver::take_pause(proto::ConstBytes frame) {
+  const std::optional pause = proto::parse_pause_frame(frame);
+  if (!pause) {
+    return false;
+  }
+  const bool is_global = pause->classes == proto::kGlobalPauseMask;
+  const std::uint64_t control = registers_[reg::kRxFlowControl];
+  if ((control & (is_global ? reg::kTakeGlobalPause : reg::kTakePriorityPause)) == 0) {
+    return false;
+  }
+  statistics.count_pause(is_global);
+  for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
+    if (((pause->classes & control) >> i & 1U) != 0) {
+      paused_until_.at(i) = scope_.now() + line_clock_.time_of({pause->quanta.at(i) * proto::kPauseQuantum_B});
+    }
+  }
+  update_pause();
+  return true;
+}
+
+void Receiver::update_pause() {
+  std::uint16_t paused = 0;
+  for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
+    if (!process_.reached(paused_until_.at(i))) {
+      paused |= static_cast<std::uint16_t>(1U << i);
+    }
+  }
+  if (std::exchange(paused_, paused) != paused) {
+    on_pause_(paused);
+  }
+}
+
+void Receiver::run() {
+  while (signals_.ready()) {
+    ports::LineSignal signal = signals_.pop();
+    if (!signal.frame.buffer) {
+      latched_status_ = latch(latched_status_, live_status());
+      line_ = signal.state;
+      update_alignment();
+    } else if (!is_enabled_ || !is_aligned()) {
+      ++dropped_link_down_;
+    } else if (check(signal.frame) && !take_pause(signal.frame.buffer->bytes())) {
+      user.send(scope_.now(), std::move(signal.frame));
+    }
+  }
+  if (paused_ != 0) {
+    update_pause();
+  }
+}
+
+}  // namespace nicsim::cmac

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "models/cmac/config.h"
+#include "models/cmac/statistics.h"
+#include "models/ports/ethernet_ports.h"
+#include "proto/wire/ethernet.h"
+
+namespace nicsim::cmac {
+
+/// The receive half: alignment, frame checks and pause timers. Nothing can stall it.
+class Receiver {
+ public:
+  /// `on_pause` gets the classes that the far end has paused, whenever they change.
+  Receiver(const sim::Scope& scope, const Config& config, sim::BitRate rate, std::uint32_t longest_frame_B,
+           sim::RegisterFile& registers, std::function<void(std::uint16_t)> on_pause);
+
+  sim::Initiator<ports::ReceiveStream> user;
+  FrameStatistics statistics;
+  TickedCounter uncorrected_codewords;
+
+  void on_signal(sim::Time at, ports::LineSignal&& signal);
+
+  void set_enabled(bool is_enabled);
+  /// The RS-FEC registers are read when the receiver leaves reset or is enabled.
+  void set_reset(bool is_in_reset);
+  /// Loses alignment, and finds it again if the signal is good.
+  void resynchronise();
+
+ private:
+  [[nodiscard]] bool is_aligned() const { return scope_.now() >= aligned_at_; }
+  [[nodiscard]] std::uint32_t live_status() const;
+  void sample_fec();
+  void update_alignment();
+  bool check(const ports::Frame& frame);
+  bool take_pause(proto::ConstBytes frame);
+  void update_pause();
+  void run();
+
+  sim::Scope scope_;
+  Config config_;
+  sim::RegisterFile& registers_;
+  std::function<void(std::uint16_t)> on_pause_;
+  std::uint32_t longest_frame_B_;
+  sim::Clock clock_{kCoreClock};
+  sim::Clock line_clock_;
+  sim::Time serdes_latency_ = config_.serdes_latency();
+  sim::Cycles pipeline_cycles_ = config_.rx_cycles;
+
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::Inbox<ports::LineSignal> signals_{process_};
+  ports::LineState line_;
+  bool is_enabled_ = false;
+  bool is_in_reset_ = false;
+  bool has_fec_ = false;
+  bool indicates_errors_ = false;
+  sim::Time aligned_at_ = sim::kNever;
+  std::uint32_t latched_status_ = 0;
+  std::array<sim::Time, proto::kPauseClasses> paused_until_{};
+  std::uint16_t paused_ = 0;
+
+  sim::Counter dropped_link_down_ =
+      scope_.counter("rx_dropped_link_down", "frames", "Frames that came while the receiver was off or not aligned");
+  sim::Counter bad_fcs_ = scope_.counter("rx_crc_errors", "frames", "Frames dropped for their FCS");
+  sim::Counter bad_length_ = scope_.counter("rx_length_errors", "frames", "Frames dropped as too short or too long");
+  sim::Counter bad_codewords_ =
+      scope_.counter("rx_fec_uncorrectable_blocks", "codewords", "RS-FEC codewords that could not be corrected");
+};
+
+}  // namespace nicsim::cmac

@@ -1,0 +1,79 @@
+#include "models/cmac/statistics.h"
+
+#include <algorithm>
+
+#include "proto/wire/ethernet.h"
+
+namespace nicsim::cmac {
+namespace {
+
+using namespace proto::cmac_registers;  // NOLINT(google-build-using-namespace)
+
+constexpr std::uint64_t kLargestCount = (std::uint64_t{1} << 48U) - 1;
+
+std::string name_of(FrameStatistics::Direction direction, std::string_view counter) {
+  return (direction == FrameStatistics::Direction::tx ? "tx_" : "rx_") + std::string(counter);
+}
+
+bool transmitter_has(unsigned offset) {
+  return offset <= kSmall || offset == kBadFcs || (offset >= kUnicast && offset <= kPriorityPause);
+}
+
+}  // namespace
+
+void TickedCounter::attach(sim::RegisterFile& registers, std::string_view name, std::uint32_t offset) {
+  registers.add_read_only({name, offset, "The low 32 bits"}, [this] { return shown_; });
+  registers.add_read_only({name, offset + 4, "The high 16 bits"}, [this] { return shown_ >> 32U; });
+}
+
+void TickedCounter::tick() { shown_ = std::min(std::exchange(running_, 0), kLargestCount); }
+
+FrameStatistics::FrameStatistics(const sim::Scope& scope, sim::RegisterFile& registers, Direction direction)
+    : frames_(scope.counter(name_of(direction, "frames"), "frames", "Frames of every kind")),
+      bytes_(scope.counter(name_of(direction, "bytes"), "B", "Bytes of those frames, with padding and FCS")),
+      pause_frames_(scope.counter(name_of(direction, "pause_frames"), "frames", "Pause and PFC frames")) {
+  for (unsigned offset = 0; offset <= kRxTruncated; offset += kStride) {
+    if (direction == Direction::rx) {
+      counters_.at(offset / kStride).attach(registers, "STAT_RX", kRxCounters + offset);
+    } else if (transmitter_has(offset)) {
+      counters_.at(offset / kStride).attach(registers, "STAT_TX", kTxCounters + offset);
+    }
+  }
+}
+
+void FrameStatistics::count(proto::ConstBytes frame, bool is_good) {
+  const std::uint64_t length_B = frame.size() + proto::kFcs_B;
+  ++frames_;
+  bytes_ += length_B;
+  count(kPackets);
+  count(kBytes, length_B);
+  // The counter after the last bin is that of large frames.
+  const auto bin = static_cast<unsigned>(std::ranges::lower_bound(kSizeBins_B, length_B) - kSizeBins_B.begin());
+  count(length_B < kSizeBins_B.front() ? kSmall : static_cast<FrameCounter>(kFirstSizeBin + (bin * kStride)));
+  if (!is_good) {
+    return;
+  }
+  count(kGoodPackets);
+  count(kGoodBytes, length_B);
+  if ((frame[0] & 1U) == 0) {
+    count(kUnicast);
+  } else {
+    count(std::ranges::count(frame.first(6), 0xFF) == 6 ? kBroadcast : kMulticast);
+  }
+  if (proto::ether_type(frame) == proto::kEtherTypeVlan) {
+    count(kVlan);
+  }
+}
+
+void FrameStatistics::count_pause(bool is_global) {
+  ++pause_frames_;
+  count(is_global ? kPause : kPriorityPause);
+}
+
+void FrameStatistics::tick() {
+  for (TickedCounter& counter : counters_) {
+    counter.tick();
+  }
+}
+
+}  // namespace nicsim::cmac

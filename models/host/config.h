@@ -1,0 +1,26 @@
+#pragma once
+
+#include "models/memory/memory.h"
+#include "software/machine.h"
+
+namespace nicsim::host {
+
+struct Config {
+  using enum sim::Origin;
+  sim::Params params;
+
+  sim::Frequency clock =
+      params.frequency({"clock", "2GHz", "10MHz..10GHz", assumed, "Clock of the root complex and the IOMMU"});
+  std::uint32_t page_B =
+      params.size({"page_size", "4KiB", "4KiB|64KiB|2MiB|1GiB", assumed, "Pages of programs' buffers in host memory"});
+  sim::Time mmio_time =
+      params.time({"mmio_time", "40ns", "1ns..1ms", assumed, "Between a core and the root complex, each way"});
+  std::uint32_t mmio_buffers = params.count(
+      {"mmio_buffers", "32", "1..4096", assumed, "Register writes that a core may have on their way to the link"});
+  sim::Time interrupt_time = params.time(
+      {"interrupt_time", "2us", "1ns..100ms", assumed, "From an interrupt message until a sleeping program runs"});
+  software::Costs costs{params};
+  memory::Config memory{params.child("memory"), "90ns", "1024Gbps"};
+};
+
+}  // namespace nicsim::host

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "models/iommu/tlb.h"
+#include "proto/device/page_table.h"
+#include "sim/simulation.h"
+
+namespace nicsim::iommu {
+
+using WalkerId = std::uint32_t;
+
+/// Page walkers and their caches of the upper table levels. Each step reads one entry from memory.
+class Walkers {
+ public:
+  using EntryReader = std::function<void(WalkerId, std::uint64_t address, std::span<std::uint8_t> into, sim::Time)>;
+
+  Walkers(const sim::Scope& scope, const TranslatorConfig& config, EntryReader read_entry);
+
+  /// Also empties the caches.
+  void set_root(std::uint64_t root);
+
+  [[nodiscard]] std::size_t free_count() const { return free_.size(); }
+
+  /// The walker that is already looking for the 4 KiB page of `address`.
+  [[nodiscard]] std::optional<WalkerId> find(std::uint64_t address) const {
+    for (const WalkerId id : busy_) {
+      if ((walks_[id].address ^ address) >> sim::kPageBits == 0) {
+        return id;
+      }
+    }
+    return std::nullopt;
+  }
+
+  WalkerId start(std::uint64_t address, sim::Time at);
+
+  struct Result {
+    std::uint64_t address;
+    /// Empty if the page is not mapped.
+    std::optional<Mapping> mapping;
+  };
+  /// Acts on the entry that has been read. Returns the result if that ends the walk.
+  std::optional<Result> step(WalkerId id, bool is_readable, sim::Time at);
+
+ private:
+  struct Walk {
+    std::uint64_t address = 0;
+    unsigned level = 0;
+    std::array<std::uint8_t, proto::kTableEntry_B> entry{};
+  };
+
+  void read(WalkerId id, std::uint64_t table, sim::Time at);
+
+  EntryReader read_entry_;
+  std::uint64_t root_ = 0;
+  std::vector<Walk> walks_;
+  std::vector<WalkerId> free_;
+  std::vector<WalkerId> busy_;
+  /// Cache n holds the addresses of the tables of level n.
+  std::vector<sim::Cache<std::uint64_t>> tables_;
+  sim::Counter walk_count_;
+  sim::Counter read_count_;
+};
+
+}  // namespace nicsim::iommu

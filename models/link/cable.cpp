@@ -1,0 +1,147 @@
+#include "models/link/cable.h"
+
+#include "sim/clock.h"
+
+namespace nicsim::link {
+namespace {
+
+using sim::Time;
+
+/// A Reed-Solomon codeword holds 80 blocks of 64 bits.
+constexpr sim::Cycles kCodeword_B{640};
+constexpr Time kLongestReorder = std::chrono::microseconds(10);
+constexpr std::uint64_t kCorruptionStream = 0xC0 << 16;
+
+}  // namespace
+
+Cable::Cable(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
+             const std::vector<Fault>& faults, std::uint64_t seed, Tap tap)
+    : sc_module(name),
+      scope_(scope),
+      delay_(config.delay),
+      codeword_time_(sim::Clock(config.rate.byte_rate()).time_of(kCodeword_B)),
+      tap_(std::move(tap)),
+      selector_(faults, seed),
+      random_(seed, kCorruptionStream) {
+  for (unsigned node = 0; node < directions_.size(); ++node) {
+    from.emplace_back(sc_core::sc_gen_unique_name("from"),
+                      sim::for_each_message([this, node](Time at, ports::LineSignal& signal) {
+                        on_signal(node, at, std::move(signal));
+                      }));
+    to.emplace_back(sc_core::sc_gen_unique_name("to"));
+  }
+  scope.on_stall([this](sim::Simulation::Lines& lines) {
+    if (down_until_) {
+      lines.emplace_back("the link is down");
+    }
+  });
+}
+
+void Cable::on_signal(unsigned sender, Time at, ports::LineSignal&& signal) {
+  const Time first_bit = at - signal.frame.duration;
+  if (signal.frame.is_traced) {
+    scope_.spans().add(sim::Activity::wire, first_bit, at + delay_);
+  }
+  if (tap_ || !selector_.empty()) {
+    entering_.post(first_bit, {std::move(signal), sender});
+  } else {
+    to[1 - sender].send(at + delay_, std::move(signal));
+  }
+}
+
+void Cable::deliver(unsigned sender, Time left_at, ports::Frame frame) {
+  to[1 - sender].send(left_at + delay_, {std::move(frame), {}});
+}
+
+void Cable::deliver_state(unsigned sender) {
+  to[1 - sender].send(scope_.now() + delay_, {{}, down_until_ ? ports::LineState{} : directions_.at(sender).state});
+}
+
+void Cable::take_down(Time duration) {
+  down_until_ = duration == sim::kNever ? sim::kNever : scope_.now() + duration;
+  deliver_state(0);
+  deliver_state(1);
+}
+
+/// Flips one bit that the ICRC covers, after the BTH.
+void Cable::corrupt(ports::Frame& frame, const proto::Layout& layout, bool keeps_fcs) {
+  const std::uint64_t bit = random_.below(8ULL * (layout.frame_B() - layout.payload_offset_B));
+  frame.buffer->bytes()[layout.payload_offset_B + (bit / 8)] ^= static_cast<std::uint8_t>(1U << (bit % 8));
+  frame.damage = keeps_fcs ? frame.damage : ports::Damage::bad_fcs;
+}
+
+void Cable::pass(unsigned sender, ports::Frame frame) {
+  const Time now = scope_.now();
+  Direction& direction = directions_.at(sender);
+  if (now < direction.bad_codeword_until) {
+    frame.damage = ports::Damage::in_bad_codeword;
+  }
+  Time last_bit = now + frame.duration;
+  std::array<bool, static_cast<std::size_t>(Fault::Action::unmap)> is_hit{};
+  const auto hit = [&](Fault::Action action) -> bool& { return is_hit.at(static_cast<std::size_t>(action)); };
+  proto::Packet packet;
+  if (!selector_.empty() && !down_until_ &&
+      proto::parse_packet(frame.buffer->bytes(), packet) == proto::ParseResult::ok) {
+    for (const Fault* fault : selector_.select(sender, packet, now)) {
+      ++faults_fired_;
+      hit(fault->action) = true;
+      if (fault->action == Fault::Action::corrupt) {
+        corrupt(frame, packet.layout, fault->keeps_fcs);
+      } else if (fault->action == Fault::Action::delay) {
+        last_bit += fault->duration;
+      } else if (fault->action == Fault::Action::link_down) {
+        take_down(fault->duration);
+      }
+    }
+  }
+  if (hit(Fault::Action::fec)) {
+    // The codeword begins with the frame's last byte, so it also takes the frames that follow closely.
+    frame.damage = ports::Damage::first_of_bad_codeword;
+    direction.bad_codeword_until = now + frame.duration + codeword_time_;
+  }
+  if (tap_) {
+    tap_(now, frame.buffer->bytes());
+  }
+
+  if (down_until_ || hit(Fault::Action::drop)) {
+    ++(down_until_ ? dropped_down_ : dropped_);
+    return;
+  }
+  if (hit(Fault::Action::duplicate)) {
+    deliver(sender, last_bit + frame.duration, frame);
+  }
+  if (hit(Fault::Action::reorder) && !direction.overtaken) {
+    direction.overtaken = {last_bit + kLongestReorder, std::move(frame)};
+    return;
+  }
+  deliver(sender, last_bit, std::move(frame));
+  if (direction.overtaken) {
+    direction.overtaken->at = std::min(direction.overtaken->at, last_bit + direction.overtaken->value.duration);
+  }
+}
+
+void Cable::run() {
+  if (down_until_ && process_.reached(*down_until_)) {
+    down_until_.reset();
+    deliver_state(0);
+    deliver_state(1);
+  }
+  while (entering_.ready()) {
+    auto [signal, sender] = entering_.pop();
+    if (signal.frame.buffer) {
+      pass(sender, std::move(signal.frame));
+    } else {
+      directions_.at(sender).state = signal.state;
+      deliver_state(sender);
+    }
+  }
+  for (unsigned sender = 0; sender < directions_.size(); ++sender) {
+    if (auto& overtaken = directions_.at(sender).overtaken; overtaken && process_.reached(overtaken->at)) {
+      deliver(sender, overtaken->at, std::move(overtaken->value));
+      overtaken.reset();
+    }
+  }
+  process_.wake_at(down_until_.value_or(sim::kNever));
+}
+
+}  // namespace nicsim::link

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <functional>
+#include <optional>
+
+#include "models/link/config.h"
+#include "models/link/fault_selector.h"
+#include "models/ports/ethernet_ports.h"
+#include "sim/simulation.h"
+
+namespace nicsim::link {
+
+/// A full-duplex cable between nodes 0 and 1, with a tap and with faults.
+class Cable : public sc_core::sc_module {
+ public:
+  /// Gets each frame, and the time of its first bit, as it enters the cable. Lost frames are seen too.
+  using Tap = std::function<void(sim::Time, proto::ConstBytes)>;
+
+  Cable(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
+        const std::vector<Fault>& faults, std::uint64_t seed, Tap tap);
+
+  /// By node.
+  std::deque<sim::Target<ports::Line>> from;
+  std::deque<sim::Initiator<ports::Line>> to;
+
+  [[nodiscard]] std::vector<std::string> faults_never_fired() const { return selector_.never_fired(); }
+
+ private:
+  struct Entering {
+    ports::LineSignal signal;
+    unsigned sender = 0;
+
+    [[nodiscard]] int rank() const { return static_cast<int>(sender); }
+  };
+
+  struct Direction {
+    ports::LineState state;
+    sim::Time bad_codeword_until{};
+    /// A frame that goes after the next one, or at its time if none comes.
+    std::optional<sim::Timed<ports::Frame>> overtaken;
+  };
+
+  void on_signal(unsigned sender, sim::Time at, ports::LineSignal&& signal);
+  void deliver(unsigned sender, sim::Time left_at, ports::Frame frame);
+  void deliver_state(unsigned sender);
+  void pass(unsigned sender, ports::Frame frame);
+  void corrupt(ports::Frame& frame, const proto::Layout& layout, bool keeps_fcs);
+  void take_down(sim::Time duration);
+  void run();
+
+  sim::Scope scope_;
+  sim::Time delay_;
+  sim::Time codeword_time_;
+  Tap tap_;
+  FaultSelector selector_;
+  sim::Random random_;
+  std::array<Direction, 2> directions_;
+  std::optional<sim::Time> down_until_;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::Inbox<Entering> entering_{process_};
+  sim::Counter dropped_ = scope_.counter("dropped_by_fault", "frames", "Frames that a drop fault removed");
+  sim::Counter dropped_down_ = scope_.counter("dropped_link_down", "frames", "Frames sent while the link was down");
+  sim::Counter faults_fired_ = scope_.counter("faults_fired", "faults", "Times that a fault hit a frame");
+};
+
+}  // namespace nicsim::link

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "sim/units.h"
+
+namespace nicsim::link {
+
+/// A fault as `--fault` describes it: an action, and which RoCE frames it is aimed at.
+struct Fault {
+  enum class Action : std::uint8_t { drop, corrupt, duplicate, delay, reorder, link_down, fec, unmap };
+
+  std::string text;
+  Action action = Action::drop;
+
+  // A frame must match every selector that is given.
+  std::optional<unsigned> node;        // its sender
+  std::optional<std::uint64_t> frame;  // counts its sender's RoCE frames from 1
+  std::optional<std::uint32_t> qp;     // its destination QP
+  std::optional<std::uint32_t> psn;
+  bool is_psn_relative = false;  // to the first request of the connection
+  std::optional<std::uint8_t> opcode;
+  std::optional<std::uint64_t> attempt;  // counts the frames with one QP and PSN from 1
+  sim::Time from{};
+  sim::Time until = sim::kNever;
+  std::optional<double> rate;
+  std::optional<std::uint64_t> count;  // the most times that it fires
+
+  /// How long `delay` holds a frame, or the link stays down.
+  sim::Time duration = sim::kNever;
+  /// `corrupt` leaves a good FCS, as damage inside a switch does, so that only the ICRC shows it.
+  bool keeps_fcs = false;
+  /// For `unmap`: counts the pages that the node registers from 0.
+  std::uint64_t page = 0;
+};
+
+/// Throws an InputError that says what is wrong.
+Fault parse_fault(std::string_view text, unsigned nodes);
+
+}  // namespace nicsim::link

@@ -1,0 +1,46 @@
+#include "models/pcie/config.h"
+
+#include <fmt/format.h>
+
+#include "models/pcie/tlp.h"
+
+namespace nicsim::pcie {
+namespace {
+
+/// Bytes a second on one lane: 8b/10b at 5 GT/s, and 128b/130b from 8 GT/s on.
+std::uint64_t symbol_rate(std::uint32_t generation) {
+  return generation == 2 ? 500'000'000 : (1'000'000'000ULL << (generation - 3)) * 128 / 130;
+}
+
+}  // namespace
+
+void Config::check() const {
+  const std::uint32_t needed = max_payload_B / kDataCredit_B;
+  const auto problem =
+      fmt::format("a TLP of {} B (pcie.mps) needs {} data credits; give at least that many", max_payload_B, needed);
+  if (posted_data < needed) {
+    params.refuse("posted_data", problem);
+  }
+  if (completion_data < needed) {
+    params.refuse("completion_data", problem);
+  }
+}
+
+sim::Frequency Config::byte_rate() const {
+  // A SKP ordered set takes 4 symbols in 1538 with 8b/10b, and one block in 375 with 128b/130b.
+  const std::uint64_t raw = symbol_rate(generation) * lanes;
+  return {generation == 2 ? raw * 1534 / 1538 : raw * 374 / 375};
+}
+
+// The specification's limit on Ack and UpdateFC latency, in symbol times.
+sim::Time Config::dllp_interval() const {
+  constexpr std::uint32_t kTlpOverhead_B = 28;
+  const std::uint32_t narrow_tenths = max_payload_B <= 256 ? (lanes == 8 ? 25 : 14) : 10;
+  const std::uint32_t wide_tenths = max_payload_B <= 256 ? 30 : 20;
+  const std::uint32_t internal_delay = generation == 2 ? 70 : 115;
+  const std::uint32_t symbols =
+      ((max_payload_B + kTlpOverhead_B) * (lanes == 16 ? wide_tenths : narrow_tenths) / (10 * lanes)) + internal_delay;
+  return sim::Clock({symbol_rate(generation)}).time_of({symbols});
+}
+
+}  // namespace nicsim::pcie

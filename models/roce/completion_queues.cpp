@@ -1,0 +1,118 @@
+#include "models/roce/completion_queues.h"
+
+#include <fmt/format.h>
+
+namespace nicsim::roce {
+
+namespace reg = proto::nic_registers;
+
+CompletionQueues::CompletionQueues(const sim::Scope& scope, const Config& config, DmaPort& port,
+                                   sim::RegisterFile& registers)
+    : scope_(scope),
+      registers_(registers),
+      dma_(port, [this](std::uint32_t /*ticket*/, const ports::HostReply& reply) { require_success(scope_, reply); }),
+      stage_(scope.rate("completion_stage"), sim::Clock(config.clock), config.completion_cycles, config.packet_cycles) {
+  registers.add(reg::kCqDoorbell, [this](std::uint64_t value) { on_doorbell(value, Armed::no); });
+  registers.add(reg::kCqArm, [this](std::uint64_t value) { on_doorbell(value, Armed::for_any); });
+  registers.add(reg::kCqArmSolicited, [this](std::uint64_t value) { on_doorbell(value, Armed::for_solicited); });
+  registers.add(reg::kMsixAddress);
+  registers.add(reg::kMsixData);
+  registers.add(reg::kMsixControl, [this](std::uint64_t /*value*/) { interrupt_if_due(); });
+  registers.add(reg::kModerationCount);
+  registers.add(reg::kModerationTime);
+  scope.on_stall([this](sim::Simulation::Lines& lines) {
+    for (std::size_t cq = 0; cq < queues_.size(); ++cq) {
+      if (queues_[cq].has_overrun) {
+        lines.push_back(fmt::format("CQ {} overran its {} entries and takes no more; poll it sooner or make it deeper",
+                                    cq, queues_[cq].depth));
+      }
+    }
+  });
+}
+
+CompletionQueues::CqNumber CompletionQueues::create(const reg::CreateCq& arguments) {
+  const std::uint32_t first = arguments.first_index;
+  queues_.push_back({arguments.ring, arguments.depth, first, first, first});
+  return static_cast<CqNumber>(queues_.size() - 1);
+}
+
+void CompletionQueues::on_doorbell(std::uint64_t value, Armed armed) {
+  const auto cq = static_cast<CqNumber>(value >> 32U);
+  if (exists(cq)) {
+    Queue& queue = queues_[static_cast<std::size_t>(cq)];
+    queue.consumed = static_cast<std::uint32_t>(value);
+    queue.armed = std::max(queue.armed, armed);
+    notify_if_armed(cq);
+  }
+}
+
+// An entry that software had not seen when it armed the queue counts too, so that none is slept through.
+void CompletionQueues::notify_if_armed(CqNumber cq) {
+  Queue& queue = queues_[static_cast<std::size_t>(cq)];
+  const std::uint32_t end = queue.armed == Armed::for_any ? queue.produced : queue.solicited_end;
+  if (queue.armed != Armed::no && static_cast<std::int32_t>(end - queue.consumed) > 0) {
+    queue.armed = Armed::no;
+    raise({proto::EventKind::completion, static_cast<std::uint32_t>(cq)});
+  }
+}
+
+void CompletionQueues::write_bytes(ports::HostOperation operation, sim::BusAddress address, proto::ConstBytes bytes,
+                                   sim::SpanId span) {
+  const sim::BufferRef buffer = scope_.buffers().take(bytes.size());
+  std::ranges::copy(bytes, buffer->bytes().begin());
+  dma_.submit(stage_.enter(scope_.now()), 0, {address, buffer->bytes(), buffer, 0, {span}, operation});
+}
+
+bool CompletionQueues::write(CqNumber cq, proto::QueueEntry entry, bool is_traced) {
+  Queue& queue = queues_[static_cast<std::size_t>(cq)];
+  if (queue.has_overrun || queue.produced - queue.consumed >= queue.depth) {
+    ++overruns_;
+    if (!std::exchange(queue.has_overrun, true) && cq != reg::kEventQueue) {
+      raise({proto::EventKind::cq_overrun, static_cast<std::uint32_t>(cq)});
+    }
+    return false;
+  }
+  entry.back() = proto::owner_bit(queue.produced, queue.depth);
+  write_bytes(ports::HostOperation::write,
+              queue.ring + (std::uint64_t{queue.produced % queue.depth} * proto::kQueueEntry_B), entry,
+              is_traced ? scope_.spans().open(sim::Activity::completion, scope_.now()) : sim::SpanId::none);
+  ++queue.produced;
+  return true;
+}
+
+void CompletionQueues::complete(CqNumber cq, const proto::Completion& completion) {
+  // Software that measures latency does not wait for the completion of its own SEND or WRITE.
+  const bool is_traced = proto::fetches(completion.operation) || proto::is_receive(completion.operation);
+  if (write(cq, proto::encode(completion), is_traced)) {
+    ++completions_;
+    Queue& queue = queues_[static_cast<std::size_t>(cq)];
+    if (completion.solicited || completion.status != proto::Status::success) {
+      queue.solicited_end = queue.produced;
+    }
+    notify_if_armed(cq);
+  }
+}
+
+void CompletionQueues::raise(const proto::Event& event) {
+  if (write(reg::kEventQueue, proto::encode(event), false)) {
+    if (events_unannounced_++ == 0) {
+      interrupt_due_ = scope_.now() + std::chrono::nanoseconds(registers_[reg::kModerationTime]);
+    }
+    interrupt_if_due();
+  }
+}
+
+void CompletionQueues::interrupt_if_due() {
+  const bool is_masked = (registers_[reg::kMsixControl] & 1U) != 0;
+  if (events_unannounced_ == 0 || is_masked ||
+      (events_unannounced_ < registers_[reg::kModerationCount] && !moderator_.reached(interrupt_due_))) {
+    return;
+  }
+  events_unannounced_ = 0;
+  ++interrupts_;
+  std::array<std::uint8_t, 4> message{};
+  proto::store(static_cast<std::uint32_t>(registers_[reg::kMsixData]), message);
+  write_bytes(ports::HostOperation::interrupt, {registers_[reg::kMsixAddress]}, message, sim::SpanId::none);
+}
+
+}  // namespace nicsim::roce

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <vector>
+
+#include "models/roce/config.h"
+#include "models/roce/dma.h"
+#include "proto/device/descriptors.h"
+#include "proto/device/nic_registers.h"
+#include "sim/register_file.h"
+#include "sim/serialiser.h"
+
+namespace nicsim::roce {
+
+/// Writes completions and events to their rings, and sends the MSI-X interrupt for events.
+class CompletionQueues {
+ public:
+  using CqNumber = proto::nic_registers::CqNumber;
+
+  CompletionQueues(const sim::Scope& scope, const Config& config, DmaPort& port, sim::RegisterFile& registers);
+
+  CqNumber create(const proto::nic_registers::CreateCq& arguments);
+  [[nodiscard]] bool exists(CqNumber cq) const { return static_cast<std::size_t>(cq) < queues_.size(); }
+
+  void complete(CqNumber cq, const proto::Completion& completion);
+  void raise(const proto::Event& event);
+
+ private:
+  enum class Armed : std::uint8_t { no, for_solicited, for_any };
+
+  struct Queue {
+    sim::BusAddress ring;
+    std::uint32_t depth = 0;
+    std::uint32_t produced = 0;
+    std::uint32_t consumed = 0;
+    std::uint32_t solicited_end = 0;  // after the newest solicited or failed entry
+    Armed armed = Armed::no;
+    bool has_overrun = false;
+  };
+
+  void on_doorbell(std::uint64_t value, Armed armed);
+  void notify_if_armed(CqNumber cq);
+  bool write(CqNumber cq, proto::QueueEntry entry, bool is_traced);
+  void write_bytes(ports::HostOperation operation, sim::BusAddress address, proto::ConstBytes bytes, sim::SpanId span);
+  void interrupt_if_due();
+
+  sim::Scope scope_;
+  sim::RegisterFile& registers_;
+  DmaChannel dma_;
+  sim::Pipeline stage_;
+  std::vector<Queue> queues_;
+  std::uint64_t events_unannounced_ = 0;
+  sim::Time interrupt_due_ = sim::kNever;
+  sim::Process moderator_{scope_.calendar(), [this] { interrupt_if_due(); }};
+  sim::Counter completions_ = scope_.counter("completions", "entries", "Completions written");
+  sim::Counter overruns_ =
+      scope_.counter("cq_overrun_drops", "entries", "Entries dropped because their CQ had overrun");
+  sim::Counter interrupts_ = scope_.counter("interrupts", "messages", "MSI-X messages sent");
+};
+
+}  // namespace nicsim::roce

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+
+#include "proto/transport/qp_context.h"
+#include "sim/params.h"
+
+namespace nicsim::roce {
+
+enum class Recovery : std::uint8_t { go_back_n, selective_repeat };
+
+/// The RoCE engine. Cycles are those of `clock`.
+struct Config {
+  using enum sim::Origin;
+  sim::Params params;
+
+  sim::Frequency clock = params.frequency({"clock", "500MHz", "10MHz..10GHz", assumed, "Clock of the NIC's core"});
+  std::uint32_t width_bits = params.count({"width", "512", "32|64|128|256|512|1024|2048|4096|8192", assumed,
+                                           "Bits of the transmit, receive and DMA datapaths"});
+  sim::Cycles sync_cycles =
+      params.cycles({"sync_cycles", "3", "1..100", assumed, "For a signal to enter the core's clock domain"});
+  sim::Cycles packet_cycles =
+      params.cycles({"packet_cycles", "4", "1..100000", assumed, "Between two packets in any one stage"});
+
+  sim::Cycles doorbell_cycles =
+      params.cycles({"doorbell_cycles", "8", "1..100000", assumed, "For a register access to take effect"});
+  sim::Cycles decode_cycles =
+      params.cycles({"decode_cycles", "10", "1..100000", assumed, "To decode fetched work requests"});
+  std::uint32_t fetches = params.count({"fetches", "32", "1..4096", assumed, "Reads of work requests in flight"});
+  std::uint32_t fetch_B = params.size({"fetch_size", "512", "64..1KiB", assumed, "The most that one such read takes"});
+  std::uint32_t send_prefetch =
+      params.count({"send_prefetch", "64", "32..65536", assumed, "Blocks of 64 B that each send queue fetches ahead"});
+  std::uint32_t receive_prefetch =
+      params.count({"receive_prefetch", "64", "1..65536", assumed, "Requests that each receive queue fetches ahead"});
+
+  sim::Cycles requester_cycles =
+      params.cycles({"requester_cycles", "24", "1..100000", assumed, "To make a request packet's headers"});
+  sim::Cycles responder_cycles = params.cycles(
+      {"responder_cycles", "24", "1..100000", assumed, "To check a request, or make a response's headers"});
+  sim::Cycles completer_cycles = params.cycles({"completer_cycles", "16", "1..100000", assumed, "To check a response"});
+  sim::Cycles completion_cycles =
+      params.cycles({"completion_cycles", "8", "1..100000", assumed, "To make a completion entry"});
+  sim::Cycles tx_cycles =
+      params.cycles({"tx_cycles", "10", "1..100000", assumed, "Through the transmit datapath and its ICRC"});
+  sim::Cycles rx_cycles =
+      params.cycles({"rx_cycles", "12", "1..100000", assumed, "Through the parser and the ICRC check"});
+
+  std::uint32_t tx_buffer_B = params.size(
+      {"tx_buffer", "96KiB", "8KiB..1GiB", assumed, "For frames from the start of their DMA until they have left"});
+  std::uint32_t tx_packets =
+      params.count({"tx_packets", "256", "1..65536", assumed, "Frames that the transmit buffer can track"});
+  std::uint32_t rx_buffer_B = params.size(
+      {"rx_buffer", "512KiB", "8KiB..1GiB", assumed, "For frames from their arrival until their DMA has left"});
+  std::uint32_t rx_packets =
+      params.count({"rx_packets", "256", "1..65536", assumed, "Checked packets that may wait for their DMA"});
+  std::uint32_t xoff_percent =
+      params.count({"xoff_percent", "50", "1..100", assumed, "Fill of the receive buffer that starts a pause"});
+  std::uint32_t xon_percent =
+      params.count({"xon_percent", "40", "0..99", assumed, "Fill of the receive buffer that ends it"});
+
+  std::uint32_t max_reads =
+      params.count({"max_reads", "16", "1..255", assumed, "READs and atomics that a QP may have in flight"});
+  std::uint32_t ack_interval = params.count(
+      {"ack_interval", "64", "1..65536", assumed, "A long message asks for an ACK after this many packets"});
+  Recovery recovery = params.choice<Recovery>(
+      {"recovery", "go_back_n", "go_back_n|selective_repeat", spec, "How lost SEND and WRITE packets are sent again"});
+  std::uint32_t selective_window = params.count({"selective_window", "256", "4..65536", assumed,
+                                                 "With selective repeat, the packets a QP can hold out of order"});
+
+  void check() const {
+    if (xon_percent >= xoff_percent) {
+      params.refuse("xon_percent", "it must be below " + params.key("xoff_percent"));
+    }
+  }
+
+  [[nodiscard]] std::uint32_t width_B() const { return width_bits / 8; }
+  [[nodiscard]] proto::TransportOptions transport() const {
+    return {ack_interval, recovery == Recovery::selective_repeat ? selective_window : 0};
+  }
+};
+
+}  // namespace nicsim::roce

@@ -1,0 +1,47 @@
+#include "models/roce/dma.h"
+
+#include <fmt/format.h>
+
+namespace nicsim::roce {
+
+DmaPort::DmaPort(const sim::Scope& scope)
+    : socket("host",
+             sim::for_each_message([this](sim::Time at, const ports::HostReply& reply) { replies_.post(at, reply); })),
+      scope_(scope) {}
+
+void DmaPort::run() {
+  while (replies_.ready()) {
+    const ports::HostReply reply = replies_.pop();
+    scope_.spans().extend(reply.span, scope_.now());
+    handlers_[reply.tag >> 32U](static_cast<std::uint32_t>(reply.tag), reply);
+  }
+}
+
+DmaChannel::DmaChannel(DmaPort& port, DmaPort::ReplyHandler on_reply) : port_(port), number_(port.handlers_.size()) {
+  port.handlers_.push_back(std::move(on_reply));
+}
+
+unsigned DmaChannel::submit(sim::Time at, std::uint32_t ticket, const ports::HostRequest& request) {
+  // The two operands of an atomic belong to one word.
+  const bool is_atomic = request.operation >= ports::HostOperation::fetch_add;
+  unsigned parts = 0;
+  sim::for_each_piece(is_atomic ? 0 : request.address.value, request.data.size(), sim::kPage_B,
+                      [&](std::size_t offset_B, std::size_t length_B) {
+                        ports::HostRequest part = request;
+                        part.address.value += offset_B;
+                        part.data = request.data.subspan(offset_B, length_B);
+                        part.tag = number_ << 32U | ticket;
+                        port_.socket.send(at, std::move(part));
+                        ++parts;
+                      });
+  return parts;
+}
+
+void require_success(const sim::Scope& scope, const ports::HostReply& reply) {
+  if (reply.status != ports::HostStatus::ok) {
+    throw sim::RunError(
+        fmt::format("{}: DMA to a ring at bus address {:#x} failed", scope.path(), reply.address.value));
+  }
+}
+
+}  // namespace nicsim::roce

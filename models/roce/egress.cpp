@@ -1,0 +1,108 @@
+#include "models/roce/transmitter.h"
+#include "proto/wire/icrc.h"
+
+namespace nicsim::roce {
+
+using sim::Time;
+
+void Transmitter::on_payload(std::uint32_t ticket, const ports::HostReply& reply) {
+  Pending& pending = pending_.at(ticket);
+  if (reply.status != ports::HostStatus::ok && !pending.failure) {
+    pending.failure = reply;
+  }
+  if (--pending.parts_missing == 0 && &pending == &pending_.front()) {
+    egress_.wake();
+  }
+}
+
+/// Also reports a payload that could not be read.
+bool Transmitter::is_wanted(const Pending& pending) {
+  QueuePair& qp = *pending.qp;
+  proto::Connection& connection = qp.connection;
+  if (pending.generation != qp.generation ||
+      (pending.request ? !connection.requester.is_wanted(*pending.request) : qp.spoilage.are_responses_cut)) {
+    return false;
+  }
+  if (pending.failure && pending.request) {
+    front_end_.raise({proto::EventKind::qp_fatal, number(qp.number()), {pending.failure->address.value}});
+    connection.requester.on_unreadable(*pending.request, describe_failure(*pending.failure));
+    connection.flush_if_failed();
+  } else if (pending.failure) {
+    qp.spoilage.are_responses_cut = true;
+    connection.responses.drop_responses();
+    retirement_.fail_responder(qp, pending.psn, *pending.failure);
+  }
+  return !pending.failure;
+}
+
+/// Returns when the frame's last beat has been read.
+Time Transmitter::send(Pending& pending, bool is_traced) {
+  proto::seal(pending.layout, pending.frame->bytes());
+  const std::uint32_t length_B = pending.layout.frame_B();
+  const sim::Interval beats = datapath_.send(scope_.now(), length_B);
+  const Time first_beat = clock_.edge_after(beats.begin, config_.tx_cycles);
+  const Time duration = beats.end - beats.begin;
+  if (is_traced) {
+    scope_.spans().add(sim::Activity::transport, pending.scheduled, first_beat);
+    scope_.spans().add(sim::Activity::datapath, first_beat, first_beat + duration);
+  }
+  ++packets_;
+  mac_space_B_ -= length_B;
+  mac.send(first_beat, {std::move(pending.frame), duration, is_traced});
+  return beats.end;
+}
+
+void Transmitter::send_ack() {
+  QueuePair& qp = *contexts_.qps[acks_.grant()];
+  proto::ResponseQueue& responses = qp.connection.responses;
+  if (responses.has_ack() && !responses.has_response() && qp.responses_in_tx_buffer == 0) {
+    Pending ack = make_frame(qp, responses.next_ack(), 0, qp.connection.qp.attributes.path);
+    send(ack, false);
+    wake(qp);
+  }
+}
+
+void Transmitter::send_buffered() {
+  const bool was_full = pending_.full();
+  Pending pending = pending_.pop(scope_.now());
+  QueuePair& qp = *pending.qp;
+  Time freed = scope_.now();
+  if (is_wanted(pending)) {
+    freed = send(pending, true);
+    if (pending.request) {
+      qp.connection.requester.on_sent(*pending.request);
+    }
+  } else {
+    ++discarded_;
+  }
+  buffer_.give(pending.layout.frame_B(), freed);
+  if (was_full || short_of_buffer_since_) {
+    scheduler_.wake_at(was_full ? scope_.now() : freed);
+  }
+  qp.responses_in_tx_buffer -= pending.request ? 0U : 1U;
+  wake(qp);
+}
+
+void Transmitter::run_egress() {
+  while (mac_space_.ready()) {
+    mac_space_B_ += mac_space_.pop();
+  }
+  while (pauses_.ready()) {
+    pause_stall_.time += scope_.now() - paused_since_.value_or(scope_.now());
+    paused_since_ = pauses_.pop() ? std::optional(scope_.now()) : std::nullopt;
+  }
+  while (mac_space_B_ > 0 && !paused_since_) {
+    const bool has_frame = !pending_.empty() && pending_.front().parts_missing == 0;
+    const Time ready = !acks_.idle() ? Time{} : has_frame ? pending_.front().headers_ready : sim::kNever;
+    if (!egress_.reached(std::max(ready, datapath_.free_at()))) {
+      return;
+    }
+    if (!acks_.idle()) {
+      send_ack();
+    } else {
+      send_buffered();
+    }
+  }
+}
+
+}  // namespace nicsim::roce

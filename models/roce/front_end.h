@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "models/roce/dma.h"
+#include "proto/transport/work.h"
+
+namespace nicsim::roce {
+
+/// Where the transport gets its work from and reports it to. It knows nothing of rings or doorbells.
+class FrontEnd {
+ public:
+  virtual ~FrontEnd() = default;
+
+  /// The next decoded send request, or none yet.
+  virtual const proto::SendWork* peek_send(proto::QpNumber qp) = 0;
+  virtual proto::SendWork take_send(proto::QpNumber qp) = 0;
+
+  virtual std::optional<proto::ReceiveRequest> take_receive(proto::QpNumber qp) = 0;
+  /// True if `take_receive` has nothing yet, but a request has been posted and is on its way.
+  [[nodiscard]] virtual bool is_fetching_receive(proto::QpNumber qp) const = 0;
+  /// The requests that are posted and not taken, or nothing if the queue is shared.
+  [[nodiscard]] virtual std::optional<std::uint32_t> receives_posted(proto::QpNumber qp) const = 0;
+
+  virtual void complete(const proto::Completion& completion) = 0;
+  virtual void raise(const proto::Event& event) = 0;
+
+  // The transport sets these.
+  std::function<void(proto::QpNumber)> on_send_work;
+  /// Gets the QP that owns the queue, unless the queue is shared.
+  std::function<void(std::optional<proto::QpNumber>)> on_receive_work;
+};
+
+/// Where received payload goes.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  /// Takes a write or an atomic. Returns how many times `on_reply` will be called with `ticket`.
+  virtual unsigned submit(sim::Time at, std::uint32_t ticket, const ports::HostRequest& request) = 0;
+
+  /// The transport sets this.
+  DmaPort::ReplyHandler on_reply;
+};
+
+/// Puts payload in memory.
+class DmaSink final : public Sink {
+ public:
+  explicit DmaSink(DmaPort& port)
+      : channel_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }) {}
+
+  unsigned submit(sim::Time at, std::uint32_t ticket, const ports::HostRequest& request) override {
+    return channel_.submit(at, ticket, request);
+  }
+
+ private:
+  DmaChannel channel_;
+};
+
+}  // namespace nicsim::roce

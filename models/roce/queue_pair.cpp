@@ -1,0 +1,40 @@
+#include "models/roce/queue_pair.h"
+
+#include "models/roce/transport.h"
+
+namespace nicsim::roce {
+
+QueuePair::QueuePair(Transport& transport, proto::QpNumber number, proto::Service service,
+                     proto::ProtectionDomain domain)
+    : connection({number, service, domain, transport.options, transport.contexts.regions, *this}),
+      transport_(transport) {}
+
+std::optional<proto::ReceiveRequest> QueuePair::take_receive() { return transport_.front_end.take_receive(number()); }
+
+std::optional<std::uint32_t> QueuePair::receives_posted() const {
+  return transport_.front_end.receives_posted(number());
+}
+
+void QueuePair::place(sim::VirtualAddress address, proto::ConstBytes bytes) {
+  transport_.retirement.place(address, bytes);
+}
+
+void QueuePair::execute(proto::Psn /*psn*/, sim::VirtualAddress address, const sim::Atomic& atomic) {
+  transport_.retirement.execute(address, atomic);
+}
+
+void QueuePair::acknowledge(const proto::Acknowledgement& ack) { transport_.retirement.add(*this, ack); }
+
+void QueuePair::respond(const proto::Response& response) { transport_.retirement.add(*this, response); }
+
+void QueuePair::complete(const proto::Completion& completion) { transport_.retirement.add(*this, completion); }
+
+void QueuePair::raise(proto::EventKind event) {
+  transport_.retirement.add(*this, proto::Event{event, proto::number(number())});
+}
+
+void QueuePair::set_timer(std::optional<std::chrono::nanoseconds> delay) { transport_.timers.set(*this, delay); }
+
+void QueuePair::count(proto::Incident incident) { ++transport_.incidents[static_cast<std::size_t>(incident)]; }
+
+}  // namespace nicsim::roce

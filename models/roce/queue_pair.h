@@ -1,0 +1,91 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "proto/device/nic_registers.h"
+#include "proto/transport/connection.h"
+#include "sim/units.h"
+
+namespace nicsim::roce {
+
+class Transport;
+
+/// Something that the protocol has decided, and that must wait for the DMA before it.
+using Effect = std::variant<proto::Acknowledgement, proto::Response, proto::Completion, proto::Event>;
+
+/// A QP's protocol state, and what the timed stages keep about it. It passes the protocol's requests
+/// on to those stages.
+class QueuePair final : public proto::Actions {
+ public:
+  QueuePair(Transport& transport, proto::QpNumber number, proto::Service service, proto::ProtectionDomain domain);
+
+  [[nodiscard]] proto::QpNumber number() const { return connection.qp.number; }
+  [[nodiscard]] std::uint32_t index() const { return proto::number(number()) - proto::nic_registers::kFirstQp; }
+  [[nodiscard]] proto::QpState state() const { return connection.qp.attributes.state; }
+
+  std::optional<proto::ReceiveRequest> take_receive() override;
+  [[nodiscard]] std::optional<std::uint32_t> receives_posted() const override;
+  void place(sim::VirtualAddress address, proto::ConstBytes bytes) override;
+  void execute(proto::Psn psn, sim::VirtualAddress address, const sim::Atomic& atomic) override;
+  void acknowledge(const proto::Acknowledgement& ack) override;
+  void respond(const proto::Response& response) override;
+  void complete(const proto::Completion& completion) override;
+  void raise(proto::EventKind event) override;
+  void set_timer(std::optional<std::chrono::nanoseconds> delay) override;
+  void count(proto::Incident incident) override;
+
+  /// What a failed DMA means for the work that the protocol had already counted as done.
+  struct Spoilage {
+    /// Nothing more is acknowledged, and no more receives succeed.
+    bool has_responder_failed = false;
+    /// The payload of a READ response could not be read, so the responses after it must not leave.
+    bool are_responses_cut = false;
+    /// For the next receive completion.
+    proto::Status receive_status = proto::Status::flushed;
+    /// The send request whose response could not be stored.
+    std::optional<std::uint32_t> failed_index;
+  };
+
+  struct Deferred {
+    std::uint32_t generation = 0;
+    Effect effect;
+  };
+
+  proto::Connection connection;
+  sim::Ring<Deferred> deferred;
+  Spoilage spoilage;
+  /// Changes at each reset, which makes the QP's packets in the pipelines void.
+  std::uint32_t generation = 0;
+  std::uint32_t unretired_packets = 0;
+  std::uint32_t newest_ticket = 0;  // of those
+  std::uint32_t unretired_responses = 0;
+  std::uint32_t responses_in_tx_buffer = 0;
+  std::optional<std::uint32_t> last_credit_wait;  // the index of the request
+  bool has_reported_last_receive = false;
+  sim::Time timer_deadline = sim::kNever;
+  sim::Time timer_entry = sim::kNever;  // its earliest place in the heap of timers
+
+ private:
+  Transport& transport_;
+};
+
+/// The NIC's tables.
+struct Contexts {
+  [[nodiscard]] QueuePair* find(proto::QpNumber qp) const {
+    const std::uint32_t index = proto::number(qp) - proto::nic_registers::kFirstQp;
+    return index < qps.size() ? qps[index].get() : nullptr;
+  }
+  [[nodiscard]] const proto::Route* find(proto::AddressHandle path) const {
+    const auto index = static_cast<std::size_t>(path);
+    return index < paths.size() ? &paths[index] : nullptr;
+  }
+
+  std::vector<std::unique_ptr<QueuePair>> qps;
+  std::vector<proto::Route> paths;
+  proto::RegionTable regions;
+};
+
+}  // namespace nicsim::roce

@@ -1,0 +1,146 @@
+#include "models/roce/receiver.h"
+
+#include "proto/wire/icrc.h"
+
+namespace nicsim::roce {
+namespace {
+
+using sim::Time;
+
+constexpr std::uint32_t kBufferCell_B = 64;
+
+std::uint32_t percent_of(std::uint32_t whole, std::uint32_t percent) {
+  return static_cast<std::uint32_t>(std::uint64_t{whole} * percent / 100);
+}
+
+}  // namespace
+
+Receiver::Receiver(const sim::Scope& scope, const Config& config, Contexts& contexts, FrontEnd& front_end,
+                   Retirement& retirement, std::function<void(bool)> on_congestion)
+    : mac("mac_rx", sim::for_each_message([this](Time at, ports::Frame& frame) {
+            const Time crossed = clock_.edge_after(at, sync_cycles_);
+            if (frame.is_traced) {
+              scope_.spans().add(sim::Activity::transport, at, crossed);
+            }
+            arriving_.post(crossed, std::move(frame));
+          })),
+      scope_(scope),
+      contexts_(contexts),
+      front_end_(front_end),
+      retirement_(retirement),
+      on_congestion_(std::move(on_congestion)),
+      clock_(config.clock),
+      sync_cycles_(config.sync_cycles),
+      parse_cycles_(config.rx_cycles),
+      capacity_B_(config.rx_buffer_B),
+      xoff_B_(percent_of(capacity_B_, config.xoff_percent)),
+      xon_B_(percent_of(capacity_B_, config.xon_percent)),
+      datapath_(scope.rate("rx_datapath"), clock_, config.width_B()),
+      responder_(scope.rate("responder_stage"), clock_, config.responder_cycles, config.packet_cycles),
+      completer_(scope.rate("completer_stage"), clock_, config.completer_cycles, config.packet_cycles) {}
+
+void Receiver::admit(Time at, ports::Frame frame) {
+  const std::uint32_t length_B = frame.buffer->size();
+  const std::uint32_t buffer_B = sim::round_up(length_B, kBufferCell_B);
+  if (fill_B_ + buffer_B > capacity_B_) {
+    ++overflows_;
+    return;
+  }
+  fill_B_ += buffer_B;
+  peak_fill_.raise_to(fill_B_);
+  if (fill_B_ >= xoff_B_ && !std::exchange(is_congested_, true)) {
+    on_congestion_(true);
+  }
+  // The parser and the ICRC keep pace with the arriving frame if the datapath is fast enough.
+  const sim::Interval beats = datapath_.cut_through({at - frame.duration, at}, length_B);
+  if (frame.is_traced) {
+    scope_.spans().add(sim::Activity::datapath, std::max(at, beats.begin), beats.end);
+  }
+  buffered_.push({std::move(frame.buffer), buffer_B, at, clock_.edge_after(beats.end, parse_cycles_), frame.is_traced});
+}
+
+void Receiver::release_bytes(std::uint32_t length_B) {
+  fill_B_ -= length_B;
+  if (is_congested_ && fill_B_ <= xon_B_) {
+    is_congested_ = false;
+    on_congestion_(false);
+  }
+  resume();
+}
+
+void Receiver::resume() {
+  if (std::exchange(is_blocked_, false)) {
+    process_.wake();
+  }
+}
+
+/// Returns the packet's QP, or counts why the frame is dropped.
+QueuePair* Receiver::parse(const Buffered& buffered) {
+  if (proto::parse_packet(buffered.frame->bytes(), packet_) != proto::ParseResult::ok) {
+    ++malformed_;
+    return nullptr;
+  }
+  if (!proto::has_valid_icrc(packet_)) {
+    ++bad_icrc_;
+    return nullptr;
+  }
+  QueuePair* qp = contexts_.find(packet_.transport.destination_qp);
+  if (qp == nullptr) {
+    ++unknown_qp_;
+    return nullptr;
+  }
+  const proto::QpContext& context = qp->connection.qp;
+  const proto::Route* path = contexts_.find(context.attributes.path);
+  if (context.service != proto::Service::ud && qp->state() >= proto::QpState::rtr && path != nullptr &&
+      (path->destination_ip != packet_.route.source_ip || path->source_ip != packet_.route.destination_ip)) {
+    ++wrong_path_;
+    return nullptr;
+  }
+  ++packets_;
+  return qp;
+}
+
+/// False if the head has to wait.
+bool Receiver::check_next() {
+  QueuePair& qp = *head_qp_;
+  sim::Pipeline& stage = packet_.opcode().is_response() ? completer_ : responder_;
+  if (retirement_.full() || (packet_.opcode().takes_receive() && front_end_.is_fetching_receive(qp.number()))) {
+    is_blocked_ = true;
+    return false;
+  }
+  if (!process_.reached(stage.free_at())) {
+    return false;
+  }
+  retirement_.begin({&qp, head_.frame, head_.buffer_B, head_.arrived, stage.enter(scope_.now()), head_.is_traced},
+                    packet_);
+  qp.connection.receive(packet_, head_.frame);
+  retirement_.end();
+
+  // A frame that was held for selective repeat has its own room, and was checked when it came.
+  head_ = {qp.connection.responder.take_held_frame(), 0, scope_.now(), scope_.now(), head_.is_traced};
+  if (head_.frame) {
+    proto::parse_packet(head_.frame->bytes(), packet_);
+  } else {
+    head_qp_ = nullptr;
+  }
+  return true;
+}
+
+void Receiver::run() {
+  while (arriving_.ready()) {
+    admit(scope_.now(), arriving_.pop());
+  }
+  while (head_qp_ != nullptr || (!buffered_.empty() && process_.reached(buffered_.front().parsed))) {
+    if (head_qp_ == nullptr) {
+      head_ = buffered_.pop();
+      head_qp_ = parse(head_);
+    }
+    if (head_qp_ == nullptr) {
+      release_bytes(std::exchange(head_, {}).buffer_B);
+    } else if (!check_next()) {
+      return;
+    }
+  }
+}
+
+}  // namespace nicsim::roce

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "models/ports/ethernet_ports.h"
+#include "models/roce/retirement.h"
+#include "sim/serialiser.h"
+
+namespace nicsim::roce {
+
+/// The receive buffer, the parser, and the stages in which the responder and the completer check packets.
+class Receiver {
+ public:
+  /// `on_congestion` is told when the buffer passes its XOFF level, and when it is back at XON.
+  Receiver(const sim::Scope& scope, const Config& config, Contexts& contexts, FrontEnd& front_end,
+           Retirement& retirement, std::function<void(bool)> on_congestion);
+
+  sim::Target<ports::ReceiveStream> mac;
+
+  void release_bytes(std::uint32_t length_B);
+  /// A receive request has been fetched.
+  void resume();
+
+ private:
+  struct Buffered {
+    sim::BufferRef frame;
+    std::uint32_t buffer_B = 0;
+    sim::Time arrived{};
+    sim::Time parsed{};
+    bool is_traced = false;
+  };
+
+  void admit(sim::Time at, ports::Frame frame);
+  QueuePair* parse(const Buffered& buffered);
+  bool check_next();
+  void run();
+
+  sim::Scope scope_;
+  Contexts& contexts_;
+  FrontEnd& front_end_;
+  Retirement& retirement_;
+  std::function<void(bool)> on_congestion_;
+  sim::Clock clock_;
+  sim::Cycles sync_cycles_;
+  sim::Cycles parse_cycles_;
+  std::uint32_t capacity_B_;
+  std::uint32_t xoff_B_;
+  std::uint32_t xon_B_;
+  sim::Serialiser datapath_;
+  sim::Pipeline responder_;
+  sim::Pipeline completer_;
+
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::Inbox<ports::Frame> arriving_{process_};
+  sim::Ring<Buffered> buffered_;
+  /// The packet that is next to be checked, once it has been parsed.
+  Buffered head_;
+  proto::Packet packet_;
+  QueuePair* head_qp_ = nullptr;
+  bool is_blocked_ = false;
+  std::uint32_t fill_B_ = 0;
+  bool is_congested_ = false;
+
+  sim::Counter packets_ = scope_.counter("rcvd_pkts", "packets", "Valid RoCE packets for a QP of this NIC");
+  sim::Counter peak_fill_ = scope_.counter("rx_buffer_peak_bytes", "B", "The most that the receive buffer held");
+  sim::Counter overflows_ =
+      scope_.counter("rx_dropped_buffer_full", "frames", "Frames dropped at a full receive buffer");
+  sim::Counter malformed_ =
+      scope_.counter("rx_dropped_malformed", "frames", "Frames dropped as not RoCE, or for length, version or opcode");
+  sim::Counter bad_icrc_ = scope_.counter("rx_icrc_encapsulated", "packets", "Packets dropped for their ICRC");
+  sim::Counter unknown_qp_ = scope_.counter("rx_dropped_unknown_qp", "packets", "Packets dropped for want of a QP");
+  sim::Counter wrong_path_ =
+      scope_.counter("rx_dropped_wrong_address", "packets", "Packets dropped because their QP has another path");
+};
+
+}  // namespace nicsim::roce

@@ -1,0 +1,191 @@
+#include "models/roce/retirement.h"
+
+#include <fmt/format.h>
+
+#include "proto/device/descriptors.h"
+
+namespace nicsim::roce {
+
+using proto::Status;
+
+std::string describe_failure(const ports::HostReply& reply) {
+  return reply.status == ports::HostStatus::unmapped
+             ? fmt::format("DMA to address {:#x} failed: its page is not mapped", reply.address.value)
+             : fmt::format("DMA to bus address {:#x} failed: the bus refused it", reply.address.value);
+}
+
+Retirement::Retirement(const sim::Scope& scope, const Config& config, FrontEnd& front_end, Sink& sink, Hooks hooks)
+    : scope_(scope),
+      front_end_(front_end),
+      sink_(sink),
+      hooks_(std::move(hooks)),
+      packets_(scope.window("rx_packets", sim::WindowDepth::buffer), config.rx_packets) {
+  sink.on_reply = [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); };
+  scope.on_stall([this](sim::Simulation::Lines& lines) {
+    if (!packets_.empty()) {
+      lines.push_back(fmt::format("QP {} waits at PSN {} for a DMA write, and holds {} packets in the receive buffer",
+                                  number(packets_.front().arrival.qp->number()), packets_.front().psn.value(),
+                                  packets_.size()));
+    }
+  });
+}
+
+void Retirement::begin(Arrival arrival, const proto::Packet& packet) {
+  QueuePair& qp = *arrival.qp;
+  Entry entry;
+  entry.arrival = std::move(arrival);
+  entry.generation = qp.generation;
+  entry.psn = packet.transport.psn;
+  entry.kind = packet.opcode().kind;
+  ++qp.unretired_packets;
+  qp.newest_ticket = packets_.next_ticket();
+  if (entry.is_response()) {
+    ++qp.unretired_responses;
+    entry.index = entry.kind == proto::PacketKind::acknowledge ? 0 : qp.connection.requester.index_at(entry.psn);
+  }
+  packets_.push(std::move(entry), scope_.now());
+}
+
+void Retirement::submit(ports::HostOperation operation, sim::VirtualAddress address, proto::Bytes data,
+                        sim::BufferRef owner) {
+  Entry& entry = newest();
+  const sim::Time at = entry.arrival.checked;
+  const sim::Trace trace{scope_.spans().open(sim::Activity::dma, at)};
+  entry.parts_missing +=
+      sink_.submit(at, packets_.next_ticket() - 1, {address, data, std::move(owner), 0, trace, operation});
+}
+
+void Retirement::place(sim::VirtualAddress address, proto::ConstBytes bytes) {
+  sim::BufferRef owner = newest().arrival.frame;
+  proto::Bytes data = owner->bytes();
+  if (std::less_equal()(data.data(), bytes.data()) && std::less()(bytes.data(), data.data() + data.size())) {
+    data = data.subspan(static_cast<std::size_t>(bytes.data() - data.data()), bytes.size());
+  } else {
+    owner = scope_.buffers().take(bytes.size());
+    data = owner->bytes();
+    std::ranges::copy(bytes, data.begin());
+  }
+  submit(ports::HostOperation::write, address, data, std::move(owner));
+}
+
+void Retirement::execute(sim::VirtualAddress address, const sim::Atomic& atomic) {
+  const sim::BufferRef operands = newest().atomic = scope_.buffers().take(ports::kAtomicOperands_B);
+  proto::store(std::array{atomic.swap_or_add, atomic.compare}, operands->bytes());
+  submit(atomic.is_compare_swap ? ports::HostOperation::compare_swap : ports::HostOperation::fetch_add, address,
+         operands->bytes(), operands);
+}
+
+void Retirement::end() {
+  if (const Entry& entry = newest(); entry.parts_missing == 0) {
+    process_.wake_at(entry.arrival.checked);
+  }
+}
+
+void Retirement::add(QueuePair& qp, const Effect& effect) {
+  if (qp.unretired_packets > 0) {
+    ++packets_.at(qp.newest_ticket).effects;
+    qp.deferred.push({qp.generation, effect});
+  } else {
+    std::visit([&](const auto& specific) { apply(qp, specific); }, effect);
+  }
+}
+
+void Retirement::on_reply(std::uint32_t ticket, const ports::HostReply& reply) {
+  Entry& entry = packets_.at(ticket);
+  if (reply.status != ports::HostStatus::ok && !entry.failure) {
+    entry.failure = reply;
+  }
+  if (--entry.parts_missing == 0) {
+    run();
+  }
+}
+
+void Retirement::fail_responder(QueuePair& qp, proto::Psn psn, const ports::HostReply& reply) {
+  if (std::exchange(qp.spoilage.has_responder_failed, true)) {
+    return;
+  }
+  if (qp.connection.qp.is_reliable()) {
+    // A NAK that was waiting may name a later PSN, and would acknowledge this one.
+    qp.connection.responses.replace_ack({psn, {proto::Syndrome::remote_operation_error, {}}});
+  }
+  front_end_.raise({proto::EventKind::qp_fatal, number(qp.number()), {reply.address.value}});
+  qp.connection.fail(describe_failure(reply));
+}
+
+void Retirement::on_failure(const Entry& entry, const ports::HostReply& reply) {
+  QueuePair& qp = *entry.arrival.qp;
+  if (!entry.is_response()) {
+    if (entry.kind == proto::PacketKind::send && !qp.spoilage.has_responder_failed) {
+      qp.spoilage.receive_status = Status::local_protection_error;
+    }
+    fail_responder(qp, entry.psn, reply);
+  } else if (!qp.spoilage.failed_index) {
+    qp.spoilage.failed_index = entry.index;
+    front_end_.raise({proto::EventKind::qp_fatal, number(qp.number()), {reply.address.value}});
+    qp.connection.fail(describe_failure(reply));
+  }
+}
+
+void Retirement::retire() {
+  Entry& entry = packets_.front();
+  QueuePair& qp = *entry.arrival.qp;
+  if (entry.generation == qp.generation) {
+    if (entry.failure) {
+      on_failure(entry, *entry.failure);
+    } else if (entry.atomic) {
+      qp.connection.responder.save_result(entry.psn, proto::load<std::uint64_t>(entry.atomic->bytes()));
+    }
+  }
+  for (; entry.effects > 0; --entry.effects) {
+    if (const QueuePair::Deferred deferred = qp.deferred.pop(); deferred.generation == qp.generation) {
+      std::visit([&](const auto& effect) { apply(qp, effect); }, deferred.effect);
+    }
+  }
+  if (entry.arrival.is_traced) {
+    scope_.spans().add(sim::Activity::transport, entry.arrival.arrived, scope_.now());
+  }
+  --qp.unretired_packets;
+  qp.unretired_responses -= entry.is_response() ? 1U : 0U;
+  hooks_.release_bytes(packets_.pop(scope_.now()).arrival.buffer_B);
+  hooks_.wake(qp);
+}
+
+void Retirement::run() {
+  while (!packets_.empty() && packets_.front().parts_missing == 0 &&
+         process_.reached(packets_.front().arrival.checked)) {
+    retire();
+  }
+}
+
+void Retirement::apply(QueuePair& qp, const proto::Acknowledgement& ack) {
+  if (!qp.spoilage.has_responder_failed) {
+    qp.connection.responses.add(ack);
+  }
+}
+
+void Retirement::apply(QueuePair& qp, proto::Response response) {
+  const proto::Responder& responder = qp.connection.responder;
+  // A response whose record has been reused is gone: the requester had too many in flight.
+  if (const std::optional saved = responder.saved_result(response.psn); saved && !qp.spoilage.has_responder_failed) {
+    response.original_value = *saved;
+    qp.connection.responses.add(response, responder.oldest_record());
+  }
+}
+
+void Retirement::apply(QueuePair& qp, proto::Completion completion) {
+  QueuePair::Spoilage& spoilage = qp.spoilage;
+  if (proto::is_receive(completion.operation)) {
+    if (spoilage.has_responder_failed) {
+      completion.status = std::exchange(spoilage.receive_status, Status::flushed);
+    }
+  } else if (spoilage.failed_index && static_cast<std::int32_t>(completion.index - *spoilage.failed_index) >= 0) {
+    completion.status = completion.index == spoilage.failed_index ? Status::local_protection_error : Status::flushed;
+  }
+  if (completion.is_reported()) {
+    front_end_.complete(completion);
+  }
+}
+
+void Retirement::apply(QueuePair& /*qp*/, const proto::Event& event) { front_end_.raise(event); }
+
+}  // namespace nicsim::roce

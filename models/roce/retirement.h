@@ -1,0 +1,89 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "models/roce/config.h"
+#include "models/roce/front_end.h"
+#include "models/roce/queue_pair.h"
+#include "sim/bounded_queue.h"
+
+namespace nicsim::roce {
+
+/// The last receive stage. Packets leave it in order, each once its DMA has left the NIC, and only
+/// then do their ACKs, responses and completions happen. So none of those can overtake the data.
+class Retirement {
+ public:
+  struct Hooks {
+    /// A packet has left the receive buffer.
+    std::function<void(std::uint32_t)> release_bytes;
+    /// The QP may have something new to send.
+    std::function<void(QueuePair&)> wake;
+  };
+
+  Retirement(const sim::Scope& scope, const Config& config, FrontEnd& front_end, Sink& sink, Hooks hooks);
+
+  [[nodiscard]] bool full() const { return packets_.full(); }
+
+  struct Arrival {
+    QueuePair* qp = nullptr;
+    sim::BufferRef frame;
+    std::uint32_t buffer_B = 0;
+    sim::Time arrived{};
+    /// When it comes out of the responder's or the completer's pipeline.
+    sim::Time checked{};
+    bool is_traced = false;
+  };
+  /// Takes a packet that the protocol is about to handle. `place` and `execute` then act for it.
+  void begin(Arrival arrival, const proto::Packet& packet);
+  void place(sim::VirtualAddress address, proto::ConstBytes bytes);
+  void execute(sim::VirtualAddress address, const sim::Atomic& atomic);
+  /// The protocol has handled the packet.
+  void end();
+
+  /// Carries out `effect` once the QP's packets that are here have left.
+  void add(QueuePair& qp, const Effect& effect);
+
+  /// Fails the responder's side of a QP over memory that it could not reach for the request at `psn`.
+  void fail_responder(QueuePair& qp, proto::Psn psn, const ports::HostReply& reply);
+
+ private:
+  struct Entry {
+    Arrival arrival;
+    std::uint32_t generation = 0;
+    proto::Psn psn;
+    proto::PacketKind kind{};
+    /// The send request that a response belongs to.
+    std::uint32_t index = 0;
+    unsigned parts_missing = 0;
+    unsigned effects = 0;
+    sim::BufferRef atomic;
+    std::optional<ports::HostReply> failure;
+
+    [[nodiscard]] bool is_response() const { return kind >= proto::PacketKind::read_response; }
+  };
+
+  Entry& newest() { return packets_.at(packets_.next_ticket() - 1); }
+  void submit(ports::HostOperation operation, sim::VirtualAddress address, proto::Bytes data, sim::BufferRef owner);
+  void on_reply(std::uint32_t ticket, const ports::HostReply& reply);
+  void on_failure(const Entry& entry, const ports::HostReply& reply);
+  void retire();
+  void run();
+
+  void apply(QueuePair& qp, const proto::Acknowledgement& ack);
+  void apply(QueuePair& qp, proto::Response response);
+  void apply(QueuePair& qp, proto::Completion completion);
+  void apply(QueuePair& qp, const proto::Event& event);
+
+  sim::Scope scope_;
+  FrontEnd& front_end_;
+  Sink& sink_;
+  Hooks hooks_;
+  sim::BoundedQueue<Entry> packets_;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+};
+
+/// Says which address a DMA could not reach.
+std::string describe_failure(const ports::HostReply& reply);
+
+}  // namespace nicsim::roce

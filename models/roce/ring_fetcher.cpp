@@ -1,0 +1,91 @@
+#include "models/roce/ring_fetcher.h"
+
+namespace nicsim::roce {
+
+RingFetcher::RingFetcher(const sim::Scope& scope, const Config& config, DmaPort& port,
+                         std::function<void(RingId, proto::ConstBytes)> deliver)
+    : scope_(scope),
+      fetch_B_(config.fetch_B),
+      clock_(config.clock),
+      decode_cycles_(config.decode_cycles),
+      deliver_(std::move(deliver)),
+      dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
+      issue_(scope.rate("fetch_stage"), clock_, {1}, config.packet_cycles),
+      fetches_(scope.window("fetches", sim::WindowDepth::buffer), config.fetches) {}
+
+RingFetcher::RingId RingFetcher::add(const Shape& shape, std::uint32_t first_index) {
+  rings_.push_back({shape, first_index, first_index, first_index});
+  return static_cast<RingId>(rings_.size() - 1);
+}
+
+void RingFetcher::ring_doorbell(RingId id, std::uint32_t posted) {
+  rings_[id].posted = posted;
+  ask_for_turn(id);
+}
+
+void RingFetcher::consume(RingId id, std::uint32_t units) {
+  rings_[id].consumed += units;
+  ask_for_turn(id);
+}
+
+void RingFetcher::discard(RingId id) {
+  HostRing& ring = rings_[id];
+  ring.fetched = ring.consumed = ring.posted;
+  ++ring.generation;
+}
+
+// A ring that has a backlog waits until a whole batch fits, so that it does not fetch a unit at a time.
+std::uint32_t RingFetcher::units_to_fetch(const HostRing& ring) const {
+  const Shape& shape = ring.shape;
+  const std::uint32_t batch = std::max(1U, std::min(fetch_B_ / shape.unit_B, shape.window / 2));
+  const std::uint32_t units = std::min({ring.posted - ring.fetched, batch, shape.depth - (ring.fetched % shape.depth)});
+  return ring.fetched - ring.consumed + units <= shape.window ? units : 0;
+}
+
+void RingFetcher::ask_for_turn(RingId id) {
+  if (units_to_fetch(rings_[id]) > 0) {
+    arbiter_.request(id);
+    process_.wake();
+  }
+}
+
+void RingFetcher::issue(RingId id) {
+  HostRing& ring = rings_[id];
+  const std::uint32_t units = units_to_fetch(ring);
+  if (units == 0) {
+    return;
+  }
+  const Shape& shape = ring.shape;
+  const sim::Time now = scope_.now();
+  const std::uint32_t ticket = fetches_.next_ticket();
+  Fetch& fetch = fetches_.push({id, ring.generation, scope_.buffers().take(std::size_t{units} * shape.unit_B)}, now);
+  fetch.span = shape.is_traced ? scope_.spans().open(sim::Activity::fetch, now) : sim::SpanId::none;
+  const sim::BusAddress address = shape.base + (std::uint64_t{ring.fetched % shape.depth} * shape.unit_B);
+  fetch.parts_missing = dma_.read(issue_.enter(now), ticket, address, fetch.buffer->bytes(), {fetch.span});
+  ++fetch_count_;
+  ring.fetched += units;
+  ask_for_turn(id);
+}
+
+void RingFetcher::on_reply(std::uint32_t ticket, const ports::HostReply& reply) {
+  require_success(scope_, reply);
+  if (Fetch& fetch = fetches_.at(ticket); --fetch.parts_missing == 0) {
+    fetch.decoded_at = clock_.edge_after(scope_.now(), decode_cycles_);
+    process_.wake_at(fetch.decoded_at);
+  }
+}
+
+void RingFetcher::run() {
+  while (!fetches_.empty() && process_.reached(fetches_.front().decoded_at)) {
+    const Fetch fetch = fetches_.pop(scope_.now());
+    scope_.spans().extend(fetch.span, scope_.now());
+    if (fetch.generation == rings_[fetch.ring].generation) {
+      deliver_(fetch.ring, fetch.buffer->bytes());
+    }
+  }
+  while (!arbiter_.idle() && !fetches_.full() && process_.reached(issue_.free_at())) {
+    issue(arbiter_.grant());
+  }
+}
+
+}  // namespace nicsim::roce

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "models/roce/config.h"
+#include "models/roce/dma.h"
+#include "sim/arbiter.h"
+#include "sim/bounded_queue.h"
+#include "sim/serialiser.h"
+
+namespace nicsim::roce {
+
+/// Reads what software has posted to the rings in host memory, in turn among the rings and in order
+/// within each. It counts in units: blocks of a send ring, or requests of a receive ring.
+class RingFetcher {
+ public:
+  using RingId = std::uint32_t;
+
+  struct Shape {
+    sim::BusAddress base;
+    std::uint32_t depth = 0;
+    std::uint32_t unit_B = 0;
+    /// The most units that may be fetched and not yet consumed.
+    std::uint32_t window = 0;
+    /// Whether a message's latency includes the fetch.
+    bool is_traced = false;
+  };
+
+  RingFetcher(const sim::Scope& scope, const Config& config, DmaPort& port,
+              std::function<void(RingId, proto::ConstBytes)> deliver);
+
+  RingId add(const Shape& shape, std::uint32_t first_index);
+  /// `posted` counts units from `first_index` on, and wraps.
+  void ring_doorbell(RingId id, std::uint32_t posted);
+  void consume(RingId id, std::uint32_t units);
+  /// Forgets what has been posted so far.
+  void discard(RingId id);
+
+  /// Posted and not consumed.
+  [[nodiscard]] std::uint32_t backlog(RingId id) const { return rings_[id].posted - rings_[id].consumed; }
+
+ private:
+  struct HostRing {
+    Shape shape;
+    std::uint32_t posted = 0;
+    std::uint32_t fetched = 0;
+    std::uint32_t consumed = 0;
+    std::uint32_t generation = 0;
+  };
+
+  struct Fetch {
+    RingId ring = 0;
+    std::uint32_t generation = 0;
+    sim::BufferRef buffer;
+    unsigned parts_missing = 0;
+    sim::Time decoded_at = sim::kNever;
+    sim::SpanId span = sim::SpanId::none;
+  };
+
+  [[nodiscard]] std::uint32_t units_to_fetch(const HostRing& ring) const;
+  void ask_for_turn(RingId id);
+  void issue(RingId id);
+  void on_reply(std::uint32_t ticket, const ports::HostReply& reply);
+  void run();
+
+  sim::Scope scope_;
+  std::uint32_t fetch_B_;
+  sim::Clock clock_;
+  sim::Cycles decode_cycles_;
+  std::function<void(RingId, proto::ConstBytes)> deliver_;
+  DmaChannel dma_;
+  std::vector<HostRing> rings_;
+  sim::Arbiter arbiter_;
+  sim::Pipeline issue_;
+  sim::BoundedQueue<Fetch> fetches_;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::Counter fetch_count_ = scope_.counter("request_fetches", "reads", "DMA reads of work requests");
+};
+
+}  // namespace nicsim::roce

@@ -1,0 +1,147 @@
+#include "models/roce/ring_front_end.h"
+
+#include <bit>
+
+namespace nicsim::roce {
+
+namespace reg = proto::nic_registers;
+using proto::QpNumber;
+
+RingFrontEnd::RingFrontEnd(const sim::Scope& scope, const Config& config, DmaPort& port, sim::RegisterFile& registers)
+    : scope_(scope),
+      send_prefetch_(config.send_prefetch),
+      receive_prefetch_(config.receive_prefetch),
+      fetcher_(scope, config, port,
+               [this](RingFetcher::RingId ring, proto::ConstBytes bytes) {
+                 std::visit([&](auto* owner) { decode(*owner, bytes); }, ring_owners_[ring]);
+               }),
+      completions_(scope, config, port, registers) {
+  registers.add(reg::kSendDoorbell, [this](std::uint64_t value) {
+    if (const std::uint64_t index = (value >> 32U) - reg::kFirstQp; index < queues_.size()) {
+      fetcher_.ring_doorbell(queues_[index].send_ring, static_cast<std::uint32_t>(value));
+    }
+  });
+  registers.add(reg::kReceiveDoorbell, [this](std::uint64_t value) {
+    if (const std::uint64_t index = value >> 32U; index < receive_queues_.size()) {
+      fetcher_.ring_doorbell(receive_queues_[index].ring, static_cast<std::uint32_t>(value));
+    }
+  });
+}
+
+std::optional<reg::CqNumber> RingFrontEnd::create(const reg::CreateCq& arguments) {
+  return std::has_single_bit(arguments.depth) ? std::optional(completions_.create(arguments)) : std::nullopt;
+}
+
+std::optional<reg::ReceiveQueueNumber> RingFrontEnd::create(const reg::CreateReceiveQueue& arguments) {
+  if (!std::has_single_bit(arguments.depth) || arguments.stride_B < proto::receive_stride(0) ||
+      arguments.stride_B > proto::receive_stride(proto::kMostSegments)) {
+    return std::nullopt;
+  }
+  const auto number = static_cast<ReceiveQueueNumber>(receive_queues_.size());
+  const auto ring = fetcher_.add({arguments.ring, arguments.depth, arguments.stride_B, receive_prefetch_, false},
+                                 arguments.first_index);
+  ring_owners_.emplace_back(
+      &receive_queues_.emplace_back(ReceiveQueue{number, ring, arguments.stride_B, arguments.is_shared != 0}));
+  return number;
+}
+
+bool RingFrontEnd::create(const reg::CreateQp& arguments, QpNumber qp) {
+  const auto receive_index = static_cast<std::size_t>(arguments.receive_queue);
+  if (!std::has_single_bit(arguments.send_blocks) || receive_index >= receive_queues_.size() ||
+      !completions_.exists(arguments.send_cq) || !completions_.exists(arguments.receive_cq)) {
+    return false;
+  }
+  ReceiveQueue& receive = receive_queues_[receive_index];
+  if (!receive.is_shared) {
+    receive.owner = qp;
+  }
+  const auto ring = fetcher_.add(
+      {arguments.send_ring, arguments.send_blocks, proto::kSendBlock_B, send_prefetch_, true}, arguments.first_index);
+  queues_.push_back({qp, ring, &receive, arguments.send_cq, arguments.receive_cq});
+  ring_owners_.emplace_back(&queues_.back());
+  return true;
+}
+
+bool RingFrontEnd::set_limit(const reg::SetReceiveLimit& arguments) {
+  const auto index = static_cast<std::size_t>(arguments.queue);
+  if (index < receive_queues_.size()) {
+    receive_queues_[index].limit = arguments.limit;
+  }
+  return index < receive_queues_.size();
+}
+
+void RingFrontEnd::discard(QpNumber qp) {
+  Queues& own = queues(qp);
+  fetcher_.discard(own.send_ring);
+  own.undecoded.clear();
+  own.decoded.clear();
+  if (!own.receive->is_shared) {
+    fetcher_.discard(own.receive->ring);
+    own.receive->decoded.clear();
+    on_receive_work(qp);
+  }
+}
+
+void RingFrontEnd::decode(Queues& queues, proto::ConstBytes blocks) {
+  queues.undecoded.insert(queues.undecoded.end(), blocks.begin(), blocks.end());
+  proto::ConstBytes rest = queues.undecoded;
+  while (!rest.empty()) {
+    const std::uint32_t count = proto::send_blocks(rest);
+    const std::size_t length_B = std::size_t{count} * proto::kSendBlock_B;
+    if (length_B > rest.size()) {
+      break;
+    }
+    queues.decoded.push({proto::decode_send(rest.first(length_B), scope_.buffers()), count});
+    rest = rest.subspan(length_B);
+  }
+  queues.undecoded.erase(queues.undecoded.begin(), queues.undecoded.end() - std::ssize(rest));
+  on_send_work(queues.qp);
+}
+
+void RingFrontEnd::decode(ReceiveQueue& queue, proto::ConstBytes requests) {
+  for (; !requests.empty(); requests = requests.subspan(queue.stride_B)) {
+    queue.decoded.push(proto::decode_receive(requests.first(queue.stride_B)));
+  }
+  on_receive_work(queue.owner);
+}
+
+const proto::SendWork* RingFrontEnd::peek_send(QpNumber qp) {
+  auto& decoded = queues(qp).decoded;
+  return decoded.empty() ? nullptr : &decoded.front().work;
+}
+
+proto::SendWork RingFrontEnd::take_send(QpNumber qp) {
+  Queues& own = queues(qp);
+  fetcher_.consume(own.send_ring, own.decoded.front().blocks);
+  return own.decoded.pop().work;
+}
+
+std::optional<proto::ReceiveRequest> RingFrontEnd::take_receive(QpNumber qp) {
+  ReceiveQueue& queue = *queues(qp).receive;
+  if (queue.decoded.empty()) {
+    return std::nullopt;
+  }
+  fetcher_.consume(queue.ring, 1);
+  if (fetcher_.backlog(queue.ring) < queue.limit) {
+    queue.limit = 0;
+    raise({proto::EventKind::srq_limit_reached, static_cast<std::uint32_t>(queue.number)});
+  }
+  return queue.decoded.pop();
+}
+
+bool RingFrontEnd::is_fetching_receive(QpNumber qp) const {
+  const ReceiveQueue& queue = receive_queue(qp);
+  return queue.decoded.empty() && fetcher_.backlog(queue.ring) > 0;
+}
+
+std::optional<std::uint32_t> RingFrontEnd::receives_posted(QpNumber qp) const {
+  const ReceiveQueue& queue = receive_queue(qp);
+  return queue.is_shared ? std::nullopt : std::optional(fetcher_.backlog(queue.ring));
+}
+
+void RingFrontEnd::complete(const proto::Completion& completion) {
+  const Queues& own = queues(completion.qp);
+  completions_.complete(proto::is_receive(completion.operation) ? own.receive_cq : own.send_cq, completion);
+}
+
+}  // namespace nicsim::roce

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <deque>
+#include <variant>
+#include <vector>
+
+#include "models/roce/completion_queues.h"
+#include "models/roce/front_end.h"
+#include "models/roce/ring_fetcher.h"
+
+namespace nicsim::roce {
+
+/// The reference design's front end: doorbells, and rings of work requests and completions in host memory.
+class RingFrontEnd final : public FrontEnd {
+ public:
+  using ReceiveQueueNumber = proto::nic_registers::ReceiveQueueNumber;
+
+  RingFrontEnd(const sim::Scope& scope, const Config& config, DmaPort& port, sim::RegisterFile& registers);
+
+  // Each of these gives nothing, or false, if its arguments are not valid.
+  std::optional<CompletionQueues::CqNumber> create(const proto::nic_registers::CreateCq& arguments);
+  std::optional<ReceiveQueueNumber> create(const proto::nic_registers::CreateReceiveQueue& arguments);
+  /// Makes the queues of the next QP.
+  bool create(const proto::nic_registers::CreateQp& arguments, proto::QpNumber qp);
+  bool set_limit(const proto::nic_registers::SetReceiveLimit& arguments);
+
+  /// Forgets the QP's posted work.
+  void discard(proto::QpNumber qp);
+
+  const proto::SendWork* peek_send(proto::QpNumber qp) override;
+  proto::SendWork take_send(proto::QpNumber qp) override;
+  std::optional<proto::ReceiveRequest> take_receive(proto::QpNumber qp) override;
+  [[nodiscard]] bool is_fetching_receive(proto::QpNumber qp) const override;
+  [[nodiscard]] std::optional<std::uint32_t> receives_posted(proto::QpNumber qp) const override;
+  void complete(const proto::Completion& completion) override;
+  void raise(const proto::Event& event) override { completions_.raise(event); }
+
+ private:
+  struct ReceiveQueue {
+    ReceiveQueueNumber number{};
+    RingFetcher::RingId ring = 0;
+    std::uint32_t stride_B = 0;
+    bool is_shared = false;
+    std::optional<proto::QpNumber> owner{};
+    std::uint32_t limit = 0;
+    sim::Ring<proto::ReceiveRequest> decoded{};
+  };
+
+  struct DecodedSend {
+    proto::SendWork work;
+    std::uint32_t blocks = 0;
+  };
+
+  struct Queues {
+    proto::QpNumber qp{};
+    RingFetcher::RingId send_ring = 0;
+    ReceiveQueue* receive = nullptr;
+    CompletionQueues::CqNumber send_cq{};
+    CompletionQueues::CqNumber receive_cq{};
+    /// The first blocks of a request whose last ones have not been fetched.
+    std::vector<std::uint8_t> undecoded{};
+    sim::Ring<DecodedSend> decoded{};
+  };
+
+  Queues& queues(proto::QpNumber qp) { return queues_[number(qp) - proto::nic_registers::kFirstQp]; }
+  [[nodiscard]] const ReceiveQueue& receive_queue(proto::QpNumber qp) const {
+    return *queues_[number(qp) - proto::nic_registers::kFirstQp].receive;
+  }
+  void decode(Queues& queues, proto::ConstBytes blocks);
+  void decode(ReceiveQueue& queue, proto::ConstBytes requests);
+
+  sim::Scope scope_;
+  std::uint32_t send_prefetch_;
+  std::uint32_t receive_prefetch_;
+  RingFetcher fetcher_;
+  CompletionQueues completions_;
+  std::deque<Queues> queues_;
+  std::deque<ReceiveQueue> receive_queues_;
+  std::vector<std::variant<Queues*, ReceiveQueue*>> ring_owners_;
+};
+
+}  // namespace nicsim::roce

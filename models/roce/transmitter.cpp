@@ -1,0 +1,180 @@
+#include "models/roce/transmitter.h"
+
+#include <fmt/format.h>
+
+namespace nicsim::roce {
+namespace {
+
+using sim::Time;
+using Blocker = proto::Requester::Blocker;
+
+/// No frame has more besides its payload.
+constexpr std::uint32_t kMostOverhead_B = 128;
+constexpr std::uint16_t kFirstSourcePort = 0xC000;
+
+}  // namespace
+
+Transmitter::Transmitter(const sim::Scope& scope, const Config& config, Contexts& contexts, FrontEnd& front_end,
+                         DmaPort& port, Retirement& retirement)
+    : mac("mac_tx", sim::for_each_message([this](Time at, ports::FifoSpace space) {
+            mac_space_.post(clock_.edge_after(at, sync_cycles_), space.bytes);
+          })),
+      scope_(scope),
+      config_(config),
+      contexts_(contexts),
+      front_end_(front_end),
+      retirement_(retirement),
+      dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_payload(ticket, reply); }) {
+  scope.on_stall([this](sim::Simulation::Lines& lines) {
+    if (!pending_.empty()) {
+      const Pending& head = pending_.front();
+      lines.push_back(fmt::format("QP {} holds the transmit buffer at PSN {}, and waits for {}",
+                                  number(head.qp->number()), head.psn.value(),
+                                  head.parts_missing > 0 ? "its payload"
+                                  : paused_since_        ? "the far end to lift its pause"
+                                                         : "room in the MAC's FIFO"));
+    }
+  });
+}
+
+/// Hands the requester work until it has a packet to send.
+bool Transmitter::load_work(QueuePair& qp) {
+  proto::Requester& requester = qp.connection.requester;
+  while (!requester.has_packet()) {
+    const proto::SendWork* work = front_end_.peek_send(qp.number());
+    // A fence also waits for the data of the last READ response to be on its way to memory.
+    if (work == nullptr || (work->request.fenced && qp.unretired_responses > 0)) {
+      return false;
+    }
+    const Blocker blocker = requester.blocker(*work);
+    if (blocker == Blocker::credits && std::exchange(qp.last_credit_wait, work->index) != work->index) {
+      qp.count(proto::Incident::credit_wait);
+    }
+    if (blocker != Blocker::none) {
+      return false;
+    }
+    requester.accept(front_end_.take_send(qp.number()));
+    qp.connection.flush_if_failed();
+  }
+  return true;
+}
+
+void Transmitter::flush_receives(QueuePair& qp) {
+  if (qp.receives_posted()) {
+    while (const std::optional receive = qp.take_receive()) {
+      qp.complete({receive->id, qp.number(), proto::Status::flushed, proto::Operation::receive});
+    }
+  } else if (!std::exchange(qp.has_reported_last_receive, true)) {
+    qp.raise(proto::EventKind::last_receive_reached);
+  }
+}
+
+void Transmitter::wake(QueuePair& qp) {
+  if (load_work(qp)) {
+    turns_.request(2 * qp.index());
+  }
+  if (qp.state() == proto::QpState::error) {
+    flush_receives(qp);
+  }
+  const proto::ResponseQueue& responses = qp.connection.responses;
+  if (responses.has_response()) {
+    turns_.request((2 * qp.index()) + 1);
+  } else if (responses.has_ack() && qp.responses_in_tx_buffer == 0) {
+    acks_.request(qp.index());
+    egress_.wake();
+  }
+  if (!turns_.idle() && !short_of_buffer_since_) {
+    scheduler_.wake_at(std::max(scope_.now(), issue_.free_at()));
+  }
+}
+
+Transmitter::Pending Transmitter::make_frame(QueuePair& qp, const proto::Transport& transport, std::uint32_t payload_B,
+                                             proto::AddressHandle path) {
+  const proto::Route* known = contexts_.find(path);
+  if (known == nullptr) {
+    throw sim::RunError(fmt::format("{}: QP {} names address handle {}, which was never created", scope_.path(),
+                                    number(qp.number()), static_cast<std::uint32_t>(path)));
+  }
+  proto::Route route = *known;
+  route.identification = next_ip_id_++;
+  route.source_port = static_cast<std::uint16_t>(kFirstSourcePort | number(qp.number()));
+  Pending pending;
+  pending.qp = &qp;
+  pending.generation = qp.generation;
+  pending.psn = transport.psn;
+  pending.layout = proto::layout_of(route, transport.opcode, payload_B);
+  pending.frame = scope_.buffers().take(pending.layout.frame_B());
+  proto::build_headers(route, transport, pending.layout, pending.frame->bytes());
+  return pending;
+}
+
+Transmitter::Pending& Transmitter::reserve(Pending pending, sim::Cycles latency) {
+  const Time now = scope_.now();
+  buffer_.take(pending.layout.frame_B(), now, std::exchange(short_of_buffer_since_, std::nullopt).value_or(now));
+  pending.scheduled = now;
+  pending.headers_ready = clock_.edge_after(issue_.occupy(now, config_.packet_cycles).begin, latency);
+  return pending_.push(std::move(pending), now);
+}
+
+void Transmitter::fetch(Pending& pending, sim::VirtualAddress address, proto::Bytes into) {
+  const sim::Trace trace{scope_.spans().open(sim::Activity::dma, pending.headers_ready), pending.psn.value()};
+  pending.parts_missing += dma_.read(pending.headers_ready, pending_.next_ticket() - 1, address, into, trace);
+}
+
+void Transmitter::schedule_request(QueuePair& qp) {
+  const proto::RequestPacket packet = qp.connection.requester.next_packet();
+  const proto::SendWork& work = *packet.work;
+  const proto::QpContext& context = qp.connection.qp;
+  const auto path = context.service == proto::Service::ud ? work.request.datagram.path : context.attributes.path;
+  Pending& pending = reserve(make_frame(qp, packet.transport, packet.payload_B, path), config_.requester_cycles);
+  pending.request = packet.tag;
+  const proto::Bytes payload = pending.frame->bytes().subspan(pending.layout.payload_offset_B, packet.payload_B);
+  if (work.inline_data) {
+    std::ranges::copy(work.inline_data->bytes().subspan(packet.offset_B, packet.payload_B), payload.begin());
+  } else {
+    proto::for_each_part(work.request.segments, packet.offset_B, packet.payload_B,
+                         [&](sim::VirtualAddress address, std::uint32_t done_B, std::uint32_t part_B) {
+                           fetch(pending, address, payload.subspan(done_B, part_B));
+                         });
+  }
+  if (pending.parts_missing == 0) {
+    egress_.wake_at(pending.headers_ready);
+  }
+}
+
+void Transmitter::schedule_response(QueuePair& qp) {
+  const proto::ResponsePacket packet = qp.connection.responses.next_response();
+  Pending& pending = reserve(make_frame(qp, packet.transport, packet.payload_B, qp.connection.qp.attributes.path),
+                             config_.responder_cycles);
+  ++qp.responses_in_tx_buffer;
+  if (packet.payload_B > 0) {
+    fetch(pending, packet.address, pending.frame->bytes().subspan(pending.layout.payload_offset_B, packet.payload_B));
+  } else {
+    egress_.wake_at(pending.headers_ready);
+  }
+}
+
+void Transmitter::run_scheduler() {
+  while (!turns_.idle() && !pending_.full() && scheduler_.reached(issue_.free_at())) {
+    QueuePair& qp = *contexts_.qps[turns_.next() / 2];
+    const bool is_request = turns_.next() % 2 == 0;
+    if (!(is_request ? qp.connection.requester.has_packet() : qp.connection.responses.has_response())) {
+      turns_.grant();
+      short_of_buffer_since_.reset();
+      continue;
+    }
+    if (!scheduler_.reached(buffer_.available_at(qp.connection.qp.attributes.mtu_B + kMostOverhead_B, scope_.now()))) {
+      short_of_buffer_since_ = short_of_buffer_since_.value_or(scope_.now());
+      return;
+    }
+    turns_.grant();
+    if (is_request) {
+      schedule_request(qp);
+    } else {
+      schedule_response(qp);
+    }
+    wake(qp);
+  }
+}
+
+}  // namespace nicsim::roce

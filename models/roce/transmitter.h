@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "models/ports/ethernet_ports.h"
+#include "models/roce/retirement.h"
+#include "sim/arbiter.h"
+#include "sim/credit_pool.h"
+#include "sim/serialiser.h"
+
+namespace nicsim::roce {
+
+/// The transmit side. The scheduler gives requesters and responders one packet each in turn, reserves
+/// its frame in the transmit buffer and starts the DMA of its payload. Frames leave the buffer in that
+/// order. ACKs need no buffer, and go first.
+class Transmitter {
+ public:
+  Transmitter(const sim::Scope& scope, const Config& config, Contexts& contexts, FrontEnd& front_end, DmaPort& port,
+              Retirement& retirement);
+
+  sim::Initiator<ports::TransmitStream> mac;
+
+  /// Looks for what the QP can send now. Call it whenever that may have changed.
+  void wake(QueuePair& qp);
+  void set_paused(sim::Time at, bool is_paused) { pauses_.post(clock_.edge_after(at, sync_cycles_), is_paused); }
+
+ private:
+  struct Pending {
+    QueuePair* qp = nullptr;
+    std::uint32_t generation = 0;
+    sim::BufferRef frame;
+    proto::Layout layout;
+    proto::Psn psn;
+    /// Empty for a response.
+    std::optional<proto::RequestTag> request;
+    sim::Time scheduled{};
+    sim::Time headers_ready{};
+    unsigned parts_missing = 0;
+    std::optional<ports::HostReply> failure;
+  };
+
+  // transmitter.cpp
+  bool load_work(QueuePair& qp);
+  void flush_receives(QueuePair& qp);
+  Pending make_frame(QueuePair& qp, const proto::Transport& transport, std::uint32_t payload_B,
+                     proto::AddressHandle path);
+  Pending& reserve(Pending pending, sim::Cycles latency);
+  void fetch(Pending& pending, sim::VirtualAddress address, proto::Bytes into);
+  void schedule_request(QueuePair& qp);
+  void schedule_response(QueuePair& qp);
+  void run_scheduler();
+
+  // egress.cpp
+  void on_payload(std::uint32_t ticket, const ports::HostReply& reply);
+  bool is_wanted(const Pending& pending);
+  sim::Time send(Pending& pending, bool is_traced);
+  void send_ack();
+  void send_buffered();
+  void run_egress();
+
+  sim::Scope scope_;
+  Config config_;
+  Contexts& contexts_;
+  FrontEnd& front_end_;
+  Retirement& retirement_;
+  DmaChannel dma_;
+  sim::Clock clock_{config_.clock};
+  sim::Cycles sync_cycles_ = config_.sync_cycles;
+
+  sim::Process scheduler_{scope_.calendar(), [this] { run_scheduler(); }};
+  sim::Arbiter turns_;  // client 2n is the requester of QP n, and 2n + 1 its responder
+  sim::Serialiser issue_{scope_.rate("scheduler_stage"), clock_};
+  sim::CreditPool<> buffer_{scope_.window("tx_buffer", sim::WindowDepth::buffer), config_.tx_buffer_B};
+  sim::BoundedQueue<Pending> pending_{scope_.window("tx_packets", sim::WindowDepth::buffer), config_.tx_packets};
+  std::optional<sim::Time> short_of_buffer_since_;
+  std::uint16_t next_ip_id_ = 0;
+
+  sim::Process egress_{scope_.calendar(), [this] { run_egress(); }};
+  sim::Arbiter acks_;
+  sim::Serialiser datapath_{scope_.rate("tx_datapath"), clock_, config_.width_B()};
+  sim::Inbox<std::int32_t> mac_space_{egress_};
+  sim::Inbox<bool> pauses_{egress_};
+  std::int64_t mac_space_B_ = 0;
+  std::optional<sim::Time> paused_since_;
+  sim::Load& pause_stall_ = scope_.window("paused", sim::WindowDepth::buffer);
+
+  sim::Counter packets_ = scope_.counter("sent_pkts", "packets", "RoCE packets sent");
+  sim::Counter discarded_ =
+      scope_.counter("tx_discarded", "packets", "Packets that a retry or an error made useless before they left");
+};
+
+}  // namespace nicsim::roce

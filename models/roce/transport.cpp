@@ -1,0 +1,100 @@
+#include "models/roce/transport.h"
+
+#include <fmt/format.h>
+
+namespace nicsim::roce {
+
+using proto::QpNumber;
+using proto::QpState;
+
+Transport::Transport(const sim::Scope& scope, const Config& config, FrontEnd& front, Sink& sink, DmaPort& port)
+    : front_end(front),
+      options(config.transport()),
+      timers(scope, sim::Clock(config.clock), contexts,
+             [this](QueuePair& qp) {
+               qp.connection.requester.on_timer();
+               qp.connection.flush_if_failed();
+               transmitter.wake(qp);
+             }),
+      retirement(scope, config, front, sink,
+                 {[this](std::uint32_t length_B) { receiver.release_bytes(length_B); },
+                  [this](QueuePair& qp) { transmitter.wake(qp); }}),
+      receiver(scope, config, contexts, front, retirement,
+               [this, scope](bool is_congested) {
+                 pause.send(scope.now(), {is_congested ? pause_classes : std::uint16_t{0}});
+               }),
+      transmitter(scope, config, contexts, front, port, retirement),
+      pause("pause", sim::for_each_message([this](sim::Time at, ports::PauseSignals::Reply paused) {
+              transmitter.set_paused(at, (paused.classes & (1U << priority | proto::kGlobalPauseMask)) != 0);
+            })) {
+  for (const proto::IncidentInfo& incident : proto::kIncidents) {
+    incidents.push_back(scope.counter(incident.name, "events", incident.description));
+  }
+  front.on_send_work = [this](QpNumber qp) { transmitter.wake(*contexts.find(qp)); };
+  front.on_receive_work = [this](std::optional<QpNumber> qp) {
+    receiver.resume();
+    if (qp) {
+      transmitter.wake(*contexts.find(*qp));
+    }
+  };
+  scope.on_stall([this](sim::Simulation::Lines& lines) { describe_waits(lines); });
+}
+
+QpNumber Transport::next_qp_number() const {
+  return static_cast<QpNumber>(proto::nic_registers::kFirstQp + contexts.qps.size());
+}
+
+QueuePair& Transport::create_qp(proto::Service service, proto::ProtectionDomain domain) {
+  return *contexts.qps.emplace_back(std::make_unique<QueuePair>(*this, next_qp_number(), service, domain));
+}
+
+void Transport::modify(QueuePair& qp, const proto::QpAttributes& attributes) {
+  if (attributes.state == QpState::reset) {
+    ++qp.generation;
+    qp.spoilage = {};
+    qp.has_reported_last_receive = false;
+  }
+  qp.connection.modify(attributes);
+  transmitter.wake(qp);
+}
+
+bool Transport::can_progress() const {
+  return std::ranges::any_of(contexts.qps, [](const auto& qp) {
+    return !qp->connection.requester.is_drained() && !qp->connection.requester.retries_forever() &&
+           (qp->timer_deadline != sim::kNever || !qp->connection.requester.awaits_reply());
+  });
+}
+
+std::string Transport::describe(QueuePair& qp) const {
+  const proto::Connection& connection = qp.connection;
+  if (qp.state() == QpState::error || qp.state() == QpState::sqe) {
+    return fmt::format("is in {}: {}", name(qp.state()), connection.qp.failure);
+  }
+  if (!connection.requester.is_drained()) {
+    return connection.requester.describe_wait();
+  }
+  if (front_end.peek_send(qp.number()) != nullptr) {
+    return fmt::format("has work, but is in {} and waits for software to move it to RTS", name(qp.state()));
+  }
+  if (connection.responder.has_gap()) {
+    return fmt::format("waits for PSN {} from QP {} of its peer{}", connection.responder.expected_psn().value(),
+                       number(connection.qp.attributes.destination_qp),
+                       connection.responder.lacks_receive() ? ", and for software to post a receive request" : "");
+  }
+  return {};
+}
+
+void Transport::describe_waits(sim::Simulation::Lines& lines) const {
+  constexpr std::size_t kMostNamed = 8;
+  std::size_t count = 0;
+  for (const auto& qp : contexts.qps) {
+    if (const std::string wait = describe(*qp); !wait.empty() && ++count <= kMostNamed) {
+      lines.push_back(fmt::format("QP {} {}", number(qp->number()), wait));
+    }
+  }
+  if (count > kMostNamed) {
+    lines.push_back(fmt::format("{} more QPs wait or have failed", count - kMostNamed));
+  }
+}
+
+}  // namespace nicsim::roce

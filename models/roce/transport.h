@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "models/roce/receiver.h"
+#include "models/roce/timers.h"
+#include "models/roce/transmitter.h"
+
+namespace nicsim::roce {
+
+/// The timed RoCEv2 transport: everything between a front end, a sink, the host port and the MAC.
+class Transport {
+ public:
+  Transport(const sim::Scope& scope, const Config& config, FrontEnd& front, Sink& sink, DmaPort& port);
+
+  QueuePair& create_qp(proto::Service service, proto::ProtectionDomain domain);
+  [[nodiscard]] proto::QpNumber next_qp_number() const;
+  void modify(QueuePair& qp, const proto::QpAttributes& attributes);
+
+  /// Whether any QP has work outstanding that will complete or fail without software's help.
+  [[nodiscard]] bool can_progress() const;
+
+  FrontEnd& front_end;
+  proto::TransportOptions options;
+  Contexts contexts;
+  std::vector<sim::Counter> incidents;
+  Timers timers;
+  Retirement retirement;
+  Receiver receiver;
+  Transmitter transmitter;
+
+  sim::Initiator<ports::PauseSignals> pause;
+  /// What a full receive buffer asks the MAC to pause.
+  std::uint16_t pause_classes = 0;
+  /// The priority of what is sent.
+  unsigned priority = 0;
+
+ private:
+  [[nodiscard]] std::string describe(QueuePair& qp) const;
+  void describe_waits(sim::Simulation::Lines& lines) const;
+};
+
+}  // namespace nicsim::roce

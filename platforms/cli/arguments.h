@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sim/quantity.h"
+
+namespace nicsim::cli {
+
+using Words = std::vector<std::string>;
+
+/// One command's options. It declares them, parses them and writes their help. Mistakes are InputErrors.
+class Arguments {
+ public:
+  /// `usage` begins the help, and names the `operands` that follow the command.
+  Arguments(std::string usage, Words operands);
+  Arguments(const Arguments&) = delete;
+  Arguments& operator=(const Arguments&) = delete;
+  ~Arguments();
+
+  /// Options that are added after this stand under `title` in the help.
+  void section(const std::string& title);
+
+  // A name is `long` or `long,s`.
+  void flag(const char* name, bool& into, const char* help);
+  void repeated(const char* name, const char* value, Words& into, const char* help);
+  void option(const char* name, const char* value, std::function<void(const std::string&)> take, const char* help);
+  void quantity(const char* name, sim::Dimension dimension, const char* allowed, std::optional<std::uint64_t>& into,
+                const char* help);
+
+  /// Returns the operands, or nothing if it has printed the help instead.
+  std::optional<Words> parse(const Words& words);
+
+ private:
+  struct Parser;
+  std::unique_ptr<Parser> parser_;
+};
+
+}  // namespace nicsim::cli

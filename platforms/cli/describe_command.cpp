@@ -1,0 +1,67 @@
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "platforms/cli/commands.h"
+#include "platforms/cli/run_options.h"
+#include "platforms/shipped.h"
+#include "report/table.h"
+#include "software/workloads/options.h"
+
+namespace nicsim::cli {
+namespace {
+
+report::Table parameter_table(const platforms::Design& design) {
+  report::Table table = {{"key", "value", "origin", "allowed", "meaning"}};
+  for (const auto& [key, parameter] : design.settings.parameters()) {
+    table.push_back({key, parameter.value, parameter.origin, parameter.allowed, parameter.description});
+  }
+  return table;
+}
+
+report::Table counter_table(const platforms::Design& design) {
+  const platforms::Platform platform(design, {});
+  report::Table table = {{"counter", "unit", "meaning"}};
+  for (const sim::CounterInfo& counter : platform.simulation().statistics.counters()) {
+    table.push_back({counter.name, counter.unit, counter.description});
+  }
+  std::sort(table.begin() + 1, table.end());
+  return table;
+}
+
+}  // namespace
+
+int list_command(const Words& words) {
+  if (!Arguments("usage: nicsim list\n\nNames the shipped platforms and the workloads.", {}).parse(words)) {
+    return kSucceeded;
+  }
+  report::Table table = {{"Platforms"}};
+  for (const platforms::ShippedPlatform& shipped : platforms::shipped_platforms()) {
+    table.push_back({fmt::format("  {}", shipped.name), platforms::Design(std::string(shipped.name), {}).description});
+  }
+  table.push_back({"Workloads"});
+  for (const workloads::WorkloadInfo& workload : workloads::kWorkloads) {
+    table.push_back({fmt::format("  {}", workload.name), std::string(workload.description)});
+  }
+  std::cout << report::format_table(table, "ll");
+  return kSucceeded;
+}
+
+int describe_command(const Words& words) {
+  Arguments arguments(
+      "usage: nicsim describe PLATFORM [options]\n\n"
+      "Lists every parameter. Its origin is spec, measured, fitted or assumed, or set if it is not the default.",
+      {"PLATFORM"});
+  Words overrides;
+  bool lists_counters = false;
+  arguments.repeated("set", "KEY=VALUE", overrides, "Change a parameter first");
+  arguments.flag("counters", lists_counters, "List the counters of the results instead");
+  if (const std::optional operands = arguments.parse(words)) {
+    const platforms::Design design(operands->at(0), overrides);
+    std::cout << design.name << (design.description.empty() ? "" : ": ") << design.description << "\n\n"
+              << report::format_table(lists_counters ? counter_table(design) : parameter_table(design), "lllll");
+  }
+  return kSucceeded;
+}
+
+}  // namespace nicsim::cli

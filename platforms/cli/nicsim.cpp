@@ -1,0 +1,61 @@
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "platforms/cli/commands.h"
+#include "platforms/cli/run_options.h"
+
+namespace nicsim::cli {
+namespace {
+
+struct Command {
+  std::string_view name;
+  std::string_view operands;
+  std::string_view summary;
+  int (*run)(const Words&);
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"run", "PLATFORM WORKLOAD", "Run a workload and print its results", run_command},
+    {"list", "", "Name the shipped platforms and the workloads", list_command},
+    {"describe", "PLATFORM", "List a platform's parameters or counters", describe_command},
+});
+
+std::string help() {
+  std::string text = "nicsim: a cycle-accurate model of an RDMA NIC and the machine around it\n\n";
+  for (const Command& command : kCommands) {
+    text += fmt::format("  nicsim {:<24}{}\n", fmt::format("{} {}", command.name, command.operands), command.summary);
+  }
+  return text +
+         "\nEach command has its own --help. To begin:\n"
+         "  nicsim run roce100 write_bw -s 1MiB -n 100\n"
+         "  nicsim run roce100 write_lat --set link.delay=1us\n\n"
+         "Exit status: 0 success, 1 the run or check failed, 2 the input was refused.\n";
+}
+
+int dispatch(const Words& words) {
+  if (words.empty()) {
+    std::cerr << help();
+    return kRefused;
+  }
+  if (words[0] == "--help" || words[0] == "-h" || words[0] == "help" || words[0] == "--version") {
+    std::cout << (words[0] == "--version" ? "nicsim " NICSIM_VERSION "\n" : help());
+    return kSucceeded;
+  }
+  Words names;
+  for (const Command& command : kCommands) {
+    if (command.name == words[0]) {
+      return command.run({words.begin() + 1, words.end()});
+    }
+    names.emplace_back(command.name);
+  }
+  const std::string hint = sim::suggestion(words[0], names);
+  throw sim::InputError(fmt::format("unknown command '{}'{}", words[0], hint.empty() ? "; see nicsim --help" : hint));
+}
+
+}  // namespace
+}  // namespace nicsim::cli
+
+int sc_main(int argc, char** argv) {
+  return nicsim::cli::guarded([&] { return nicsim::cli::dispatch({argv + 1, argv + argc}); });
+}

@@ -1,0 +1,125 @@
+#include <fmt/format.h>
+
+#include "platforms/cli/commands.h"
+#include "platforms/cli/run_options.h"
+#include "software/workloads/perftest.h"
+
+namespace nicsim::cli {
+namespace {
+
+using proto::Service;
+
+constexpr std::array kServices = {Service::rc, Service::uc, Service::ud};
+constexpr std::string_view kServiceNames = "rc|uc|ud";
+constexpr std::string_view kMemoryNames = "host|gpu";
+
+void add_workload_options(Arguments& arguments, workloads::Request& request) {
+  using enum sim::Dimension;
+  arguments.section("Workload options, as in perftest");
+  arguments.quantity("size,s", size, "0..1GiB", request.size_B, "Bytes in a message (65536; 2 for latency)");
+  arguments.flag("all,a", request.all_sizes, "Run every size from 2 B to 8 MiB");
+  arguments.quantity("iters,n", count, "1..100000000", request.iterations,
+                     "Messages for each QP (1000; 5000 for write_bw)");
+  arguments.quantity("mtu,m", size, "256|512|1024|2048|4096", request.mtu_B,
+                     "Path MTU (the largest that fits link.mtu)");
+  arguments.quantity("qp,q", count, "1..65536", request.qps, "QPs (1)");
+  arguments.quantity("tx-depth,t", count, "1..32768", request.tx_depth, "Depth of a send queue (128)");
+  arguments.quantity("rx-depth,r", count, "1..32768", request.rx_depth, "Depth of a receive queue (512)");
+  arguments.quantity("inline_size,I", size, "0..912", request.inline_B,
+                     "The longest message that goes inline (0; 220 for write_lat, 236 for send_lat)");
+  arguments.quantity("post_list,l", count, "1..32768", request.post_list, "Requests for each doorbell (1)");
+  arguments.quantity("cq-mod,Q", count, "1..1024", request.cq_moderation,
+                     "Messages for each completion (100; 1 above 8 KiB)");
+  arguments.flag("bidirectional,b", request.bidirectional, "Run both directions, and report their sum");
+  arguments.option(
+      "connection,c", "RC|UC|UD",
+      [&](const std::string& text) { request.service = kServices.at(sim::parse_choice(text, kServiceNames)); },
+      "Service (RC)");
+  arguments.quantity("outs,o", count, "1..255", request.outstanding_reads,
+                     "READs or atomics in flight (nic.max_reads)");
+  arguments.option(
+      "atomic_type,A", "TYPE",
+      [&](const std::string& text) {
+        request.is_compare_swap = sim::parse_choice(text, "fetch_and_add|cmp_and_swap") == 1;
+      },
+      "FETCH_AND_ADD or CMP_AND_SWAP (the first)");
+  arguments.quantity("qp-timeout,u", count, "0..31", request.timeout,
+                     "The ACK timeout is 4.096 us * 2^N; 0 for none (14)");
+  arguments.quantity("retry_count", count, "0..7", request.retry_count, "Retries after a loss (7)");
+
+  arguments.section("Further workload options");
+  arguments.option(
+      "memory", "host|gpu",
+      [&](const std::string& text) {
+        request.memory = static_cast<software::MemoryKind>(sim::parse_choice(text, kMemoryNames));
+      },
+      "Where the buffers are (host)");
+  arguments.quantity("window", size, "64..16GiB", request.window_B,
+                     "Spread the messages at random over this much memory");
+  arguments.quantity("offset", size, "0..1GiB", request.offset_B, "Start the buffers this far into a page (0)");
+  arguments.flag("verify", request.verify, "Give each message its own content, and check it as it lands");
+}
+
+workloads::Limits limits_of(const platforms::Design& design) {
+  workloads::Limits limits{design.link.mtu_B, ~0U, true};
+  for (const platforms::NodeConfig& node : design.nodes) {
+    limits.max_reads = std::min(limits.max_reads, node.nic.max_reads);
+    limits.has_gpu = limits.has_gpu && node.gpu.is_enabled;
+  }
+  return limits;
+}
+
+std::map<std::string, std::string> describe(const workloads::Options& options) {
+  const auto service = static_cast<std::size_t>(std::ranges::find(kServices, options.service) - kServices.begin());
+  std::map<std::string, std::string> described = {
+      {"connection", sim::split(kServiceNames, '|').at(service)},
+      {"memory", sim::split(kMemoryNames, '|').at(static_cast<std::size_t>(options.memory))}};
+  const auto add = [&](const char* name, auto value) { described[name] = fmt::to_string(value); };
+  add("iters", options.iterations);
+  add("mtu", options.mtu_B);
+  add("qp", options.qps);
+  add("tx-depth", options.tx_depth);
+  add("rx-depth", options.rx_depth);
+  add("inline_size", options.inline_B);
+  add("post_list", options.post_list);
+  add("cq-mod", options.cq_moderation);
+  add("bidirectional", options.bidirectional);
+  add("outs", options.outstanding_reads);
+  add("qp-timeout", options.timeout);
+  add("retry_count", options.retry_count);
+  add("window", options.window_B);
+  add("offset", options.offset_B);
+  if (proto::is_atomic(options.operation)) {
+    add("atomic_type", options.operation == proto::Operation::fetch_add ? "fetch_and_add" : "cmp_and_swap");
+  }
+  return described;
+}
+
+}  // namespace
+
+int run_command(const Words& words) {
+  Arguments arguments(
+      "usage: nicsim run PLATFORM WORKLOAD [options]\n\n"
+      "PLATFORM is a shipped name or a TOML file. 'nicsim list' shows the platforms and the workloads.\n"
+      "Example: nicsim run roce100 write_bw -s 1MiB -n 100 --set pcie.gen=3 --pcap write.pcap",
+      {"PLATFORM", "WORKLOAD"});
+  RunArguments run(arguments);  // NOLINT(misc-const-correctness): parsing fills it
+  workloads::Request request;
+  add_workload_options(arguments, request);
+  const std::optional operands = arguments.parse(words);
+  if (!operands) {
+    return kSucceeded;
+  }
+
+  const platforms::Design design(operands->at(0), run.overrides());
+  const workloads::Options options = workloads::resolve(operands->at(1), request, limits_of(design));
+  platforms::Platform platform(design, run.options());
+  workloads::Perftest workload(options);
+  report::Results results = platform.run([&](software::Host& host) { workload.run(host); });
+  results.workload = options.workload.name;
+  results.options = describe(options);
+  results.rows = workload.rows();
+  return run.print(results, platform.simulation());
+}
+
+}  // namespace nicsim::cli

@@ -1,0 +1,150 @@
+#include "platforms/platform.h"
+
+#include <fmt/format.h>
+
+namespace nicsim::platforms {
+namespace {
+
+using sim::Time;
+
+constexpr std::string_view kStall = "nothing can move, and a program has not finished";
+
+std::vector<link::Fault> parse_faults(const Design& design, const std::vector<std::string>& texts) {
+  std::vector<link::Fault> faults;
+  for (const std::string& text : texts) {
+    faults.push_back(link::parse_fault(text, static_cast<unsigned>(design.nodes.size())));
+    if (faults.back().action == link::Fault::Action::fec && design.nodes.front().cmac.chosen_fec() == cmac::Fec::off) {
+      throw sim::InputError(fmt::format("--fault {}: the link has no RS-FEC; use corrupt instead", text));
+    }
+  }
+  return faults;
+}
+
+bool counts_drops(std::string_view counter) {
+  return std::ranges::any_of(
+             std::array{"dropped", "_errors", "icrc", "violations", "out_of_buffer", "_drops", ".faults"},
+             [&](std::string_view word) { return counter.find(word) != std::string_view::npos; }) &&
+         !counter.ends_with("faults_fired");
+}
+
+}  // namespace
+
+/// Ends a run in which only RNR retries without limit are left, which would never fall idle.
+class Platform::Watchdog : public sc_core::sc_module {
+ public:
+  Watchdog(const sc_core::sc_module_name& name, Platform& platform) : sc_module(name), platform_(platform) {
+    SC_METHOD(check);
+  }
+
+ private:
+  SC_HAS_PROCESS(Watchdog);
+
+  void check() {
+    // Twice the longest RNR wait, so that a receive request posted before this has been found.
+    constexpr Time kPeriod = std::chrono::milliseconds(1400);
+    sim::Calendar& calendar = platform_.simulation_.calendar;
+    const bool was_stuck = std::exchange(is_stuck_, platform_.is_stuck(sim::kernel_time() - kPeriod));
+    if (was_stuck && is_stuck_ && !calendar.idle()) {
+      calendar.fail(std::make_exception_ptr(sim::RunError("nothing can move: requests are refused again and again")));
+    } else if (!calendar.idle() || sc_core::sc_pending_activity() || sim::kernel_time() == Time{}) {
+      next_trigger(sim::delay_until(sim::kernel_time() + kPeriod));
+    }
+  }
+
+  Platform& platform_;
+  bool is_stuck_ = false;
+};
+
+Platform::Platform(const Design& design, const RunOptions& options)
+    : design_(design),
+      options_(options),
+      faults_(parse_faults(design, options.faults)),
+      simulation_(options.shortcuts),
+      barrier_(static_cast<unsigned>(design.nodes.size())) {
+  link::Cable::Tap tap;
+  if (!options.pcap_path.empty()) {
+    tap = [&capture = capture_.emplace(options.pcap_path)](Time at, proto::ConstBytes frame) {
+      capture.write(at, frame);
+    };
+  }
+  cable_ =
+      std::make_unique<link::Cable>("link", sim::Scope(simulation_, "link"), design.link, faults_, options.seed, tap);
+  for (unsigned index = 0; index < design.nodes.size(); ++index) {
+    Node::Identity identity{index, options.seed, {}};
+    for (const link::Fault& fault : faults_) {
+      if (fault.action == link::Fault::Action::unmap && fault.node == index) {
+        identity.unmapped_pages.push_back(fault.page);
+      }
+    }
+    const std::string name = fmt::format("node{}", index);
+    Node& node = *nodes_.emplace_back(std::make_unique<Node>(name.c_str(), sim::Scope(simulation_, name),
+                                                             design.nodes[index], design.link, std::move(identity)));
+    node.nic.mac.tx.line.bind(cable_->from[index]);
+    cable_->to[index].bind(node.nic.mac.line_rx);
+  }
+}
+
+bool Platform::is_stuck(Time since) const {
+  return std::ranges::all_of(nodes_, [&](const auto& node) {
+    return std::min(node->processor.blocked_since(), node->processor.finished_at()) <= since &&
+           !node->nic.engine.can_progress();
+  });
+}
+
+void Platform::simulate(report::Results& results) {
+  const Watchdog watchdog("watchdog", *this);
+  try {
+    simulation_.run();
+    for (const auto& node : nodes_) {
+      const host::Processor& processor = node->processor;
+      results.sim_time = std::max(results.sim_time, std::min(processor.finished_at(), processor.blocked_since()));
+      results.error = processor.has_finished() ? results.error : kStall;
+    }
+    if (capture_) {
+      capture_->flush();
+    }
+  } catch (const sim::RunError& error) {
+    results.error = error.what();
+    results.sim_time = sim::kernel_time();
+  }
+}
+
+std::vector<std::string> Platform::explain_failure(const report::Results& results) const {
+  std::vector<std::string> lines = simulation_.waits();
+  for (const sim::CounterInfo& counter : simulation_.statistics.counters()) {
+    if (counter.value > 0 && counts_drops(counter.name)) {
+      lines.push_back(fmt::format("{} = {}: {}", counter.name, results.counters.at(counter.name), counter.description));
+    }
+  }
+  return lines;
+}
+
+report::Results Platform::run(const software::Program& program) {
+  for (const auto& node : nodes_) {
+    node->load(program, barrier_);
+  }
+  report::Results results;
+  simulate(results);
+
+  results.platform = design_.name;
+  results.seed = options_.seed;
+  results.counters = simulation_.statistics.values();
+  results.counters["payloads_in_use"] = simulation_.buffers.in_use();
+  for (const auto& [key, parameter] : design_.settings.parameters()) {
+    results.config[key] = parameter.value;
+  }
+  results.faults = options_.faults;
+  results.faults_never_fired = cable_->faults_never_fired();
+  for (const link::Fault& fault : faults_) {
+    if (fault.action == link::Fault::Action::unmap &&
+        results.counters.at(fmt::format("node{}.nic.tlb.faults", fault.node.value_or(0))) == 0) {
+      results.faults_never_fired.push_back(fault.text);
+    }
+  }
+  if (!results.error.empty()) {
+    results.waits = explain_failure(results);
+  }
+  return results;
+}
+
+}  // namespace nicsim::platforms

@@ -1,0 +1,28 @@
+#include "platforms/scenario.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "platforms/cli/run_options.h"
+
+namespace nicsim {
+
+int run_scenario(int argc, char** argv, const software::Program& program) {
+  return cli::guarded([&]() -> int {
+    const std::string name = std::filesystem::path(argv[0]).filename();
+    cli::Arguments arguments(fmt::format("usage: {} PLATFORM [options]", name), {"PLATFORM"});
+    cli::RunArguments run(arguments);  // NOLINT(misc-const-correctness): parsing fills it
+    const std::optional operands = arguments.parse({argv + 1, argv + argc});
+    if (!operands) {
+      return cli::kSucceeded;
+    }
+    const platforms::Design design(operands->front(), run.overrides());
+    platforms::Platform platform(design, run.options());
+    report::Results results = platform.run(program);
+    results.workload = name;
+    return run.print(results, platform.simulation());
+  });
+}
+
+}  // namespace nicsim

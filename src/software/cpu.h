@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+#include "sim/address.h"
+#include "sim/spans.h"
+#include "sim/units.h"
+
+namespace sc_core {
+class sc_event;
+}
+
+namespace nicsim::software {
+
+/// The processor that a program runs on. Only these calls take simulated time.
+/// `what` says, in a stall report, what the program waits for.
+class Cpu {
+ public:
+  virtual ~Cpu() = default;
+
+  [[nodiscard]] virtual sim::Time now() const = 0;
+  virtual void sleep(sim::Time duration) = 0;
+  /// Like `sleep`, but the processor is busy.
+  virtual void work(sim::Time duration, sim::Activity activity) = 0;
+
+  /// A posted write: it waits only for room in the processor's write buffers.
+  virtual void write_register(sim::BusAddress address, std::uint64_t value, std::uint32_t size_B, bool is_traced) = 0;
+  virtual std::uint64_t read_register(sim::BusAddress address, std::uint32_t size_B) = 0;
+
+  /// Polls until `is_ready`, which looks only at `watched` in host memory.
+  virtual void poll_until(sim::AddressRange watched, const std::function<bool()>& is_ready, std::string_view what) = 0;
+  /// Returns at once if an interrupt has come since the last call.
+  virtual void wait_for_interrupt(std::string_view what) = 0;
+  virtual void wait_for(sc_core::sc_event& event, std::string_view what) = 0;
+};
+
+}  // namespace nicsim::software

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+
+#include "software/barrier.h"
+#include "software/verbs/device.h"
+
+namespace nicsim::software {
+
+/// What a program has on its node.
+struct Host {
+  unsigned node;
+  Cpu& cpu;
+  MemoryManager& memory;
+  /// The NIC, with its link up.
+  verbs::Device& device;
+  const Machine& machine;
+  Barrier& barrier;
+
+  /// Waits for the programs on the other nodes.
+  void synchronise() const { barrier.arrive_and_wait(cpu); }
+};
+
+/// Runs once on each node. An exception from it fails the run.
+using Program = std::function<void(Host&)>;
+
+}  // namespace nicsim::software

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "sim/params.h"
+#include "sim/simulation.h"
+#include "sim/storage.h"
+#include "software/cpu.h"
+
+namespace nicsim::software {
+
+/// What the calls of the verbs library cost.
+struct Costs {
+  using enum sim::Origin;
+  sim::Params params;
+
+  sim::Time post =
+      params.time({"post_time", "100ns", "1ns..10ms", assumed, "To post a send request and ring the doorbell"});
+  sim::Time list_entry =
+      params.time({"list_time", "25ns", "0..10ms", assumed, "For each further request that is posted in one call"});
+  sim::Time post_receive =
+      params.time({"post_receive_time", "30ns", "1ns..10ms", assumed, "To post a receive request"});
+  sim::Time poll = params.time({"poll_time", "20ns", "1ns..10ms", assumed, "For one look at a CQ or a polled buffer"});
+};
+
+/// How the administrator has set up the port.
+struct PortSettings {
+  std::uint32_t mtu_B = 0;
+  std::uint32_t priority = 0;
+  /// What a full receive buffer pauses, and the pause frames that are obeyed.
+  std::uint16_t pause_classes = 0;
+  bool has_fec = false;
+  bool corrects_errors = false;
+  bool indicates_errors = false;
+  bool uses_ipv6 = false;
+  std::uint32_t vlan = 0;
+};
+
+/// What firmware would tell an operating system about the node that it runs on.
+struct Machine {
+  unsigned node = 0;
+  std::uint64_t seed = 0;
+  sim::Scope scope;
+  Cpu& cpu;
+  Costs costs;
+  sim::Storage& host_memory;
+  std::uint32_t host_page_B = 0;
+  /// Null without a GPU.
+  sim::Storage* gpu_memory = nullptr;
+  std::uint32_t gpu_page_B = 0;
+  bool uses_iommu = false;
+  PortSettings port;
+  /// Pages, counted in the order of registration, that a fault leaves out of the NIC's page table.
+  std::vector<std::uint64_t> unmapped_pages;
+};
+
+}  // namespace nicsim::software

@@ -1,0 +1,33 @@
+#include "software/os/buffer.h"
+
+#include <fmt/format.h>
+
+namespace nicsim::software {
+namespace {
+
+template <class Visitor>
+void for_each_page(const Buffer& buffer, std::uint64_t offset_B, std::size_t length_B, const Visitor& visit) {
+  if (!sim::AddressRange{0, buffer.size_B}.contains(offset_B, length_B)) {
+    throw sim::RunError(
+        fmt::format("{} bytes at offset {} are outside a buffer of {} bytes", length_B, offset_B, buffer.size_B));
+  }
+  sim::for_each_piece(offset_B, length_B, buffer.page_B, [&](std::size_t done_B, std::size_t piece_B) {
+    visit(buffer.locate(offset_B + done_B), done_B, piece_B);
+  });
+}
+
+}  // namespace
+
+void Buffer::read(std::uint64_t offset_B, proto::Bytes into) const {
+  for_each_page(*this, offset_B, into.size(), [&](sim::PhysicalAddress at, std::size_t done_B, std::size_t piece_B) {
+    storage->read(at, into.subspan(done_B, piece_B));
+  });
+}
+
+void Buffer::write(std::uint64_t offset_B, proto::ConstBytes from) const {
+  for_each_page(*this, offset_B, from.size(), [&](sim::PhysicalAddress at, std::size_t done_B, std::size_t piece_B) {
+    storage->write(at, from.subspan(done_B, piece_B));
+  });
+}
+
+}  // namespace nicsim::software

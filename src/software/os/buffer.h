@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "proto/wire/bytes.h"
+#include "sim/storage.h"
+
+namespace nicsim::software {
+
+enum class MemoryKind : std::uint8_t { host, gpu };
+
+/// A program's memory: whole pages, contiguous in its address space and scattered in the machine's.
+/// Reading and writing it takes no simulated time.
+struct Buffer {
+  sim::VirtualAddress address;
+  std::uint64_t size_B = 0;
+  MemoryKind kind = MemoryKind::host;
+  sim::Storage* storage = nullptr;
+  std::uint64_t page_B = 0;
+  std::vector<sim::PhysicalAddress> pages{};
+
+  [[nodiscard]] sim::PhysicalAddress locate(std::uint64_t offset_B) const {
+    return pages[offset_B / page_B] + (offset_B % page_B);
+  }
+
+  void read(std::uint64_t offset_B, proto::Bytes into) const;
+  void write(std::uint64_t offset_B, proto::ConstBytes from) const;
+};
+
+}  // namespace nicsim::software

@@ -1,0 +1,47 @@
+#include "software/os/page_table.h"
+
+#include <bit>
+
+#include "proto/device/descriptors.h"
+#include "proto/device/page_table.h"
+
+namespace nicsim::software {
+
+using proto::TableEntry;
+
+PageTable::PageTable(sim::Storage& memory, std::function<Table()> allocate)
+    : memory_(memory), allocate_(std::move(allocate)), root_(allocate_()) {}
+
+void PageTable::write_entry(const Table& table, std::uint64_t address, unsigned level, std::uint64_t entry) {
+  std::array<std::uint8_t, proto::kTableEntry_B> bytes{};
+  proto::store(entry | TableEntry::kPresent | TableEntry::kWritable, bytes);
+  memory_.write(table.location + proto::entry_offset(address, level), bytes);
+}
+
+PageTable::Table PageTable::table_for(std::uint64_t address, unsigned level) {
+  Table table = root_;
+  for (unsigned above = proto::kTableLevels - 1; above > level; --above) {
+    const std::uint64_t key = (address >> proto::bits_below(above) << 2U) | above;
+    auto found = tables_.find(key);
+    if (found == tables_.end()) {
+      found = tables_.emplace(key, allocate_()).first;
+      write_entry(table, address, above, found->second.pointer);
+    }
+    table = found->second;
+  }
+  return table;
+}
+
+void PageTable::map(std::uint64_t from, std::uint64_t to, std::uint64_t page_B) {
+  const auto bits = static_cast<unsigned>(std::countr_zero(page_B));
+  const unsigned level = (bits - sim::kPageBits) / proto::kTableIndexBits;
+  const std::uint64_t flags = level > 0                            ? TableEntry::kLargePage
+                              : bits == proto::kContiguousPageBits ? TableEntry::kContiguous
+                                                                   : 0;
+  const Table table = table_for(from, level);
+  for (std::uint64_t offset_B = 0; offset_B < page_B; offset_B += std::uint64_t{1} << proto::bits_below(level)) {
+    write_entry(table, from + offset_B, level, (to + offset_B) | flags);
+  }
+}
+
+}  // namespace nicsim::software

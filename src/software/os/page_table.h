@@ -1,0 +1,38 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+#include <functional>
+
+#include "sim/storage.h"
+
+namespace nicsim::software {
+
+/// Builds a page table in host memory, in the format of proto/device/page_table.h.
+class PageTable {
+ public:
+  struct Table {
+    sim::PhysicalAddress location;
+    /// The address by which the walker reaches it.
+    std::uint64_t pointer = 0;
+  };
+
+  /// `allocate` gives a zeroed page for one table.
+  PageTable(sim::Storage& memory, std::function<Table()> allocate);
+
+  [[nodiscard]] std::uint64_t root() const { return root_.pointer; }
+
+  /// Maps one page of 4 KiB, 64 KiB, 2 MiB or 1 GiB, for reading and writing.
+  void map(std::uint64_t from, std::uint64_t to, std::uint64_t page_B);
+
+ private:
+  Table table_for(std::uint64_t address, unsigned level);
+  void write_entry(const Table& table, std::uint64_t address, unsigned level, std::uint64_t entry);
+
+  sim::Storage& memory_;
+  std::function<Table()> allocate_;
+  Table root_;
+  boost::unordered_flat_map<std::uint64_t, Table> tables_;
+};
+
+}  // namespace nicsim::software

@@ -1,0 +1,95 @@
+#include "software/verbs/device.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+namespace nicsim::verbs {
+namespace {
+
+namespace reg = proto::nic_registers;
+
+// Every QP may fail at once, and say so twice.
+constexpr std::uint32_t kEventEntries = reg::kMostQps;
+
+void require_within(std::string_view name, std::uint32_t value, std::uint32_t least, std::uint32_t most) {
+  if (value < least || value > most) {
+    throw sim::RunError(fmt::format("{} is {}, but must be from {} to {}", name, value, least, most));
+  }
+}
+
+}  // namespace
+
+std::uint32_t largest_path_mtu(std::uint32_t link_mtu_B) {
+  return std::min(proto::kLargestPathMtu_B, std::bit_floor(link_mtu_B - proto::kPathMtuAllowance_B));
+}
+
+Device::Device(software::Driver& driver) : driver_(driver), event_ring_(driver, kEventEntries, 0) {
+  defaults_.mtu_B = largest_path_mtu(driver.machine.port.mtu_B);
+  defaults_.max_reads = defaults_.max_remote_reads = static_cast<std::uint8_t>(driver.engine.read(reg::kMaxReads));
+}
+
+MemoryRegion Device::register_memory(const Buffer& buffer, unsigned access, proto::ProtectionDomain domain) {
+  if ((access & (Access::kRemoteWrite | Access::kRemoteAtomic)) != 0 && (access & Access::kLocalWrite) == 0) {
+    throw sim::RunError("a region with remote write or atomic access needs local write access too");
+  }
+  driver_.map(buffer);
+  // The low byte makes a neighbouring number an invalid key, as a NIC's variant bits do.
+  const proto::Key key{++regions_ << 8U | 0x5AU};
+  driver_.command(reg::AddRegion{key, {{buffer.address.value, buffer.size_B}, access, domain}});
+  return {buffer.address, key};
+}
+
+void Device::deregister(const MemoryRegion& region) { driver_.command(reg::RemoveRegion{region.key}); }
+
+CompletionQueue& Device::create_cq(std::uint32_t entries, std::uint32_t first_index) {
+  require_within("the size of a CQ", entries, 1, kMostCqEntries);
+  return cqs_.emplace_back(driver_, entries, first_index, [this](const Completion& completion) {
+    qps_[proto::number(completion.qp) - reg::kFirstQp].retire(completion);
+  });
+}
+
+ReceiveQueue& Device::create_shared_receive_queue(std::uint32_t depth, std::uint32_t max_segments) {
+  require_within("the depth of a shared receive queue", depth, 1, kMostCqEntries);
+  require_within("max_segments", max_segments, 1, proto::kMostSegments);
+  return receive_queues_.emplace_back(driver_, ReceiveQueue::Shape{depth, max_segments, true});
+}
+
+QueuePair& Device::create_qp(const QpInit& init) {
+  if (init.send_cq == nullptr) {
+    throw sim::RunError("a QP needs a send_cq");
+  }
+  require_within("send_depth", init.send_depth, 1, kMostQueueDepth);
+  require_within("receive_depth", init.receive_depth, 1, kMostQueueDepth);
+  require_within("max_segments", init.max_segments, 1, proto::kMostSegments);
+  require_within("max_inline_B", init.max_inline_B, 0, proto::kMostInline_B);
+  ReceiveQueue& receives =
+      init.shared_receive_queue != nullptr
+          ? *init.shared_receive_queue
+          : receive_queues_.emplace_back(
+                driver_, ReceiveQueue::Shape{init.receive_depth, init.max_segments, false, init.first_index});
+  return qps_.emplace_back(driver_, init, receives, defaults_);
+}
+
+proto::AddressHandle Device::create_address_handle(const software::PortAddress& destination) {
+  return proto::AddressHandle{driver_.command(reg::AddPath{driver_.route_to(destination)})};
+}
+
+Event Device::wait_for_event() {
+  while (events_.empty()) {
+    driver_.machine.cpu.wait_for_interrupt("an event from the NIC");
+    while (event_ring_.has_entry()) {
+      events_.push_back(proto::decode_event(event_ring_.take()));
+    }
+  }
+  const Event event = events_.front();
+  events_.pop_front();
+  return event;
+}
+
+void Device::moderate_interrupts(std::uint32_t count, std::chrono::nanoseconds time) {
+  driver_.engine.write(reg::kModerationCount, count);
+  driver_.engine.write(reg::kModerationTime, static_cast<std::uint64_t>(time.count()));
+}
+
+}  // namespace nicsim::verbs

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+
+#include "software/verbs/queue_pair.h"
+
+namespace nicsim::verbs {
+
+using proto::Access;
+using proto::Event;
+using proto::EventKind;
+using proto::Status;
+using software::Buffer;
+using software::MemoryKind;
+
+inline constexpr std::uint32_t kMostQueueDepth = 32768;
+inline constexpr std::uint32_t kMostCqEntries = 1U << 22U;
+
+/// One key serves as both L_Key and R_Key.
+struct MemoryRegion {
+  sim::VirtualAddress address;
+  proto::Key key{};
+
+  [[nodiscard]] proto::Segment segment(std::uint64_t offset_B, std::uint32_t length_B) const {
+    return {address + offset_B, length_B, key};
+  }
+};
+
+/// The NIC, in the shape of libibverbs. It owns what it creates. Misuse throws a RunError.
+class Device {
+ public:
+  explicit Device(software::Driver& driver);
+
+  /// The largest path MTU that the link carries.
+  [[nodiscard]] std::uint32_t active_mtu_B() const { return defaults_.mtu_B; }
+
+  MemoryRegion register_memory(const Buffer& buffer, unsigned access = Access::kAll,
+                               proto::ProtectionDomain domain = {});
+  void deregister(const MemoryRegion& region);
+
+  CompletionQueue& create_cq(std::uint32_t entries, std::uint32_t first_index = 0);
+  ReceiveQueue& create_shared_receive_queue(std::uint32_t depth, std::uint32_t max_segments = 1);
+  QueuePair& create_qp(const QpInit& init);
+  proto::AddressHandle create_address_handle(const software::PortAddress& destination);
+
+  /// Sleeps until an interrupt brings an asynchronous event or a completion event.
+  Event wait_for_event();
+  /// The NIC interrupts once `count` events wait, or `time` after the first of them.
+  void moderate_interrupts(std::uint32_t count, std::chrono::nanoseconds time);
+
+ private:
+  software::Driver& driver_;
+  QpAttributes defaults_;
+  EntryRing event_ring_;
+  std::deque<Event> events_;
+  std::uint32_t regions_ = 0;
+  std::deque<CompletionQueue> cqs_;
+  std::deque<ReceiveQueue> receive_queues_;
+  std::deque<QueuePair> qps_;
+};
+
+/// As Linux picks it.
+std::uint32_t largest_path_mtu(std::uint32_t link_mtu_B);
+
+}  // namespace nicsim::verbs

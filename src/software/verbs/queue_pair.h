@@ -1,0 +1,82 @@
+#pragma once
+
+#include <span>
+
+#include "software/verbs/completion_queue.h"
+#include "software/verbs/receive_queue.h"
+
+namespace nicsim::verbs {
+
+using proto::Operation;
+using proto::QpAttributes;
+using proto::QpMask;
+using proto::QpState;
+using proto::SendRequest;
+using proto::Service;
+
+struct QpInit {
+  CompletionQueue* send_cq = nullptr;
+  /// The send CQ, if this is null.
+  CompletionQueue* receive_cq = nullptr;
+  ReceiveQueue* shared_receive_queue = nullptr;
+  Service service = Service::rc;
+  std::uint32_t send_depth = 128;
+  std::uint32_t receive_depth = 128;
+  std::uint32_t max_segments = 1;
+  std::uint32_t max_inline_B = 0;
+  proto::ProtectionDomain domain{};
+  /// Where the 32-bit indices of the rings start, for tests of their wrap.
+  std::uint32_t first_index = 0;
+};
+
+/// What the far end needs to know to connect.
+struct Endpoint {
+  software::PortAddress port;
+  proto::QpNumber qp{};
+  proto::Psn first_psn;
+};
+
+class QueuePair {
+ public:
+  QueuePair(software::Driver& driver, const QpInit& init, ReceiveQueue& receive_queue, const QpAttributes& defaults);
+
+  [[nodiscard]] proto::QpNumber number() const { return number_; }
+  /// With a first PSN drawn from the seed.
+  [[nodiscard]] Endpoint endpoint() const;
+  /// The attributes in force, which begin as the device's defaults. The state is as last set or queried.
+  [[nodiscard]] const QpAttributes& attributes() const { return attributes_; }
+
+  /// As `ibv_modify_qp`. Returns false, and changes nothing, if the transition or the mask is not allowed.
+  [[nodiscard]] bool modify(const QpAttributes& attributes, unsigned mask);
+  QpState query_state();
+
+  /// Goes from RESET to RTS. The path, the peer's QP and its PSN come from `peer`, and the rest from `attributes`.
+  void connect(const Endpoint& peer, QpAttributes attributes);
+  void connect(const Endpoint& peer) { connect(peer, attributes_); }
+
+  /// One doorbell covers the list. A request that the queue cannot take ends the run.
+  void post_send(std::span<const SendRequest> requests);
+  void post_send(const SendRequest& request) { post_send({&request, 1}); }
+  void post_receive(const ReceiveRequest& request);
+
+  /// Frees the room of the requests that a completion speaks for.
+  void retire(const Completion& completion);
+
+ private:
+  [[noreturn]] void refuse(std::uint64_t id, std::string_view problem) const;
+  proto::ConstBytes gather_inline(const SendRequest& request, proto::Bytes room) const;
+  void write_request(const SendRequest& request);
+
+  software::Driver& driver_;
+  QpInit init_;
+  ReceiveQueue& receive_queue_;
+  QpAttributes attributes_;
+  std::uint32_t ring_blocks_;
+  software::DmaMemory ring_;
+  proto::QpNumber number_;
+  std::uint32_t blocks_posted_;
+  std::uint32_t requests_posted_;
+  std::uint32_t requests_retired_;
+};
+
+}  // namespace nicsim::verbs

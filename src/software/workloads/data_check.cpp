@@ -1,0 +1,170 @@
+#include "software/workloads/data_check.h"
+
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "sim/random.h"
+
+namespace nicsim::workloads {
+namespace {
+
+/// Bytes that depend on where they are in the buffer, so that any that land elsewhere are wrong.
+void fill_pattern(std::uint64_t salt, std::uint64_t offset_B, proto::Bytes into) {
+  sim::for_each_piece(offset_B, into.size(), sizeof(std::uint64_t), [&](std::size_t done_B, std::size_t piece_B) {
+    const std::uint64_t at_B = offset_B + done_B;
+    const std::uint64_t word = sim::scramble(salt + (at_B / sizeof word)) >> (8 * (at_B % sizeof word));
+    if (piece_B == sizeof word) {
+      std::memcpy(&into[done_B], &word, sizeof word);
+    } else {
+      std::memcpy(&into[done_B], &word, piece_B);
+    }
+  });
+}
+
+}  // namespace
+
+DataCheck::DataCheck(const Options& options, const Slots& slots, const software::Buffer& source,
+                     const software::Buffer& destination, std::uint64_t seed)
+    : slots_(slots),
+      mtu_B_(options.mtu_B),
+      verify_(options.verify),
+      is_atomic_(options.workload.verb == Verb::atomic),
+      has_marker_(options.workload.verb == Verb::write && options.workload.measures_latency),
+      seed_(sim::scramble(seed + slots.size_B)),
+      source_(source),
+      destination_(destination),
+      lanes_(options.qps) {}
+
+DataCheck::~DataCheck() {
+  for (const auto& [offset_B, message] : newest_) {
+    observe(offset_B, nullptr);
+  }
+}
+
+void DataCheck::observe(std::uint64_t offset_B, StorageObserver* observer) {
+  for (std::uint64_t page_B = offset_B / sim::kPage_B * sim::kPage_B; page_B < offset_B + slots_.size_B;
+       page_B += sim::kPage_B) {
+    destination_.storage->observe(destination_.locate(page_B), observer, page_B);
+    if (verify_ && !is_atomic_) {
+      source_.storage->observe(source_.locate(page_B), observer, page_B);
+    }
+  }
+}
+
+std::uint64_t DataCheck::salt(proto::Psn psn) const { return verify_ ? sim::scramble(seed_ + psn.value()) : seed_; }
+
+// The k-th atomic on a word finds k there, and leaves k + 1.
+void DataCheck::expected_content(const Message& message, std::uint32_t from_B, proto::Bytes into) const {
+  if (is_atomic_) {
+    std::memcpy(into.data(), &message.earlier_uses, into.size());
+    return;
+  }
+  sim::for_each_piece(from_B, into.size(), mtu_B_, [&](std::size_t done_B, std::size_t piece_B) {
+    const auto packet = static_cast<std::uint32_t>((from_B + done_B) / mtu_B_);
+    fill_pattern(salt(message.first_psn + packet), message.offset_B + from_B + done_B, into.subspan(done_B, piece_B));
+  });
+  if (has_marker_ && from_B + into.size() == slots_.size_B) {
+    into.back() = marker(message.earlier_uses);
+  }
+}
+
+void DataCheck::fill_source(const Message& message) {
+  sim::for_each_piece(0, slots_.size_B, scratch_.size(), [&](std::uint32_t from_B, std::uint32_t piece_B) {
+    const proto::Bytes piece = std::span(scratch_).first(piece_B);
+    expected_content(message, from_B, piece);
+    source_.write(message.offset_B + from_B, piece);
+  });
+}
+
+std::uint64_t DataCheck::announce(std::uint32_t qp, std::uint64_t offset_B, proto::Psn first_psn, bool is_inline) {
+  if (slots_.size_B == 0) {
+    ++lanes_[qp].complete;
+    return 0;
+  }
+  const auto [slot, is_new] = newest_.try_emplace(offset_B);
+  const Message message = slot->second = {offset_B, first_psn, is_new ? 0 : slot->second.earlier_uses + 1};
+  if (is_new) {
+    observe(offset_B, this);
+  }
+  if (is_new || (verify_ && is_inline)) {
+    fill_source(message);
+  } else if (has_marker_) {
+    source_.write(offset_B + slots_.size_B - 1, std::array{marker(message.earlier_uses)});
+  }
+  lanes_[qp].in_flight.push(message);
+  ++incomplete_;
+  return message.earlier_uses;
+}
+
+void DataCheck::before_read(std::uint64_t offset_B, proto::Bytes bytes, std::uint32_t label) {
+  const std::uint64_t in_slot_B = (offset_B - slots_.first_B) % slots_.stride_B;
+  const bool ends_in_marker = has_marker_ && in_slot_B + bytes.size() == slots_.size_B;
+  fill_pattern(salt(proto::Psn(label)), offset_B, bytes.first(bytes.size() - (ends_in_marker ? 1 : 0)));
+}
+
+void DataCheck::compare(const Message& message, std::uint32_t from_B, proto::ConstBytes bytes, std::string_view when) {
+  const proto::Bytes expected = std::span(scratch_).first(bytes.size());
+  expected_content(message, from_B, expected);
+  if (!std::ranges::equal(bytes, expected)) {
+    const auto [found, wanted] = std::ranges::mismatch(bytes, expected);
+    throw sim::RunError(fmt::format("wrong data {}: byte {} of the message at PSN {} is {:#04x}, not {:#04x}", when,
+                                    from_B + (found - bytes.begin()), message.first_psn.value(), *found, *wanted));
+  }
+}
+
+void DataCheck::after_write(std::uint64_t offset_B, proto::ConstBytes bytes) {
+  const std::uint64_t qp = (offset_B - slots_.first_B) / (slots_.stride_B * slots_.per_qp);
+  if (qp >= lanes_.size() || lanes_[qp].in_flight.empty()) {
+    throw sim::RunError(
+        fmt::format("wrong data: {} bytes that nobody sent landed at offset {}", bytes.size(), offset_B));
+  }
+  Lane& lane = lanes_[qp];
+  const Message& message = lane.in_flight.front();
+  if (offset_B != message.offset_B + lane.landed_B || bytes.size() > slots_.size_B - lane.landed_B) {
+    throw sim::RunError(fmt::format("data is missing: message {} has {} of its {} bytes, and the next landed elsewhere",
+                                    lane.complete, lane.landed_B, slots_.size_B));
+  }
+  if (verify_) {
+    compare(message, lane.landed_B, bytes, "landed");
+  }
+  lane.landed_B += static_cast<std::uint32_t>(bytes.size());
+  if (lane.landed_B == slots_.size_B) {
+    lane.in_flight.pop();
+    lane.landed_B = 0;
+    ++lane.complete;
+    --incomplete_;
+  }
+}
+
+void DataCheck::require_landed(std::uint32_t qp, std::uint64_t messages) const {
+  if (const Lane& lane = lanes_[qp]; lane.complete < messages) {
+    throw sim::RunError(
+        fmt::format("data is missing: message {} has {} of its {} bytes", lane.complete, lane.landed_B, slots_.size_B));
+  }
+}
+
+bool DataCheck::is_complete() {
+  destination_.storage->settle();
+  return incomplete_ == 0;
+}
+
+void DataCheck::finish() {
+  std::array<std::uint8_t, sim::kPage_B> found{};
+  for (const auto& [offset_B, message] : newest_) {
+    sim::for_each_piece(0, slots_.size_B, found.size(), [&](std::uint32_t from_B, std::uint32_t piece_B) {
+      const proto::Bytes piece = std::span(found).first(piece_B);
+      destination_.read(message.offset_B + from_B, piece);
+      compare(message, from_B, piece, "in the final buffer");
+      std::ranges::fill(piece, 0);
+      destination_.write(message.offset_B + from_B, piece);
+    });
+    if (is_atomic_) {
+      const proto::Bytes word = std::span(found).first(proto::kAtomic_B);
+      source_.read(offset_B, word);
+      compare({offset_B, message.first_psn, message.earlier_uses + 1}, 0, word, "in the atomic's target");
+    }
+  }
+}
+
+}  // namespace nicsim::workloads

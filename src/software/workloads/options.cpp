@@ -1,0 +1,202 @@
+#include "software/workloads/options.h"
+
+#include <fmt/format.h>
+
+#include "sim/quantity.h"
+#include "software/verbs/device.h"
+
+namespace nicsim::workloads {
+namespace {
+
+using proto::Operation;
+using proto::Service;
+using software::MemoryKind;
+
+constexpr std::uint64_t kCacheLine_B = 64;
+constexpr std::uint64_t kLargestOfAllSizes_B = 8 * sim::kMiB;
+constexpr std::uint64_t kLargestBuffer_B = 16 * sim::kGiB;
+/// Of real memory, for the pages that a run touches.
+constexpr std::uint64_t kMostResident_B = 8 * sim::kGiB;
+constexpr std::uint64_t kMostLatencySamples = 10'000'000;
+
+template <class... Arguments>
+void refuse_if(bool is_wrong, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
+  if (is_wrong) {
+    throw sim::InputError(fmt::format(message, std::forward<Arguments>(arguments)...));
+  }
+}
+
+std::string size_text(std::uint64_t size_B) { return sim::format_quantity(size_B, sim::Dimension::size); }
+
+const WorkloadInfo& find_workload(std::string_view name) {
+  std::vector<std::string> names;
+  for (const WorkloadInfo& workload : kWorkloads) {
+    if (workload.name == sim::normalised(name)) {
+      return workload;
+    }
+    names.emplace_back(workload.name);
+  }
+  const std::string hint = sim::suggestion(name, names);
+  throw sim::InputError(
+      fmt::format("unknown workload '{}'{}", name, hint.empty() ? "; 'nicsim list' names them" : hint));
+}
+
+void refuse_foreign_options(const WorkloadInfo& workload, const Request& request) {
+  const Verb verb = workload.verb;
+  const bool fetches = verb == Verb::read || verb == Verb::atomic;
+  const auto refuse_given = [&](bool is_given, std::string_view option) {
+    refuse_if(is_given, "{} does not take {}; leave it out", workload.name, option);
+  };
+  if (workload.measures_latency) {
+    refuse_given(request.qps > 1U, "-q");
+    refuse_given(request.tx_depth > 1U, "-t");
+    refuse_given(request.post_list > 1U, "-l");
+    refuse_given(request.cq_moderation > 1U, "-Q");
+    refuse_given(request.bidirectional, "-b");
+  }
+  refuse_given(fetches && request.inline_B > 0U, "-I");
+  refuse_given(!fetches && request.outstanding_reads, "-o");
+  refuse_given(verb != Verb::send && request.rx_depth, "-r");
+  refuse_given(verb != Verb::atomic && request.is_compare_swap, "-A");
+  refuse_given(verb == Verb::atomic && (request.all_sizes || request.size_B.value_or(8) != 8), "sizes other than 8");
+  refuse_given(request.service == Service::uc && fetches, "-c UC");
+  refuse_given(request.service == Service::ud && verb != Verb::send, "-c UD");
+  refuse_if(request.service != Service::rc && (request.timeout || request.retry_count),
+            "only RC has a timeout and retries; leave out -u and --retry_count");
+  refuse_if(request.all_sizes && request.size_B, "give either -s or -a");
+}
+
+void choose_sizes(const Request& request, Options& options) {
+  const bool is_datagram = options.service == Service::ud;
+  if (request.all_sizes) {
+    for (std::uint32_t size_B = 2; size_B <= (is_datagram ? options.mtu_B : kLargestOfAllSizes_B); size_B *= 2) {
+      options.sizes_B.push_back(size_B);
+    }
+    return;
+  }
+  const std::uint64_t usual_B = options.workload.verb == Verb::atomic ? proto::kAtomic_B
+                                : options.workload.measures_latency   ? 2
+                                : is_datagram                         ? options.mtu_B
+                                                                      : 65536;
+  const std::uint64_t size_B = request.size_B.value_or(usual_B);
+  refuse_if(is_datagram && size_B > options.mtu_B, "a UD message cannot be longer than the path MTU, {}",
+            options.mtu_B);
+  options.sizes_B = {static_cast<std::uint32_t>(size_B)};
+}
+
+void choose_queues(const Request& request, Options& options) {
+  const auto at_most_iterations = [&](std::uint64_t value) {
+    return static_cast<std::uint32_t>(std::min(value, options.iterations));
+  };
+  const bool is_latency = options.workload.measures_latency;
+  options.qps = static_cast<std::uint32_t>(request.qps.value_or(1));
+  options.tx_depth = at_most_iterations(request.tx_depth.value_or(is_latency ? 1 : 128));
+  options.rx_depth = options.workload.verb == Verb::send ? at_most_iterations(request.rx_depth.value_or(512)) : 1;
+  options.post_list = at_most_iterations(request.post_list.value_or(1));
+  refuse_if(options.post_list > options.tx_depth, "-l {} is more than the send queue holds; raise -t",
+            options.post_list);
+
+  // perftest signals every message above 8 KiB, and with a list the last of each list.
+  const bool is_large = !request.all_sizes && options.sizes_B.front() > 8 * sim::kKiB;
+  const std::uint64_t usual = options.post_list > 1 ? options.post_list : is_large ? 1 : 100;
+  options.cq_moderation =
+      static_cast<std::uint32_t>(std::min<std::uint64_t>(request.cq_moderation.value_or(usual), options.tx_depth));
+  refuse_if(options.post_list > 1 && options.post_list % options.cq_moderation != 0, "-l must be a multiple of -Q");
+}
+
+void choose_inline(const Request& request, Options& options) {
+  const Verb verb = options.workload.verb;
+  const bool is_gpu = options.memory == MemoryKind::gpu;
+  refuse_if(is_gpu && request.inline_B > 0U, "the processor cannot copy inline data from GPU memory; leave out -I");
+  const std::uint64_t usual_B = !options.workload.measures_latency || is_gpu ? 0
+                                : verb == Verb::write                        ? 220
+                                : verb != Verb::send                         ? 0
+                                : options.service == Service::ud             ? 188
+                                                                             : 236;
+  options.inline_B = static_cast<std::uint32_t>(request.inline_B.value_or(usual_B));
+}
+
+void check_memory(const Options& options) {
+  const Slots largest = options.slots(options.sizes_B.back());
+  refuse_if(largest.per_qp == 0, "--window must hold a message for each QP: at least {}",
+            size_text(largest.stride_B * options.qps));
+  refuse_if(options.buffer_B() > kLargestBuffer_B + sim::kGiB,
+            "the buffers would span {}, and the limit is {}; lower -s or -q", size_text(options.buffer_B()),
+            size_text(kLargestBuffer_B));
+  const std::uint64_t touched_B = std::min(options.buffer_B(), std::min(options.iterations, largest.per_qp) *
+                                                                   options.qps * (largest.stride_B + sim::kPage_B));
+  const bool is_two_way =
+      options.bidirectional || (options.workload.measures_latency && !proto::fetches(options.operation));
+  refuse_if(touched_B * (is_two_way ? 4 : 2) > kMostResident_B,
+            "the buffers would take more than {} of real memory; lower -s, -q, -n or --window",
+            size_text(kMostResident_B));
+  refuse_if(std::uint64_t{options.qps} * (options.tx_depth + options.rx_depth) > verbs::kMostCqEntries,
+            "the queues would hold more than {} requests in all; lower -q, -t or -r", verbs::kMostCqEntries);
+  refuse_if(options.workload.verb == Verb::atomic && options.offset_B % proto::kAtomic_B != 0,
+            "an atomic needs an --offset that is a multiple of 8");
+}
+
+}  // namespace
+
+// Without a window, perftest steps small messages through 4 KiB, a cache line at a time.
+Slots Options::slots(std::uint32_t size_B) const {
+  const std::uint64_t stride_B = sim::round_up<std::uint64_t>(std::max(size_B, 1U), kCacheLine_B);
+  if (window_B > 0) {
+    return {size_B, offset_B, stride_B, window_B / stride_B / qps, true};
+  }
+  return {size_B, offset_B, stride_B,
+          workload.measures_latency ? 1 : std::max<std::uint64_t>(1, sim::kPage_B / stride_B)};
+}
+
+std::uint64_t Options::buffer_B() const {
+  std::uint64_t most_B = 0;
+  for (const std::uint32_t size_B : sizes_B) {
+    const Slots layout = slots(size_B);
+    most_B = std::max(most_B, layout.first_B + (layout.stride_B * layout.per_qp * qps));
+  }
+  return most_B;
+}
+
+std::uint32_t Options::cq_entries() const { return qps * (tx_depth + rx_depth); }
+
+Options resolve(std::string_view name, const Request& request, const Limits& limits) {
+  Options options;
+  const WorkloadInfo& workload = options.workload = find_workload(name);
+  refuse_foreign_options(workload, request);
+  constexpr std::array kOperations = {Operation::write, Operation::read, Operation::send, Operation::fetch_add};
+  options.operation = request.is_compare_swap.value_or(false) ? Operation::compare_swap
+                                                              : kOperations.at(static_cast<std::size_t>(workload.verb));
+  options.service = request.service;
+  options.memory = request.memory;
+  options.bidirectional = request.bidirectional;
+  options.verify = request.verify;
+  options.window_B = request.window_B.value_or(0);
+  options.offset_B = request.offset_B.value_or(0);
+  options.iterations = request.iterations.value_or(workload.name == "write_bw" ? 5000 : 1000);
+  refuse_if(workload.measures_latency && options.iterations > kMostLatencySamples,
+            "a latency workload keeps every sample, and takes at most -n {}", kMostLatencySamples);
+
+  const std::uint32_t active_mtu_B = verbs::largest_path_mtu(limits.link_mtu_B);
+  options.mtu_B = static_cast<std::uint32_t>(request.mtu_B.value_or(active_mtu_B));
+  refuse_if(options.mtu_B > active_mtu_B, "-m {} needs link.mtu of at least {}, and it is {}", options.mtu_B,
+            options.mtu_B + proto::kPathMtuAllowance_B, limits.link_mtu_B);
+  refuse_if(request.outstanding_reads > limits.max_reads, "-o is more than the NIC allows; raise nic.max_reads from {}",
+            limits.max_reads);
+  options.outstanding_reads = static_cast<std::uint8_t>(request.outstanding_reads.value_or(limits.max_reads));
+  options.timeout = static_cast<std::uint8_t>(request.timeout.value_or(proto::QpAttributes().timeout));
+  options.retry_count = static_cast<std::uint8_t>(request.retry_count.value_or(proto::QpAttributes().retry_count));
+
+  choose_sizes(request, options);
+  choose_queues(request, options);
+  choose_inline(request, options);
+  refuse_if(options.memory == MemoryKind::gpu && !limits.has_gpu, "--memory gpu needs gpu.enabled=true on both nodes");
+  if (workload.verb == Verb::write && workload.measures_latency) {
+    refuse_if(options.memory == MemoryKind::gpu,
+              "write_lat polls its buffer, which a processor cannot do in GPU memory; use send_lat or read_lat");
+    refuse_if(options.sizes_B.front() == 0, "write_lat polls the last byte of a message, so -s must be at least 1");
+  }
+  check_memory(options);
+  return options;
+}
+
+}  // namespace nicsim::workloads

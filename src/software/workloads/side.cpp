@@ -1,0 +1,167 @@
+#include "software/workloads/side.h"
+
+namespace nicsim::workloads {
+namespace {
+
+using proto::Service;
+using software::MemoryKind;
+
+constexpr std::uint32_t kQueueKey = 0x11111111;
+
+SlotSequence sequence_from(unsigned node, const Options& options, std::uint32_t size_B, std::uint64_t seed) {
+  return {options.slots(size_B), options.qps, sim::Random(seed, node).next() + size_B};
+}
+
+}  // namespace
+
+Side::Side(software::Host& its_host, const Options& options)
+    : host(its_host),
+      send_cq(host.device.create_cq(options.cq_entries())),
+      receive_cq(options.workload.measures_latency ? host.device.create_cq(options.cq_entries()) : send_cq),
+      options_(options),
+      destination_(make_area(options.buffer_B(), options.memory)),
+      source_(make_area(options.buffer_B(), options.memory)) {
+  const bool is_datagram = options.service == Service::ud;
+  if (is_datagram) {
+    headers_.emplace(make_area(proto::kGlobalRouteHeader_B, MemoryKind::host));
+  }
+  for (std::uint32_t i = 0; i < options.qps; ++i) {
+    verbs::QueuePair& qp = host.device.create_qp({.send_cq = &send_cq,
+                                                  .receive_cq = &receive_cq,
+                                                  .service = options.service,
+                                                  .send_depth = options.tx_depth,
+                                                  .receive_depth = options.rx_depth,
+                                                  .max_segments = is_datagram ? 2U : 1U,
+                                                  .max_inline_B = options.inline_B});
+    lanes_.push_back({&qp, {}, qp.endpoint().first_psn});
+  }
+}
+
+Side::Area Side::make_area(std::uint64_t size_B, MemoryKind kind) {
+  const software::Buffer& buffer = host.memory.allocate(size_B, kind);
+  return {buffer, host.device.register_memory(buffer)};
+}
+
+void Side::connect(Side& peer) {
+  peer_ = &peer;
+  for (std::uint32_t i = 0; i < options_.qps; ++i) {
+    verbs::QueuePair& qp = *lanes_[i].qp;
+    const verbs::Endpoint far_end = peer.lanes_[i].qp->endpoint();
+    proto::QpAttributes attributes = qp.attributes();
+    attributes.mtu_B = options_.mtu_B;
+    attributes.max_reads = attributes.max_remote_reads = options_.outstanding_reads;
+    attributes.timeout = options_.timeout;
+    attributes.retry_count = options_.retry_count;
+    attributes.queue_key = kQueueKey;
+    qp.connect(far_end, attributes);
+    if (options_.service == Service::ud) {
+      lanes_[i].datagram = {host.device.create_address_handle(far_end.port), far_end.qp, kQueueKey};
+    }
+  }
+}
+
+void Side::begin(std::uint32_t size_B, bool initiates, bool receives) {
+  const std::uint64_t seed = host.machine.seed;
+  size_B_ = size_B;
+  outgoing_ = sequence_from(host.node, options_, size_B, seed);
+  incoming_ = sequence_from(peer_->host.node, options_, size_B, seed);
+  incoming_uses_.clear();
+  check_.reset();
+  if (initiates) {
+    const bool fetches = proto::fetches(options_.operation);
+    check_ = std::make_unique<DataCheck>(options_, options_.slots(size_B), (fetches ? peer_ : this)->source_.buffer,
+                                         (fetches ? this : peer_)->destination_.buffer, seed + host.node);
+  }
+  for (std::uint32_t qp = 0; qp < options_.qps; ++qp) {
+    lanes_[qp].progress = {};
+    for (std::uint32_t i = 0; receives && i < options_.rx_depth; ++i) {
+      post_receive(qp);
+    }
+  }
+}
+
+void Side::post_receive(std::uint32_t qp) {
+  Lane& lane = lanes_[qp];
+  proto::ReceiveRequest request{lane.progress.receives_posted++};
+  if (headers_) {
+    request.segments.push_back(headers_->region.segment(0, proto::kGlobalRouteHeader_B));
+  }
+  request.segments.push_back(destination_.region.segment(incoming_.value().next(qp), size_B_));
+  lane.qp->post_receive(request);
+}
+
+proto::SendRequest Side::next_request(std::uint32_t qp) {
+  Lane& lane = lanes_[qp];
+  const std::uint64_t offset_B = outgoing_.value().next(qp);
+  const bool fetches = proto::fetches(options_.operation);
+  const verbs::MemoryRegion& remote = fetches ? peer_->source_.region : peer_->destination_.region;
+  const std::uint64_t number = lane.progress.posted++;
+  proto::SendRequest request{
+      .id = number,
+      .operation = options_.operation,
+      .segments = {(fetches ? destination_ : source_).region.segment(offset_B, size_B_)},
+      .remote_address = remote.address + offset_B,
+      .remote_key = remote.key,
+      .signalled = (number + 1) % options_.cq_moderation == 0 || number + 1 == options_.iterations,
+      .is_inline = options_.inline_B > 0 && size_B_ <= options_.inline_B,
+      .datagram = lane.datagram};
+  const std::uint64_t earlier_uses = check_->announce(qp, offset_B, lane.next_psn, request.is_inline);
+  request.compare_or_add = options_.operation == proto::Operation::compare_swap ? earlier_uses : 1;
+  request.swap = earlier_uses + 1;
+  lane.next_psn = lane.next_psn + std::max(1U, sim::divide_up(size_B_, options_.mtu_B));
+  return request;
+}
+
+void Side::post(std::uint32_t qp, std::uint32_t count) {
+  list_.clear();
+  while (list_.size() < count) {
+    list_.push_back(next_request(qp));
+  }
+  lanes_[qp].qp->post_send(list_);
+}
+
+std::uint32_t Side::handle(const proto::Completion& completion) {
+  const std::uint32_t qp = number(completion.qp) - number(lanes_.front().qp->number());
+  Progress& progress = lanes_[qp].progress;
+  const bool is_receive = proto::is_receive(completion.operation);
+  const std::uint64_t done = is_receive ? ++progress.received : progress.completed = completion.id + 1;
+  // A completion in host memory says nothing of when data reaches the GPU, which is on another path.
+  if (options_.memory == MemoryKind::host && (is_receive || proto::fetches(completion.operation))) {
+    (is_receive ? peer_ : this)->check_->require_landed(qp, done);
+  }
+  if (is_receive && progress.receives_posted < options_.iterations) {
+    post_receive(qp);
+  }
+  return qp;
+}
+
+void Side::wait_for_write() {
+  const std::uint64_t offset_B = incoming_.value().next(0);
+  const std::uint8_t marker = DataCheck::marker(incoming_uses_[offset_B]++);
+  const sim::PhysicalAddress last_byte = destination_.buffer.locate(offset_B + size_B_ - 1);
+  host.cpu.poll_until(
+      {last_byte.value, 1},
+      [&] {
+        std::array<std::uint8_t, 1> seen{};
+        destination_.buffer.storage->read(last_byte, seen);
+        return seen[0] == marker;
+      },
+      "the last byte of the peer's WRITE");
+}
+
+// The last ACK can come before the last bytes land, and UC and UD have no ACK at all.
+void Side::finish() {
+  if (!check_) {
+    return;
+  }
+  constexpr sim::Time kPatience = std::chrono::seconds(10);
+  for (sim::Time pause = std::chrono::microseconds(1); !check_->is_complete() && pause < kPatience; pause *= 2) {
+    host.cpu.sleep(pause);
+  }
+  for (std::uint32_t qp = 0; qp < options_.qps; ++qp) {
+    check_->require_landed(qp, options_.iterations);
+  }
+  check_->finish();
+}
+
+}  // namespace nicsim::workloads

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "software/host.h"
+#include "software/workloads/data_check.h"
+#include "software/workloads/slot_sequence.h"
+
+namespace nicsim::workloads {
+
+/// One node's buffers and queues in a perftest workload. Data goes from one side's `source` to the
+/// other's `destination`, at the same offset.
+class Side {
+ public:
+  Side(software::Host& host, const Options& options);
+
+  void connect(Side& peer);
+
+  /// Starts a size. `initiates` says whether this side posts requests, and `receives` whether its peer sends.
+  void begin(std::uint32_t size_B, bool initiates, bool receives);
+  /// Posts the QP's next `count` messages with one doorbell.
+  void post(std::uint32_t qp, std::uint32_t count);
+  /// Takes note of a completion, and replaces a used receive request. Returns the QP.
+  std::uint32_t handle(const proto::Completion& completion);
+  /// Polls for the last byte of the peer's next WRITE.
+  void wait_for_write();
+  /// Waits for this side's messages to land, and checks them.
+  void finish();
+
+  struct Progress {
+    std::uint64_t posted = 0;
+    std::uint64_t completed = 0;
+    std::uint64_t receives_posted = 0;
+    std::uint64_t received = 0;
+  };
+  [[nodiscard]] const Progress& progress(std::uint32_t qp) const { return lanes_[qp].progress; }
+
+  software::Host& host;
+  verbs::CompletionQueue& send_cq;
+  /// The same CQ in a bandwidth workload.
+  verbs::CompletionQueue& receive_cq;
+
+ private:
+  struct Lane {
+    verbs::QueuePair* qp = nullptr;
+    proto::DatagramTarget datagram{};
+    proto::Psn next_psn{};
+    Progress progress{};
+  };
+
+  struct Area {
+    const software::Buffer& buffer;
+    verbs::MemoryRegion region;
+  };
+
+  Area make_area(std::uint64_t size_B, software::MemoryKind kind);
+  proto::SendRequest next_request(std::uint32_t qp);
+  void post_receive(std::uint32_t qp);
+
+  const Options& options_;
+  Area destination_;
+  Area source_;
+  /// Takes the IP headers of datagrams.
+  std::optional<Area> headers_;
+  std::vector<Lane> lanes_;
+  Side* peer_ = nullptr;
+
+  std::uint32_t size_B_ = 0;
+  std::optional<SlotSequence> outgoing_;
+  std::optional<SlotSequence> incoming_;
+  boost::unordered_flat_map<std::uint64_t, std::uint64_t> incoming_uses_;
+  std::unique_ptr<DataCheck> check_;
+  std::vector<proto::SendRequest> list_;
+};
+
+}  // namespace nicsim::workloads
