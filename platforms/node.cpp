@@ -52,7 +52,7 @@ Node::Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const N
       processor("processor", scope.child("cpu"), config.host, memory.storage),
       nic("nic", scope, config, link),
       iommu_("iommu", scope.child("iommu"), config.iommu, sim::Clock(config.host.clock), map::kInterrupts),
-      root_("root", scope.child("pcie").part("root"), config.pcie, sim::Clock(config.host.clock)),
+      root_("root", scope.child("pcie").part("root"), config.pcie, sim::Clock(config.host.clock), map::kInterrupts),
       // The root complex gets whole bus addresses, and everything that the IOMMU does not claim.
       mmio_("mmio", scope.calendar(), {map::kIommuRegisters, {0, map::kNicBar.base + map::kNicBar.size_B}}),
       machine_{identity.index,
@@ -70,9 +70,10 @@ Node::Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const N
   processor.mmio.bind(mmio_.in);
   mmio_.out[0].bind(iommu_.registers());
   mmio_.out[1].bind(root_.mmio);
-  root_.completer.socket.bind(iommu_.in);
-  iommu_.memory.bind(memory.socket);
-  iommu_.interrupts.bind(processor.interrupts);
+  root_.to_iommu.bind(iommu_.in);
+  iommu_.out.bind(root_.from_iommu);
+  root_.memory().bind(memory.socket);
+  root_.interrupts.bind(processor.interrupts);
   if (!config.gpu.is_enabled) {
     root_.port.bind(nic.endpoint.port);
     return;

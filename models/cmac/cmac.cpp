@@ -18,14 +18,14 @@ Cmac::Cmac(const sc_core::sc_module_name& name, const sim::Scope& scope, const C
       tx(scope, config, rate, registers),
       rx(scope, config, rate, link_mtu_B + proto::kEthernetHeader_B + proto::kVlanTag_B + proto::kFcs_B, registers,
          [this](std::uint16_t classes) { pause.reply(scope_.now(), {classes}); }),
-      pause("pause", sim::for_each_message([this](sim::Time at, ports::PauseSignals::Request request) {
-              tx.request_pause(at, request.classes);
-            })),
-      line_rx("line_rx", sim::for_each_message([this](sim::Time at, ports::LineSignal& signal) {
+      pause("pause",
+            [this](sim::Time at, ports::PauseSignals::Request request) { tx.request_pause(at, request.classes); }),
+      line_rx("line_rx",
+              [this](sim::Time at, ports::LineSignal& signal) {
                 if (!is_looped_back_) {
                   rx.on_signal(at, std::move(signal));
                 }
-              })),
+              }),
       scope_(scope),
       mode_(config.mode) {
   add_control_registers();

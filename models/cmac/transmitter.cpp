@@ -13,7 +13,7 @@ constexpr sim::Cycles kPauseHoldCycles{16};
 }  // namespace
 
 Transmitter::Transmitter(const sim::Scope& scope, const Config& config, sim::BitRate rate, sim::RegisterFile& registers)
-    : user("user_tx", sim::for_each_message([this](Time at, ports::Frame& frame) { on_frame(at, frame); })),
+    : user("user_tx", [this](Time at, ports::Frame& frame) { on_frame(at, frame); }),
       line("line_tx"),
       statistics(scope, registers, FrameStatistics::Direction::tx),
       scope_(scope),

@@ -17,6 +17,8 @@ struct Config {
   sim::Cycles interface_cycles = params.cycles(
       {"interface_cycles", "60", "1..100000", assumed, "Between the link and the GPU's memory system, each way"});
   memory::Config memory{params.child("memory"), "250ns", "12000Gbps"};
+
+  [[nodiscard]] sim::Time interface_latency() const { return sim::Clock(clock).time_of(interface_cycles); }
 };
 
 /// A PCIe endpoint whose BAR shows its memory.

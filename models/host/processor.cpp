@@ -39,7 +39,7 @@ Processor::Processor(const sc_core::sc_module_name& name, const sim::Scope& scop
       memory_(memory) {
   SC_THREAD(run);
   set_stack_size(kStack_B);
-  scope.on_stall([this](sim::Simulation::Lines& lines) {
+  scope.on_failure([this](sim::Simulation::Lines& lines) {
     if (blocked_since_ != sim::kNever) {
       lines.push_back(
           fmt::format("the program has waited since {:.3f} us for {}", sim::to_ns(blocked_since_) / 1000, awaited_));
@@ -113,7 +113,7 @@ std::uint64_t Processor::read_register(sim::BusAddress address, std::uint32_t si
 void Processor::on_response(sim::Payload& payload, Time at) {
   const Time back = at + config_.mmio_time;
   if (payload.is_read() || lacks_write_buffer_) {
-    responded_.notify(sim::delay_until(back));
+    scope_.calendar().notify(responded_, back);
   }
   if (payload.is_write()) {
     write_buffers_.give(1, back);
@@ -144,7 +144,7 @@ void Processor::poll_until(sim::AddressRange watched, const std::function<bool()
 
 void Processor::on_interrupt(sim::Payload& payload, Time at) {
   interrupts_due_.push(at + config_.interrupt_time);
-  interrupted_.notify(sim::delay_until(interrupts_due_.back()));
+  scope_.calendar().notify(interrupted_, interrupts_due_.back());
   payload.set_response_status(tlm::TLM_OK_RESPONSE);
   interrupts.respond(payload, at);
 }

@@ -21,7 +21,7 @@ struct TranslatorConfig {
   std::uint32_t max_page_B = params.size({"max_page_size", "1GiB", "4KiB|64KiB|2MiB|1GiB", assumed,
                                           "The largest page that one entry holds; larger ones take several"});
   sim::Cycles lookup_cycles = params.cycles(
-      {"lookup_cycles", default_lookup_cycles, "1..100000", assumed, "Latency of a hit; one lookup starts a cycle"});
+      {"lookup_cycles", default_lookup_cycles, "2..100000", assumed, "Latency of a hit; one lookup starts a cycle"});
   std::uint32_t walkers = params.count({"walkers", "16", "1..256", assumed, "Page walks in flight"});
   std::uint32_t walk_cache_entries = params.count(
       {"walk_cache_entries", "32", "0..4096", assumed, "Cached entries of each upper table level, fully associative"});

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/iommu/translator.h"
-#include "sim/memory_socket.h"
+#include "models/pcie/tlp.h"
 
 namespace nicsim::iommu {
 
@@ -13,29 +13,25 @@ struct Config {
   TranslatorConfig translator{params, "64", "8"};
 };
 
-/// Sits between the root complex and memory, and keeps PCIe's rule that nothing passes an earlier write.
-/// Writes to the interrupt range are not translated, and leave by a socket of their own.
+/// Translates each TLP that a root complex hands it, and keeps PCIe's rule that nothing passes an earlier
+/// write. It reads its tables through the root complex too. Interrupts are not translated.
 class Iommu : public sc_core::sc_module {
  public:
   Iommu(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, const sim::Clock& clock,
         sim::AddressRange interrupt_range);
 
-  sim::MemoryTarget in;
-  sim::MemoryInitiator memory;
-  sim::MemoryInitiator interrupts;
+  sim::Target<pcie::Inbound> in;
+  sim::Initiator<pcie::Inbound> out;
   sim::MemoryTarget& registers() { return translator_.registers.socket; }
 
  private:
-  void end_of_elaboration() override;
-  void on_request(sim::Payload& payload, sim::Time at);
-  void forward(sim::Payload& payload, std::optional<std::uint64_t> address, sim::Time at);
-  void on_response(sim::Payload& payload, sim::Time at);
+  void on_requests(pcie::TlpTrain& requests);
+  void read_entry(WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into, sim::Time at);
+  void forward(pcie::TlpTrain& requests, std::optional<std::uint64_t> page);
 
+  sim::BufferPool& buffers_;
   sim::AddressRange interrupt_range_;
-  sim::PayloadPool<WalkerId> entry_reads_;
-  std::vector<const sim::Payload*> open_entry_reads_;
-  sim::Time writes_done_at_{};
-  Translator<sim::Payload*> translator_;
+  Translator<pcie::TlpTrain> translator_;
 };
 
 }  // namespace nicsim::iommu

@@ -17,12 +17,18 @@ class NicTlb : public sc_core::sc_module {
   sim::MemoryTarget& registers() { return translator_.registers.socket; }
 
  private:
+  struct TimedRequest {
+    sim::Timetable times;
+    ports::HostRequest request;
+  };
+
   void on_request(sim::Time at, ports::HostRequest& request);
-  void forward(ports::HostRequest& request, std::optional<std::uint64_t> address, sim::Time at);
+  void forward(ports::HostRequest& request, std::optional<std::uint64_t> page, sim::Time at);
   void on_reply(sim::Time at, const ports::HostReply& reply);
 
+  sim::BufferPool& buffers_;
   sim::Clock clock_;
-  Translator<ports::HostRequest> translator_;
+  Translator<TimedRequest> translator_;
 };
 
 }  // namespace nicsim::iommu

@@ -25,12 +25,10 @@ Cable::Cable(const sc_core::sc_module_name& name, const sim::Scope& scope, const
       random_(seed, kCorruptionStream) {
   for (unsigned node = 0; node < directions_.size(); ++node) {
     from.emplace_back(sc_core::sc_gen_unique_name("from"),
-                      sim::for_each_message([this, node](Time at, ports::LineSignal& signal) {
-                        on_signal(node, at, std::move(signal));
-                      }));
+                      [this, node](Time at, ports::LineSignal& signal) { on_signal(node, at, std::move(signal)); });
     to.emplace_back(sc_core::sc_gen_unique_name("to"));
   }
-  scope.on_stall([this](sim::Simulation::Lines& lines) {
+  scope.on_failure([this](sim::Simulation::Lines& lines) {
     if (down_until_) {
       lines.emplace_back("the link is down");
     }

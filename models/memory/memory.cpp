@@ -33,43 +33,65 @@ tlm::tlm_response_status Memory::check(const sim::Payload& payload) const {
 }
 
 void Memory::on_request(sim::Payload& payload, sim::Time at) {
-  const auto* deferral = payload.get_extension<sim::Deferral>();
-  const sim::Atomic* atomic = deferral != nullptr && deferral->atomic ? &*deferral->atomic : nullptr;
+  auto* deferral = payload.get_extension<sim::Deferral>();
+  const bool is_atomic = deferral != nullptr && deferral->atomic;
   payload.set_response_status(check(payload));
-  if (!payload.is_response_ok() || (payload.get_command() == tlm::TLM_IGNORE_COMMAND && atomic == nullptr)) {
+  if (!payload.is_response_ok() || (payload.get_command() == tlm::TLM_IGNORE_COMMAND && !is_atomic)) {
     socket.respond(payload, at + latency_);
     return;
   }
+  const bool is_train = deferral != nullptr && !deferral->times.empty();
+  const sim::Trace trace = deferral != nullptr ? deferral->trace : sim::Trace{};
+  sim::Storage::Access access{.times = is_train ? std::move(deferral->times) : sim::Timetable(scope_.buffers(), at),
+                              .slack = latency_ - (latency_ / 2),
+                              .address = {payload.get_address()},
+                              .data = sim::data_of(payload),
+                              .owner = {},
+                              .label = trace.label};
+  (payload.is_read() ? read_bytes_ : written_bytes_) += access.data.size();
+  take_bus(access, is_atomic ? 2 : 1, trace.span);
+  const sim::Time done = access.times.front() + latency_;
+  if (is_train) {
+    deferral->times = access.times;
+    deferral->times.delay(latency_);
+    deferral->has_response_times = true;
+  }
+  access.times.delay(latency_ / 2);
+  scope_.spans().extend(trace.span, access.times.back());
 
-  const std::uint64_t address = payload.get_address();
-  const std::span data = sim::data_of(payload);
-  const auto lines = static_cast<std::int64_t>(sim::divide_up((address % kLine_B) + data.size(), kLine_B));
-  const sim::Interval slot = bus_.occupy(at, {atomic != nullptr ? 2 * lines : lines});
-  const sim::Time takes_effect = slot.end + (latency_ / 2);
-  const sim::Time done = slot.end + latency_;
-  (payload.is_read() ? read_bytes_ : written_bytes_) += data.size();
-
-  sim::Storage::Access access{takes_effect, done, {address}, data, nullptr};
-  if (payload.is_write()) {
-    access.kind = sim::Storage::Kind::write;
-  } else if (atomic != nullptr) {
+  if (is_atomic) {
     access.kind = sim::Storage::Kind::atomic;
-    access.atomic = *atomic;
-  }
-  if (deferral == nullptr) {
-    storage.book(std::move(access));
-    undeferred_.post(done, &payload);
-    return;
-  }
-  access.label = deferral->trace.label;
-  if (payload.is_write()) {
-    access.owner = deferral->owner;
-    access.deadline += kWriteSlack;
+    access.atomic = deferral->atomic.value_or(sim::Atomic{});
+  } else if (payload.is_write()) {
+    access.kind = sim::Storage::Kind::write;
+    access.owner = deferral != nullptr ? deferral->owner : nullptr;
+    access.slack += access.owner ? kWriteSlack : sim::Time{};
   }
   storage.book(std::move(access));
-  scope_.spans().add_transfer(deferral->trace.span, slot.begin, slot.end);
-  scope_.spans().extend(deferral->trace.span, takes_effect);
-  socket.respond(payload, done);
+  if (deferral != nullptr) {
+    socket.respond(payload, done);
+  } else {
+    undeferred_.post(done, &payload);
+  }
+}
+
+void Memory::take_bus(sim::Storage::Access& access, std::int64_t passes, sim::SpanId span) {
+  const std::uint64_t each_B = access.data.size() / access.times.size();
+  std::uint64_t address = access.address.value;
+  const auto cycles = [&] {
+    return sim::Cycles{passes * static_cast<std::int64_t>(sim::divide_up((address % kLine_B) + each_B, kLine_B))};
+  };
+  if (each_B % kLine_B == 0 && span == sim::SpanId::none) {
+    const auto [times, delay] = access.times.open();
+    bus_.occupy_each(times, delay, cycles());
+    return;
+  }
+  access.times.retime([&](sim::Time arrival) {
+    const sim::Interval slot = bus_.occupy(arrival, cycles());
+    scope_.spans().add_transfer(span, slot.begin, slot.end);
+    address += each_B;
+    return slot.end;
+  });
 }
 
 void Memory::respond_when_due() {

@@ -34,6 +34,7 @@ class Memory : public sc_core::sc_module {
  private:
   [[nodiscard]] tlm::tlm_response_status check(const sim::Payload& payload) const;
   void on_request(sim::Payload& payload, sim::Time at);
+  void take_bus(sim::Storage::Access& access, std::int64_t passes, sim::SpanId span);
   unsigned debug(sim::Payload& payload);
   void respond_when_due();
 

@@ -7,176 +7,182 @@ namespace nicsim::pcie {
 using ports::HostOperation;
 using sim::Time;
 
+DmaAdapter::Engine::Engine(const sim::Scope& core, std::string_view name, const Datapath& datapath, sim::Load& window,
+                           std::int64_t room, std::function<void()> run)
+    : process(core.calendar(), std::move(run)),
+      path(core.rate(name), datapath.clock, datapath.width_B),
+      credits(window, room) {}
+
 DmaAdapter::DmaAdapter(const sc_core::sc_module_name& name, const sim::Scope& core, const sim::Scope& bus,
                        const Config& config, const DmaConfig& dma, const Datapath& datapath, sim::AddressRange bar)
     : sc_module(name),
-      host("host", sim::for_each_message([this](Time at, ports::HostRequest& request) { on_request(at, request); })),
+      host("host", [this](Time at, ports::HostRequest& request) { on_request(at, request); }),
       port(bus, config,
-           {sim::for_each_message([this](Time at, Tlp& tlp) { on_received(at, tlp); }),
-            [this](sim::Train<Tlp> train) { on_sent(train); }, datapath.clock.time_of(dma.tx_cycles)}),
-      completer(bus, config, port, {datapath.clock, dma.rx_cycles, dma.tx_cycles}, bar.base),
+           {.received = [this](TlpTrain& train) { on_received(train); },
+            .sent = [this](const TlpTrain& train) { on_sent(train); },
+            .lead = datapath.clock.time_of(dma.tx_cycles),
+            .sources = 3}),
+      completer(bus, config, port, datapath.clock.time_of(dma.tx_cycles), bar.base),
+      buffers_(core.buffers()),
       clock_(datapath.clock),
       rx_cycles_(dma.rx_cycles),
       tx_latency_(clock_.time_of(dma.tx_cycles)),
       max_payload_B_(config.max_payload_B),
       max_read_request_B_(config.max_read_request_B),
-      write_process_(core.calendar(), [this] { run_writes(); }),
-      write_path_(core.rate("write_path"), clock_, datapath.width_B),
-      write_buffer_(core.window("write_buffer", sim::WindowDepth::tags), dma.write_buffer_B),
-      read_process_(core.calendar(), [this] { run_reads(); }),
-      read_path_(core.rate("read_path"), clock_),
-      tags_(bus.window("tags", sim::WindowDepth::tags), config.tags),
-      read_of_tag_(config.tags) {
-  for (std::uint16_t tag = 0; tag < config.tags; ++tag) {
-    free_tags_.push(tag);
+      writer_(core, "write_path", datapath, core.window("write_buffer", sim::WindowDepth::tags), dma.write_buffer_B,
+              [this] { run_writes(); }),
+      reader_(core, "read_path", datapath, bus.window("tags", sim::WindowDepth::tags), config.tags,
+              [this] { run_reads(); }),
+      // Each read in flight holds a tag, but for the one that waits for its first.
+      reads_(config.tags + 1) {
+  for (std::size_t slot = 0; slot < reads_.size(); ++slot) {
+    free_reads_.push_back(static_cast<std::uint16_t>(slot));
   }
   bus.on_stall([this](sim::Simulation::Lines& lines) {
-    if (reads_.in_use() > 0) {
-      lines.push_back(
-          fmt::format("{} reads wait for completions, with {} tags free", reads_.in_use(), free_tags_.size()));
+    if (free_reads_.size() < reads_.size()) {
+      lines.push_back(fmt::format("{} reads hold tags and wait for completions", reads_.size() - free_reads_.size()));
     }
   });
 }
 
 void DmaAdapter::on_request(Time at, ports::HostRequest& request) {
-  sim::ensure(!request.address.is_virtual, "a virtual address reached the bus");
+  sim::ensure(!request.address.is_virtual && !request.data.empty() &&
+                  (request.operation >= HostOperation::fetch_add ||
+                   (request.address.value % sim::kPage_B) + request.data.size() <= sim::kPage_B),
+              "a host request is untranslated, empty or across a page edge");
   const bool is_ordered = request.ordering == ports::Ordering::behind_writes;
-  (is_ordered ? ordered_jobs_ : read_jobs_).post(clock_.edge_after(at, {1}), {std::move(request)});
+  (is_ordered ? writer_ : reader_).jobs.post(clock_.edge_after(at, {1}), {std::move(request)});
 }
 
-Tlp DmaAdapter::next_tlp(const Job& job, std::uint32_t limit_B) {
-  const ports::HostRequest& request = job.request;
-  const sim::BusAddress address{request.address.value + job.issued_B};
-  const auto left_B = static_cast<std::uint32_t>(request.data.size()) - job.issued_B;
-  // The limit is on whole double words.
-  const std::uint32_t length_B = sim::length_to_boundary(
-      address.value, std::min(left_B, limit_B - static_cast<std::uint32_t>(address.value % 4)), sim::kPage_B);
-  return {.address = address,
-          .data = &request.data[job.issued_B],
-          .owner = request.owner,
-          .trace = request.trace,
-          .length_B = static_cast<std::uint16_t>(length_B),
-          .requester = DeviceId::nic,
-          .is_last = length_B == left_B};
+/// Times up to `count` TLPs. Buffer space and tags come back in order of time, so a TLP's time is final
+/// as soon as it is known.
+void DmaAdapter::Engine::schedule(Time ready, std::uint32_t count, std::int64_t cost, sim::Cycles cycles,
+                                  sim::Timetable& times) {
+  while (times.size() < count) {
+    const Time wanted = std::max(ready, path.free_at());
+    if (times.empty() && process.takes_shortcuts() && credits.available_at(cost * count, wanted) == wanted) {
+      credits.take(cost * count, wanted, wanted);
+      times.push_back(wanted, count);
+      path.occupy_each(times.open().first, {}, cycles);
+      return;
+    }
+    const Time at = credits.available_at(cost, wanted);
+    if (!process.may_commit(at)) {
+      return;
+    }
+    credits.take(cost, at, wanted);
+    times.push_back(path.occupy(at, cycles).end);
+  }
 }
 
-// Buffer space and tags come back in order of time, so a TLP's time is final as soon as it is known.
-bool DmaAdapter::issue_write(sim::Timed<Job>& write) {
-  Job& job = write.value;
-  while (job.issued_B < job.request.data.size()) {
-    Tlp tlp = next_tlp(job, max_payload_B_);
-    const Time wanted = std::max(write.at, write_path_.free_at());
-    const Time at = write_buffer_.available_at(tlp.length_B, wanted);
-    if (!write_process_.may_commit(at)) {
+/// Sends as much of the engine's job as it can, in TLPs of up to `limit_B`. True once that is all of it.
+bool DmaAdapter::issue(Engine& engine, sim::Timed<Job>& timed, std::uint32_t limit_B, TlpKind kind) {
+  const ports::HostRequest& request = timed.value.request;
+  std::uint32_t& issued_B = timed.value.issued_B;
+  const bool is_write = kind == TlpKind::write;
+  while (issued_B < request.data.size()) {
+    // The limit is on whole double words.
+    const sim::BusAddress address{request.address.value + issued_B};
+    const auto left_B = static_cast<std::uint32_t>(request.data.size()) - issued_B;
+    const std::uint32_t length_B = std::min(left_B, limit_B - static_cast<std::uint32_t>(address.value % 4));
+    const std::uint32_t alike = length_B == limit_B ? left_B / length_B : 1;
+    const std::int64_t cost = is_write ? length_B : 1;
+    const sim::Cycles cycles = is_write ? engine.path.beats(length_B) : sim::Cycles{1};
+
+    sim::Timetable times(buffers_);
+    engine.schedule(timed.at, alike, cost, cycles, times);
+    times.delay(tx_latency_);
+    const std::uint32_t count = times.size();
+    if (count == 0) {
       return false;
     }
-    write_buffer_.take(tlp.length_B, at, wanted);
-    job.issued_B += tlp.length_B;
-    tlp.payload_dw = double_words(tlp.address, tlp.length_B);
-    tlp.source = kWriteSource;
-    const Time ready = write_path_.send(at, tlp.length_B).end + tx_latency_;
-    port.send(ready, std::move(tlp));
+    const std::uint16_t operand_dw = kind == TlpKind::compare_swap ? 4 : kind == TlpKind::fetch_add ? 2 : 0;
+    port.send({.times = std::move(times),
+               .address = address,
+               .data = &request.data[issued_B],
+               .owner = request.owner,
+               .trace = request.trace,
+               .length_B = static_cast<std::uint16_t>(length_B),
+               .payload_dw = is_write ? double_words(address, length_B) : operand_dw,
+               .tag = timed.value.read_slot,
+               .kind = kind,
+               .requester = DeviceId::nic,
+               .last_every = static_cast<std::uint8_t>(count * length_B == left_B ? count : 0),
+               .source = is_write ? kWriteSource : kReadSource});
+    issued_B += count * length_B;
   }
-  unsent_writes_.push(ports::reply_to(job.request));
   return true;
 }
 
 void DmaAdapter::run_writes() {
-  while (write_ || ordered_jobs_.ready()) {
-    if (!write_) {
-      write_ = ordered_jobs_.pop_timed();
+  for (auto& job = writer_.current; job || writer_.jobs.ready(); job.reset()) {
+    if (!job) {
+      job = writer_.jobs.pop_timed();
     }
-    if (!ports::is_posted(write_->value.request.operation)) {
-      read_jobs_.post(clock_.edge_after(std::max(write_->at, write_path_.free_at()), {1}), std::move(write_->value));
-    } else if (!issue_write(*write_)) {
+    if (!ports::is_posted(job->value.request.operation)) {
+      reader_.jobs.post(clock_.edge_after(std::max(job->at, writer_.path.free_at()), {1}), std::move(job->value));
+    } else if (issue(writer_, *job, max_payload_B_, TlpKind::write)) {
+      unsent_writes_.push(ports::reply_to(job->value.request));
+    } else {
       return;
     }
-    write_.reset();
   }
-}
-
-bool DmaAdapter::issue_read(sim::Timed<Job>& read) {
-  Job& job = read.value;
-  while (job.issued_B < job.request.data.size()) {
-    const Time wanted = std::max(read.at, read_path_.free_at());
-    const Time at = tags_.available_at(1, wanted);
-    if (!read_process_.may_commit(at)) {
-      return false;
-    }
-    tags_.take(1, at, wanted);
-    Tlp tlp = next_tlp(job, max_read_request_B_);
-    job.issued_B += tlp.length_B;
-    tlp.kind = TlpKind::read;
-    if (job.request.operation != HostOperation::read) {
-      const bool is_swap = job.request.operation == HostOperation::compare_swap;
-      tlp.kind = is_swap ? TlpKind::compare_swap : TlpKind::fetch_add;
-      tlp.payload_dw = is_swap ? 4 : 2;
-    }
-    tlp.tag = free_tags_.pop();
-    tlp.source = kReadSource;
-    read_of_tag_[tlp.tag] = read_being_issued_;
-    port.send(read_path_.occupy(at, {1}).end + tx_latency_, std::move(tlp));
-  }
-  return true;
 }
 
 void DmaAdapter::run_reads() {
-  while (read_ || read_jobs_.ready()) {
-    if (!read_) {
-      read_ = read_jobs_.pop_timed();
-      ports::HostRequest& request = read_->value.request;
-      if (request.operation != HostOperation::read) {
-        request.data = request.data.first(sim::Atomic::kWord_B);
-      }
-      read_being_issued_ = &reads_.take();
-      *read_being_issued_ = {ports::reply_to(request), static_cast<std::uint32_t>(request.data.size())};
+  for (auto& job = reader_.current; job || reader_.jobs.ready(); job.reset()) {
+    if (!job) {
+      job = reader_.jobs.pop_timed();
+      ports::HostRequest& request = job->value.request;
+      request.data = request.operation == HostOperation::read ? request.data : request.data.first(sim::Atomic::kWord_B);
+      job->value.read_slot = free_reads_.back();
+      free_reads_.pop_back();
+      reads_[job->value.read_slot] = {ports::reply_to(request), static_cast<std::uint32_t>(request.data.size())};
     }
-    if (!issue_read(*read_)) {
+    const HostOperation operation = job->value.request.operation;
+    const TlpKind kind = operation == HostOperation::read        ? TlpKind::read
+                         : operation == HostOperation::fetch_add ? TlpKind::fetch_add
+                                                                 : TlpKind::compare_swap;
+    if (!issue(reader_, *job, max_read_request_B_, kind)) {
       return;
     }
-    read_.reset();
   }
 }
 
-void DmaAdapter::on_received(Time at, Tlp& tlp) {
-  if (tlp.kind != TlpKind::completion) {
-    completer.accept(at, std::move(tlp));
+void DmaAdapter::Engine::give(std::int64_t amount, Time at) {
+  credits.give(amount, at);
+  if (current) {
+    process.wake_at(at);
+  }
+}
+
+void DmaAdapter::on_received(TlpTrain& train) {
+  if (train.kind != TlpKind::completion) {
+    train.times.delay(clock_.time_of(rx_cycles_));
+    completer.accept(std::move(train));
     return;
   }
-  Read& read = *read_of_tag_[tlp.tag];
-  read.missing_B -= tlp.length_B;
-  if (!tlp.is_last) {
-    return;
-  }
-  if (tlp.is_unsupported_request) {
+  Time done{};
+  train.for_each_last([&](Time at) { reader_.give(1, done = clock_.edge_after(at, rx_cycles_)); });
+  Read& read = reads_[train.tag];
+  read.missing_B -= train.total_B();
+  if (train.is_refused) {
     read.reply.status = ports::HostStatus::bus_error;
-  }
-  const Time done = clock_.edge_after(at, rx_cycles_);
-  tags_.give(1, done);
-  free_tags_.push(tlp.tag);
-  if (read_) {
-    read_process_.wake_at(done);
   }
   if (read.missing_B == 0) {
     host.reply(done, read.reply);
-    reads_.give_back(read);
+    free_reads_.push_back(train.tag);
   }
 }
 
-void DmaAdapter::on_sent(sim::Train<Tlp> train) {
-  for (const auto& [at, tlp] : train) {
-    if (tlp.source == Completer::kSource) {
-      completer.on_sent(at, tlp);
-      port.flush_credits();
-    } else if (tlp.source == kWriteSource) {
-      write_buffer_.give(tlp.length_B, at);
-      if (write_) {
-        write_process_.wake_at(at);
-      }
-      if (tlp.is_last) {
-        host.reply(clock_.edge_after(at, {1}), unsent_writes_.pop());
-      }
+void DmaAdapter::on_sent(const TlpTrain& train) {
+  if (train.source == Completer::kSource) {
+    port.release_requests(train);
+  } else if (train.source == kWriteSource) {
+    for (std::uint32_t i = 0; i < train.times.size(); ++i) {
+      writer_.give(train.length_B, train.times[i]);
     }
+    train.for_each_last([this](Time at) { host.reply(clock_.edge_after(at, {1}), unsent_writes_.pop()); });
   }
 }
 

@@ -46,48 +46,49 @@ class DmaAdapter : public sc_core::sc_module {
   struct Job {
     ports::HostRequest request;
     std::uint32_t issued_B = 0;
+    std::uint16_t read_slot = 0;
 
     [[nodiscard]] int rank() const { return static_cast<int>(request.ordering); }
+  };
+
+  struct Engine {
+    Engine(const sim::Scope& core, std::string_view name, const Datapath& datapath, sim::Load& window,
+           std::int64_t room, std::function<void()> run);
+    void schedule(sim::Time ready, std::uint32_t count, std::int64_t cost, sim::Cycles cycles, sim::Timetable& times);
+    void give(std::int64_t amount, sim::Time at);
+
+    sim::Process process;
+    sim::Inbox<Job> jobs{process};
+    std::optional<sim::Timed<Job>> current;
+    sim::Serialiser path;
+    /// Bytes of the write buffer, or tags.
+    sim::CreditPool<> credits;
   };
 
   struct Read {
     ports::HostReply reply;
     std::uint32_t missing_B = 0;
-
-    void clear() { *this = {}; }
   };
 
   void on_request(sim::Time at, ports::HostRequest& request);
-  static Tlp next_tlp(const Job& job, std::uint32_t limit_B);
-  bool issue_write(sim::Timed<Job>& write);
-  bool issue_read(sim::Timed<Job>& read);
+  bool issue(Engine& engine, sim::Timed<Job>& timed, std::uint32_t limit_B, TlpKind kind);
   void run_writes();
   void run_reads();
-  void on_received(sim::Time at, Tlp& tlp);
-  void on_sent(sim::Train<Tlp> train);
+  void on_received(TlpTrain& train);
+  void on_sent(const TlpTrain& train);
 
+  sim::BufferPool& buffers_;
   sim::Clock clock_;
   sim::Cycles rx_cycles_;
   sim::Time tx_latency_;
   std::uint32_t max_payload_B_;
   std::uint32_t max_read_request_B_;
-
-  sim::Process write_process_;
-  sim::Inbox<Job> ordered_jobs_{write_process_};
-  std::optional<sim::Timed<Job>> write_;
-  sim::Serialiser write_path_;
-  sim::CreditPool<> write_buffer_;
+  /// Ordered reads pass through the writer's queue, and so stay behind the writes before them.
+  Engine writer_;
+  Engine reader_;
   sim::Ring<ports::HostReply> unsent_writes_;
-
-  sim::Process read_process_;
-  sim::Inbox<Job> read_jobs_{read_process_};
-  std::optional<sim::Timed<Job>> read_;
-  Read* read_being_issued_ = nullptr;
-  sim::Serialiser read_path_;
-  sim::CreditPool<> tags_;
-  sim::Ring<std::uint16_t> free_tags_;
-  std::vector<Read*> read_of_tag_;
-  sim::Pool<Read> reads_;
+  std::vector<Read> reads_;
+  std::vector<std::uint16_t> free_reads_;
 };
 
 }  // namespace nicsim::pcie

@@ -2,184 +2,200 @@
 
 #include <fmt/format.h>
 
-#include <bit>
-
 namespace nicsim::pcie {
 namespace {
 
 using sim::kNever;
 using sim::Time;
 
-constexpr unsigned kAckDllp = 1U << kCreditClasses;
 constexpr std::array<std::string_view, kCreditClasses> kClassNames = {"posted", "non-posted", "completion"};
+/// What a step returns when it has acted, and there may be more to do at once.
+constexpr Time kActed = Time::min();
 
 sim::CreditPool<Credits> credit_pool(const sim::Scope& scope, std::string_view name) {
   return {scope.window(name, sim::WindowDepth::credits), {}};
 }
 
-Credits credits(std::uint32_t headers, std::uint32_t data) {
-  return {static_cast<std::int32_t>(headers), static_cast<std::int32_t>(data)};
-}
-
 }  // namespace
 
 Port::Port(const sim::Scope& scope, const Config& config, Owner owner)
-    : out(sc_core::sc_gen_unique_name("link_out"),
-          sim::for_each_message([this](Time at, const CreditUpdate& update) { on_credits(at, update); })),
-      in(sc_core::sc_gen_unique_name("link_in"), [this](sim::Train<Tlp> train) { on_tlps(train); }),
+    : out(sc_core::sc_gen_unique_name("link_out"), [this](Time at, CreditUpdate& update) { on_credits(at, update); }),
+      in(sc_core::sc_gen_unique_name("link_in"), [this](Time /*at*/, TlpTrain& train) { on_tlps(train); }),
       scope_(scope),
       owner_(std::move(owner)),
       link_latency_(config.link_latency),
       credit_latency_(config.credit_latency),
       dllp_interval_(config.dllp_interval()),
-      wire_(scope.rate("link"), sim::Clock(config.byte_rate())),
+      byte_clock_(config.byte_rate()),
+      wire_(scope.rate("link"), byte_clock_),
       allowances_{{{credit_pool(scope, "posted_credits")},
                    {credit_pool(scope, "non_posted_credits")},
                    {credit_pool(scope, "completion_credits")}}},
-      initialiser_(scope.calendar(), [this, config] { advertise(config); }) {
-  process_.add_input(link_latency_);    // credits, and TLPs to acknowledge
-  process_.add_input(credit_latency_);  // UpdateFC DLLPs to send
+      initialiser_(scope.calendar(), [this, config] { advertise(config); }),
+      queues_(owner_.sources) {
+  process_.add_input(owner_.lead);
+  process_.add_input(link_latency_ + std::min(link_latency_, credit_latency_));  // DLLPs to send
   initialiser_.wake_at({});
   scope.on_idle([this] {
-    send_dllps_before(kNever);
+    send_dllps_until(sim::kLongestRun);
     credits_missing_.raise_to(has_all_credits_back() ? 0 : 1);
   });
   scope.on_stall([this](sim::Simulation::Lines& lines) { describe_wait(lines); });
 }
 
-void Port::advertise(const Config& config) {
-  in.reply({}, {CreditClass::posted, credits(config.posted_headers, config.posted_data)});
-  in.reply({}, {CreditClass::non_posted, credits(config.non_posted_headers, config.non_posted_data)});
-  in.reply({}, {CreditClass::completion, owner_.has_infinite_completion_credits
-                                             ? Credits{}
-                                             : credits(config.completion_headers, config.completion_data)});
+void Port::send(TlpTrain&& train) {
+  const Time ready = train.times.front();
+  sim::ensure(ready - process_.now() >= owner_.lead, "a TLP was sent later than its sender promised");
+  tlps_waiting_ += train.times.size();
+  queues_[train.source].push(std::move(train));
+  process_.wake_at(ready);
 }
 
-void Port::on_credits(Time at, const CreditUpdate& update) {
-  Allowance& allowance = allowances_[static_cast<std::size_t>(update.credit_class)];
-  if (!allowance.is_initialised) [[unlikely]] {
-    allowance.is_initialised = true;
-    allowance.is_infinite = update.credits.headers == 0;
-    allowance.granted = update.credits;
-  }
-  allowance.pool.give(update.credits, at + link_latency_);
-  if (is_starved_) {
-    process_.wake_at(at + link_latency_);
-  }
+inline Time Port::credits_available_at(const TlpTrain& train, Time from) {
+  const Allowance& allowed = allowance(train);
+  return allowed.is_infinite ? from : allowed.pool.available_at(train.credits(), from);
 }
 
-void Port::on_tlps(sim::Train<Tlp> train) {
-  for (sim::Timed<Tlp>& tlp : train) {
-    tlp.at += link_latency_;
-    if (tlp.at > ack_slot_) {
-      ack_slot_ = next_dllp_slot(tlp.at);
-      add_dllp(ack_slot_, kAckDllp);
+/// How many of the first `count` TLPs have their credits at `at`, as far as is known.
+inline std::uint32_t Port::affordable(const TlpTrain& train, std::uint32_t count, Time at) {
+  const Allowance& allowed = allowance(train);
+  while (!allowed.is_infinite && count > 0 && allowed.pool.available_at(train.credits() * count, at) > at) {
+    count /= 2;
+  }
+  return count;
+}
+
+// Of two TLPs that are ready together, that of the lower source goes first.
+inline Port::Turn Port::next_turn() {
+  Turn turn;
+  for (TrainQueue& queue : queues_) {
+    if (const Time ready = queue.next_time(); ready < turn.ready) {
+      turn = {&queue, ready, turn.ready - sim::kInstant};
+    } else {
+      turn.until = std::min(turn.until, ready);
     }
   }
-  owner_.received(train);
+  return turn;
 }
 
-void Port::flush_credits(CreditClass credit_class) {
-  sim::Timed<Credits>& update = unsent_credits_[static_cast<std::size_t>(credit_class)];
-  if (update.value.headers > 0) {
-    add_dllp(update.at, 1U << static_cast<unsigned>(credit_class));
-    in.reply(update.at, {credit_class, std::exchange(update.value, {})});
-  }
-}
-
-void Port::flush_credits() {
-  flush_credits(CreditClass::posted);
-  flush_credits(CreditClass::non_posted);
-  flush_credits(CreditClass::completion);
-}
-
-// A DLLP needs no wake-up of its own: it matters only to the TLPs that come after it.
-void Port::add_dllp(Time at, unsigned kind) {
-  for (std::size_t i = dllps_.size(); i > 0 && dllps_[i - 1].at >= at; --i) {
-    if (dllps_[i - 1].at == at) {
-      dllps_[i - 1].kinds |= kind;
+inline void Port::occupy_link(TlpTrain& train, Time start) {
+  const sim::Cycles bytes{train.wire_B()};
+  auto [times, delay] = train.times.open();
+  times.front() = start - delay;
+  const bool is_traced = train.trace.span != sim::SpanId::none;
+  while (true) {
+    // The TLPs up to the next DLLP go in one step.
+    const Time before = next_dllp() - delay;
+    std::size_t count = is_traced || times.back() >= before ? 1 : times.size();
+    while (!is_traced && count < times.size() && times[count] < before) {
+      ++count;
+    }
+    wire_.occupy_each(times.first(count), delay, bytes);
+    if (is_traced) {
+      scope_.spans().add_transfer(train.trace.span, times.front() - byte_clock_.time_of(bytes), times.front());
+    }
+    times = times.subspan(count);
+    if (times.empty()) {
       return;
     }
-  }
-  send_dllps_before(process_.now());
-  dllps_.insert_sorted({at, kind}, [](const DllpSlot& a, const DllpSlot& b) { return a.at < b.at; });
-}
-
-void Port::send_dllps_before(Time end) {
-  while (!dllps_.empty() && dllps_.front().at < end) {
-    const DllpSlot slot = dllps_.pop();
-    const auto count = static_cast<std::uint32_t>(std::popcount(slot.kinds));
-    wire_.occupy(slot.at, {std::int64_t{count} * kDllp_B});
-    dllp_count_ += count;
+    send_dllps_until(times.front() + delay);
   }
 }
 
-inline Time Port::credits_available_at(const Tlp& tlp, Time from) {
-  const Allowance& allowed = allowance(tlp);
-  return allowed.is_infinite ? from : allowed.pool.available_at(tlp.credits(), from);
+/// The credits of the whole train are there at `start`.
+void Port::transmit(TlpTrain&& train, Time start) {
+  const std::uint32_t count = train.times.size();
+  if (Allowance& allowed = allowance(train); !allowed.is_infinite) {
+    allowed.pool.take(train.credits() * count, start, std::max(wire_.free_at(), train.times.front()));
+  }
+  occupy_link(train, start);
+  tlps_waiting_ -= count;
+  tlps_ += count;
+  tlp_bytes_ += count * train.wire_B();
+  owner_.sent(train);
+  const Time first = train.times.front();
+  out.send(first, std::move(train));
 }
 
-inline void Port::transmit(sim::Timed<Tlp>&& queued, Time at) {
-  const Tlp& tlp = queued.value;
-  if (Allowance& allowed = allowance(tlp); !allowed.is_infinite) {
-    const bool has_waited = at > std::max(wire_.free_at(), queued.at);
-    allowed.pool.take(tlp.credits(), at, has_waited ? std::max(last_tlp_end_, queued.at) : at);
+/// How far it is known that credits are lacking.
+inline Time Port::credit_horizon(Time horizon) const {
+  return std::min(horizon, process_.now() + link_latency_ - sim::kInstant);
+}
+
+// A TLP's place in line is settled once it is ready, so it can be timed then if its credits are known.
+// Returns when to look again.
+inline Time Port::step(Time horizon) {
+  const Turn turn = next_turn();
+  if (turn.ready > horizon) {
+    return turn.ready;
   }
-  const std::uint32_t wire_B = tlp.wire_B();
-  const sim::Interval slot = wire_.occupy(at, {wire_B});
-  scope_.spans().add_transfer(tlp.trace.span, slot.begin, slot.end);
-  tlp_bytes_ += wire_B;
-  queued.at = last_tlp_end_ = slot.end;
-  train_.push_back(std::move(queued));
+  if (next_dllp() <= turn.ready) {
+    send_dllps_until(turn.ready);
+  }
+  const Time start = std::max(wire_.free_at(), turn.ready);
+  const bool shortcuts = scope_.calendar().shortcuts();
+  if (!shortcuts && start > horizon) {
+    return start;
+  }
+  const TlpTrain& head = turn.queue->front();
+  if (const auto count = affordable(head, shortcuts ? head.times.count_until(std::min(horizon, turn.until)) : 1, start);
+      count > 0) {
+    transmit(turn.queue->pop(count), start);
+    return kActed;
+  }
+  const bool can_park = head.credit_class() == CreditClass::non_posted;
+  const Time at = can_park ? start : credits_available_at(head, start);
+  if (at > credit_horizon(horizon)) {
+    is_starved_ = true;
+    return at;
+  }
+  if (can_park) {
+    parked_.push(turn.queue->pop(1));
+  } else {
+    transmit(turn.queue->pop(1), at);
+  }
+  return kActed;
+}
+
+// Who goes next now depends on when credits come back, so nothing is timed beyond the horizon.
+Time Port::step_while_parked(Time horizon) {
+  const Time parked_at = credits_available_at(parked_.front(), std::max(wire_.free_at(), parked_.next_time()));
+  const Turn turn = next_turn();
+  const bool is_dllp_next = next_dllp() <= turn.ready;
+  const bool needs_credits = !is_dllp_next && turn.queue->front().credit_class() != CreditClass::non_posted;
+  const Time head_ready = std::max(wire_.free_at(), std::min(next_dllp(), turn.ready));
+  const Time head_at = needs_credits ? credits_available_at(turn.queue->front(), head_ready) : head_ready;
+  if (const Time at = std::min(parked_at, head_at); at > horizon) {
+    is_starved_ = true;
+    return at;
+  }
+  if (parked_at <= head_at) {
+    transmit(parked_.pop(1), parked_at);
+  } else if (is_dllp_next) {
+    send_dllps_until(next_dllp());
+  } else if (needs_credits) {
+    transmit(turn.queue->pop(1), head_at);
+  } else {
+    parked_.push(turn.queue->pop(1));
+  }
+  return kActed;
 }
 
 void Port::run() {
   const Time horizon = process_.horizon();
-  while (true) {
-    const Time parked_at =
-        parked_.empty() ? kNever
-                        : credits_available_at(parked_.front().value, std::max(wire_.free_at(), parked_.front().at));
-    const Time head_ready = std::max(wire_.free_at(), queue_.next_arrival());
-    const bool head_can_park = queue_.empty() || queue_.front().credit_class() == CreditClass::non_posted;
-    const Time head_at = head_can_park ? head_ready : credits_available_at(queue_.front(), head_ready);
-    const Time at = std::min(parked_at, head_at);
-    if (at > horizon) {
-      is_starved_ = !parked_.empty() || head_at > head_ready;
-      process_.wake_at(at);
-      break;
-    }
-    if (!dllps_.empty() && dllps_.front().at <= at) {
-      send_dllps_before(dllps_.front().at + sim::kInstant);
-    } else if (parked_at <= head_at) {
-      transmit(parked_.pop(), at);
-    } else if (head_can_park && (!parked_.empty() || credits_available_at(queue_.front(), at) > at)) {
-      parked_.push({at, queue_.pop()});
-    } else {
-      transmit(queue_.pop_timed(), at);
-    }
+  is_starved_ = false;
+  Time next = kActed;
+  while (next == kActed && tlps_waiting_ > 0) {
+    next = parked_.empty() ? step(horizon) : step_while_parked(credit_horizon(horizon));
   }
-  if (!train_.empty()) {
-    tlps_ += train_.size();
-    owner_.sent(train_);
-    out.send(train_);
-    train_.clear();
-  }
-}
-
-bool Port::has_all_credits_back() const {
-  return std::ranges::all_of(allowances_, [](const Allowance& allowed) {
-    Credits too_many = allowed.granted;
-    too_many += {1, 0};
-    return allowed.pool.available_at(allowed.granted, {}) != kNever &&
-           allowed.pool.available_at(too_many, {}) == kNever;
-  });
+  process_.wake_at(next == kActed ? kNever : next);
 }
 
 void Port::describe_wait(sim::Simulation::Lines& lines) {
-  if (!parked_.empty() || !queue_.empty()) {
-    const Tlp& tlp = parked_.empty() ? queue_.front() : parked_.front().value;
+  if (tlps_waiting_ > 0) {
+    const TlpTrain& train = (parked_.empty() ? *next_turn().queue : parked_).front();
     lines.push_back(fmt::format("a TLP for address {:#x} waits for {} credits, which the far port holds",
-                                tlp.address.value, kClassNames.at(static_cast<std::size_t>(tlp.credit_class()))));
+                                train.address.value, kClassNames.at(static_cast<std::size_t>(train.credit_class()))));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <vector>
 
 #include "models/pcie/config.h"
@@ -11,19 +12,21 @@
 
 namespace nicsim::pcie {
 
-/// One end of a link: the transmit queue with its ordering rules, flow control, and the link's time.
+/// One end of a link: the transmit queues with their ordering rules, flow control, and the link's time.
 ///
-/// TLPs leave in the order in which they became ready, except that posted requests and completions
-/// pass non-posted requests that lack credits.
+/// TLPs and DLLPs leave in the order in which they became ready, except that the others pass
+/// non-posted requests that lack credits.
 class Port {
  public:
   struct Owner {
-    /// TLPs have arrived. Each holds its credits until `release`.
-    sim::TrainHandler<Tlp> received;
-    /// The last byte of each of these has left.
-    sim::TrainHandler<Tlp> sent;
+    /// TLPs have arrived. Each holds its credits until it is released.
+    std::function<void(TlpTrain&)> received;
+    /// TLPs have left, each at the time of its last byte.
+    std::function<void(const TlpTrain&)> sent;
     /// How far ahead of time the owner calls `send`, at least.
     sim::Time lead;
+    /// The values of `TlpTrain::source` are below this. Each source sends in order of time.
+    std::size_t sources = 1;
     /// Endpoints and root ports must take every completion. Switch ports have finite room.
     bool has_infinite_completion_credits = true;
   };
@@ -38,25 +41,19 @@ class Port {
     other.out.bind(in);
   }
 
-  void send(sim::Time at, Tlp&& tlp) { queue_.post(at, std::move(tlp)); }
+  void send(TlpTrain&& train);
 
-  /// Frees the room of a received TLP. Call `flush_credits` after the last of a batch.
-  void release(CreditClass credit_class, Credits credits, sim::Time at) {
-    sim::Timed<Credits>& update = unsent_credits_[static_cast<std::size_t>(credit_class)];
-    const sim::Time ready = at + credit_latency_;
-    if (ready > update.at || ready <= update.at - dllp_interval_) {
-      flush_credits(credit_class);
-      update.at = next_dllp_slot(ready);
-    }
-    update.value += credits;
-  }
-  void flush_credits();
+  /// Frees the room of received TLPs, each at its time.
+  void release(const TlpTrain& train);
+  /// Frees the room of each request whose last completion is among these.
+  void release_requests(const TlpTrain& completions);
 
  private:
   /// The DLLPs that are due in one slot: a bit for each credit class, and one for the Ack.
   struct DllpSlot {
     sim::Time at{};
     unsigned kinds = 0;
+    unsigned count = 0;
   };
 
   struct Allowance {
@@ -66,46 +63,61 @@ class Port {
     bool is_infinite = false;
   };
 
-  Allowance& allowance(const Tlp& tlp) { return allowances_[static_cast<std::size_t>(tlp.credit_class())]; }
-  sim::Time credits_available_at(const Tlp& tlp, sim::Time from);
-  [[nodiscard]] sim::Time next_dllp_slot(sim::Time from) const {
-    return sim::round_up(from.count(), dllp_interval_.count()) * sim::kInstant;
-  }
+  /// The queue whose first TLP is next, and the latest time at which its TLPs come before all others.
+  struct Turn {
+    TrainQueue* queue = nullptr;
+    sim::Time ready = sim::kNever;
+    sim::Time until = sim::kNever;
+  };
 
-  [[nodiscard]] bool has_all_credits_back() const;
-
-  void advertise(const Config& config);
-  void on_tlps(sim::Train<Tlp> train);
-  void on_credits(sim::Time at, const CreditUpdate& update);
-  void flush_credits(CreditClass credit_class);
-  void add_dllp(sim::Time at, unsigned kind);
-  void send_dllps_before(sim::Time end);
-  void transmit(sim::Timed<Tlp>&& queued, sim::Time at);
+  // port.cpp
+  Allowance& allowance(const TlpTrain& train) { return allowances_[static_cast<std::size_t>(train.credit_class())]; }
+  sim::Time credits_available_at(const TlpTrain& train, sim::Time from);
+  std::uint32_t affordable(const TlpTrain& train, std::uint32_t count, sim::Time at);
+  Turn next_turn();
+  void occupy_link(TlpTrain& train, sim::Time start);
+  void transmit(TlpTrain&& train, sim::Time start);
+  sim::Time step(sim::Time horizon);
+  [[nodiscard]] sim::Time credit_horizon(sim::Time horizon) const;
+  sim::Time step_while_parked(sim::Time horizon);
   void run();
   void describe_wait(sim::Simulation::Lines& lines);
+
+  // data_link.cpp
+  [[nodiscard]] sim::Time next_dllp_slot(sim::Time from) const {
+    return sim::Time(sim::round_up(from.count(), dllp_interval_.count()));
+  }
+  [[nodiscard]] sim::Time next_dllp() const { return dllps_.empty() ? sim::kNever : dllps_.front().at; }
+  [[nodiscard]] bool has_all_credits_back() const;
+  void advertise(const Config& config);
+  void on_tlps(TlpTrain& train);
+  void on_credits(sim::Time at, const CreditUpdate& update);
+  void report_credits(sim::Time slot, const CreditUpdate& update);
+  void add_dllp(sim::Time at, unsigned kind);
+  void send_dllps_until(sim::Time limit);
 
   sim::Scope scope_;
   Owner owner_;
   sim::Time link_latency_;
   sim::Time credit_latency_;
   sim::Time dllp_interval_;
+  sim::Clock byte_clock_;
   sim::Serialiser wire_;
   std::array<Allowance, kCreditClasses> allowances_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Process initialiser_;
-  sim::Inbox<Tlp> queue_{process_, owner_.lead};
-  sim::Ring<sim::Timed<Tlp>> parked_;  // non-posted requests that others may pass
+  std::vector<TrainQueue> queues_;
+  TrainQueue parked_;  // non-posted requests that others may pass
+  std::uint32_t tlps_waiting_ = 0;
   sim::Ring<DllpSlot> dllps_;
-  std::vector<sim::Timed<Tlp>> train_;
-  std::array<sim::Timed<Credits>, kCreditClasses> unsent_credits_{};
+
   sim::Time ack_slot_{};
-  sim::Time last_tlp_end_{};
   bool is_starved_ = false;
   sim::Counter tlps_ = scope_.counter("tx_tlps", "TLPs", "TLPs sent");
   sim::Counter tlp_bytes_ = scope_.counter("tx_tlp_bytes", "B", "Bytes of TLPs sent, with headers and framing");
+  sim::Counter dllp_count_ = scope_.counter("tx_dllps", "DLLPs", "Ack and UpdateFC DLLPs sent");
   sim::Counter credits_missing_ =
       scope_.counter("credits_missing", "flag", "1 if the run ended with credits that had not come back");
-  sim::Counter dllp_count_ = scope_.counter("tx_dllps", "DLLPs", "Ack and UpdateFC DLLPs sent");
 };
 
 }  // namespace nicsim::pcie

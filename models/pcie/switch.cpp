@@ -6,41 +6,25 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
                std::vector<Device> devices)
     : sc_module(name), devices_(std::move(devices)), latency_(config.switch_latency) {
   for (std::size_t i = 0; i <= devices_.size(); ++i) {
-    port_table_.push_back(&ports_.emplace_back(
+    ports_.push_back(std::make_unique<Port>(
         scope.part("to_" + (i < devices_.size() ? devices_[i].name : "root")), config,
-        Port::Owner{[this, i](sim::Train<Tlp> train) { on_received(static_cast<std::uint8_t>(i), train); },
-                    [this](sim::Train<Tlp> train) { on_sent(train); }, config.link_latency + latency_, false}));
+        Port::Owner{.received = [this, i](TlpTrain& train) { forward(i, train); },
+                    .sent = [this](const TlpTrain& train) { ports_[train.source]->release(train); },
+                    .lead = config.link_latency + latency_,
+                    .sources = devices_.size() + 1,
+                    .has_infinite_completion_credits = false}));
   }
 }
 
-std::size_t Switch::route(const Tlp& tlp) const {
-  std::size_t port = 0;
-  for (const Device& device : devices_) {
-    if (tlp.kind == TlpKind::completion ? tlp.requester == device.id : device.bar.contains(tlp.address.value)) {
-      break;
-    }
-    ++port;
-  }
-  return port;
-}
-
-void Switch::on_received(std::uint8_t ingress, sim::Train<Tlp> train) {
-  for (auto& [at, tlp] : train) {
-    tlp.source = ingress;
-    port_table_[route(tlp)]->send(at + latency_, std::move(tlp));
-  }
-}
-
-void Switch::on_sent(sim::Train<Tlp> train) {
-  Port* ingress = port_table_[train.front().value.source];
-  for (const auto& [at, tlp] : train) {
-    if (port_table_[tlp.source] != ingress) {
-      ingress->flush_credits();
-      ingress = port_table_[tlp.source];
-    }
-    ingress->release(tlp.credit_class(), tlp.credits(), at);
-  }
-  ingress->flush_credits();
+void Switch::forward(std::size_t ingress, TlpTrain& train) {
+  const auto claims = [&](const Device& device) {
+    return train.kind == TlpKind::completion ? train.requester == device.id : device.bar.contains(train.address.value);
+  };
+  // What no device claims goes to the last port, upstream.
+  Port& egress = *ports_[static_cast<std::size_t>(std::ranges::find_if(devices_, claims) - devices_.begin())];
+  train.source = static_cast<std::uint8_t>(ingress);
+  train.times.delay(latency_);
+  egress.send(std::move(train));
 }
 
 }  // namespace nicsim::pcie

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -21,18 +21,15 @@ class Switch : public sc_core::sc_module {
   Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
          std::vector<Device> devices);
 
-  Port& upstream() { return ports_.back(); }
-  Port& downstream(std::size_t device) { return ports_.at(device); }
+  Port& upstream() { return *ports_.back(); }
+  Port& downstream(std::size_t device) { return *ports_.at(device); }
 
  private:
-  [[nodiscard]] std::size_t route(const Tlp& tlp) const;
-  void on_received(std::uint8_t ingress, sim::Train<Tlp> train);
-  void on_sent(sim::Train<Tlp> train);
+  void forward(std::size_t ingress, TlpTrain& train);
 
   std::vector<Device> devices_;
   sim::Time latency_;
-  std::deque<Port> ports_;
-  std::vector<Port*> port_table_;
+  std::vector<std::unique_ptr<Port>> ports_;
 };
 
 }  // namespace nicsim::pcie

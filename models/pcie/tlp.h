@@ -3,9 +3,9 @@
 #include <cstdint>
 
 #include "sim/address.h"
-#include "sim/pool.h"
 #include "sim/socket.h"
 #include "sim/spans.h"
+#include "sim/timetable.h"
 
 namespace nicsim::pcie {
 
@@ -24,6 +24,9 @@ struct Credits {
     data += other.data;
   }
   void operator-=(Credits other) { *this += {-other.headers, -other.data}; }
+  Credits operator*(std::uint32_t tlps) const {
+    return {headers * static_cast<std::int32_t>(tlps), data * static_cast<std::int32_t>(tlps)};
+  }
   /// Whether both parts cover `other`.
   bool operator>=(Credits other) const { return headers >= other.headers && data >= other.data; }
 };
@@ -31,44 +34,71 @@ struct Credits {
 enum class TlpKind : std::uint8_t { write, completion, read, fetch_add, compare_swap };
 
 /// Stands for a requester's bus, device and function numbers.
-enum class DeviceId : std::uint8_t { root, nic, gpu };
+enum class DeviceId : std::uint8_t { root, iommu, nic, gpu };
 
+/// TLPs of one kind and length, at consecutive addresses within a 4 KiB page, each with its own time.
 /// As with a generic payload, the bytes stay where the requester keeps them, and are copied once, at
 /// the completer.
-struct Tlp {
+struct TlpTrain {
+  sim::Timetable times;
+  /// Of the first TLP.
   sim::BusAddress address;
   std::uint8_t* data = nullptr;
   /// Keeps the data of a write alive.
-  sim::BufferRef owner;
-  sim::Trace trace;
-  /// The bytes written, asked for or returned.
+  sim::BufferRef owner{};
+  sim::Trace trace{};
+  /// The bytes that each TLP writes, asks for or returns.
   std::uint16_t length_B = 0;
-  /// Double words of data in the TLP itself.
+  /// Double words of data in each TLP.
   std::uint16_t payload_dw = 0;
+  /// Names the DMA that a request belongs to. Tags are counted, and need no numbers of their own.
   std::uint16_t tag = 0;
   TlpKind kind = TlpKind::write;
   DeviceId requester = DeviceId::root;
-  /// The last completion of its request, or the last write of a DMA.
-  bool is_last = false;
-  bool is_unsupported_request = false;
+  /// Every so many TLPs of the whole train, one is the last completion of its request, or the last
+  /// write of its DMA. Zero if none is.
+  std::uint8_t last_every = 0;
+  /// A request that the IOMMU has refused, or a completion with Unsupported Request status.
+  bool is_refused = false;
   /// Which of a device's queues or ports it came from.
   std::uint8_t source = 0;
   /// The data credits of the request that a completion answers.
   std::uint8_t request_data_credits = 0;
 
-  [[nodiscard]] int rank() const { return source; }
+  [[nodiscard]] std::uint32_t total_B() const { return times.size() * length_B; }
 
   [[nodiscard]] CreditClass credit_class() const {
     return kind == TlpKind::write        ? CreditClass::posted
            : kind == TlpKind::completion ? CreditClass::completion
                                          : CreditClass::non_posted;
   }
+  /// Of each TLP.
   [[nodiscard]] Credits credits() const { return {1, (payload_dw + 3) / 4}; }
 
-  /// With framing, sequence number and LCRC, which come to 8 bytes in every generation.
+  /// Of each TLP, with framing, sequence number and LCRC, which come to 8 bytes in every generation.
   [[nodiscard]] std::uint32_t wire_B() const {
     const bool has_long_header = kind != TlpKind::completion && address.value >> 32U != 0;
     return 8U + (has_long_header ? 16U : 12U) + (4U * payload_dw);
+  }
+
+  /// Cuts off the first `count` TLPs, which must be fewer than all.
+  TlpTrain split_front(std::uint32_t count) {
+    TlpTrain front = *this;
+    front.times.keep_front(count);
+    times.drop_front(count);
+    address = address + front.total_B();
+    data += data != nullptr ? front.total_B() : 0;
+    return front;
+  }
+
+  /// Calls `visit` with the time of each TLP that is a last one.
+  template <class Visitor>
+  void for_each_last(const Visitor& visit) const {
+    if (const std::uint32_t step = last_every; step != 0) {
+      for (std::uint32_t i = step - 1 - (times.position() % step); i < times.size(); i += step) {
+        visit(times[i]);
+      }
+    }
   }
 };
 
@@ -76,6 +106,28 @@ struct Tlp {
 constexpr std::uint16_t double_words(sim::BusAddress address, std::uint32_t length_B) {
   return static_cast<std::uint16_t>(((address.value % 4) + length_B + 3) / 4);
 }
+
+/// Trains waiting their turn. Parts of one train that meet here become one again.
+class TrainQueue {
+ public:
+  [[nodiscard]] bool empty() const { return trains_.empty(); }
+  [[nodiscard]] sim::Time next_time() const { return empty() ? sim::kNever : front().times.front(); }
+  [[nodiscard]] const TlpTrain& front() const { return trains_.front(); }
+
+  void push(TlpTrain&& train) {
+    if (empty() || !trains_.back().times.rejoin(train.times)) {
+      trains_.push(std::move(train));
+    }
+  }
+
+  /// Takes the first `count` TLPs of the first train.
+  TlpTrain pop(std::uint32_t count) {
+    return count == front().times.size() ? trains_.pop() : trains_.front().split_front(count);
+  }
+
+ private:
+  sim::Ring<TlpTrain> trains_;
+};
 
 /// An InitFC or UpdateFC DLLP. An InitFC with no credits means that they are infinite.
 struct CreditUpdate {
@@ -85,8 +137,20 @@ struct CreditUpdate {
 
 /// One direction of a link. A TLP arrives when its last byte has left the sender.
 struct Link {
-  using Request = Tlp;
+  using Request = TlpTrain;
   using Reply = CreditUpdate;
+};
+
+/// The answer to a request of the IOMMU's own.
+struct TableRead {
+  std::uint16_t tag = 0;
+  bool is_ok = false;
+};
+
+/// Requests on their way through the IOMMU, in order of time. Only its own are answered here.
+struct Inbound {
+  using Request = TlpTrain;
+  using Reply = TableRead;
 };
 
 }  // namespace nicsim::pcie

@@ -45,9 +45,9 @@ enum class Ordering : std::uint8_t {
 struct HostRequest {
   HostAddress address;
   std::span<std::uint8_t> data;
-  sim::BufferRef owner;
+  sim::BufferRef owner{};
   std::uint64_t tag = 0;
-  sim::Trace trace;
+  sim::Trace trace{};
   HostOperation operation = HostOperation::read;
   Ordering ordering = Ordering::behind_writes;
 };

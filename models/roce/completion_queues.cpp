@@ -20,7 +20,7 @@ CompletionQueues::CompletionQueues(const sim::Scope& scope, const Config& config
   registers.add(reg::kMsixControl, [this](std::uint64_t /*value*/) { interrupt_if_due(); });
   registers.add(reg::kModerationCount);
   registers.add(reg::kModerationTime);
-  scope.on_stall([this](sim::Simulation::Lines& lines) {
+  scope.on_failure([this](sim::Simulation::Lines& lines) {
     for (std::size_t cq = 0; cq < queues_.size(); ++cq) {
       if (queues_[cq].has_overrun) {
         lines.push_back(fmt::format("CQ {} overran its {} entries and takes no more; poll it sooner or make it deeper",

@@ -5,8 +5,7 @@
 namespace nicsim::roce {
 
 DmaPort::DmaPort(const sim::Scope& scope)
-    : socket("host",
-             sim::for_each_message([this](sim::Time at, const ports::HostReply& reply) { replies_.post(at, reply); })),
+    : socket("host", [this](sim::Time at, const ports::HostReply& reply) { replies_.post(at, reply); }),
       scope_(scope) {}
 
 void DmaPort::run() {

@@ -17,13 +17,14 @@ std::uint32_t percent_of(std::uint32_t whole, std::uint32_t percent) {
 
 Receiver::Receiver(const sim::Scope& scope, const Config& config, Contexts& contexts, FrontEnd& front_end,
                    Retirement& retirement, std::function<void(bool)> on_congestion)
-    : mac("mac_rx", sim::for_each_message([this](Time at, ports::Frame& frame) {
+    : mac("mac_rx",
+          [this](Time at, ports::Frame& frame) {
             const Time crossed = clock_.edge_after(at, sync_cycles_);
             if (frame.is_traced) {
               scope_.spans().add(sim::Activity::transport, at, crossed);
             }
             arriving_.post(crossed, std::move(frame));
-          })),
+          }),
       scope_(scope),
       contexts_(contexts),
       front_end_(front_end),

@@ -16,9 +16,10 @@ constexpr std::uint16_t kFirstSourcePort = 0xC000;
 
 Transmitter::Transmitter(const sim::Scope& scope, const Config& config, Contexts& contexts, FrontEnd& front_end,
                          DmaPort& port, Retirement& retirement)
-    : mac("mac_tx", sim::for_each_message([this](Time at, ports::FifoSpace space) {
+    : mac("mac_tx",
+          [this](Time at, ports::FifoSpace space) {
             mac_space_.post(clock_.edge_after(at, sync_cycles_), space.bytes);
-          })),
+          }),
       scope_(scope),
       config_(config),
       contexts_(contexts),
@@ -83,7 +84,7 @@ void Transmitter::wake(QueuePair& qp) {
     acks_.request(qp.index());
     egress_.wake();
   }
-  if (!turns_.idle() && !short_of_buffer_since_) {
+  if (!turns_.idle() && !short_of_buffer_since_ && !is_scheduling_) {
     scheduler_.wake_at(std::max(scope_.now(), issue_.free_at()));
   }
 }
@@ -155,7 +156,8 @@ void Transmitter::schedule_response(QueuePair& qp) {
 }
 
 void Transmitter::run_scheduler() {
-  while (!turns_.idle() && !pending_.full() && scheduler_.reached(issue_.free_at())) {
+  is_scheduling_ = true;
+  while (!turns_.idle() && !pending_.full()) {
     QueuePair& qp = *contexts_.qps[turns_.next() / 2];
     const bool is_request = turns_.next() % 2 == 0;
     if (!(is_request ? qp.connection.requester.has_packet() : qp.connection.responses.has_response())) {
@@ -163,9 +165,13 @@ void Transmitter::run_scheduler() {
       short_of_buffer_since_.reset();
       continue;
     }
-    if (!scheduler_.reached(buffer_.available_at(qp.connection.qp.attributes.mtu_B + kMostOverhead_B, scope_.now()))) {
-      short_of_buffer_since_ = short_of_buffer_since_.value_or(scope_.now());
-      return;
+    const Time wanted = std::max(scope_.now(), issue_.free_at());
+    const Time at = buffer_.available_at(qp.connection.qp.attributes.mtu_B + kMostOverhead_B, wanted);
+    if (at > wanted && !short_of_buffer_since_) {
+      short_of_buffer_since_ = wanted;
+    }
+    if (!scheduler_.reached(at)) {
+      break;
     }
     turns_.grant();
     if (is_request) {
@@ -175,6 +181,7 @@ void Transmitter::run_scheduler() {
     }
     wake(qp);
   }
+  is_scheduling_ = false;
 }
 
 }  // namespace nicsim::roce

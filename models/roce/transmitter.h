@@ -74,6 +74,7 @@ class Transmitter {
   sim::CreditPool<> buffer_{scope_.window("tx_buffer", sim::WindowDepth::buffer), config_.tx_buffer_B};
   sim::BoundedQueue<Pending> pending_{scope_.window("tx_packets", sim::WindowDepth::buffer), config_.tx_packets};
   std::optional<sim::Time> short_of_buffer_since_;
+  bool is_scheduling_ = false;
   std::uint16_t next_ip_id_ = 0;
 
   sim::Process egress_{scope_.calendar(), [this] { run_egress(); }};

@@ -24,9 +24,9 @@ Transport::Transport(const sim::Scope& scope, const Config& config, FrontEnd& fr
                  pause.send(scope.now(), {is_congested ? pause_classes : std::uint16_t{0}});
                }),
       transmitter(scope, config, contexts, front, port, retirement),
-      pause("pause", sim::for_each_message([this](sim::Time at, ports::PauseSignals::Reply paused) {
-              transmitter.set_paused(at, (paused.classes & (1U << priority | proto::kGlobalPauseMask)) != 0);
-            })) {
+      pause("pause", [this](sim::Time at, ports::PauseSignals::Reply paused) {
+        transmitter.set_paused(at, (paused.classes & (1U << priority | proto::kGlobalPauseMask)) != 0);
+      }) {
   for (const proto::IncidentInfo& incident : proto::kIncidents) {
     incidents.push_back(scope.counter(incident.name, "events", incident.description));
   }
@@ -37,7 +37,7 @@ Transport::Transport(const sim::Scope& scope, const Config& config, FrontEnd& fr
       transmitter.wake(*contexts.find(*qp));
     }
   };
-  scope.on_stall([this](sim::Simulation::Lines& lines) { describe_waits(lines); });
+  scope.on_failure([this](sim::Simulation::Lines& lines) { describe_waits(lines); });
 }
 
 QpNumber Transport::next_qp_number() const {

@@ -5,8 +5,9 @@
 namespace nicsim::sim {
 namespace {
 
-bool kernel_is_quiet_until(Time time) {
-  return sc_core::sc_time_to_pending_activity().value() > static_cast<std::uint64_t>((time - kernel_time()).count());
+Time next_kernel_activity() {
+  const std::uint64_t delay_fs = sc_core::sc_time_to_pending_activity().value();
+  return kernel_time() + Time(std::min<std::uint64_t>(delay_fs, kLongestRun.count()));
 }
 
 }  // namespace
@@ -29,69 +30,60 @@ void Calendar::rethrow_failure() const {
   }
 }
 
-void Calendar::place(const Entry& entry, std::size_t slot) {
-  heap_[slot] = entry;
-  entry.process->slot_ = static_cast<std::uint32_t>(slot);
-}
-
 void Calendar::schedule(Process& process, Time due) {
-  ensure(due >= now(), "a process was woken in the past");
-  const Entry entry{due, process.order_, &process};
-  std::size_t slot = process.slot_;
-  if (process.due_ == kNever) {
-    slot = heap_.size();
-    heap_.push_back(entry);
+  ensure(due >= now_, "a process was woken in the past");
+  const bool is_new = std::exchange(process.due_, due) == kNever;
+  if (is_new) {
+    agenda_.emplace_back();
   }
-  process.due_ = due;
-  for (; slot > 0 && entry.before(heap_[(slot - 1) / 2]); slot = (slot - 1) / 2) {
-    place(heap_[(slot - 1) / 2], slot);
+  Entry* const first = agenda_.data();
+  Entry* const last = first + agenda_.size() - 1;
+  Entry* slot = last;
+  const auto comes_before = [&](const Entry& other) {
+    return other.due < due || (other.due == due && other.process->order_ < process.order_);
+  };
+  if (is_new) {
+    for (; slot != first && comes_before(slot[-1]); --slot) {
+      *slot = slot[-1];
+    }
+  } else {
+    while (slot->process != &process) {
+      --slot;
+    }
+    for (; slot != last && !comes_before(slot[1]); ++slot) {
+      *slot = slot[1];
+    }
   }
-  place(entry, slot);
+  *slot = {due, &process};
   if (!running_ && sc_core::sc_is_running()) {
     wake_.notify(delay_until(due));
   }
 }
 
-Process& Calendar::pop() {
-  Process& first = *heap_.front().process;
-  first.due_ = kNever;
-  const Entry last = heap_.back();
-  heap_.pop_back();
-  if (!heap_.empty()) {
-    std::size_t slot = 0;
-    for (std::size_t child = 1; child < heap_.size(); child = (2 * slot) + 1) {
-      child += static_cast<std::size_t>(child + 1 < heap_.size() && heap_[child + 1].before(heap_[child]));
-      if (!heap_[child].before(last)) {
-        break;
-      }
-      place(heap_[child], slot);
-      slot = child;
-    }
-    place(last, slot);
-  }
-  return first;
-}
-
 void Calendar::run_due_processes() {
-  while (!heap_.empty()) {
-    const Time due = heap_.front().due;
+  while (!agenda_.empty()) {
+    const Time due = agenda_.back().due;
     if (due > now_) {
       if (due > kLongestRun) {
         throw RunError("the run would pass the limit of one simulated hour");
       }
-      if (!shortcuts_ || !kernel_is_quiet_until(due)) {
+      if (due >= kernel_due_) {
         return;
       }
       now_ = due;
     }
     ++process_runs_;
-    pop().body_();
+    Process& process = *agenda_.back().process;
+    agenda_.pop_back();
+    process.due_ = kNever;
+    process.body_();
   }
 }
 
 void Calendar::dispatch() {
   ++kernel_events_;
   now_ = kernel_time();
+  kernel_due_ = shortcuts_ ? next_kernel_activity() : now_;
   running_ = true;
   try {
     run_due_processes();
@@ -100,7 +92,7 @@ void Calendar::dispatch() {
   }
   running_ = false;
   // With nothing left to do, the kernel still has to catch up.
-  const Time next = heap_.empty() ? now_ : heap_.front().due;
+  const Time next = agenda_.empty() ? now_ : agenda_.back().due;
   if (!failure_ && next > kernel_time()) {
     wake_.notify(delay_until(next));
   }

@@ -35,9 +35,16 @@ class Calendar : public sc_core::sc_module {
   Calendar(const sc_core::sc_module_name& name, bool shortcuts);
 
   [[nodiscard]] Time now() const { return running_ ? now_ : kernel_time(); }
-  [[nodiscard]] bool idle() const { return heap_.empty(); }
+  [[nodiscard]] bool idle() const { return agenda_.empty(); }
   [[nodiscard]] bool shortcuts() const { return shortcuts_; }
   void turn_shortcuts_off() { shortcuts_ = false; }
+
+  /// Notifies a SystemC event for the instant `at`. Processes, and the socket handlers that they call,
+  /// must use this: it keeps the calendar from running past that instant.
+  void notify(sc_core::sc_event& event, Time at) {
+    event.notify(delay_until(at));
+    kernel_due_ = std::min(kernel_due_, at);
+  }
 
   /// Stops the simulation. `rethrow_failure` raises the first such exception outside the kernel,
   /// which would otherwise turn it into a SystemC report.
@@ -53,26 +60,23 @@ class Calendar : public sc_core::sc_module {
 
   struct Entry {
     Time due;
-    std::uint32_t order;
     Process* process;
-
-    [[nodiscard]] bool before(const Entry& other) const {
-      return due < other.due || (due == other.due && order < other.order);
-    }
   };
 
   void schedule(Process& process, Time due);
-  void place(const Entry& entry, std::size_t slot);
-  Process& pop();
+
   void dispatch();
   void run_due_processes();
 
-  std::vector<Entry> heap_;
+  /// Sorted, with the next at the back. Most wake-ups are soon, so they pass few others.
+  std::vector<Entry> agenda_;
+  std::uint32_t process_count_ = 0;
   sc_core::sc_event wake_;
   Time now_{};
+  Time kernel_due_{};
   bool running_ = false;
   bool shortcuts_;
-  std::uint32_t process_count_ = 0;
+
   std::uint64_t kernel_events_ = 0;
   std::uint64_t process_runs_ = 0;
   std::exception_ptr failure_;
@@ -114,6 +118,8 @@ class Process {
     return calendar_.shortcuts() && lookahead_ != kNever ? now() + lookahead_ - kInstant : now();
   }
 
+  [[nodiscard]] bool takes_shortcuts() const { return calendar_.shortcuts(); }
+
   /// Like `reached`, for a step that no later input can change: with shortcuts it need not wait.
   bool may_commit(Time time) { return (calendar_.shortcuts() && time != kNever) || reached(time); }
 
@@ -125,7 +131,6 @@ class Process {
   Time due_ = kNever;
   Time lookahead_ = kNever;
   std::uint32_t order_;
-  std::uint32_t slot_ = 0;
 };
 
 }  // namespace nicsim::sim

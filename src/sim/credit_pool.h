@@ -32,9 +32,11 @@ class CreditPool {
 
   /// Takes `amount` at `at` for a user that has had nothing else to wait for since `wanted`.
   void take(Amount amount, Time at, Time wanted) {
+    Amount free = free_;
     while (!returns_.empty() && returns_.front().at <= at) {
-      free_ += returns_.pop().amount;
+      free += returns_.pop().amount;
     }
+    free_ = free;
     ensure(free_ >= amount, "credits were taken before they came back");
     free_ -= amount;
     load_.time += at - wanted;

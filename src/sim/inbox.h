@@ -20,17 +20,11 @@ struct Timed {
 template <class T>
 class Inbox {
  public:
-  /// Senders promise to post at least `lead` ahead of time, which is how far the process may run ahead.
-  explicit Inbox(Process& process, Time lead = kInstant) : process_(process), lead_(lead) { process.add_input(lead); }
-
-  /// For a lead that is known only once the sockets are bound. Construct the inbox with kNever.
-  void set_lead(Time lead) {
-    lead_ = lead;
-    process_.add_input(lead);
-  }
+  explicit Inbox(Process& process) : process_(process) {}
 
   void post(Time at, T&& message) {
-    ensure(at - process_.now() >= lead_, "a message was posted later than its sender promised");
+    // A message for the present instant would race with the process that takes it.
+    ensure(at > process_.now(), "a message was posted with no delay");
     messages_.insert_sorted({at, std::move(message)}, [](const Timed<T>& a, const Timed<T>& b) {
       if constexpr (requires { a.value.rank(); }) {
         return a.at < b.at || (a.at == b.at && a.value.rank() < b.value.rank());
@@ -49,12 +43,13 @@ class Inbox {
   bool ready() { return process_.reached(next_arrival()); }
 
   T& front() { return messages_.front().value; }
+  T& back() { return messages_.back().value; }
   T pop() { return messages_.pop().value; }
   Timed<T> pop_timed() { return messages_.pop(); }
 
  private:
   Process& process_;
-  Time lead_;
+
   Ring<Timed<T>> messages_;
 };
 

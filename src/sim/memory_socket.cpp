@@ -4,9 +4,8 @@
 
 namespace nicsim::sim {
 
-MemoryInitiator::MemoryInitiator(const char* name, Calendar& calendar, PayloadHandler on_response, Time request_lead)
+MemoryInitiator::MemoryInitiator(const char* name, Calendar& calendar, PayloadHandler on_response)
     : tlm_initiator_socket(name), calendar_(calendar), on_response_(std::move(on_response)) {
-  backward_.request_lead = request_lead;
   bind(backward_);
 }
 
@@ -77,11 +76,6 @@ MemoryTarget::MemoryTarget(const char* name, Calendar& calendar, PayloadHandler 
   bind(forward_);
 }
 
-Time MemoryTarget::request_lead() {
-  const auto* peer = dynamic_cast<KitSocket*>(operator->());
-  return peer != nullptr ? peer->request_lead : Time{};
-}
-
 void MemoryTarget::end_of_elaboration() {
   peer_is_kit_ = dynamic_cast<KitSocket*>(operator->()) != nullptr;
   if (!peer_is_kit_) {
@@ -103,7 +97,7 @@ void MemoryTarget::respond(Payload& payload, Time at) {
   } else if (peer_is_kit_) {
     begin_response(payload, at);
   } else if (const auto call = std::ranges::find(blocked_, &payload, &BlockedCall::payload); call != blocked_.end()) {
-    call->answered->notify(delay_until(at));
+    calendar_.notify(*call->answered, at);
     blocked_.erase(call);
   } else {
     held_.insert_sorted({at, &payload}, [](const auto& a, const auto& b) { return a.at < b.at; });

@@ -22,13 +22,11 @@ using PayloadHandler = std::function<void(Payload&, Time)>;
 /// Lets two of these sockets recognise each other.
 struct KitSocket {
   virtual ~KitSocket() = default;
-  /// How far ahead of time the initiator sends its requests, at least.
-  Time request_lead{};
 };
 
 class MemoryInitiator : public tlm::tlm_initiator_socket<kBusWidth_bits> {
  public:
-  MemoryInitiator(const char* name, Calendar& calendar, PayloadHandler on_response, Time request_lead = {});
+  MemoryInitiator(const char* name, Calendar& calendar, PayloadHandler on_response);
 
   /// The response may be handled before this returns.
   void send(Payload& payload, Time at);
@@ -66,9 +64,6 @@ class MemoryTarget : public tlm::tlm_target_socket<kBusWidth_bits> {
 
   /// Answers a request, from its handler or later. Set the response status first.
   void respond(Payload& payload, Time at);
-
-  /// How far ahead of time requests arrive, at least. It is known once the sockets are bound.
-  [[nodiscard]] Time request_lead();
 
  private:
   struct Forward final : tlm::tlm_fw_transport_if<>, KitSocket {

@@ -6,8 +6,8 @@
 #include <tlm>
 
 #include "sim/atomic.h"
-#include "sim/pool.h"
 #include "sim/spans.h"
+#include "sim/timetable.h"
 
 namespace nicsim::sim {
 
@@ -17,6 +17,10 @@ using Payload = tlm::tlm_generic_payload;
 /// their time comes. The initiator does not look at read data before the annotated response time, and
 /// `owner` keeps write data alive.
 struct Deferral : tlm::tlm_extension<Deferral> {
+  /// If not empty, the data is this many equal accesses, each with its own time of arrival. A target that
+  /// times them one by one puts their response times here instead, and sets `has_response_times`.
+  Timetable times;
+  bool has_response_times = false;
   BufferRef owner;
   Trace trace;
   /// Set, with TLM_IGNORE_COMMAND, for a read-modify-write. The data takes the value from before it.
@@ -58,6 +62,8 @@ class PayloadPool final : tlm::tlm_mm_interface {
     ~Transaction() override { clear_extension(&deferral); }
 
     void clear() {
+      deferral.times = {};
+      deferral.has_response_times = false;
       deferral.owner.reset();
       deferral.trace = {};
       deferral.atomic.reset();

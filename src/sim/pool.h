@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sim/error.h"
+#include "sim/units.h"
 
 namespace nicsim::sim {
 
@@ -38,25 +39,31 @@ class Pool {
   std::deque<T> objects_;
 };
 
-/// Reference-counted bytes: a frame, a fetched descriptor, a completion.
-class Buffer {
+/// A reference-counted array that goes back to its pool.
+template <class T>
+class PooledArray {
  public:
-  Buffer(Pool<Buffer>& pool, std::size_t capacity_B) : pool_(pool), storage_(capacity_B) {}
+  PooledArray(Pool<PooledArray>& pool, std::size_t capacity) : pool_(pool), storage_(capacity) {}
 
-  [[nodiscard]] std::span<std::uint8_t> bytes() { return {storage_.data(), size_B_}; }
-  [[nodiscard]] std::uint32_t size() const { return size_B_; }
-
-  /// The contents of the added bytes are unspecified.
-  void resize(std::size_t size_B) {
-    ensure(size_B <= storage_.size(), "a buffer outgrew its pool");
-    size_B_ = static_cast<std::uint32_t>(size_B);
+  [[nodiscard]] T* data() { return storage_.data(); }
+  [[nodiscard]] std::span<T> bytes()
+    requires(sizeof(T) == 1)
+  {
+    return {data(), size_};
   }
-  void clear() { size_B_ = 0; }
+  [[nodiscard]] std::uint32_t size() const { return size_; }
 
-  friend void intrusive_ptr_add_ref(Buffer* buffer) { ++buffer->references_; }
-  friend void intrusive_ptr_release(Buffer* buffer) {
-    if (--buffer->references_ == 0) {
-      buffer->return_to_pool();
+  /// The contents of what is added are unspecified.
+  void resize(std::size_t size) {
+    ensure(size <= storage_.size(), "a buffer outgrew its pool");
+    size_ = static_cast<std::uint32_t>(size);
+  }
+  void clear() { size_ = 0; }
+
+  friend void intrusive_ptr_add_ref(PooledArray* array) { ++array->references_; }
+  friend void intrusive_ptr_release(PooledArray* array) {
+    if (--array->references_ == 0) {
+      array->return_to_pool();
     }
   }
 
@@ -64,12 +71,15 @@ class Buffer {
   [[gnu::noinline]] void return_to_pool() { pool_.give_back(*this); }
 
   std::uint32_t references_ = 0;
-  std::uint32_t size_B_ = 0;
-  Pool<Buffer>& pool_;
-  std::vector<std::uint8_t> storage_;
+  std::uint32_t size_ = 0;
+  Pool<PooledArray>& pool_;
+  std::vector<T> storage_;
 };
 
+/// A frame, a fetched descriptor, a completion.
+using Buffer = PooledArray<std::uint8_t>;
 using BufferRef = boost::intrusive_ptr<Buffer>;
+using TimesRef = boost::intrusive_ptr<PooledArray<Time>>;
 
 class BufferPool {
  public:
@@ -77,6 +87,8 @@ class BufferPool {
   static constexpr std::size_t kLarge_B = 9600;
   static constexpr std::size_t kMedium_B = 1280;
   static constexpr std::size_t kSmall_B = 192;
+  /// A page in pieces of 64 B.
+  static constexpr std::size_t kMostTimes = 64;
 
   BufferRef take(std::size_t size_B) {
     Buffer& buffer = size_B <= kSmall_B    ? small_.take(small_, kSmall_B)
@@ -86,12 +98,17 @@ class BufferPool {
     return &buffer;
   }
 
-  [[nodiscard]] std::size_t in_use() const { return small_.in_use() + medium_.in_use() + large_.in_use(); }
+  TimesRef take_times() { return &times_.take(times_, kMostTimes); }
+
+  [[nodiscard]] std::size_t in_use() const {
+    return small_.in_use() + medium_.in_use() + large_.in_use() + times_.in_use();
+  }
 
  private:
   Pool<Buffer> small_;
   Pool<Buffer> medium_;
   Pool<Buffer> large_;
+  Pool<PooledArray<Time>> times_;
 };
 
 }  // namespace nicsim::sim

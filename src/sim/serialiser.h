@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 
 #include "sim/clock.h"
 #include "sim/statistics.h"
@@ -20,19 +21,28 @@ class Serialiser {
   Serialiser(Load& load, const Clock& clock, std::uint32_t width_B = 1)
       : load_(load), clock_(clock), width_B_(width_B) {}
 
-  [[nodiscard]] Time free_at() const { return free_at_; }
+  [[nodiscard]] Time free_at() const { return free_.time; }
 
   /// Takes the first `cycles` free cycles from `ready` on.
   Interval occupy(Time ready, Cycles cycles) {
-    if (ready > free_at_) {
-      free_cycle_ = clock_.cycle_at(ready);
-      free_at_ = clock_.time_of(free_cycle_);
+    const Interval slot = advance(clock_, free_, ready, cycles);
+    load_.time += slot.end - slot.begin;
+    return slot;
+  }
+
+  /// Does that for each of `times`, `delay` later, and replaces it with the end of its slot.
+  void occupy_each(std::span<Time> times, Time delay, Cycles cycles) {
+    // Copies that cannot alias the times stay in registers.
+    const Clock clock = clock_;
+    Clock::Edge free = free_;
+    Time busy{};
+    for (Time& time : times) {
+      const Interval slot = advance(clock, free, time + delay, cycles);
+      busy += slot.end - slot.begin;
+      time = slot.end;
     }
-    const Time begin = free_at_;
-    free_cycle_ = free_cycle_ + cycles;
-    free_at_ = clock_.time_of(free_cycle_);
-    load_.time += free_at_ - begin;
-    return {begin, free_at_};
+    free_ = free;
+    load_.time += busy;
   }
 
   Interval send(Time ready, std::uint32_t length_B) { return occupy(ready, beats(length_B)); }
@@ -40,19 +50,28 @@ class Serialiser {
   /// Passes on an item while it is still arriving. Its last beat cannot go before it has come.
   Interval cut_through(Interval arrival, std::uint32_t length_B) {
     const Time begin = send(arrival.begin, length_B).begin;
-    free_cycle_ = std::max(free_cycle_, clock_.cycle_at(arrival.end) + Cycles{1});
-    free_at_ = clock_.time_of(free_cycle_);
-    return {begin, free_at_};
+    free_.cycle = std::max(free_.cycle, clock_.cycle_at(arrival.end) + Cycles{1});
+    free_.time = clock_.time_of(free_.cycle);
+    return {begin, free_.time};
   }
 
- private:
   [[nodiscard]] Cycles beats(std::uint32_t length_B) const { return {std::max(1U, divide_up(length_B, width_B_))}; }
+
+ private:
+  static Interval advance(const Clock& clock, Clock::Edge& free, Time ready, Cycles cycles) {
+    if (ready > free.time) {
+      free = clock.edge_at(ready);
+    }
+    const Time begin = free.time;
+    free.cycle = free.cycle + cycles;
+    free.time = clock.time_of(free.cycle);
+    return {begin, free.time};
+  }
 
   Load& load_;
   Clock clock_;
   std::uint32_t width_B_;
-  Cycles free_cycle_{};
-  Time free_at_{};
+  Clock::Edge free_{};
 };
 
 /// A stage that takes an item every `interval` cycles and delivers each `latency` cycles later.

@@ -44,6 +44,14 @@ Load& Scope::window(std::string_view name, WindowDepth depth) const {
 void Scope::on_idle(std::function<void()> settle) const { simulation_->settlers_.push_back(std::move(settle)); }
 
 void Scope::on_stall(std::function<void(Simulation::Lines&)> describe) const {
+  on_failure([&calendar = calendar(), describe = std::move(describe)](Simulation::Lines& lines) {
+    if (calendar.idle()) {
+      describe(lines);
+    }
+  });
+}
+
+void Scope::on_failure(std::function<void(Simulation::Lines&)> describe) const {
   simulation_->wait_reporters_.emplace_back([path = path_, describe = std::move(describe)](Simulation::Lines& lines) {
     Simulation::Lines own;
     describe(own);

@@ -63,7 +63,9 @@ class Scope {
 
   /// `settle` runs when the simulation falls idle, to finish book-keeping that was put off.
   void on_idle(std::function<void()> settle) const;
-  /// `describe` says what this place is waiting for, a line each, if a run cannot finish.
+  /// `describe` says what this place is waiting for, a line each, if a run has failed.
+  void on_failure(std::function<void(Simulation::Lines&)> describe) const;
+  /// The same, but only if all hardware has stopped: while it runs, waiting is normal.
   void on_stall(std::function<void(Simulation::Lines&)> describe) const;
 
  private:

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <tlm>
 #include <utility>
 
@@ -13,58 +12,39 @@
 
 namespace nicsim::sim {
 
-/// Messages that cross a socket in one call. The receiver may move them out.
+/// The handler may move the message out.
 template <class Message>
-using Train = std::span<Timed<Message>>;
-
-template <class Message>
-using TrainHandler = std::function<void(Train<Message>)>;
+using MessageHandler = std::function<void(Time, Message&)>;
 
 /// The `Reply` of a protocol that has none.
 struct NoReply {};
 
 template <class Protocol, class Message>
-class TrainInterface : public virtual sc_core::sc_interface {
+class MessageInterface : public virtual sc_core::sc_interface {
  public:
   using protocol_types = Protocol;  // NOLINT(readability-identifier-naming): TLM asks for this name
 
-  explicit TrainInterface(TrainHandler<Message> handler) : handler_(std::move(handler)) {}
-  void transport(Train<Message> train) { handler_(train); }
+  explicit MessageInterface(MessageHandler<Message> handler) : handler_(std::move(handler)) {}
+  void transport(Time at, Message& message) { handler_(at, message); }
 
  private:
-  TrainHandler<Message> handler_;
+  MessageHandler<Message> handler_;
 };
 
 template <class Protocol>
-using ForwardInterface = TrainInterface<Protocol, typename Protocol::Request>;
+using ForwardInterface = MessageInterface<Protocol, typename Protocol::Request>;
 template <class Protocol>
-using BackwardInterface = TrainInterface<Protocol, typename Protocol::Reply>;
-
-/// Turns a handler of single messages, `(Time, Message&)`, into one of trains.
-template <class Handler>
-auto for_each_message(Handler handle) {
-  return [handle](auto train) {
-    for (auto& message : train) {
-      handle(message.at, message.value);
-    }
-  };
-}
+using BackwardInterface = MessageInterface<Protocol, typename Protocol::Reply>;
 
 template <class Protocol>
 class Initiator : public tlm::tlm_base_initiator_socket<0, ForwardInterface<Protocol>, BackwardInterface<Protocol>> {
  public:
-  using Request = Protocol::Request;
-
-  explicit Initiator(const char* name, TrainHandler<typename Protocol::Reply> on_replies = {})
-      : Initiator::tlm_base_initiator_socket(name), replies_(std::move(on_replies)) {
+  explicit Initiator(const char* name, MessageHandler<typename Protocol::Reply> on_reply = {})
+      : Initiator::tlm_base_initiator_socket(name), replies_(std::move(on_reply)) {
     this->bind(replies_);
   }
 
-  void send(Train<Request> train) { (*this)->transport(train); }
-  void send(Time at, Request request) {
-    Timed<Request> message{at, std::move(request)};
-    send({&message, 1});
-  }
+  void send(Time at, typename Protocol::Request&& request) { (*this)->transport(at, request); }
 
  private:
   BackwardInterface<Protocol> replies_;
@@ -73,18 +53,12 @@ class Initiator : public tlm::tlm_base_initiator_socket<0, ForwardInterface<Prot
 template <class Protocol>
 class Target : public tlm::tlm_base_target_socket<0, ForwardInterface<Protocol>, BackwardInterface<Protocol>> {
  public:
-  using Reply = Protocol::Reply;
-
-  Target(const char* name, TrainHandler<typename Protocol::Request> on_requests)
-      : Target::tlm_base_target_socket(name), requests_(std::move(on_requests)) {
+  Target(const char* name, MessageHandler<typename Protocol::Request> on_request)
+      : Target::tlm_base_target_socket(name), requests_(std::move(on_request)) {
     this->bind(requests_);
   }
 
-  void reply(Train<Reply> train) { (*this)->transport(train); }
-  void reply(Time at, Reply reply_message) {
-    Timed<Reply> message{at, std::move(reply_message)};
-    reply({&message, 1});
-  }
+  void reply(Time at, typename Protocol::Reply message) { (*this)->transport(at, message); }
 
  private:
   ForwardInterface<Protocol> requests_;

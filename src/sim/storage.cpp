@@ -29,14 +29,27 @@ void Storage::write(PhysicalAddress address, std::span<const std::uint8_t> from)
   });
 }
 
-void Storage::book(Access&& access) {
-  ensure(access.at > calendar_.now() && access.deadline > access.at, "a memory access was booked too late");
-  if (access.kind != Kind::read && watched_.overlaps(access.address.value, access.data.size())) {
-    watcher_->notify(delay_until(access.at));
+bool Storage::notify_if_watched(const Access& access) {
+  const bool is_watched = access.kind != Kind::read && watched_.overlaps(access.address.value, access.data.size());
+  if (is_watched) {
+    const std::uint64_t before_B = std::max(watched_.base, access.address.value) - access.address.value;
+    calendar_.notify(*watcher_,
+                     access.times[static_cast<std::uint32_t>(before_B * access.times.size() / access.data.size())]);
   }
-  access.deadline = calendar_.shortcuts() ? access.deadline - kInstant : access.at;
-  process_.wake_at(access.deadline);
-  booked_.push(std::move(access));
+  return is_watched;
+}
+
+void Storage::book(Access&& access) {
+  ensure(access.times.front() > calendar_.now() && access.slack > Time{}, "a memory access was booked too late");
+  notify_if_watched(access);
+  access.slack = calendar_.shortcuts() ? access.slack - kInstant : Time{};
+  process_.wake_at(access.times.front() + access.slack);
+  if (!booked_.empty() && booked_.back().times.rejoin(access.times)) {
+    std::span<std::uint8_t>& data = booked_.back().data;
+    data = {data.data(), data.size() + access.data.size()};
+  } else {
+    booked_.push(std::move(access));
+  }
 }
 
 void Storage::carry_out(const Access& access, std::size_t length_B) {
@@ -65,28 +78,27 @@ void Storage::carry_out(const Access& access, std::size_t length_B) {
 
 void Storage::settle() {
   const Time now = calendar_.now();
-  while (!booked_.empty() && booked_.front().at <= now) {
-    const Access first = booked_.pop();
-    // Due accesses that continue one another in the same buffer need one copy.
-    std::size_t length_B = first.data.size();
-    while (!booked_.empty()) {
-      const Access& next = booked_.front();
-      if (next.at > now || next.kind != first.kind || next.kind == Kind::atomic || next.label != first.label ||
-          next.address != first.address + length_B || next.data.data() != first.data.data() + length_B ||
-          next.owner != first.owner) {
-        break;
-      }
-      length_B += booked_.pop().data.size();
+  while (!booked_.empty() && booked_.front().times.front() <= now) {
+    Access& access = booked_.front();
+    const std::uint32_t due = access.times.count_until(now);
+    if (due == access.times.size()) {
+      carry_out(access, access.data.size());
+      booked_.pop();
+    } else {
+      const std::size_t due_B = access.data.size() / access.times.size() * due;
+      carry_out(access, due_B);
+      access.times.drop_front(due);
+      access.address = access.address + due_B;
+      access.data = access.data.subspan(due_B);
     }
-    carry_out(first, length_B);
   }
 }
 
 void Storage::run() {
   settle();
   Time deadline = kNever;
-  for (std::size_t i = 0; i < booked_.size() && booked_[i].at < deadline; ++i) {
-    deadline = std::min(deadline, booked_[i].deadline);
+  for (std::size_t i = 0; i < booked_.size() && booked_[i].times.front() < deadline; ++i) {
+    deadline = std::min(deadline, booked_[i].times.front() + booked_[i].slack);
   }
   process_.wake_at(deadline);
 }
@@ -95,12 +107,7 @@ void Storage::watch(AddressRange range, sc_core::sc_event& event) {
   settle();
   watched_ = range;
   watcher_ = &event;
-  for (std::size_t i = 0; i < booked_.size(); ++i) {
-    if (const Access& access = booked_[i];
-        access.kind != Kind::read && range.overlaps(access.address.value, access.data.size())) {
-      event.notify(delay_until(access.at));
-      return;
-    }
+  for (std::size_t i = 0; i < booked_.size() && !notify_if_watched(booked_[i]); ++i) {
   }
 }
 

@@ -9,8 +9,8 @@
 #include "sim/address.h"
 #include "sim/atomic.h"
 #include "sim/calendar.h"
-#include "sim/pool.h"
 #include "sim/ring.h"
+#include "sim/timetable.h"
 
 namespace nicsim::sim {
 
@@ -36,10 +36,12 @@ class Storage {
 
   enum class Kind : std::uint8_t { read, write, atomic };
 
-  /// A device's access. It takes effect at `at`, and its bytes are moved before `deadline`.
+  /// A train of a device's accesses, each to an equal part of `data`.
   struct Access {
-    Time at{};
-    Time deadline{};
+    /// When each takes effect.
+    Timetable times;
+    /// Its bytes are moved less than this much later.
+    Time slack{};
     PhysicalAddress address;
     std::span<std::uint8_t> data;
     /// Keeps the data of a write alive.
@@ -49,7 +51,7 @@ class Storage {
     Kind kind = Kind::read;
   };
 
-  /// Accesses are booked in order of `at`.
+  /// Accesses are booked in order of time.
   void book(Access&& access);
 
   /// Carries out the booked accesses that are due.
@@ -72,6 +74,7 @@ class Storage {
   Page& page_at(PhysicalAddress address);
   static std::span<std::uint8_t> bytes_of(Page& page, PhysicalAddress address, std::size_t length_B);
   void carry_out(const Access& access, std::size_t length_B);
+  bool notify_if_watched(const Access& access);
   void run();
 
   Calendar& calendar_;
