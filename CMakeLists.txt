@@ -16,7 +16,7 @@ include(cmake/targets.cmake)
 nicsim_library(nicsim_proto src/proto/*.cpp src/sim/error.cpp)
 target_link_libraries(nicsim_proto PUBLIC Boost::headers fmt::fmt PRIVATE PkgConfig::isal)
 
-nicsim_library(nicsim_kit src/sim/*.cpp src/software/*.cpp src/report/*.cpp
+nicsim_library(nicsim_kit src/sim/*.cpp src/software/*.cpp src/report/*.cpp src/capture/*.cpp
                EXCLUDE src/sim/error.cpp src/sim/main.cpp)
 target_link_libraries(nicsim_kit PUBLIC nicsim_proto nicsim_systemc PRIVATE Boost::json PkgConfig::pcap)
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "capture/pcap_writer.h"
 #include "models/link/cable.h"
 #include "platforms/node.h"
-#include "report/pcap_writer.h"
 #include "report/results.h"
 
 namespace nicsim::platforms {
@@ -42,7 +42,7 @@ class Platform {
   const Design& design_;
   RunOptions options_;
   std::vector<link::Fault> faults_;
-  std::optional<report::PcapWriter> capture_;
+  std::optional<capture::PcapWriter> capture_;
   sim::Simulation simulation_;
   software::Barrier barrier_;
   std::vector<std::unique_ptr<Node>> nodes_;

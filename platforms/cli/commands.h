@@ -9,5 +9,6 @@ namespace nicsim::cli {
 int run_command(const Words& words);
 int list_command(const Words& words);
 int describe_command(const Words& words);
+int check_command(const Words& words);
 
 }  // namespace nicsim::cli

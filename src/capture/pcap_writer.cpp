@@ -1,11 +1,11 @@
-#include "report/pcap_writer.h"
+#include "capture/pcap_writer.h"
 
 #include <fmt/format.h>
 #include <pcap/pcap.h>
 
 #include "sim/error.h"
 
-namespace nicsim::report {
+namespace nicsim::capture {
 namespace {
 constexpr int kSnapshot_B = 65535;
 }
@@ -36,4 +36,4 @@ void PcapWriter::flush() {
   }
 }
 
-}  // namespace nicsim::report
+}  // namespace nicsim::capture

@@ -9,7 +9,7 @@
 struct pcap;
 struct pcap_dumper;
 
-namespace nicsim::report {
+namespace nicsim::capture {
 
 /// Streams Ethernet frames, without their FCS, to a pcap file with nanosecond stamps.
 class PcapWriter {
@@ -27,4 +27,4 @@ class PcapWriter {
   std::unique_ptr<pcap_dumper, void (*)(pcap_dumper*)> file_;
 };
 
-}  // namespace nicsim::report
+}  // namespace nicsim::capture

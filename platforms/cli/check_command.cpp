@@ -1,0 +1,41 @@
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "capture/capture_check.h"
+#include "platforms/cli/commands.h"
+#include "platforms/cli/run_options.h"
+
+namespace nicsim::cli {
+
+int check_command(const Words& words) {
+  const std::optional operands =
+      Arguments(
+          "usage: nicsim check CAPTURE\n\n"
+          "Checks the ICRCs, lengths and opcode sequences of the RoCEv2 frames in a pcap or pcapng file, and sums\n"
+          "up each QP. Loss, resends and partial captures are reported, and are not errors.",
+          {"CAPTURE"})
+          .parse(words);
+  if (!operands) {
+    return kSucceeded;
+  }
+  const std::string& path = operands->front();
+  capture::PcapReader reader(path);
+  capture::CaptureCheck check;
+  while (const std::optional frame = reader.next()) {
+    check.add(*frame);
+  }
+  if (check.frames() == 0) {
+    throw sim::InputError(fmt::format("{}: the capture is empty: it has a header but no frames", path));
+  }
+  if (check.roce_frames() == 0) {
+    throw sim::InputError(
+        fmt::format("{}: none of its {} frames is RoCEv2, which is UDP to port 4791. RDMA bypasses the kernel, so "
+                    "capture on the RDMA device or a mirror port, with a snapshot length of 128 or more",
+                    path, check.frames()));
+  }
+  std::cout << check.summary();
+  return check.errors() == 0 ? kSucceeded : kFailed;
+}
+
+}  // namespace nicsim::cli

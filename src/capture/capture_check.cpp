@@ -1,0 +1,163 @@
+#include "capture/capture_check.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+
+#include "proto/wire/icrc.h"
+#include "report/table.h"
+#include "sim/error.h"
+
+namespace nicsim::capture {
+namespace {
+
+using proto::PacketKind;
+using proto::ParseResult;
+using proto::Service;
+using proto::Syndrome;
+
+std::string text_of(const proto::IpAddress& address) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return inet_ntop(address.is_v6 ? AF_INET6 : AF_INET, address.bytes.data(), text.data(), text.size());
+}
+
+/// Reliable datagram, XRC, Flush, Atomic Write and makers' own opcodes are real, but are not modelled.
+bool exists_elsewhere(proto::Opcode opcode) {
+  const auto value = static_cast<unsigned>(opcode);
+  return value == 0x1C || value == 0x1D || (value >= 0x40 && value <= 0x55) || value >= 0xA0;
+}
+
+bool is_reserved(const proto::Aeth& aeth) {
+  return !aeth.is_ack() && !aeth.is_rnr_nak() && aeth.syndrome != Syndrome::selective_nak &&
+         (aeth.syndrome < Syndrome::sequence_error || aeth.syndrome > Syndrome::remote_operation_error);
+}
+
+}  // namespace
+
+void CaptureCheck::add(const CapturedFrame& frame) {
+  ++frames_;
+  if (const std::optional problem = check(frame); problem && ++errors_ <= kMostErrorsShown) {
+    first_errors_.push_back(fmt::format("error: frame {}: {}\n", frames_, *problem));
+  }
+}
+
+std::optional<std::string> CaptureCheck::check(const CapturedFrame& frame) {
+  proto::Packet packet;
+  const ParseResult result = proto::parse_packet(frame.bytes, packet);
+  if (result == ParseResult::not_roce) {
+    pause_frames_ += proto::parse_pause_frame(frame.bytes) ? 1U : 0U;
+    return std::nullopt;
+  }
+  ++roce_frames_;
+  congestion_marks_ += (packet.route.traffic_class & 3U) == 3U ? 1 : 0;
+  if (result == ParseResult::bad_length) {
+    return "its IP and UDP lengths disagree, or do not fit its headers and pad";
+  }
+  if (result == ParseResult::headers_cut || frame.bytes.size() < packet.layout.frame_B()) {
+    if (!frame.is_snapshot) {
+      return "it is shorter than its UDP length says";
+    }
+    ++snapshots_;
+  } else if (proto::has_valid_icrc(packet)) {
+    ++valid_icrcs_;
+  } else {
+    return fmt::format("bad ICRC (QP {}, PSN {})", number(packet.transport.destination_qp),
+                       packet.transport.psn.value());
+  }
+  if (result == ParseResult::bad_version) {
+    return "its BTH version is not 0";
+  }
+  if (result == ParseResult::unknown_opcode) {
+    const bool exists = exists_elsewhere(packet.transport.opcode);
+    unknown_opcodes_ += exists ? 1 : 0;
+    return exists ? std::nullopt
+                  : std::optional(
+                        fmt::format("opcode {:#04x} is reserved", static_cast<unsigned>(packet.transport.opcode)));
+  }
+  return result == ParseResult::headers_cut ? std::nullopt : follow(packet);
+}
+
+std::optional<std::string> CaptureCheck::follow(const proto::Packet& packet) {
+  Flow& flow = flows_[{packet.route.source_ip, packet.route.destination_ip, packet.transport.destination_qp}];
+  if (flows_.size() > kMostFlows) {
+    throw sim::InputError(
+        fmt::format("frame {}: the capture has more than {} QPs; filter it by address first", frames_, kMostFlows));
+  }
+  ++flow.packets;
+  const proto::OpcodeInfo& opcode = packet.opcode();
+  if (opcode.kind == PacketKind::cnp) {
+    ++flow.cnps;
+    return std::nullopt;
+  }
+  flow.service = service_of(packet.transport.opcode);
+  if (flow.service == Service::ud) {
+    ++flow.datagrams;  // their PSNs come from many QPs, and nobody checks them
+    return packet.layout.payload_B > proto::kLargestPathMtu_B
+               ? std::optional("the datagram is longer than any path MTU")
+               : std::nullopt;
+  }
+  const proto::Aeth& aeth = packet.transport.aeth;
+  if (is_reserved(aeth) || (opcode.kind != PacketKind::acknowledge && !aeth.is_ack())) {
+    return fmt::format("AETH syndrome {:#04x} is not allowed in {}", static_cast<unsigned>(aeth.syndrome), opcode.name);
+  }
+  if (opcode.kind == PacketKind::acknowledge) {
+    ++(aeth.is_ack() ? flow.acks : aeth.is_rnr_nak() ? flow.rnr_naks : flow.naks);
+    return std::nullopt;
+  }
+  return (opcode.is_response() ? flow.responses : flow.requests).add(packet, flow.mtu_B);
+}
+
+std::string CaptureCheck::flow_table() const {
+  report::Table table = {{"from", "to", "qp", "service", "packets", "messages", "responses", "gaps", "resends", "acks",
+                          "naks", "rnr_naks", "cnps"}};
+  for (const auto& [key, flow] : flows_) {
+    const char* service = !flow.service                 ? "-"
+                          : flow.service == Service::rc ? "RC"
+                          : flow.service == Service::uc ? "UC"
+                                                        : "UD";
+    std::vector<std::string>& row = table.emplace_back();
+    row.reserve(table.front().size());
+    row.assign({text_of(key.source), text_of(key.destination), std::to_string(number(key.qp)), service});
+    for (const std::uint64_t count :
+         {flow.packets, flow.requests.messages + flow.datagrams, flow.responses.messages,
+          flow.requests.gaps + flow.responses.gaps, flow.requests.resends + flow.responses.resends, flow.acks,
+          flow.naks, flow.rnr_naks, flow.cnps}) {
+      row.push_back(std::to_string(count));
+    }
+  }
+  return flows_.empty() ? "" : report::format_table(table, "llrlrrrrrrrrr");
+}
+
+std::string CaptureCheck::notes() const {
+  std::uint64_t mid_message = 0;
+  std::uint64_t one_way = 0;
+  std::uint64_t gaps = 0;
+  for (const auto& [key, flow] : flows_) {
+    mid_message += flow.requests.starts_in_mid_message || flow.responses.starts_in_mid_message ? 1 : 0;
+    gaps += flow.requests.gaps + flow.responses.gaps;
+    const auto back = flows_.lower_bound({key.destination, key.source, {}});
+    one_way +=
+        back == flows_.end() || back->first.source != key.destination || back->first.destination != key.source ? 1 : 0;
+  }
+  std::string text;
+  const auto note = [&](std::string_view what, std::uint64_t count) {
+    text += count > 0 ? fmt::format("note: {}: {}\n", what, count) : "";
+  };
+  note("QPs seen in one direction only", one_way);
+  note("QPs that start in mid-message", mid_message);
+  note("PSN gaps, from loss on the link or in the capture", gaps);
+  note("truncated snapshots, whose ICRC cannot be checked", snapshots_);
+  note("frames of other services or later opcodes, checked only for their ICRC", unknown_opcodes_);
+  note("frames marked as having met congestion", congestion_marks_);
+  note("pause frames", pause_frames_);
+  note("other frames that are not RoCEv2", frames_ - roce_frames_ - pause_frames_);
+  return text;
+}
+
+std::string CaptureCheck::summary() const {
+  return fmt::format("{}{}{}{}{}: {} frames, {} RoCEv2, {} valid ICRCs, {} errors\n", flow_table(), notes(),
+                     fmt::join(first_errors_, ""),
+                     errors_ > kMostErrorsShown ? "error: further errors are not shown\n" : "",
+                     errors_ == 0 ? "passed" : "FAILED", frames_, roce_frames_, valid_icrcs_, errors_);
+}
+
+}  // namespace nicsim::capture

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "capture/pcap_reader.h"
+#include "capture/sequence_check.h"
+
+namespace nicsim::capture {
+
+/// Checks RoCEv2 frames one at a time, in memory that grows only with the number of QPs.
+class CaptureCheck {
+ public:
+  /// Both directions of the most QPs that a NIC has.
+  static constexpr std::size_t kMostFlows = 131072;
+  static constexpr std::size_t kMostErrorsShown = 20;
+
+  /// Throws an InputError past kMostFlows.
+  void add(const CapturedFrame& frame);
+
+  [[nodiscard]] std::uint64_t frames() const { return frames_; }
+  [[nodiscard]] std::uint64_t roce_frames() const { return roce_frames_; }
+  [[nodiscard]] std::uint64_t errors() const { return errors_; }
+
+  /// A row for each QP, then notes, errors and the verdict.
+  [[nodiscard]] std::string summary() const;
+
+ private:
+  struct FlowKey {
+    proto::IpAddress source;
+    proto::IpAddress destination;
+    proto::QpNumber qp{};
+
+    friend auto operator<=>(const FlowKey&, const FlowKey&) = default;
+  };
+
+  struct Flow {
+    std::optional<proto::Service> service;
+    std::uint32_t mtu_B = 0;
+    std::uint64_t packets = 0, datagrams = 0, acks = 0, naks = 0, rnr_naks = 0, cnps = 0;
+    SequenceCheck requests;
+    SequenceCheck responses;
+  };
+
+  std::optional<std::string> check(const CapturedFrame& frame);
+  std::optional<std::string> follow(const proto::Packet& packet);
+  [[nodiscard]] std::string flow_table() const;
+  [[nodiscard]] std::string notes() const;
+
+  std::map<FlowKey, Flow> flows_;
+  std::uint64_t frames_ = 0, roce_frames_ = 0, pause_frames_ = 0, congestion_marks_ = 0;
+  std::uint64_t snapshots_ = 0, unknown_opcodes_ = 0, valid_icrcs_ = 0, errors_ = 0;
+  std::vector<std::string> first_errors_;
+};
+
+}  // namespace nicsim::capture
