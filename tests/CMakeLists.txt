@@ -1,0 +1,29 @@
+find_package(Catch2 REQUIRED)
+find_package(ZLIB REQUIRED)
+include(Catch)
+
+set(NICSIM_NIC_CAPTURES ${PROJECT_SOURCE_DIR}/../shared/captures CACHE PATH
+    "A folder of further RoCEv2 captures to test with. Those tests are skipped if it is absent.")
+
+# The tests spend their time in the libraries, so they themselves are built for a quick compile.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+add_compile_options(-O0)
+
+add_library(nicsim_test_support STATIC support/process.cpp)
+target_include_directories(nicsim_test_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(nicsim_test_support PUBLIC Boost::json fmt::fmt)
+target_compile_definitions(nicsim_test_support PUBLIC
+  NICSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}" NICSIM_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
+  NICSIM_NIC_CAPTURES="${NICSIM_NIC_CAPTURES}")
+
+file(GLOB sources CONFIGURE_DEPENDS sim/*.cpp proto/*.cpp models/*.cpp system/*.cpp)
+add_executable(nicsim_tests support/main.cpp ${sources})
+target_link_libraries(nicsim_tests PRIVATE nicsim_main nicsim_platforms nicsim_test_support ZLIB::ZLIB Catch2::Catch2)
+nicsim_precompile(nicsim_tests)
+target_precompile_headers(nicsim_tests PRIVATE support/test.h)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+add_dependencies(nicsim_tests nicsim remote_counter)
+# SystemC allows one simulation in a process, so each case gets its own.
+catch_discover_tests(nicsim_tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+
+add_subdirectory(bench)

@@ -1,0 +1,162 @@
+#include "models/memory/memory.h"
+#include "models/pcie/dma_adapter.h"
+#include "models/pcie/root_complex.h"
+#include "sim/router.h"
+#include "tests/support/bench.h"
+#include "tests/support/test.h"
+
+namespace nicsim::pcie {
+namespace {
+
+using ports::HostOperation;
+using sim::Time;
+
+constexpr std::uint64_t kBase = 1ULL << 36U;
+/// Gen4 x16, with 128b/130b and one SKP block in 375.
+constexpr double kByte_ns = 1 / (32.0 * 128 / 130 * 374 / 375);
+
+struct Core {
+  explicit Core(test::Bench& bench) : processor(bench) {}
+
+  test::RegisterMaster processor;
+  std::vector<sim::Timed<ports::HostReply>> replies;
+  sim::Initiator<ports::HostPort> host{"host",
+                                       [this](Time at, ports::HostReply& reply) { replies.push_back({at, reply}); }};
+};
+
+/// A DMA engine on a root port with no IOMMU.
+struct DmaBench : test::Bench {
+  explicit DmaBench(std::initializer_list<std::pair<const char*, const char*>> values = {}) : Bench(values) {
+    core.host.bind(adapter.host);
+    core.processor.socket.bind(root.mmio);
+    adapter.port.bind(root.port);
+    adapter.completer.socket.bind(empty_bar.in);
+    root.to_iommu.bind(root.from_iommu);
+    root.memory().bind(memory.socket);
+    root.interrupts.bind(no_interrupts.in);
+  }
+
+  void submit(Time time, HostOperation operation, std::uint64_t offset_B, std::span<std::uint8_t> data,
+              ports::Ordering ordering = ports::Ordering::behind_writes) {
+    at(time, [=, this] {
+      core.host.send(time, {sim::BusAddress{kBase + offset_B}, data, {}, offset_B, {}, operation, ordering});
+    });
+  }
+
+  Config config{params};
+  test::Module<Core> core{"core", *this};
+  DmaAdapter adapter{"adapter", scope.child("dma"), scope.child("nic"),
+                     config,    DmaConfig{params},  {sim::Clock({500'000'000}), 64},
+                     {0, 0}};
+  RootComplex root{"root", scope.child("root"), config, sim::Clock({2'000'000'000}), {}};
+  memory::Memory memory{"memory", scope.child("memory"), {params, "90ns", "1024Gbps"}, {kBase, sim::kGiB}};
+  sim::Router empty_bar{"empty_bar", simulation.calendar, {}};
+  sim::Router no_interrupts{"no_interrupts", simulation.calendar, {}};
+};
+
+TEST_CASE("A DMA read takes the sum of the documented stages") {
+  DmaBench bench;
+  std::array<std::uint8_t, 64> data{};
+  bench.submit(1us, HostOperation::read, 0, data, ports::Ordering::relaxed);
+  bench.simulation.run();
+  const double there_ns = (2 * (1 + 1 + 30)) + (24 * kByte_ns) + 90 + 60;
+  const double back_ns = 0.5 + 90 + 60 + (84 * kByte_ns) + 90 + (2 * 12);
+  // The request waits for an edge at the memory, and the completion for one at the NIC.
+  const double found_ns = sim::to_ns(bench.core.replies.at(0).at - 1us);
+  CHECK(found_ns >= there_ns + back_ns);
+  CHECK(found_ns < there_ns + back_ns + 0.5 + 2);
+}
+
+TEST_CASE("Transfers around every boundary are cut by MPS, MRRS and completion size, and arrive whole") {
+  DmaBench bench;
+  std::deque<std::vector<std::uint8_t>> buffers;
+  std::uint64_t page_B = 0;
+  std::uint64_t requests = 0;
+  std::uint64_t completions = 0;
+  for (const std::uint32_t offset_B : {0U, 1U, 3U, 4U, 127U, 128U, 255U, 3583U, 4095U}) {
+    for (const std::uint32_t wanted_B : {1U, 4U, 127U, 128U, 129U, 255U, 256U, 257U, 512U, 513U, 1500U, 4096U}) {
+      const std::uint32_t length_B = std::min(wanted_B, 4096 - offset_B);
+      auto& written = buffers.emplace_back(length_B);
+      std::ranges::generate(written, [n = wanted_B]() mutable { return static_cast<std::uint8_t>(n++ % 251); });
+      bench.submit(1us, HostOperation::write, page_B + offset_B, written);
+      bench.submit(1us, HostOperation::read, page_B + offset_B, buffers.emplace_back(length_B));
+      page_B += 4096;
+      // Count, byte by byte, where a new TLP must begin.
+      for (std::uint32_t i = 0; i < length_B; ++i) {
+        const bool begins_read = i == 0 || (i + (offset_B % 4)) % 512 == 0;
+        requests += (begins_read ? 1 : 0) + (i == 0 || (i + (offset_B % 4)) % 256 == 0 ? 1 : 0);
+        completions += begins_read || (offset_B + i) % 128 == 0 ? 1 : 0;
+      }
+    }
+  }
+  bench.simulation.run();
+  for (std::size_t i = 0; i < buffers.size(); i += 2) {
+    REQUIRE(buffers[i + 1] == buffers[i]);
+  }
+  CHECK(bench.core.replies.size() == buffers.size());
+  CHECK(bench.counter("dut.nic.tx_tlps") == requests);
+  CHECK(bench.counter("dut.root.tx_tlps") == completions);
+  CHECK(bench.counter("dut.nic.credits_missing") == 0);
+  CHECK(bench.simulation.buffers.in_use() == 0);
+}
+
+TEST_CASE("A write passes reads that lack credits") {
+  DmaBench bench({{"non_posted_headers", "1"}});
+  std::array<std::uint8_t, 2048> read{};
+  std::array<std::uint8_t, 64> written{};
+  bench.submit(1us, HostOperation::read, 0, read, ports::Ordering::relaxed);
+  bench.submit(1020ns, HostOperation::write, 4096, written);
+  bench.simulation.run();
+  REQUIRE(bench.core.replies.size() == 2);
+  CHECK(bench.core.replies[0].value.operation == HostOperation::write);
+  CHECK(bench.core.replies[0].at < 1100ns);
+  // Four requests, each after the credit of the one before has come round.
+  CHECK(bench.core.replies[1].at - 1us > 4 * (90ns + 60ns + 90ns + 60ns + 90ns));
+}
+
+TEST_CASE("A read does not pass writes that lack credits") {
+  DmaBench bench({{"posted_data", "16"}});
+  std::vector<std::uint8_t> written(1024, 7);
+  std::array<std::uint8_t, 4> read{};
+  bench.submit(1us, HostOperation::write, 0, written);
+  bench.submit(1100ns, HostOperation::read, 1020, read, ports::Ordering::relaxed);
+  bench.simulation.run();
+  CHECK(read[3] == 7);
+  CHECK(bench.counter("dut.nic.posted_credits.stall_ns") > 3 * (90 + 60 + 90 + 60 + 90) - 50);
+}
+
+TEST_CASE("With one tag, reads take turns") {
+  DmaBench bench({{"tags", "1"}});
+  std::array<std::uint8_t, 4096> read{};
+  bench.submit(1us, HostOperation::read, 0, read, ports::Ordering::relaxed);
+  bench.simulation.run();
+  const double round_trip_ns = (2 * 31) + (24 * kByte_ns) + 90 + 60 + 4 + 90 + 60 + (4 * 148 * kByte_ns) + 90 + 24;
+  CHECK(sim::to_ns(bench.core.replies.at(0).at - 1us) == within(0.01, 8 * round_trip_ns));
+}
+
+TEST_CASE("Reads of nothing come back as errors, in both directions") {
+  DmaBench bench;
+  std::array<std::uint8_t, 1024> read{};
+  bench.submit(1us, HostOperation::read, 2 * sim::kGiB, read);
+  const std::uint64_t& word = bench.core.processor.read(1us, {"", 0x40, ""});
+  bench.simulation.run();
+  CHECK(bench.core.replies.at(0).value.status == ports::HostStatus::bus_error);
+  CHECK(word == test::RegisterMaster::kBusError);
+  CHECK(bench.counter("dut.root.unsupported_requests") == 2);
+}
+
+TEST_CASE("DLLP intervals are those of the specification's table") {
+  const auto symbols = [](const char* gen, const char* lanes, const char* mps, double symbol_ns) {
+    sim::Settings settings;
+    settings.set("gen", gen, "");
+    settings.set("lanes", lanes, "");
+    settings.set("mps", mps, "");
+    return sim::to_ns(Config{sim::Params(settings)}.dllp_interval()) / symbol_ns;
+  };
+  CHECK(symbols("3", "8", "256", 130.0 / 128) == Approx(203));
+  CHECK(symbols("3", "16", "128", 130.0 / 128) == Approx(144));
+  CHECK(symbols("2", "1", "128", 2) == Approx(288));
+}
+
+}  // namespace
+}  // namespace nicsim::pcie

@@ -1,0 +1,81 @@
+#include "sim/random.h"
+#include "sim/storage.h"
+#include "tests/support/bench.h"
+#include "tests/support/test.h"
+
+namespace nicsim::sim {
+namespace {
+
+TEST_CASE("The calendar runs processes by time and then by construction, each at its earliest wake-up") {
+  test::Bench bench;
+  Random random(1);
+  std::vector<std::pair<Time, std::size_t>> expected;
+  std::vector<std::pair<Time, std::size_t>> seen;
+  for (std::size_t i = 0; i < 200; ++i) {
+    const Time time = 1ns * (1 + random.below(50));
+    bench.at(time, [&, i] { seen.emplace_back(bench.scope.now(), i); });
+    expected.emplace_back(time, i);
+  }
+  for (std::size_t i = 0; i < 200; ++i) {
+    const Time again = 1ns * (1 + random.below(50));
+    bench.steps[i].wake_at(again);
+    expected[i].first = std::min(expected[i].first, again);
+  }
+  bench.simulation.run();
+  std::ranges::sort(expected);
+  CHECK(seen == expected);
+  CHECK(bench.simulation.calendar.kernel_events() <= 2);
+  CHECK(kernel_time() == expected.back().first);
+}
+
+TEST_CASE("A reader in the middle of a train sees just the writes that have landed") {
+  test::Bench bench;
+  Storage storage(bench.simulation.calendar);
+  bench.at(1ns, [&] {
+    const BufferRef data = bench.simulation.buffers.take(12);
+    std::ranges::fill(data->bytes(), 1);
+    Timetable times(bench.simulation.buffers);
+    for (const Time time : {10ns, 20ns, 30ns}) {
+      times.push_back(time);
+    }
+    storage.book({times, 1us, {kPage_B - 6}, data->bytes(), data, {}, 0, Storage::Kind::write});
+  });
+  std::vector<std::ptrdiff_t> landed_B;
+  for (const Time time : {Time(10ns) - kInstant, Time(10ns), Time(29ns), Time(30ns)}) {
+    bench.at(time, [&] {
+      std::array<std::uint8_t, 12> bytes{};
+      storage.read({kPage_B - 6}, bytes);
+      landed_B.push_back(std::ranges::count(bytes, 1));
+    });
+  }
+  bench.simulation.run();
+  CHECK(landed_B == std::vector<std::ptrdiff_t>{0, 4, 8, 12});
+  CHECK(bench.simulation.buffers.in_use() == 0);
+}
+
+TEST_CASE("A booked read takes the bytes of its own instant") {
+  test::Bench bench;
+  Storage storage(bench.simulation.calendar);
+  std::array<std::uint8_t, 1> read{};
+  bench.at(1ns, [&] { storage.book({{bench.simulation.buffers, 20ns}, 50ns, {0}, read, nullptr}); });
+  bench.at(19ns, [&] { storage.write({0}, std::array<std::uint8_t, 1>{1}); });
+  bench.at(21ns, [&] { storage.write({0}, std::array<std::uint8_t, 1>{2}); });
+  bench.simulation.run();
+  CHECK(read[0] == 1);
+}
+
+TEST_CASE("Overlapping spans give each instant to one stage") {
+  Spans spans;
+  spans.set_recording(true);
+  spans.extend(spans.open(Activity::dma, 10ns), 60ns);
+  spans.add(Activity::translation, 20ns, 30ns);
+  spans.add(Activity::wire, 50ns, 200ns);
+  const Spans::Attribution parts = spans.attribute(0ns, 100ns);
+  CHECK(parts.stages[static_cast<std::size_t>(Stage::dma)] == 30ns);
+  CHECK(parts.stages[static_cast<std::size_t>(Stage::translation)] == 10ns);
+  CHECK(parts.stages[static_cast<std::size_t>(Stage::wire)] == 50ns);
+  CHECK(parts.unexplained == 10ns);
+}
+
+}  // namespace
+}  // namespace nicsim::sim
