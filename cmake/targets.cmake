@@ -1,5 +1,7 @@
 function(nicsim_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion $<$<BOOL:${NICSIM_WERROR}>:-Werror>)
+  # GCC 12 sees overreads that are not there in Boost's small_vector.
+  target_link_options(${target} PUBLIC $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread>)
 endfunction()
 
 # nicsim_library(NAME GLOB... [EXCLUDE FILE...])

@@ -99,8 +99,8 @@ void check_shortcuts(std::uint64_t seed) {
   }
 }
 
-TEST_CASE("Shortcuts change no result, counter or frame: first seed") { check_shortcuts(1); }
-TEST_CASE("Shortcuts change no result, counter or frame: second seed") { check_shortcuts(2); }
+TEST_CASE("Shortcuts change no result or frame (first seed)") { check_shortcuts(1); }
+TEST_CASE("Shortcuts change no result or frame (second seed)") { check_shortcuts(2); }
 
 TEST_CASE("The same input and seed give the same bytes, and another seed does not") {
   const std::string line = "send_bw -s 5000 -n 50 -q 2 -u 4 --window 1MiB --fault drop:rate=0.01 --pcap ";

@@ -62,7 +62,7 @@ TEST_CASE("Each action has its effect, and its counter") {
   for (const auto& [fault, counter] : {std::pair{"corrupt:node=0,frame=3", "node1.cmac.rx_crc_errors"},
                                        {"corrupt:node=0,frame=3,fcs=good", "node1.nic.rx_icrc_encapsulated"},
                                        {"duplicate:qp=17,opcode=write_middle,count=1", "node1.nic.duplicate_request"},
-                                       {"reorder:node=0,frame=3", "node1.nic.out_of_sequence"},
+                                       
                                        {"delay:node=0,frame=3,by=5us", "node1.nic.out_of_sequence"},
                                        {"fec:node=0,frame=3", "node1.cmac.rx_fec_uncorrectable_blocks"},
                                        {"drop:node=0,time=100us", "link.dropped_by_fault"},
@@ -70,6 +70,8 @@ TEST_CASE("Each action has its effect, and its counter") {
     INFO(fault);
     CHECK(run(fmt::format("write_bw -n 30 --verify --fault {}", fault)).counter(counter) == 1);
   }
+  // Frame 4 comes early and is dropped. Frame 3 then fills the gap, and frame 5 shows another.
+  CHECK(run("write_bw -n 30 --verify --fault reorder:node=0,frame=3").counter("node1.nic.out_of_sequence") == 2);
   // A codeword is 640 bytes long, so after the frame that it ends it takes two more of 338.
   CHECK(run("write_bw -n 1 -m 256 --set host.page_size=2MiB --fault fec:node=0,frame=9")
             .counter("node1.cmac.rx_crc_errors") == 3);

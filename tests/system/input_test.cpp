@@ -110,7 +110,7 @@ TEST_CASE("roce100 is the reference design, and its file agrees with the declare
 // Each is set to both ends of its range, or to each of its choices, under loads that between them use everything.
 TEST_CASE("Every parameter takes effect", "[slow]") {
   const std::array loads = {
-      "send_bw -b -s 9000 -n 40 -q 2 --window 4MiB --set host.page_size=64KiB --set iommu.entries=8",
+      "send_bw -b -s 9000 -n 40 -q 2 --window 4MiB --set host.page_size=64KiB --set iommu.entries=8 --set pcie.mps=128",
       "read_bw -s 256KiB -n 6 --memory gpu --set node0.pcie.lanes=2",
       "write_bw -s 64 -n 200 -l 100 -I 64",
       "atomic_bw -n 40",

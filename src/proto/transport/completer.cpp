@@ -169,8 +169,10 @@ void Requester::on_data(const Packet& packet) {
 
 /// A response has passed a READ or atomic whose data never came.
 void Requester::on_gap(Psn psn) {
-  // The responses already on their way say nothing new. One that starts over belongs to the retry.
-  const bool is_news = !is_recovering_ || (last_gap_psn_ && psn < *last_gap_psn_);
+  // The responses already on their way say nothing new. One that starts over probably belongs to the retry,
+  // but may only be late, so that guess may use up just half of the retries.
+  const bool starts_over = last_gap_psn_ && psn < *last_gap_psn_ && retries_used_ < qp_.attributes.retry_count / 2;
+  const bool is_news = !is_recovering_ || starts_over;
   if (!window_.empty() && is_news && !is_in_rnr_wait_) {
     qp_.actions.count(Incident::implied_nak);
     retry("a response was lost");
