@@ -5,6 +5,8 @@ include(Catch)
 set(NICSIM_NIC_CAPTURES ${PROJECT_SOURCE_DIR}/../shared/captures CACHE PATH
     "A folder of further RoCEv2 captures to test with. Those tests are skipped if it is absent.")
 
+set(NICSIM_TEST_SPEC "*" CACHE STRING "Which cases CTest runs, as a Catch2 test spec")
+
 # The tests spend their time in the libraries, so they themselves are built for a quick compile.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
 add_compile_options(-O0)
@@ -24,6 +26,10 @@ target_precompile_headers(nicsim_tests PRIVATE support/test.h)
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 add_dependencies(nicsim_tests nicsim remote_counter)
 # SystemC allows one simulation in a process, so each case gets its own.
-catch_discover_tests(nicsim_tests PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
+# Those tagged [slow] only repeat, at length, what the others take through the sanitizers.
+catch_discover_tests(nicsim_tests TEST_SPEC ${NICSIM_TEST_SPEC} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")
 
 add_subdirectory(bench)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_subdirectory(fuzz)
+endif()

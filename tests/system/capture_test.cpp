@@ -36,8 +36,9 @@ bool has_right_icrc(proto::ConstBytes frame) {
 TEST_CASE("tshark decodes every frame of our captures, and zlib confirms every ICRC") {
   for (const char* workload :
        {"write_bw -s 9001 -b", "read_bw -s 9002 -m 1024", "send_bw -s 4099 --set link.ip=v6 --set link.vlan=7",
-        "write_bw -s 0", "read_bw -s 0", "send_lat", "write_lat -s 1", "send_bw -s 0", "send_bw -c UD -s 2", "atomic_bw -A CMP_AND_SWAP", "send_bw -c UD -s 300",
-        "write_bw -c UC -s 5000", "send_bw -s 9000 -u 3 --fault drop:rate=0.02"}) {
+        "write_bw -s 0", "read_bw -s 0", "send_lat", "write_lat -s 1", "send_bw -s 0", "send_bw -c UD -s 2",
+        "atomic_bw -A CMP_AND_SWAP", "send_bw -c UD -s 300", "write_bw -c UC -s 5000",
+        "send_bw -s 9000 -u 3 --fault drop:rate=0.02"}) {
     INFO(workload);
     const Outcome outcome = run(fmt::format("{} -n 200 --verify --pcap c.pcap", workload));
     const Outcome decoded = shell(

@@ -62,7 +62,7 @@ TEST_CASE("Each action has its effect, and its counter") {
   for (const auto& [fault, counter] : {std::pair{"corrupt:node=0,frame=3", "node1.cmac.rx_crc_errors"},
                                        {"corrupt:node=0,frame=3,fcs=good", "node1.nic.rx_icrc_encapsulated"},
                                        {"duplicate:qp=17,opcode=write_middle,count=1", "node1.nic.duplicate_request"},
-                                       
+
                                        {"delay:node=0,frame=3,by=5us", "node1.nic.out_of_sequence"},
                                        {"fec:node=0,frame=3", "node1.cmac.rx_fec_uncorrectable_blocks"},
                                        {"drop:node=0,time=100us", "link.dropped_by_fault"},

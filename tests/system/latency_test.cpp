@@ -67,8 +67,7 @@ TEST_CASE("Past the TLB's reach latency rises by the walks, and larger pages und
   CHECK(huge_pages.counter("node1.nic.tlb.misses") <= 16);
   // At each end the NIC reads one entry over PCIe, in about 710 ns, and the IOMMU one from memory, in 91.
   CHECK(large.result("t_typical_us") - small.result("t_typical_us") == within(0.1, 2 * (0.710 + 0.091)));
-  CHECK(stage(large, "translation") - stage(small, "translation") ==
-        within(0.1, 2 * (710 + 91)));
+  CHECK(stage(large, "translation") - stage(small, "translation") == within(0.1, 2 * (710 + 91)));
   CHECK(huge_pages.result("t_typical_us") == within(0.01, small.result("t_typical_us")));
 }
 

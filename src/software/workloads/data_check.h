@@ -27,7 +27,9 @@ class DataCheck final : sim::StorageObserver {
   std::uint64_t announce(std::uint32_t qp, std::uint64_t offset_B, proto::Psn first_psn, bool is_inline);
 
   /// The last byte of a message that is polled for. It differs from what its slot held.
-  static std::uint8_t marker(std::uint64_t earlier_uses) { return static_cast<std::uint8_t>(0x50 + (earlier_uses % 16)); }
+  static std::uint8_t marker(std::uint64_t earlier_uses) {
+    return static_cast<std::uint8_t>(0x50 + (earlier_uses % 16));
+  }
 
   /// Throws unless the QP's first `messages` have landed.
   void require_landed(std::uint32_t qp, std::uint64_t messages) const;

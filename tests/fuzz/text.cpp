@@ -1,0 +1,33 @@
+// What users type: quantities and faults. Anything but an InputError is a bug.
+
+#include "models/link/fault.h"
+#include "sim/error.h"
+#include "sim/quantity.h"
+
+namespace {
+
+template <class Parse>
+bool accepts(const Parse& parse) {
+  try {
+    parse();
+    return true;
+  } catch (const nicsim::sim::InputError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t length) {
+  using namespace nicsim::sim;  // NOLINT(google-build-using-namespace)
+  using enum Dimension;
+  const std::string text(data, data + length);
+  for (const Dimension dimension : {count, size, time, frequency, rate}) {
+    if (std::uint64_t value = 0; accepts([&] { value = parse_quantity(text, dimension); })) {
+      ensure(parse_quantity(format_quantity(value, dimension), dimension) == value,
+             "a value does not survive printing");
+    }
+  }
+  accepts([&] { nicsim::link::parse_fault(text, 2); });
+  return 0;
+}
