@@ -1,5 +1,7 @@
 #include "models/cmac/transmitter.h"
 
+#include <algorithm>
+
 namespace nicsim::cmac {
 namespace {
 

@@ -1,5 +1,7 @@
 #include "models/link/fault_selector.h"
 
+#include <algorithm>
+
 namespace nicsim::link {
 namespace {
 

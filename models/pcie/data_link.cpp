@@ -1,5 +1,7 @@
 // The parts of Port that deal in DLLPs: credits and acknowledgements.
 
+#include <algorithm>
+
 #include "models/pcie/port.h"
 
 namespace nicsim::pcie {

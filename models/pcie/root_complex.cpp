@@ -1,5 +1,7 @@
 #include "models/pcie/root_complex.h"
 
+#include <algorithm>
+
 namespace nicsim::pcie {
 
 using sim::Time;

@@ -1,5 +1,7 @@
 #include "models/pcie/switch.h"
 
+#include <algorithm>
+
 namespace nicsim::pcie {
 
 Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,

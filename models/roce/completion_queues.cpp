@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace nicsim::roce {
 
 namespace reg = proto::nic_registers;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "proto/device/descriptors.h"
 
 namespace nicsim::roce {

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "platforms/cli/commands.h"
 #include "platforms/cli/run_options.h"
 #include "software/workloads/perftest.h"

@@ -1,5 +1,6 @@
 #include "proto/device/descriptors.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "sim/units.h"

@@ -1,5 +1,7 @@
 #include "proto/wire/ethernet.h"
 
+#include <algorithm>
+
 namespace nicsim::proto {
 namespace {
 

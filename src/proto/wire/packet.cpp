@@ -1,5 +1,7 @@
 #include "proto/wire/packet.h"
 
+#include <algorithm>
+
 namespace nicsim::proto {
 namespace {
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "proto/device/address_map.h"
 #include "software/driver/cmac_driver.h"
 

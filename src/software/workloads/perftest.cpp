@@ -1,5 +1,7 @@
 #include "software/workloads/perftest.h"
 
+#include <algorithm>
+
 #include "software/workloads/latency_samples.h"
 
 namespace nicsim::workloads {
