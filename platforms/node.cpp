@@ -28,7 +28,7 @@ software::PortSettings port_settings(const cmac::Config& mac, const link::Config
 Nic::Nic(const sc_core::sc_module_name& name, const sim::Scope& node, const NodeConfig& config,
          const link::Config& link)
     : sc_module(name),
-      endpoint("endpoint", node.child("nic").part("dma"), node.child("pcie").part("nic"), config.pcie, config.dma,
+      endpoint("endpoint", node.child("nic"), node.child("pcie").part("nic"), config.pcie, config.dma,
                {sim::Clock(config.nic.clock), config.nic.width_B()}, map::kNicBar),
       tlb("tlb", node.child("nic.tlb"), config.tlb, sim::Clock(config.nic.clock)),
       engine("engine", node.child("nic"), config.nic),

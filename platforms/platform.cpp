@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace nicsim::platforms {
 namespace {
@@ -87,10 +88,14 @@ Platform::Platform(const Design& design, const RunOptions& options)
 }
 
 bool Platform::is_stuck(Time since) const {
-  return std::ranges::all_of(nodes_, [&](const auto& node) {
-    return std::min(node->processor.blocked_since(), node->processor.finished_at()) <= since &&
-           !node->nic.engine.can_progress();
-  });
+  auto best = roce::Transport::Outlook::idle;
+  for (const auto& node : nodes_) {
+    if (std::min(node->processor.blocked_since(), node->processor.finished_at()) > since) {
+      return false;
+    }
+    best = std::max(best, node->nic.engine.outlook());
+  }
+  return best == roce::Transport::Outlook::refused_forever;
 }
 
 void Platform::simulate(report::Results& results) {

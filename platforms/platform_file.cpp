@@ -122,6 +122,9 @@ void flatten(const toml::table& table, const std::string& prefix, const Source& 
 std::string load(const Source& source, std::vector<Source> chain, sim::Settings& settings) {
   std::map<std::string, Value> values;
   flatten(parse(source), "", source, values);
+  if (values.empty()) {
+    throw InputError(fmt::format("{}: the file sets nothing; for the reference design, name roce100", source.label));
+  }
   if (const auto format = values.extract("format"); format && format.mapped().text != std::to_string(kPlatformFormat)) {
     throw InputError(fmt::format("{}: the file has format {}, and this nicsim reads format {}; use a newer nicsim",
                                  format.mapped().where, format.mapped().text, kPlatformFormat));

@@ -1,5 +1,7 @@
 #include "models/cmac/cmac.h"
 
+#include <utility>
+
 namespace nicsim::cmac {
 namespace {
 

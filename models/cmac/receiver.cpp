@@ -1,5 +1,7 @@
 #include "models/cmac/receiver.h"
 
+#include <utility>
+
 namespace nicsim::cmac {
 namespace {
 

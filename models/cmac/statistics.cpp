@@ -1,6 +1,7 @@
 #include "models/cmac/statistics.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "proto/wire/ethernet.h"
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "proto/device/descriptors.h"
 
 namespace nicsim::host {

@@ -32,7 +32,7 @@ sim::Time parse_time(const std::string& text, std::string_view allowed) {
   return sim::Time(static_cast<std::int64_t>(sim::parse_quantity(text, Dimension::time, allowed)));
 }
 
-double parse_rate(std::string_view text) {
+double parse_rate(const std::string& text) {
   const bool is_percent = text.ends_with('%');
   const char* end = text.data() + text.size() - (is_percent ? 1 : 0);
   double value = 0;

@@ -79,16 +79,15 @@ void Completer::finish(TlpTrain& requests) {
     complete(requests, 0, piece_B, requests.length_B / piece_B);
     return;
   }
-  while (true) {
-    const bool is_last = requests.times.size() == 1;
-    const TlpTrain request = is_last ? std::move(requests) : requests.split_front(1);
+  const auto complete_one = [&](const TlpTrain& request) {
     sim::for_each_piece<std::uint32_t>(
         request.address.value, request.length_B, piece_B,
         [&](std::uint32_t offset_B, std::uint32_t length_B) { complete(request, offset_B, length_B, 1); });
-    if (is_last) {
-      return;
-    }
+  };
+  while (requests.times.size() > 1) {
+    complete_one(requests.split_front(1));
   }
+  complete_one(requests);
 }
 
 /// Sends `each` completions of `length_B` for each request, from `offset_B` into it.

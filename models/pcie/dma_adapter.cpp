@@ -29,9 +29,9 @@ DmaAdapter::DmaAdapter(const sc_core::sc_module_name& name, const sim::Scope& co
       tx_latency_(clock_.time_of(dma.tx_cycles)),
       max_payload_B_(config.max_payload_B),
       max_read_request_B_(config.max_read_request_B),
-      writer_(core, "write_path", datapath, core.window("write_buffer", sim::WindowDepth::tags), dma.write_buffer_B,
-              [this] { run_writes(); }),
-      reader_(core, "read_path", datapath, bus.window("tags", sim::WindowDepth::tags), config.tags,
+      writer_(core, "dma.write_path", datapath, core.window("dma.write_buffer", sim::WindowDepth::tags),
+              dma.write_buffer_B, [this] { run_writes(); }),
+      reader_(core, "dma.read_path", datapath, bus.window("tags", sim::WindowDepth::tags), config.tags,
               [this] { run_reads(); }),
       // Each read in flight holds a tag, but for the one that waits for its first.
       reads_(config.tags + 1) {
@@ -76,7 +76,7 @@ void DmaAdapter::Engine::schedule(Time ready, std::uint32_t count, std::int64_t 
 }
 
 /// Sends as much of the engine's job as it can, in TLPs of up to `limit_B`. True once that is all of it.
-bool DmaAdapter::issue(Engine& engine, sim::Timed<Job>& timed, std::uint32_t limit_B, TlpKind kind) {
+bool DmaAdapter::issue(Engine& engine, sim::Timed<DmaJob>& timed, std::uint32_t limit_B, TlpKind kind) {
   const ports::HostRequest& request = timed.value.request;
   std::uint32_t& issued_B = timed.value.issued_B;
   const bool is_write = kind == TlpKind::write;

@@ -20,6 +20,15 @@ struct DmaConfig {
       params.size({"write_buffer", "8KiB", "4KiB..16MiB", assumed, "Write data between the DMA engine and the link"});
 };
 
+/// A host request that a DMA engine is working on.
+struct DmaJob {
+  ports::HostRequest request;
+  std::uint32_t issued_B = 0;
+  std::uint16_t read_slot = 0;
+
+  [[nodiscard]] int rank() const { return static_cast<int>(request.ordering); }
+};
+
 /// The NIC's PCIe endpoint: a host port on one side, and on the other a link and the accesses to its BAR.
 ///
 /// One engine cuts writes at the MPS and sends them in order, at the width of the NIC's datapath.
@@ -43,14 +52,6 @@ class DmaAdapter : public sc_core::sc_module {
   static constexpr std::uint8_t kWriteSource = 1;
   static constexpr std::uint8_t kReadSource = 2;
 
-  struct Job {
-    ports::HostRequest request;
-    std::uint32_t issued_B = 0;
-    std::uint16_t read_slot = 0;
-
-    [[nodiscard]] int rank() const { return static_cast<int>(request.ordering); }
-  };
-
   struct Engine {
     Engine(const sim::Scope& core, std::string_view name, const Datapath& datapath, sim::Load& window,
            std::int64_t room, std::function<void()> run);
@@ -58,8 +59,8 @@ class DmaAdapter : public sc_core::sc_module {
     void give(std::int64_t amount, sim::Time at);
 
     sim::Process process;
-    sim::Inbox<Job> jobs{process};
-    std::optional<sim::Timed<Job>> current;
+    sim::Inbox<DmaJob> jobs{process};
+    std::optional<sim::Timed<DmaJob>> current;
     sim::Serialiser path;
     /// Bytes of the write buffer, or tags.
     sim::CreditPool<> credits;
@@ -71,7 +72,7 @@ class DmaAdapter : public sc_core::sc_module {
   };
 
   void on_request(sim::Time at, ports::HostRequest& request);
-  bool issue(Engine& engine, sim::Timed<Job>& timed, std::uint32_t limit_B, TlpKind kind);
+  bool issue(Engine& engine, sim::Timed<DmaJob>& timed, std::uint32_t limit_B, TlpKind kind);
   void run_writes();
   void run_reads();
   void on_received(TlpTrain& train);

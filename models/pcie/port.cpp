@@ -111,7 +111,7 @@ void Port::transmit(TlpTrain&& train, Time start) {
   occupy_link(train, start);
   tlps_waiting_ -= count;
   tlps_ += count;
-  tlp_bytes_ += count * train.wire_B();
+  tlp_bytes_ += std::uint64_t{count} * train.wire_B();
   owner_.sent(train);
   const Time first = train.times.front();
   out.send(first, std::move(train));

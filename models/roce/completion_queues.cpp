@@ -69,9 +69,7 @@ bool CompletionQueues::write(CqNumber cq, proto::QueueEntry entry, bool is_trace
   Queue& queue = queues_[static_cast<std::size_t>(cq)];
   if (queue.has_overrun || queue.produced - queue.consumed >= queue.depth) {
     ++overruns_;
-    if (!std::exchange(queue.has_overrun, true) && cq != reg::kEventQueue) {
-      raise({proto::EventKind::cq_overrun, static_cast<std::uint32_t>(cq)});
-    }
+    queue.has_overrun = true;
     return false;
   }
   entry.back() = proto::owner_bit(queue.produced, queue.depth);
@@ -85,13 +83,16 @@ bool CompletionQueues::write(CqNumber cq, proto::QueueEntry entry, bool is_trace
 void CompletionQueues::complete(CqNumber cq, const proto::Completion& completion) {
   // Software that measures latency does not wait for the completion of its own SEND or WRITE.
   const bool is_traced = proto::fetches(completion.operation) || proto::is_receive(completion.operation);
+  Queue& queue = queues_[static_cast<std::size_t>(cq)];
+  const bool had_overrun = queue.has_overrun;
   if (write(cq, proto::encode(completion), is_traced)) {
     ++completions_;
-    Queue& queue = queues_[static_cast<std::size_t>(cq)];
     if (completion.solicited || completion.status != proto::Status::success) {
       queue.solicited_end = queue.produced;
     }
     notify_if_armed(cq);
+  } else if (!had_overrun) {
+    raise({proto::EventKind::cq_overrun, static_cast<std::uint32_t>(cq)});
   }
 }
 

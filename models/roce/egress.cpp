@@ -89,6 +89,10 @@ void Transmitter::run_egress() {
   }
   while (pauses_.ready()) {
     pause_stall_.time += scope_.now() - paused_since_.value_or(scope_.now());
+    if (paused_since_ && short_of_buffer_since_) {
+      // The buffer was full because of the pause.
+      short_of_buffer_since_ = std::max(*short_of_buffer_since_, scope_.now());
+    }
     paused_since_ = pauses_.pop() ? std::optional(scope_.now()) : std::nullopt;
   }
   while (mac_space_B_ > 0 && !paused_since_) {

@@ -19,7 +19,7 @@ class Engine : public sc_core::sc_module {
   sim::Target<ports::ReceiveStream>& mac_rx() { return transport_.receiver.mac; }
   sim::Initiator<ports::PauseSignals>& pause() { return transport_.pause; }
 
-  [[nodiscard]] bool can_progress() const { return transport_.can_progress(); }
+  [[nodiscard]] Transport::Outlook outlook() const { return transport_.outlook(); }
 
  private:
   using Result = std::optional<std::uint32_t>;

@@ -1,5 +1,7 @@
 #include "models/roce/receiver.h"
 
+#include <utility>
+
 #include "proto/wire/icrc.h"
 
 namespace nicsim::roce {
@@ -45,6 +47,7 @@ void Receiver::admit(Time at, ports::Frame frame) {
   const std::uint32_t buffer_B = sim::round_up(length_B, kBufferCell_B);
   if (fill_B_ + buffer_B > capacity_B_) {
     ++overflows_;
+    overflow_time_.time += frame.duration;
     return;
   }
   fill_B_ += buffer_B;

@@ -62,6 +62,7 @@ class Receiver {
   std::uint32_t fill_B_ = 0;
   bool is_congested_ = false;
 
+  sim::Load& overflow_time_ = scope_.window("rx_buffer", sim::WindowDepth::overflow);
   sim::Counter packets_ = scope_.counter("rcvd_pkts", "packets", "Valid RoCE packets for a QP of this NIC");
   sim::Counter peak_fill_ = scope_.counter("rx_buffer_peak_bytes", "B", "The most that the receive buffer held");
   sim::Counter overflows_ =

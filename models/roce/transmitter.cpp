@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace nicsim::roce {
 namespace {
@@ -113,7 +114,8 @@ Transmitter::Pending Transmitter::make_frame(QueuePair& qp, const proto::Transpo
 
 Transmitter::Pending& Transmitter::reserve(Pending pending, sim::Cycles latency) {
   const Time now = scope_.now();
-  buffer_.take(pending.layout.frame_B(), now, std::exchange(short_of_buffer_since_, std::nullopt).value_or(now));
+  buffer_.take(pending.layout.frame_B(), now,
+               std::min(now, std::exchange(short_of_buffer_since_, std::nullopt).value_or(now)));
   pending.scheduled = now;
   pending.headers_ready = clock_.edge_after(issue_.occupy(now, config_.packet_cycles).begin, latency);
   return pending_.push(std::move(pending), now);

@@ -60,11 +60,17 @@ void Transport::modify(QueuePair& qp, const proto::QpAttributes& attributes) {
   transmitter.wake(qp);
 }
 
-bool Transport::can_progress() const {
-  return std::ranges::any_of(contexts.qps, [](const auto& qp) {
-    return !qp->connection.requester.is_drained() && !qp->connection.requester.retries_forever() &&
-           (qp->timer_deadline != sim::kNever || !qp->connection.requester.awaits_reply());
-  });
+Transport::Outlook Transport::outlook() const {
+  Outlook best = Outlook::idle;
+  for (const auto& qp : contexts.qps) {
+    const proto::Requester& requester = qp->connection.requester;
+    if (requester.retries_forever()) {
+      best = Outlook::refused_forever;
+    } else if (!requester.is_drained() && (qp->timer_deadline != sim::kNever || !requester.awaits_reply())) {
+      return Outlook::progressing;
+    }
+  }
+  return best;
 }
 
 std::string Transport::describe(QueuePair& qp) const {

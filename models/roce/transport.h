@@ -17,8 +17,9 @@ class Transport {
   [[nodiscard]] proto::QpNumber next_qp_number() const;
   void modify(QueuePair& qp, const proto::QpAttributes& attributes);
 
-  /// Whether any QP has work outstanding that will complete or fail without software's help.
-  [[nodiscard]] bool can_progress() const;
+  enum class Outlook : std::uint8_t { idle, refused_forever, progressing };
+  /// The best among the QPs. One that is progressing will complete or fail without software's help.
+  [[nodiscard]] Outlook outlook() const;
 
   FrontEnd& front_end;
   proto::TransportOptions options;

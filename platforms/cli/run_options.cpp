@@ -32,6 +32,11 @@ int RunArguments::print(const report::Results& results, const sim::Simulation& s
   for (const std::string& fault : results.faults_never_fired) {
     std::cerr << fmt::format("nicsim: the fault {} never fired\n", fault);
   }
+  for (const auto& [name, frames] : results.counters) {
+    if (frames > 0 && name.ends_with("rx_dropped_buffer_full") && results.error.empty()) {
+      std::cerr << fmt::format("nicsim: {} = {}: flow control did not protect the receive buffer\n", name, frames);
+    }
+  }
   if (shows_effort_) {
     std::cerr << fmt::format("kernel_events {} process_runs {}\n", simulation.calendar.kernel_events(),
                              simulation.calendar.process_runs());

@@ -100,10 +100,15 @@ std::optional<std::string> CaptureCheck::follow(const proto::Packet& packet) {
     return fmt::format("AETH syndrome {:#04x} is not allowed in {}", static_cast<unsigned>(aeth.syndrome), opcode.name);
   }
   if (opcode.kind == PacketKind::acknowledge) {
-    ++(aeth.is_ack() ? flow.acks : aeth.is_rnr_nak() ? flow.rnr_naks : flow.naks);
+    (aeth.is_ack() ? flow.acks : aeth.is_rnr_nak() ? flow.rnr_naks : flow.naks) += packet.has_all_headers() ? 1U : 0U;
     return std::nullopt;
   }
-  return (opcode.is_response() ? flow.responses : flow.requests).add(packet, flow.mtu_B);
+  // READ requests do not show their path MTU, but the responses to them do.
+  const proto::Route& route = packet.route;
+  std::uint32_t& pair_mtu_B = mtus_B_[std::minmax(route.source_ip, route.destination_ip)];
+  std::optional problem = (opcode.is_response() ? flow.responses : flow.requests).add(packet, flow.mtu_B, pair_mtu_B);
+  pair_mtu_B = opcode.is_last() ? pair_mtu_B : flow.mtu_B;
+  return problem;
 }
 
 std::string CaptureCheck::flow_table() const {

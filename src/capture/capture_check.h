@@ -49,6 +49,8 @@ class CaptureCheck {
   [[nodiscard]] std::string notes() const;
 
   std::map<FlowKey, Flow> flows_;
+  /// The path MTU last seen between two addresses.
+  std::map<std::pair<proto::IpAddress, proto::IpAddress>, std::uint32_t> mtus_B_;
   std::uint64_t frames_ = 0, roce_frames_ = 0, pause_frames_ = 0, congestion_marks_ = 0;
   std::uint64_t snapshots_ = 0, unknown_opcodes_ = 0, valid_icrcs_ = 0, errors_ = 0;
   std::vector<std::string> first_errors_;

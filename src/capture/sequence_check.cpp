@@ -41,6 +41,9 @@ std::optional<Psn> SequenceCheck::next_after_read(Psn psn, std::uint32_t mtu_B) 
   if (!newest_ || !newest_read_B_) {
     return std::nullopt;
   }
+  if (is_newest_read_cut_) {
+    return std::max(psn, *newest_ + 1);
+  }
   const auto end_at = [&](std::uint64_t mtu) {
     return *newest_ +
            static_cast<std::uint32_t>(std::max<std::uint64_t>(1, sim::divide_up<std::uint64_t>(*newest_read_B_, mtu)));
@@ -86,6 +89,7 @@ void SequenceCheck::count(const proto::Packet& packet, std::uint32_t mtu_B) {
   }
   messages += opcode.is_last() ? 1U : 0U;
   newest_ = psn;
+  is_newest_read_cut_ = !packet.has_all_headers();
   newest_read_B_ = opcode.kind == PacketKind::read_request ? std::optional(packet.transport.length_B) : std::nullopt;
 }
 
@@ -94,7 +98,7 @@ std::optional<std::string> SequenceCheck::check_order(const proto::Packet& packe
   const Psn psn = packet.transport.psn;
   const std::optional before = previous_ && previous_->psn + 1 == psn ? previous_ : std::nullopt;
   std::optional<std::uint32_t> left_B = before && !opcode.is_first() ? before->left_B : std::nullopt;
-  if (opcode.kind == PacketKind::write && opcode.is_first()) {
+  if (opcode.kind == PacketKind::write && opcode.is_first() && packet.has_all_headers()) {
     left_B = packet.transport.length_B;
   }
   const std::uint32_t payload_B = packet.layout.payload_B;
@@ -115,9 +119,10 @@ std::optional<std::string> SequenceCheck::check_order(const proto::Packet& packe
   return std::nullopt;
 }
 
-std::optional<std::string> SequenceCheck::add(const proto::Packet& packet, std::uint32_t& mtu_B) {
+std::optional<std::string> SequenceCheck::add(const proto::Packet& packet, std::uint32_t& mtu_B,
+                                              std::uint32_t likely_mtu_B) {
   const std::optional bad_length = check_length(packet, mtu_B);
-  count(packet, mtu_B);
+  count(packet, mtu_B != 0 ? mtu_B : likely_mtu_B);
   const std::optional bad_order = check_order(packet);
   return bad_length ? bad_length : bad_order;
 }

@@ -13,8 +13,9 @@ namespace nicsim::capture {
 /// anywhere, so a rule counts as broken only between packets with consecutive PSNs.
 class SequenceCheck {
  public:
-  /// Returns the rule that the packet breaks, if any. `mtu_B` is the path MTU, or 0 until it is known.
-  std::optional<std::string> add(const proto::Packet& packet, std::uint32_t& mtu_B);
+  /// Returns the rule that the packet breaks, if any. `mtu_B` is the QP's path MTU, or 0 until it is known.
+  /// Until then `likely_mtu_B`, if not 0, says how many PSNs a READ takes.
+  std::optional<std::string> add(const proto::Packet& packet, std::uint32_t& mtu_B, std::uint32_t likely_mtu_B);
 
   std::uint64_t messages = 0;
   std::uint64_t gaps = 0;
@@ -45,6 +46,7 @@ class SequenceCheck {
   std::optional<proto::Psn> newest_;
   /// Set if the newest packet was a READ request, which takes a PSN for each of its responses.
   std::optional<std::uint32_t> newest_read_B_;
+  bool is_newest_read_cut_ = false;
   std::vector<Gap> open_gaps_;
 };
 

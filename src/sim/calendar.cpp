@@ -1,5 +1,7 @@
 #include "sim/calendar.h"
 
+#include <utility>
+
 #include "sim/error.h"
 
 namespace nicsim::sim {

@@ -5,6 +5,7 @@
 #include <exception>
 #include <functional>
 #include <systemc>
+#include <utility>
 #include <vector>
 
 #include "sim/units.h"

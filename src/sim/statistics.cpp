@@ -1,13 +1,14 @@
 #include "sim/statistics.h"
 
-#include <tuple>
+#include <utility>
 
 namespace nicsim::sim {
 namespace {
 
-// Shares of the elapsed time at which a resource counts as the limit.
+/// The share of the elapsed time for which a resource that is the limit is busy.
 constexpr double kSaturated = 0.9;
-constexpr double kMostlyStalled = 0.25;
+/// A window also stalls while a resource behind it works. It is the limit only if it stalls this much longer.
+constexpr double kExcessStall = 0.08;
 
 }  // namespace
 
@@ -32,15 +33,23 @@ Statistics::Snapshot Statistics::snapshot() const {
 }
 
 std::string Statistics::bottleneck(const Snapshot& start, Time elapsed) const {
-  std::string name = "round_trip";
-  std::tuple<bool, WindowDepth, double> worst{};
+  const auto share = [&](std::size_t i) { return to_ns(loads_[i].time - start[i]) / to_ns(elapsed); };
+  std::string name;
+  double busiest = 0;
+  for (std::size_t i = 0; i < start.size(); ++i) {
+    if (loads_[i].kind == Load::Kind::rate && share(i) > busiest) {
+      busiest = share(i);
+      name = loads_[i].bottleneck;
+    }
+  }
+  name = busiest >= kSaturated ? name : "round_trip";
+  std::pair<WindowDepth, double> innermost{};
   for (std::size_t i = 0; i < start.size(); ++i) {
     const Load& load = loads_[i];
-    const double share = to_ns(load.time - start[i]) / to_ns(elapsed);
-    const bool is_rate = load.kind == Load::Kind::rate;
-    const std::tuple rank{is_rate, load.depth, share};
-    if (share >= (is_rate ? kSaturated : kMostlyStalled) && rank > worst) {
-      worst = rank;
+    const bool is_limit =
+        load.depth == WindowDepth::overflow ? share(i) > 0 : busiest < kSaturated && share(i) >= busiest + kExcessStall;
+    if (const std::pair rank{load.depth, share(i)}; load.kind == Load::Kind::window && is_limit && rank > innermost) {
+      innermost = rank;
       name = load.bottleneck;
     }
   }

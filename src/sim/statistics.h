@@ -32,8 +32,8 @@ class Counter {
 };
 
 /// How near to the data a finite window sits. A full window fills those outside it too, so the
-/// innermost one that stalls is the cause.
-enum class WindowDepth : std::uint8_t { buffer, nic_walkers, tags, credits, host_walkers };
+/// innermost one that stalls is the cause. A buffer that overflows is the cause for however short a time.
+enum class WindowDepth : std::uint8_t { buffer, nic_walkers, tags, credits, host_walkers, overflow };
 
 /// The time that a resource spent working (a rate) or holding its users back (a window).
 struct Load {

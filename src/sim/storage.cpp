@@ -52,7 +52,7 @@ void Storage::book(Access&& access) {
   }
 }
 
-void Storage::carry_out(const Access& access, std::size_t length_B) {
+void Storage::carry_out(const Access& access, std::size_t length_B, Time last) {
   const std::span data(access.data.data(), length_B);
   for_each_piece(access.address.value, length_B, kPage_B, [&](std::size_t offset_B, std::size_t piece_B) {
     const PhysicalAddress at = access.address + offset_B;
@@ -65,7 +65,7 @@ void Storage::carry_out(const Access& access, std::size_t length_B) {
     } else if (access.kind == Kind::write) {
       std::ranges::copy(data.subspan(offset_B, piece_B), stored.begin());
       if (page.observer != nullptr) {
-        page.observer->after_write(observed_B, stored);
+        page.observer->after_write(observed_B, stored, last);
       }
     } else {
       if (page.observer != nullptr) {
@@ -82,11 +82,11 @@ void Storage::settle() {
     Access& access = booked_.front();
     const std::uint32_t due = access.times.count_until(now);
     if (due == access.times.size()) {
-      carry_out(access, access.data.size());
+      carry_out(access, access.data.size(), access.times.back());
       booked_.pop();
     } else {
       const std::size_t due_B = access.data.size() / access.times.size() * due;
-      carry_out(access, due_B);
+      carry_out(access, due_B, access.times[due - 1]);
       access.times.drop_front(due);
       access.address = access.address + due_B;
       access.data = access.data.subspan(due_B);
@@ -112,7 +112,6 @@ void Storage::watch(AddressRange range, sc_core::sc_event& event) {
 }
 
 void Storage::observe(PhysicalAddress page, StorageObserver* observer, std::uint64_t offset_B) {
-  settle();
   Page& entry = page_at(page);
   entry.observer = observer;
   entry.observer_offset_B = offset_B;

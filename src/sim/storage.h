@@ -20,7 +20,8 @@ class StorageObserver {
   virtual ~StorageObserver() = default;
   /// A device is about to read `bytes`, which the observer may still change. `label` is from its Trace.
   virtual void before_read(std::uint64_t offset_B, std::span<std::uint8_t> bytes, std::uint32_t label) = 0;
-  virtual void after_write(std::uint64_t offset_B, std::span<const std::uint8_t> bytes) = 0;
+  /// The last of `bytes` landed at `at`.
+  virtual void after_write(std::uint64_t offset_B, std::span<const std::uint8_t> bytes, Time at) = 0;
 };
 
 /// The bytes of a sparse memory, apart from its timing. Devices book their accesses ahead; each takes
@@ -73,7 +74,7 @@ class Storage {
 
   Page& page_at(PhysicalAddress address);
   static std::span<std::uint8_t> bytes_of(Page& page, PhysicalAddress address, std::size_t length_B);
-  void carry_out(const Access& access, std::size_t length_B);
+  void carry_out(const Access& access, std::size_t length_B, Time last);
   bool notify_if_watched(const Access& access);
   void run();
 

@@ -70,6 +70,7 @@ TEST_CASE("Without flow control a narrow receiver drops frames, and the data sti
       run("write_bw -s 1MiB -n 8 -u 6 --verify --set node1.pcie.lanes=4 --set link.flow_control=off");
   CHECK(outcome.counter("node1.nic.rx_dropped_buffer_full") > 0);
   CHECK(outcome.counter("node1.cmac.tx_pause_frames") == 0);
+  CHECK_CONTAINS(outcome.err, "flow control did not protect the receive buffer");
 }
 
 TEST_CASE("With GPU memory no payload crosses host memory") {
@@ -90,6 +91,24 @@ TEST_CASE("Line rate over scattered pages needs several walkers") {
   const Outcome starved = run(cold + " --set nic.tlb.walkers=1");
   CHECK(starved.result("bw_avg_Gbps") < 50);
   CHECK_CONTAINS(starved.text("/results/0/bottleneck"), "nic.tlb.walkers");
+}
+
+TEST_CASE("A window is named only if it, and not what drains it, is the limit") {
+  for (const auto& [options, limit] :
+       {std::pair{"-s 1MiB -n 20 -t 1 --set link.delay=50us", "round_trip"},
+        {"-n 10", "round_trip"},
+        {"-n 100 --set nic.tx_buffer=8KiB", "node0.nic.tx_buffer"},
+        {"-n 100 --set pcie.tags=8", "node0.pcie.tags"},
+        {"-n 100 --set pcie.posted_headers=4", "node1.pcie.posted_credits"},
+        {"-n 100 --set node1.host.memory.bandwidth=40Gbps", "node1.host.memory"},
+        {"-s 1MiB -n 20 --set node1.pcie.lanes=4 --set link.delay=50us", "node1.nic.rx_buffer"}}) {
+    INFO(options);
+    CHECK(run(fmt::format("write_bw {}", options)).text("/results/0/bottleneck") == limit);
+  }
+}
+
+TEST_CASE("An unreliable service is timed until its data has landed") {
+  CHECK(bandwidth("write_bw -c UC -n 4 --set node1.pcie.lanes=1 --set pcie.gen=3") < 8.0 * 128 / 130 * 256 / 280);
 }
 
 TEST_CASE("Small messages go at the pace of the posting processor") {

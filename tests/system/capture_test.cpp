@@ -72,6 +72,17 @@ TEST_CASE("check passes the Soft-RoCE recordings, and sums them up") {
                  "2001:db8::2 18 RC 21 13 0 0 0");
 }
 
+TEST_CASE("check counts retried READs at a small MTU, and packets whose RETH was cut off") {
+  const Outcome reads = run("read_bw -n 20 -o 1 -s 16KiB -m 1024 -u 5 --fault drop:node=1,rate=0.05 --pcap c.pcap");
+  const double resent = reads.counter("node0.nic.resent_packets");
+  CHECK(resent > 0);
+  CHECK_CONTAINS(shell("nicsim check c.pcap | tr -s ' '").out,
+                 fmt::format("192.0.2.2 17 RC {} 20 0 0 {} ", 20 + resent, resent));
+  run("write_bw -n 2 -s 16KiB --pcap c.pcap");
+  CHECK_CONTAINS(shell("editcap -s 64 c.pcap cut.pcap && nicsim check cut.pcap | tr -s ' '").out,
+                 "192.0.2.2 17 RC 8 2 0 0 0 ");
+}
+
 TEST_CASE("check passes the captures of real NICs") {
   const std::vector<std::string> paths = captures_in(NICSIM_NIC_CAPTURES);
   if (paths.empty()) {

@@ -114,8 +114,8 @@ TEST_CASE("Data that an unreliable service loses fails the run") {
 }
 
 TEST_CASE("An unmapped page fails the run with its address") {
-  const Outcome outcome = failing("write_bw -n 5 --fault unmap:node=1,page=3");
-  CHECK_CONTAINS(outcome.err, "REM_OP_ERR");
+  const Outcome outcome = failing("write_bw -n 10 --fault unmap:node=1,page=3");
+  CHECK_CONTAINS(outcome.err, "completed with REM_OP_ERR");
   CHECK_CONTAINS(outcome.err, "DMA to address 0x7f0000003000 failed: its page is not mapped");
 }
 

@@ -66,6 +66,7 @@ TEST_CASE("A bad platform file is refused with its file and line") {
            {"[pcie]\nlanes = [8]\n", "a.toml:2: pcie.lanes: give one value"},
            {"[pcie]\nlanes = 8\nLanes = 4\n", "is also set at"},
            {"[link]\ndelay = 5\n", "a.toml:2: link.delay: '5' has no unit"},
+           {"", "sets nothing"},
            {"format = 2\n", "use a newer nicsim"}}) {
     write_file("a.toml", text);
     check_refused("run a.toml write_bw", cause);
@@ -119,7 +120,7 @@ TEST_CASE("Every parameter takes effect", "[slow]") {
   const auto behaviour = [](const std::string& load) {
     const Outcome outcome =
         shell(fmt::format("nicsim run roce100 {} --json --pcap e.pcap | sed '/\"config\"/,$d'; cksum e.pcap", load));
-    return outcome.err.empty() ? outcome.out : std::string();
+    return outcome.out.find(R"("status": "ok")") != std::string::npos ? outcome.out : std::string();
   };
   std::vector<std::string> usual;
   std::ranges::transform(loads, std::back_inserter(usual), behaviour);

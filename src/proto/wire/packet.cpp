@@ -233,10 +233,9 @@ ParseResult parse_packet(ConstBytes frame, Packet& packet) {
   if (layout.payload_B + layout.pad_B > 0 && !opcode.has(kPayload)) {
     return ParseResult::bad_length;
   }
-  if (frame.size() < layout.payload_offset_B) {
-    return ParseResult::headers_cut;
+  if (packet.has_all_headers()) {
+    parse_extensions(in, t);
   }
-  parse_extensions(in, t);
   return frame.size() < frame_B ? ParseResult::payload_cut : ParseResult::ok;
 }
 

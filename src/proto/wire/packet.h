@@ -102,15 +102,16 @@ struct Packet {
   ConstBytes frame;
 
   [[nodiscard]] const OpcodeInfo& opcode() const { return info(transport.opcode); }
+  [[nodiscard]] bool has_all_headers() const { return frame.size() >= layout.payload_offset_B; }
   [[nodiscard]] ConstBytes payload() const { return frame.subspan(layout.payload_offset_B, layout.payload_B); }
 };
 
 enum class ParseResult : std::uint8_t {
   ok,
   not_roce,
-  /// The frame ends inside its headers.
+  /// The frame ends inside its BTH.
   headers_cut,
-  /// The headers were read, but the frame ends before the ICRC does.
+  /// It ends before its ICRC does. `has_all_headers` says whether the extension headers were read.
   payload_cut,
   /// The IP and UDP lengths disagree, or do not fit the opcode.
   bad_length,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "proto/device/address_map.h"
 #include "proto/device/translation_registers.h"
@@ -80,8 +81,9 @@ const Buffer& MemoryManager::allocate(std::uint64_t size_B, MemoryKind kind) {
 }
 
 const Buffer* MemoryManager::find(sim::VirtualAddress address) const {
-  auto found = buffers_.upper_bound(address);
-  return found != buffers_.begin() && address - (--found)->first <= found->second.size_B ? &found->second : nullptr;
+  const auto next = buffers_.upper_bound(address);
+  const Buffer* buffer = next != buffers_.begin() ? &std::prev(next)->second : nullptr;
+  return buffer != nullptr && address - buffer->address <= buffer->size_B ? buffer : nullptr;
 }
 
 sim::PhysicalAddress MemoryManager::allocate_contiguous(std::uint64_t size_B) {

@@ -116,7 +116,16 @@ void DataCheck::compare(const Message& message, std::uint32_t from_B, proto::Con
   }
 }
 
-void DataCheck::after_write(std::uint64_t offset_B, proto::ConstBytes bytes) {
+void DataCheck::after_write(std::uint64_t offset_B, proto::ConstBytes bytes, sim::Time at) {
+  last_landing_ = at;
+  try {
+    land(offset_B, bytes);
+  } catch (const sim::RunError& error) {
+    problem_ = problem_.empty() ? error.what() : problem_;
+  }
+}
+
+void DataCheck::land(std::uint64_t offset_B, proto::ConstBytes bytes) {
   const std::uint64_t qp = (offset_B - slots_.first_B) / (slots_.stride_B * slots_.per_qp);
   if (qp >= lanes_.size() || lanes_[qp].in_flight.empty()) {
     throw sim::RunError(
@@ -142,17 +151,21 @@ void DataCheck::after_write(std::uint64_t offset_B, proto::ConstBytes bytes) {
 
 void DataCheck::require_landed(std::uint32_t qp, std::uint64_t messages) const {
   if (const Lane& lane = lanes_[qp]; lane.complete < messages) {
-    throw sim::RunError(
-        fmt::format("data is missing: message {} has {} of its {} bytes", lane.complete, lane.landed_B, slots_.size_B));
+    throw sim::RunError(!problem_.empty() ? problem_
+                                          : fmt::format("data is missing: message {} has {} of its {} bytes",
+                                                        lane.complete, lane.landed_B, slots_.size_B));
   }
 }
 
 bool DataCheck::is_complete() {
   destination_.storage->settle();
-  return incomplete_ == 0;
+  return incomplete_ == 0 || !problem_.empty();
 }
 
 void DataCheck::finish() {
+  if (!problem_.empty()) {
+    throw sim::RunError(problem_);
+  }
   std::array<std::uint8_t, sim::kPage_B> found{};
   for (const auto& [offset_B, message] : newest_) {
     sim::for_each_piece(0, slots_.size_B, found.size(), [&](std::uint32_t from_B, std::uint32_t piece_B) {

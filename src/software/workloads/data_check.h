@@ -14,7 +14,8 @@ namespace nicsim::workloads {
 /// untimed. It counts the bytes that land for each message, and checks the buffers at the end.
 ///
 /// With `verify`, each packet has its own content, which is checked as it lands. Messages in flight share
-/// their source, so that content is put there just as the NIC reads it. A fault throws a RunError.
+/// their source, so that content is put there just as the NIC reads it. A fault in landing data is
+/// thrown, as a RunError, only when asked for, so that an error completion can first give its cause.
 class DataCheck final : sim::StorageObserver {
  public:
   DataCheck(const Options& options, const Slots& slots, const software::Buffer& source,
@@ -33,7 +34,9 @@ class DataCheck final : sim::StorageObserver {
 
   /// Throws unless the QP's first `messages` have landed.
   void require_landed(std::uint32_t qp, std::uint64_t messages) const;
+  /// Whether everything has landed, or something has gone wrong.
   [[nodiscard]] bool is_complete();
+  [[nodiscard]] sim::Time last_landing() const { return last_landing_; }
   /// Checks every slot that was used, and zeroes it for the next size.
   void finish();
 
@@ -51,7 +54,8 @@ class DataCheck final : sim::StorageObserver {
   };
 
   void before_read(std::uint64_t offset_B, proto::Bytes bytes, std::uint32_t label) override;
-  void after_write(std::uint64_t offset_B, proto::ConstBytes bytes) override;
+  void after_write(std::uint64_t offset_B, proto::ConstBytes bytes, sim::Time at) override;
+  void land(std::uint64_t offset_B, proto::ConstBytes bytes);
 
   [[nodiscard]] std::uint64_t salt(proto::Psn psn) const;
   void expected_content(const Message& message, std::uint32_t from_B, proto::Bytes into) const;
@@ -69,6 +73,8 @@ class DataCheck final : sim::StorageObserver {
   const software::Buffer& destination_;
   std::vector<Lane> lanes_;
   std::uint64_t incomplete_ = 0;
+  sim::Time last_landing_{};
+  std::string problem_;
   /// The newest message of each slot that has been used, by offset.
   boost::unordered_flat_map<std::uint64_t, Message> newest_;
   std::array<std::uint8_t, sim::kPage_B> scratch_{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace nicsim::workloads {
 
@@ -27,7 +28,7 @@ report::LatencyRow LatencySamples::summarise(std::uint32_t size_B, unsigned trip
   row.iterations = samples_.size();
 
   // Like perftest, which takes at least five samples, leave out the two slowest.
-  std::ranges::stable_sort(samples_, {}, &Sample::total);
+  std::ranges::sort(samples_, {}, [](const Sample& sample) { return std::tie(sample.total, sample.parts.stages); });
   samples_.resize(samples_.size() - (samples_.size() >= 5 ? 2 : 0));
   const std::size_t count = samples_.size();
   const auto us = [&](std::size_t i) { return sim::to_ns(samples_[i].total) / trips / 1000; };

@@ -78,6 +78,7 @@ void Perftest::run_size(Side& side, std::uint32_t size_B) {
 
   const sim::Statistics& statistics = host.machine.scope.statistics();
   const sim::Statistics::Snapshot before = statistics.snapshot();
+  const Time start = host.cpu.now();
   std::optional<LatencySamples> samples;
   if (!is_latency) {
     elapsed_.at(host.node) = run_bandwidth(side, options_, initiates, receives);
@@ -95,7 +96,11 @@ void Perftest::run_size(Side& side, std::uint32_t size_B) {
     }
   }
   host.synchronise();
-  side.finish();
+  const Time last_landing = side.finish();
+  if (options_.service != proto::Service::rc) {
+    // Without ACKs, a completion says only that the message has left.
+    elapsed_.at(host.node) = std::max(elapsed_.at(host.node), last_landing - start);
+  }
   host.synchronise();
 
   if (samples) {

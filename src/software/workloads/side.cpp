@@ -150,9 +150,9 @@ void Side::wait_for_write() {
 }
 
 // The last ACK can come before the last bytes land, and UC and UD have no ACK at all.
-void Side::finish() {
+sim::Time Side::finish() {
   if (!check_) {
-    return;
+    return {};
   }
   constexpr sim::Time kPatience = std::chrono::seconds(10);
   for (sim::Time pause = std::chrono::microseconds(1); !check_->is_complete() && pause < kPatience; pause *= 2) {
@@ -162,6 +162,7 @@ void Side::finish() {
     check_->require_landed(qp, options_.iterations);
   }
   check_->finish();
+  return check_->last_landing();
 }
 
 }  // namespace nicsim::workloads

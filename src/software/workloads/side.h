@@ -25,8 +25,8 @@ class Side {
   std::uint32_t handle(const proto::Completion& completion);
   /// Polls for the last byte of the peer's next WRITE.
   void wait_for_write();
-  /// Waits for this side's messages to land, and checks them.
-  void finish();
+  /// Waits for this side's messages to land, and checks them. Returns when the last byte landed.
+  sim::Time finish();
 
   struct Progress {
     std::uint64_t posted = 0;
