@@ -21,11 +21,12 @@ Iommu::Iommu(const sc_core::sc_module_name& name, const sim::Scope& scope, const
           [this](TlpTrain& requests, std::optional<std::uint64_t> page) { forward(requests, page); }) {}
 
 void Iommu::on_requests(TlpTrain& requests) {
-  const Lookup lookup{.page = requests.address.value / sim::kPage_B * sim::kPage_B,
-                      .span = requests.trace.span,
-                      .needs_translation = !interrupt_range_.contains(requests.address.value),
-                      .needs_write_right = requests.kind != TlpKind::read,
-                      .is_posted = requests.kind == TlpKind::write};
+  const Lookup lookup{
+      .page = requests.address.value / sim::kPage_B * sim::kPage_B,
+      .span = requests.trace.span,
+      .needs_translation = requests.kind != TlpKind::completion && !interrupt_range_.contains(requests.address.value),
+      .needs_write_right = requests.kind != TlpKind::read,
+      .is_posted = requests.kind == TlpKind::write};
   translator_.submit(lookup, std::move(requests));
 }
 
@@ -40,7 +41,7 @@ void Iommu::read_entry(WalkerId walker, std::uint64_t address, std::span<std::ui
 }
 
 void Iommu::forward(TlpTrain& requests, std::optional<std::uint64_t> page) {
-  requests.is_refused = !page;
+  requests.is_refused = requests.is_refused || !page;
   requests.address.value = page.value_or(0) + (requests.address.value % sim::kPage_B);
   const Time first = requests.times.front();
   out.send(first, std::move(requests));

@@ -14,7 +14,7 @@ struct Config {
 };
 
 /// Translates each TLP that a root complex hands it, and keeps PCIe's rule that nothing passes an earlier
-/// write. It reads its tables through the root complex too. Interrupts are not translated.
+/// write. It reads its tables through the root complex too. Interrupts and completions only keep their place.
 class Iommu : public sc_core::sc_module {
  public:
   Iommu(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, const sim::Clock& clock,

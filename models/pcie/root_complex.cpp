@@ -53,23 +53,24 @@ void RootComplex::on_mmio(sim::Payload& payload, Time at) {
 void RootComplex::on_received(TlpTrain& train) {
   train.times.delay(latency_);
   const Time first = train.times.front();
-  if (train.kind != TlpKind::completion) {
-    to_iommu.send(first, std::move(train));
-    return;
-  }
-  sim::Payload& payload = *reads_.extract(train.tag).mapped();
-  payload.set_response_status(train.is_refused ? tlm::TLM_ADDRESS_ERROR_RESPONSE : tlm::TLM_OK_RESPONSE);
-  mmio.respond(payload, clock_.edge_after(first));
+  to_iommu.send(first, std::move(train));
 }
 
-void RootComplex::on_translated(TlpTrain& requests) {
-  if (!interrupt_range_.contains(requests.address.value)) {
-    completer_.accept(std::move(requests));
+void RootComplex::on_translated(TlpTrain& train) {
+  const bool is_completion = train.kind == TlpKind::completion;
+  if (!is_completion && !interrupt_range_.contains(train.address.value)) {
+    completer_.accept(std::move(train));
     return;
   }
-  // An interrupt is a write, so it may not pass the writes before it.
-  requests.times.retime([this](Time at) { return std::max(at, completer_.writes_done_at()); });
-  completer_.accept(std::move(requests), interrupts);
+  // Neither an interrupt nor a completion may pass the writes before it.
+  train.times.retime([this](Time at) { return std::max(at, completer_.writes_done_at()); });
+  if (is_completion) {
+    sim::Payload& payload = *reads_.extract(train.tag).mapped();
+    payload.set_response_status(train.is_refused ? tlm::TLM_ADDRESS_ERROR_RESPONSE : tlm::TLM_OK_RESPONSE);
+    mmio.respond(payload, clock_.edge_after(train.times.front()));
+  } else {
+    completer_.accept(std::move(train), interrupts);
+  }
 }
 
 void RootComplex::on_sent(const TlpTrain& train) {

@@ -6,8 +6,8 @@
 
 namespace nicsim::pcie {
 
-/// A root port and the bridge behind it. A device's requests go out to the IOMMU, come back translated,
-/// and go on to memory or, if they are interrupts, to the processor.
+/// A root port and the bridge behind it. A device's TLPs go out to the IOMMU and come back, in order.
+/// Requests then go on to memory, and interrupts and completions to the processor.
 class RootComplex : public sc_core::sc_module {
  public:
   RootComplex(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
@@ -27,7 +27,7 @@ class RootComplex : public sc_core::sc_module {
 
   void on_mmio(sim::Payload& payload, sim::Time at);
   void on_received(TlpTrain& train);
-  void on_translated(TlpTrain& requests);
+  void on_translated(TlpTrain& train);
   void on_sent(const TlpTrain& train);
 
   sim::Scope scope_;

@@ -147,7 +147,7 @@ struct TableRead {
   bool is_ok = false;
 };
 
-/// Requests on their way through the IOMMU, in order of time. Only its own are answered here.
+/// TLPs on their way through the IOMMU, in order of time. Only its own requests are answered here.
 struct Inbound {
   using Request = TlpTrain;
   using Reply = TableRead;

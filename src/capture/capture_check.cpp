@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include "proto/wire/icrc.h"
-#include "report/table.h"
 #include "sim/error.h"
 
 namespace nicsim::capture {
@@ -111,25 +110,23 @@ std::optional<std::string> CaptureCheck::follow(const proto::Packet& packet) {
   return problem;
 }
 
-std::string CaptureCheck::flow_table() const {
-  report::Table table = {{"from", "to", "qp", "service", "packets", "messages", "responses", "gaps", "resends", "acks",
-                          "naks", "rnr_naks", "cnps"}};
+void CaptureCheck::for_each_row(const report::CellsVisitor& visit) const {
+  visit({"from", "to", "qp", "service", "packets", "messages", "responses", "gaps", "resends", "acks", "naks",
+         "rnr_naks", "cnps"});
   for (const auto& [key, flow] : flows_) {
     const char* service = !flow.service                 ? "-"
                           : flow.service == Service::rc ? "RC"
                           : flow.service == Service::uc ? "UC"
                                                         : "UD";
-    std::vector<std::string>& row = table.emplace_back();
-    row.reserve(table.front().size());
-    row.assign({text_of(key.source), text_of(key.destination), std::to_string(number(key.qp)), service});
+    report::Cells row = {text_of(key.source), text_of(key.destination), std::to_string(number(key.qp)), service};
     for (const std::uint64_t count :
          {flow.packets, flow.requests.messages + flow.datagrams, flow.responses.messages,
           flow.requests.gaps + flow.responses.gaps, flow.requests.resends + flow.responses.resends, flow.acks,
           flow.naks, flow.rnr_naks, flow.cnps}) {
       row.push_back(std::to_string(count));
     }
+    visit(row);
   }
-  return flows_.empty() ? "" : report::format_table(table, "llrlrrrrrrrrr");
 }
 
 std::string CaptureCheck::notes() const {
@@ -159,10 +156,12 @@ std::string CaptureCheck::notes() const {
 }
 
 std::string CaptureCheck::summary() const {
-  return fmt::format("{}{}{}{}{}: {} frames, {} RoCEv2, {} valid ICRCs, {} errors\n", flow_table(), notes(),
-                     fmt::join(first_errors_, ""),
-                     errors_ > kMostErrorsShown ? "error: further errors are not shown\n" : "",
-                     errors_ == 0 ? "passed" : "FAILED", frames_, roce_frames_, valid_icrcs_, errors_);
+  std::string text = report::format_rows([this](const auto& visit) { for_each_row(visit); }, "llrlrrrrrrrrr");
+  text +=
+      fmt::format("{}{}{}{}: {} frames, {} RoCEv2, {} valid ICRCs, {} errors\n", notes(), fmt::join(first_errors_, ""),
+                  errors_ > kMostErrorsShown ? "error: further errors are not shown\n" : "",
+                  errors_ == 0 ? "passed" : "FAILED", frames_, roce_frames_, valid_icrcs_, errors_);
+  return text;
 }
 
 }  // namespace nicsim::capture

@@ -6,6 +6,7 @@
 
 #include "capture/pcap_reader.h"
 #include "capture/sequence_check.h"
+#include "report/table.h"
 
 namespace nicsim::capture {
 
@@ -45,7 +46,7 @@ class CaptureCheck {
 
   std::optional<std::string> check(const CapturedFrame& frame);
   std::optional<std::string> follow(const proto::Packet& packet);
-  [[nodiscard]] std::string flow_table() const;
+  void for_each_row(const report::CellsVisitor& visit) const;
   [[nodiscard]] std::string notes() const;
 
   std::map<FlowKey, Flow> flows_;

@@ -1,14 +1,20 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace nicsim::report {
 
-using Table = std::vector<std::vector<std::string>>;
+using Cells = std::vector<std::string>;
+using Table = std::vector<Cells>;
 
 /// Lines up the columns. `alignment` has an `l` or an `r` for each.
 std::string format_table(const Table& table, std::string_view alignment);
+
+using CellsVisitor = std::function<void(const Cells&)>;
+/// The same for a table that is too large to hold. `for_each_row` is called twice.
+std::string format_rows(const std::function<void(const CellsVisitor&)>& for_each_row, std::string_view alignment);
 
 }  // namespace nicsim::report

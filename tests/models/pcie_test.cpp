@@ -26,7 +26,7 @@ struct Core {
 
 /// A DMA engine on a root port with no IOMMU.
 struct DmaBench : test::Bench {
-  explicit DmaBench(std::initializer_list<std::pair<const char*, const char*>> values = {}) : Bench(values) {
+  explicit DmaBench(const Values& values = {}) : Bench(values) {
     core.host.bind(adapter.host);
     core.processor.socket.bind(root.mmio);
     adapter.port.bind(root.port);
@@ -101,7 +101,7 @@ TEST_CASE("Transfers around every boundary are cut by MPS, MRRS and completion s
 }
 
 TEST_CASE("A write passes reads that lack credits") {
-  DmaBench bench({{"non_posted_headers", "1"}});
+  DmaBench bench(test::Bench::Values{{"non_posted_headers", "1"}});
   std::array<std::uint8_t, 2048> read{};
   std::array<std::uint8_t, 64> written{};
   bench.submit(1us, HostOperation::read, 0, read, ports::Ordering::relaxed);
@@ -115,7 +115,7 @@ TEST_CASE("A write passes reads that lack credits") {
 }
 
 TEST_CASE("A read does not pass writes that lack credits") {
-  DmaBench bench({{"posted_data", "16"}});
+  DmaBench bench(test::Bench::Values{{"posted_data", "16"}});
   std::vector<std::uint8_t> written(1024, 7);
   std::array<std::uint8_t, 4> read{};
   bench.submit(1us, HostOperation::write, 0, written);
@@ -125,8 +125,17 @@ TEST_CASE("A read does not pass writes that lack credits") {
   CHECK(bench.counter("dut.nic.posted_credits.stall_ns") > 3 * (90 + 60 + 90 + 60 + 90) - 50);
 }
 
+TEST_CASE("The completion of a register read does not pass a write") {
+  DmaBench bench(test::Bench::Values{{"latency", "5us"}});
+  std::array<std::uint8_t, 64> written{};
+  bench.submit(1us, HostOperation::write, 0, written);
+  bench.core.processor.read(1us, {"", 0x40, ""});
+  bench.simulation.run();
+  CHECK(bench.core.processor.last_response > 6us);
+}
+
 TEST_CASE("With one tag, reads take turns") {
-  DmaBench bench({{"tags", "1"}});
+  DmaBench bench(test::Bench::Values{{"tags", "1"}});
   std::array<std::uint8_t, 4096> read{};
   bench.submit(1us, HostOperation::read, 0, read, ports::Ordering::relaxed);
   bench.simulation.run();

@@ -11,6 +11,7 @@ using ports::HostRequest;
 using sim::Time;
 
 constexpr std::uint64_t kVirtual = 0x7F00'0000'0000;
+constexpr std::uint64_t kPage_B = 4096;
 constexpr Time kEntryRead = 100ns;
 /// The read, and a cycle to take the entry in.
 constexpr Time kStep = kEntryRead + 1ns;
@@ -42,7 +43,7 @@ struct Surroundings {
 };
 
 struct TlbBench : test::Bench {
-  explicit TlbBench(std::initializer_list<std::pair<const char*, const char*>> values = {}) : Bench(values) {
+  explicit TlbBench(const Values& values = {}) : Bench(values) {
     around.registers.socket.bind(tlb.registers());
     around.core.bind(tlb.core);
     tlb.bus.bind(around.bus);
@@ -76,23 +77,23 @@ struct TlbBench : test::Bench {
 TEST_CASE("A cold miss reads four entries, the next miss one, and a hit none") {
   TlbBench bench;
   const auto cold = bench.request(1us, 5);
-  const auto warm = bench.request(2us, (9 * 4096) + 5);
+  const auto warm = bench.request(2us, (9 * kPage_B) + 5);
   const auto hit = bench.request(3us, 4095);
   bench.simulation.run();
   // The walk starts with the last cycle of the lookup.
   CHECK(bench.passed_at(cold) == 1us + kHit - 1ns + 4 * kStep);
   CHECK(bench.passed_at(warm) == 2us + kHit - 1ns + kStep);
   CHECK(bench.passed_at(hit) == 3us + kHit);
-  CHECK(bench.around.passed.at(warm).address == (991 * 4096) + 5);
-  CHECK(bench.around.passed.at(hit).address == (1000 * 4096) + 4095);
+  CHECK(bench.around.passed.at(warm).address == (991 * kPage_B) + 5);
+  CHECK(bench.around.passed.at(hit).address == (1000 * kPage_B) + 4095);
   CHECK(bench.counter("dut.walk_reads") == 5);
 }
 
 TEST_CASE("Reads hit under a miss, misses merge, and writes keep their order") {
   TlbBench bench;
   bench.request(1us, 0);
-  const auto missing_write = bench.request(2us, 9 * 4096, HostOperation::write);
-  const auto merged = bench.request(2010ns, (9 * 4096) + 8);
+  const auto missing_write = bench.request(2us, 9 * kPage_B, HostOperation::write);
+  const auto merged = bench.request(2010ns, (9 * kPage_B) + 8);
   const auto hitting_write = bench.request(2020ns, 0, HostOperation::write);
   const auto hitting_read = bench.request(2030ns, 0);
   bench.simulation.run();
@@ -104,10 +105,10 @@ TEST_CASE("Reads hit under a miss, misses merge, and writes keep their order") {
 }
 
 TEST_CASE("A miss with no walker free stops the lookups behind it") {
-  TlbBench bench({{"walkers", "1"}});
+  TlbBench bench(test::Bench::Values{{"walkers", "1"}});
   bench.request(1us, 0);
-  bench.request(2us, 9 * 4096);
-  const auto second_miss = bench.request(2010ns, 20 * 4096);
+  bench.request(2us, 9 * kPage_B);
+  const auto second_miss = bench.request(2010ns, 20 * kPage_B);
   const auto hit = bench.request(2020ns, 0);
   bench.simulation.run();
   CHECK(bench.passed_at(second_miss) == 2us + kHit - 1ns + 2 * kStep);
@@ -125,7 +126,7 @@ TEST_CASE("Prefetch hides the walks of a sequential stream") {
 }
 
 TEST_CASE("A large page takes one entry, up to the largest size that the TLB holds") {
-  TlbBench bench({{"max_page_size", "2MiB"}});
+  TlbBench bench(test::Bench::Values{{"max_page_size", "2MiB"}});
   bench.table.map(kVirtual + sim::kMiB, 1ULL << 32U, 64 * sim::kKiB);
   bench.table.map(kVirtual + (2 * sim::kMiB), 2ULL << 32U, 2 * sim::kMiB);
   bench.table.map(kVirtual + sim::kGiB, 3ULL << 32U, sim::kGiB);
@@ -145,13 +146,13 @@ TEST_CASE("A large page takes one entry, up to the largest size that the TLB hol
 }
 
 TEST_CASE("Without entries every request walks, and an unmapped page is answered with its address") {
-  TlbBench bench({{"entries", "0"}, {"walk_cache_entries", "0"}});
+  TlbBench bench(test::Bench::Values{{"entries", "0"}, {"walk_cache_entries", "0"}});
   bench.request(1us, 0);
   bench.request(2us, 0);
-  bench.request(3us, (64 * 4096) + 3);
+  bench.request(3us, (64 * kPage_B) + 3);
   bench.simulation.run();
   CHECK(bench.counter("dut.walk_reads") == 12);
-  CHECK(bench.around.unmapped == std::vector{kVirtual + (64 * 4096) + 3});
+  CHECK(bench.around.unmapped == std::vector{kVirtual + (64 * kPage_B) + 3});
 }
 
 }  // namespace

@@ -15,7 +15,9 @@ namespace nicsim::test {
 
 /// A simulation with settings and a script, around one or two blocks.
 struct Bench {
-  explicit Bench(std::initializer_list<std::pair<const char*, const char*>> values = {}) {
+  using Values = std::vector<std::pair<std::string, std::string>>;
+
+  explicit Bench(const Values& values = {}) {
     for (const auto& [key, value] : values) {
       settings.set(key, value, "test");
     }
@@ -45,7 +47,8 @@ struct Module : sc_core::sc_module, Content {
 /// Reads and writes registers at given times.
 struct RegisterMaster {
   explicit RegisterMaster(Bench& its_bench)
-      : bench(its_bench), socket("socket", bench.simulation.calendar, [](sim::Payload& payload, sim::Time /*at*/) {
+      : bench(its_bench), socket("socket", bench.simulation.calendar, [this](sim::Payload& payload, sim::Time at) {
+          last_response = at;
           auto& access = sim::PayloadPool<Access>::of(payload);
           if (access.context.into != nullptr) {
             *access.context.into =
@@ -83,6 +86,7 @@ struct RegisterMaster {
   sim::MemoryInitiator socket;
   sim::PayloadPool<Access> pool;
   std::deque<std::uint64_t> results;
+  sim::Time last_response{};
 };
 
 }  // namespace nicsim::test

@@ -15,7 +15,7 @@ using namespace std::chrono_literals;  // NOLINT(google-global-names-in-headers)
 
 #define CHECK_CONTAINS(text, part)                     \
   do {                                                 \
-    const std::string whole_text(text);                \
+    const std::string& whole_text(text);               \
     INFO(whole_text);                                  \
     CHECK(whole_text.find(part) != std::string::npos); \
   } while (false)

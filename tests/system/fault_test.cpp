@@ -44,7 +44,7 @@ TEST_CASE("Go-back-N resends from the gap, and selective repeat only the lost pa
   const Outcome all = run(line);
   CHECK(all.counter("node0.nic.local_ack_timeout_err") == 0);
   CHECK(all.counter("node0.nic.resent_packets") == all.counter("node1.nic.out_of_seq_request") + 1);
-  CHECK(all.counter("node0.nic.resent_packets") > 4000 / 334);
+  CHECK(all.counter("node0.nic.resent_packets") > 4000.0 / 334);
   CHECK(run(line + " --set nic.recovery=selective_repeat").counter("node0.nic.resent_packets") == 1);
   CHECK(run(line + " --fault drop:node=0,psn=+100,attempt=2").counter("link.dropped_by_fault") == 2);
 }

@@ -328,45 +328,46 @@ TEST_CASE("An armed CQ interrupts once, after the moderation time or count") {
   CHECK(results.counters.at("node0.nic.interrupts") == 4);
 }
 
+/// The statuses of a request that meets an unmapped page and of its neighbours, then anything else that went wrong.
+std::string meet_unmapped_page(unsigned node, verbs::Operation operation) {
+  std::string text;
+  const auto explain = [&](End& end) {
+    const verbs::Event event = end.host.device.wait_for_event();
+    text += event.kind == EventKind::qp_fatal && event.address == end.buffer.address + 8192 ? "" : "wrong event; ";
+  };
+  const Pair pair{.options = {.faults = {fmt::format("unmap:node={},page=2", node)}}};
+  const report::Results results = pair.run(
+      [&](End& end) {
+        verbs::QueuePair& other = end.connect_another({});
+        SendRequest doomed = operation == fetch_add ? end.request(operation, 8, 8192) : end.request(operation, 20000);
+        doomed.signalled = false;
+        end.qp.post_send(std::array{end.request(write, 100, 30000), doomed, end.request(write, 100, 30000)});
+        for (int i = 0; i < 3; ++i) {
+          text += fmt::format("{} ", static_cast<int>(end.cq.wait().status));
+        }
+        other.post_send(end.request(read, 100, 40000));
+        end.cq.wait_for_success();
+        if (node == 0) {
+          explain(end);
+        }
+      },
+      [&](End& end) {
+        end.post_receive(20000);
+        end.connect_another({});
+        if (node == 1) {
+          explain(end);
+          text += end.cq.wait().status == (operation == send ? Status::local_protection_error : Status::flushed)
+                      ? ""
+                      : "wrong receive; ";
+        }
+      });
+  return text + results.error + (results.counters.at("payloads_in_use") == 0 ? "" : "a leak");
+}
+
 TEST_CASE("DMA to an unmapped page fails its QP with the address, and other QPs go on") {
   for (const unsigned node : {0U, 1U}) {
     for (const verbs::Operation operation : {write, read, send, fetch_add}) {
-      const std::string outcome = in_child([&] {
-        std::string text;
-        const auto explain = [&](End& end) {
-          const verbs::Event event = end.host.device.wait_for_event();
-          text +=
-              event.kind == EventKind::qp_fatal && event.address == end.buffer.address + 8192 ? "" : "wrong event; ";
-        };
-        const Pair pair{.options = {.faults = {fmt::format("unmap:node={},page=2", node)}}};
-        const report::Results results = pair.run(
-            [&](End& end) {
-              verbs::QueuePair& other = end.connect_another({});
-              SendRequest doomed =
-                  operation == fetch_add ? end.request(operation, 8, 8192) : end.request(operation, 20000);
-              doomed.signalled = false;
-              end.qp.post_send(std::array{end.request(write, 100, 30000), doomed, end.request(write, 100, 30000)});
-              for (int i = 0; i < 3; ++i) {
-                text += fmt::format("{} ", static_cast<int>(end.cq.wait().status));
-              }
-              other.post_send(end.request(read, 100, 40000));
-              end.cq.wait_for_success();
-              if (node == 0) {
-                explain(end);
-              }
-            },
-            [&](End& end) {
-              end.post_receive(20000);
-              end.connect_another({});
-              if (node == 1) {
-                explain(end);
-                text += end.cq.wait().status == (operation == send ? Status::local_protection_error : Status::flushed)
-                            ? ""
-                            : "wrong receive; ";
-              }
-            });
-        return text + results.error + (results.counters.at("payloads_in_use") == 0 ? "" : "a leak");
-      });
+      const std::string outcome = in_child([&] { return meet_unmapped_page(node, operation); });
       INFO("node " << node << ", operation " << static_cast<int>(operation));
       // SUCCESS, then LOC_PROT_ERR or REM_OP_ERR, then WR_FLUSH_ERR.
       CHECK(outcome == (node == 0 ? "0 4 5 " : "0 11 5 "));
