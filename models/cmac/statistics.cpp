@@ -48,7 +48,7 @@ void FrameStatistics::count(proto::ConstBytes frame, bool is_good) {
   bytes_ += length_B;
   count(kPackets);
   count(kBytes, length_B);
-  // The counter after the last bin is that of large frames.
+  static_assert(kFirstSizeBin + (kSizeBins_B.size() * kStride) == kLarge, "large frames come after the last bin");
   const auto bin = static_cast<unsigned>(std::ranges::lower_bound(kSizeBins_B, length_B) - kSizeBins_B.begin());
   count(length_B < kSizeBins_B.front() ? kSmall : static_cast<FrameCounter>(kFirstSizeBin + (bin * kStride)));
   if (!is_good) {

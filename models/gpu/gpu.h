@@ -11,7 +11,8 @@ struct Config {
 
   bool is_enabled = params.flag({"enabled", "true", "false|true", assumed,
                                  "A GPU shares a PCIe switch with the NIC. Without one, the NIC is on a root port"});
-  std::uint32_t page_B = params.size({"page_size", "64KiB", "64KiB|2MiB", measured, "Pages of GPU memory"});
+  std::uint32_t page_B = params.size(
+      {"page_size", "64KiB", "64KiB|2MiB", measured, "Pages of GPU memory; gdrcopy reports 64 KiB on a V100"});
   sim::Frequency clock =
       params.frequency({"clock", "1GHz", "10MHz..10GHz", assumed, "Clock of the GPU's bus interface"});
   sim::Cycles interface_cycles = params.cycles(

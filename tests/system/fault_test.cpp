@@ -113,6 +113,11 @@ TEST_CASE("Data that an unreliable service loses fails the run") {
   CHECK_CONTAINS(failing("send_bw -c UD -n 5 --fault drop:frame=5").err, "nothing can move");
 }
 
+TEST_CASE("--verify tells one message's data from another's") {
+  CHECK_CONTAINS(failing("send_bw -c UD -n 5 --verify --fault reorder:frame=2").err, "wrong data landed");
+  CHECK_CONTAINS(failing("send_bw -c UD -n 5 -s 64 --fault reorder:frame=2").err, "wrong data in the final buffer");
+}
+
 TEST_CASE("An unmapped page fails the run with its address") {
   const Outcome outcome = failing("write_bw -n 10 --fault unmap:node=1,page=3");
   CHECK_CONTAINS(outcome.err, "completed with REM_OP_ERR");

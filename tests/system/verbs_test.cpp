@@ -375,6 +375,33 @@ TEST_CASE("DMA to an unmapped page fails its QP with the address, and other QPs 
   }
 }
 
+TEST_CASE("Packets for no QP, for another path or for a QP that is not ready are dropped and counted") {
+  const report::Results results = Pair{}.run(
+      [](End& end) {
+        end.host.synchronise();
+        verbs::Endpoint no_qp = end.peer->offer;
+        no_qp.qp = proto::QpNumber{999};
+        verbs::Endpoint other_path = end.peer->offer;
+        other_path.port.ip.bytes[3] = 99;
+        verbs::Endpoint not_ready = end.peer->offer;
+        not_ready.qp = proto::QpNumber{number(not_ready.qp) + 1};
+        for (const verbs::Endpoint& peer : {no_qp, other_path, not_ready}) {
+          verbs::QueuePair& qp = end.host.device.create_qp({.send_cq = &end.cq});
+          qp.connect(peer);
+          qp.post_send(end.request(write, 8));
+          CHECK(end.cq.wait().status == Status::retry_exceeded);
+        }
+      },
+      [](End& end) {
+        end.host.device.create_qp({.send_cq = &end.cq});
+        end.host.synchronise();
+      });
+  check_clean(results);
+  for (const std::string reason : {"unknown_qp", "wrong_address", "qp_state"}) {
+    CHECK(results.counters.at("node1.nic.rx_dropped_" + reason) == 8);
+  }
+}
+
 TEST_CASE("Misuse of the API ends the run with its cause") {
   const report::Results results = Pair{.init = {.send_depth = 2}}.run([](End& end) {
     for (int i = 0; i < 3; ++i) {

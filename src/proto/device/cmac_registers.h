@@ -33,7 +33,7 @@ inline constexpr RegisterSpec kCoreVersion{"CORE_VERSION_REG", 0x0024, "[15:8] m
 
 inline constexpr RegisterSpec kTxFlowControl{"CONFIGURATION_TX_FLOW_CONTROL_CONTROL_REG1", 0x0030,
                                              "[8:0] pause classes that may be sent"};
-inline constexpr std::uint32_t kAllPauseClasses = 0x1FF;
+
 /// Five words hold nine 16-bit values: priorities 0 to 7, then the global class.
 inline constexpr unsigned kPauseWords = 5;
 inline constexpr RegisterSpec kPauseRefresh{"CONFIGURATION_TX_FLOW_CONTROL_REFRESH_REG", 0x0034,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "sim/address.h"
@@ -15,7 +14,6 @@ inline constexpr unsigned kTableLevels = 4;
 inline constexpr unsigned kTableIndexBits = 9;
 inline constexpr std::uint32_t kTableEntry_B = 8;
 inline constexpr unsigned kContiguousPageBits = 16;
-inline constexpr std::array<unsigned, 4> kPageSizeBits = {12, kContiguousPageBits, 21, 30};
 
 /// The address bits below those that index a table of this level.
 constexpr unsigned bits_below(unsigned level) { return sim::kPageBits + (level * kTableIndexBits); }
