@@ -113,7 +113,7 @@ TEST_CASE("Data that an unreliable service loses fails the run") {
   CHECK_CONTAINS(failing("send_bw -c UD -n 5 --fault drop:frame=5").err, "nothing can move");
 }
 
-TEST_CASE("--verify tells one message's data from another's") {
+TEST_CASE("The data check tells one message's data from another's") {
   CHECK_CONTAINS(failing("send_bw -c UD -n 5 --verify --fault reorder:frame=2").err, "wrong data landed");
   CHECK_CONTAINS(failing("send_bw -c UD -n 5 -s 64 --fault reorder:frame=2").err, "wrong data in the final buffer");
 }
