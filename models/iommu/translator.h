@@ -256,7 +256,7 @@ class Translator {
         return false;
       }
       if (held.lookup.span != sim::SpanId::none) {
-        scope_.spans().add(sim::Activity::translation, held.train.times.front(), local_time_);
+        scope_.spans().add(sim::Activity::translation, std::min(held.train.times.front(), local_time_), local_time_);
       }
       held.train.times.retime([this](sim::Time looked_up) { return std::max(looked_up, local_time_); });
       forward(held.train, held.outcome);

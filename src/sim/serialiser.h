@@ -25,7 +25,7 @@ class Serialiser {
 
   /// Takes the first `cycles` free cycles from `ready` on.
   Interval occupy(Time ready, Cycles cycles) {
-    const Interval slot = advance(clock_, free_, ready, cycles);
+    const Interval slot = advance(clock_, free_, ready, clock_.edge(cycles));
     load_.time += slot.end - slot.begin;
     return slot;
   }
@@ -34,10 +34,11 @@ class Serialiser {
   void occupy_each(std::span<Time> times, Time delay, Cycles cycles) {
     // Copies that cannot alias the times stay in registers.
     const Clock clock = clock_;
+    const Clock::Edge length = clock.edge(cycles);
     Clock::Edge free = free_;
     Time busy{};
     for (Time& time : times) {
-      const Interval slot = advance(clock, free, time + delay, cycles);
+      const Interval slot = advance(clock, free, time + delay, length);
       busy += slot.end - slot.begin;
       time = slot.end;
     }
@@ -50,21 +51,19 @@ class Serialiser {
   /// Passes on an item while it is still arriving. Its last beat cannot go before it has come.
   Interval cut_through(Interval arrival, std::uint32_t length_B) {
     const Time begin = send(arrival.begin, length_B).begin;
-    free_.cycle = std::max(free_.cycle, clock_.cycle_at(arrival.end) + Cycles{1});
-    free_.time = clock_.time_of(free_.cycle);
+    free_ = clock_.edge(std::max(free_.cycle, clock_.cycle_at(arrival.end) + Cycles{1}));
     return {begin, free_.time};
   }
 
   [[nodiscard]] Cycles beats(std::uint32_t length_B) const { return {std::max(1U, divide_up(length_B, width_B_))}; }
 
  private:
-  static Interval advance(const Clock& clock, Clock::Edge& free, Time ready, Cycles cycles) {
+  static Interval advance(const Clock& clock, Clock::Edge& free, Time ready, const Clock::Edge& length) {
     if (ready > free.time) {
       free = clock.edge_at(ready);
     }
     const Time begin = free.time;
-    free.cycle = free.cycle + cycles;
-    free.time = clock.time_of(free.cycle);
+    free = free + length;
     return {begin, free.time};
   }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "sim/error.h"
+
 namespace nicsim::sim {
 namespace {
 
@@ -20,6 +22,7 @@ struct Edge {
 }  // namespace
 
 SpanId Spans::record(Activity activity, Time begin, Time end) {
+  ensure(begin <= end, "a span ends before it begins");
   if (static_cast<SpanId>(first_id_ + spans_.size()) == SpanId::none) {
     spans_.push({});  // ids wrap, and this one is taken
   }
