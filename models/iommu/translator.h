@@ -49,13 +49,15 @@ class Translator {
         scope_(scope),
         clock_(clock),
         lookup_time_(clock.time_of({config.lookup_cycles.count - 1})),
-        lookahead_(place == Place::host ? clock.time_of(kCommandCycles) - sim::kInstant : sim::Time{}),
         prefetch_pages_(config.entries > 0 ? config.prefetch_pages : 0),
         tlb_(config),
         walkers_(scope, config, std::move(read_entry)),
         forward_(std::move(forward)),
         walker_stall_(scope.window(
             "walkers", place == Place::host ? sim::WindowDepth::host_walkers : sim::WindowDepth::nic_walkers)) {
+    if (place == Place::host) {
+      process_.add_input(clock.time_of(kCommandCycles));
+    }
     registers.add(proto::translation_registers::kRoot, [this](std::uint64_t root) {
       busy_until_ = clock_.edge_after(scope_.now(), kCommandCycles);
       roots_.post(busy_until_, root);
@@ -108,7 +110,7 @@ class Translator {
 
   void run() {
     const sim::Time now = process_.now();
-    const sim::Time horizon = scope_.calendar().shortcuts() ? now + lookahead_ : now;
+    const sim::Time horizon = process_.horizon();
     while (true) {
       const sim::Time lookup_at = stalled_since_ || requests_.empty()
                                       ? sim::kNever
@@ -272,7 +274,6 @@ class Translator {
   sim::Scope scope_;
   sim::Clock clock_;
   sim::Time lookup_time_;  // before the cycle at the port
-  sim::Time lookahead_;
   std::uint32_t prefetch_pages_;
   Tlb tlb_;
   Walkers walkers_;

@@ -129,9 +129,7 @@ inline Time Port::step(Time horizon) {
   if (turn.ready > horizon) {
     return turn.ready;
   }
-  if (next_dllp() <= turn.ready) {
-    send_dllps_until(turn.ready);
-  }
+  send_dllps_until(turn.ready);
   const Time start = std::max(wire_.free_at(), turn.ready);
   const bool shortcuts = scope_.calendar().shortcuts();
   if (!shortcuts && start > horizon) {
