@@ -14,14 +14,14 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # Dependencies run one way: platforms -> models -> src. The protocols know no SystemC.
-nicsim_library(nicsim_proto src/proto/*.cpp src/sim/error.cpp)
+nicsim_library(nicsim_proto src/proto/*.cpp src/sim/error.cpp src/sim/register_spec.cpp)
 target_link_libraries(nicsim_proto PUBLIC Boost::headers fmt::fmt PRIVATE PkgConfig::isal)
 
 nicsim_library(nicsim_kit src/sim/*.cpp src/software/*.cpp src/report/*.cpp src/capture/*.cpp src/calibration/*.cpp
-               EXCLUDE src/sim/error.cpp src/sim/main.cpp)
+               EXCLUDE src/sim/error.cpp src/sim/register_spec.cpp src/sim/main.cpp)
 nicsim_ship_page(nicsim_kit)
 target_link_libraries(nicsim_kit PUBLIC nicsim_proto nicsim_systemc
-                                 PRIVATE Boost::json PkgConfig::pcap PkgConfig::minpack)
+                                 PRIVATE Boost::json PkgConfig::pcap PkgConfig::minpack ${CMAKE_DL_LIBS})
 
 nicsim_library(nicsim_models models/*.cpp)
 target_link_libraries(nicsim_models PUBLIC nicsim_kit)
@@ -30,6 +30,8 @@ nicsim_library(nicsim_platforms platforms/*.cpp EXCLUDE platforms/cli/nicsim.cpp
 nicsim_ship_files(nicsim_platforms)
 target_link_libraries(nicsim_platforms PUBLIC nicsim_models
                                        PRIVATE Boost::json Boost::program_options PkgConfig::isal PkgConfig::toml)
+
+include(cmake/kit.cmake)
 
 foreach(target nicsim_kit nicsim_models nicsim_platforms)
   nicsim_precompile(${target})

@@ -32,6 +32,11 @@ void NodeConfig::check() const {
   data_cache.check();
   dma.check();
   cmac.check();
+  ernic.memory.check();
+  if (model == NicModel::ernic && (needs_firmware() || tlb.miss_handler != iommu::MissHandler::hardware)) {
+    params.refuse(firmware.sees_packets ? "nic.firmware.sees_packets" : "nic.tlb.miss_handler",
+                  "an ERNIC has neither a TLB nor a processor; leave it out");
+  }
 }
 
 Design::Design(const std::string& name_or_path, const std::vector<std::string>& overrides)
@@ -50,6 +55,9 @@ Design::Design(const std::string& name_or_path, const std::vector<std::string>& 
   }
   for (const NodeConfig& node : nodes) {
     node.check();
+    if (node.model == NicModel::ernic && link.vlan != 0) {
+      link.params.refuse("vlan", "an ERNIC has no register for a VLAN tag; leave it out");
+    }
     if (const auto nics = node.topology.all(pcie::DeviceKind::nic); nics.size() > fewest_nics) {
       node.params.refuse("pcie." + nics.back()->name + ".parent",
                          "each NIC is cabled to the same NIC of the other node; give both nodes as many");

@@ -7,6 +7,8 @@
 #include "models/cmac/config.h"
 #include "models/dma/coalescer.h"
 #include "models/dma/data_cache.h"
+#include "models/ernic/config.h"
+#include "models/firmware/config.h"
 #include "models/gpu/gpu.h"
 #include "models/host/config.h"
 #include "models/iommu/iommu.h"
@@ -16,6 +18,8 @@
 #include "models/roce/config.h"
 
 namespace nicsim::platforms {
+
+enum class NicModel : std::uint8_t { reference, ernic };
 
 struct NodeConfig {
   explicit NodeConfig(sim::Params its_params) : params(std::move(its_params)) {}
@@ -36,8 +40,20 @@ struct NodeConfig {
   dma::DataCacheConfig data_cache{params.child("nic.data_cache")};
   pcie::DmaConfig dma{params.child("nic.dma")};
   cmac::Config cmac{params.child("cmac")};
+  NicModel model = params.choice<NicModel>({"nic.model", "reference", "reference|ernic", sim::Origin::assumed,
+                                            "The registers, queues and driver: our own, or those of AMD's ERNIC"});
+  sim::Time reset_time =
+      params.time({"nic.reset_time", "10us", "1ns..100ms", sim::Origin::assumed, "The least time that a reset takes"});
+  firmware::Config firmware{params.child("nic.firmware")};
+  ernic::Config ernic{params.child("nic.ernic")};
 
   void check() const;
+
+  [[nodiscard]] bool firmware_serves_misses() const {
+    return tlb.miss_handler == iommu::MissHandler::firmware || tlb.miss_handler == iommu::MissHandler::asip;
+  }
+  /// If so, it runs the shipped firmware unless it is given another.
+  [[nodiscard]] bool needs_firmware() const { return firmware_serves_misses() || firmware.sees_packets; }
 
   [[nodiscard]] bool is_translated(const pcie::Device& its_nic) const {
     return iommu.is_enabled && !its_nic.passes_through;

@@ -56,7 +56,9 @@ Node::Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const N
   iommu_.out.bind(root_.from_iommu);
   root_.memory().bind(memory.socket);
   root_.interrupts.bind(processor.interrupts);
-  build_tree(scope, config, link);
+  machine_.print = identity.firmware.print;
+  machine_.log_access = identity.firmware.log;
+  build_tree(scope, config, link, identity.firmware);
   describe_machine(config);
   constexpr std::uint64_t kFaultStreams = 0x9C1E'0000;
   for (std::size_t i = 0; i < identity.faults.size(); ++i) {
@@ -66,7 +68,8 @@ Node::Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const N
   }
 }
 
-void Node::build_tree(const sim::Scope& scope, const NodeConfig& config, const link::Config& link) {
+void Node::build_tree(const sim::Scope& scope, const NodeConfig& config, const link::Config& link,
+                      const firmware::Setup& setup) {
   const pcie::Topology& topology = config.topology;
   const sim::Scope bus = scope.child("pcie");
   for (const pcie::Device* unused : topology.unused_switches()) {
@@ -74,9 +77,12 @@ void Node::build_tree(const sim::Scope& scope, const NodeConfig& config, const l
                          unused->name));
   }
   for (const pcie::Device* device : topology.all(DeviceKind::nic)) {
-    links_[device->name].below =
-        &nics.emplace_back(device->name.c_str(), scope, config, *device, link, machine_.station(device->index))
-             .endpoint.port;
+    firmware::Setup own = setup;
+    own.seed = sim::Random(setup.seed, 0xF1A5'0000 + machine_.station(device->index)).next();
+    own.gdb_port = device->index == 0 ? setup.gdb_port : std::nullopt;
+    links_[device->name].below = &nics.emplace_back(device->name.c_str(), scope, config, *device, link,
+                                                    machine_.station(device->index), std::move(own))
+                                      .endpoint.port;
   }
   for (const pcie::Device* device : topology.all(DeviceKind::gpu)) {
     links_[device->name].below = &gpus_
@@ -111,6 +117,7 @@ void Node::describe_machine(const NodeConfig& config) {
   for (const pcie::Device* nic : config.topology.all(DeviceKind::nic)) {
     software::NicInfo& info =
         machine_.nics.emplace_back(software::NicInfo{config.is_translated(*nic), config.uses_ats(*nic), {}});
+    nics[machine_.nics.size() - 1].describe(config, info);
     for (const pcie::Device* gpu : config.topology.all(DeviceKind::gpu)) {
       info.reaches_directly.push_back(pcie::Topology::turning_point(*nic, *gpu, false) != nullptr);
     }
@@ -135,13 +142,17 @@ void Node::inject(const link::Fault& fault, const sim::Random& random) {
   }
   const auto nic = std::ranges::find_if(nics, [&](const Nic& other) { return other.basename() == fault.device; });
   const auto ends = links_.find(fault.device);
-  const bool is_loss = fault.action == link::Fault::Action::pcie_lose;
-  if (is_loss ? nic == nics.end() : ends == links_.end()) {
+  const bool is_in_nic = fault.action != link::Fault::Action::pcie_error;
+  if (is_in_nic ? nic == nics.end() : ends == links_.end()) {
     throw sim::InputError(fmt::format("--fault {}: the node has no {} '{}'; 'nicsim describe PLATFORM' shows its tree",
-                                      fault.text, is_loss ? "NIC" : "device", fault.device));
+                                      fault.text, is_in_nic ? "NIC" : "device", fault.device));
   }
-  if (is_loss) {
-    nic->endpoint.reads.lose(fault.number);
+  if (is_in_nic) {
+    try {
+      nic->inject(fault);
+    } catch (const sim::InputError& error) {
+      throw sim::InputError(fmt::format("--fault {}: {}", fault.text, error.what()));
+    }
     return;
   }
   sim::Random seeds = random;
@@ -150,8 +161,8 @@ void Node::inject(const link::Fault& fault, const sim::Random& random) {
   }
 }
 
-void Node::load(const software::Program& program, software::Barrier& barrier) {
-  processor.load([this, &program, &barrier] { program(system_.emplace(machine_, barrier).host()); });
+void Node::load(std::function<void(software::System&)> program, software::Barrier& barrier) {
+  processor.load([this, program = std::move(program), &barrier] { program(system_.emplace(machine_, barrier)); });
 }
 
 }  // namespace nicsim::platforms

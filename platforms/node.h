@@ -21,14 +21,16 @@ class Node : public sc_core::sc_module {
     std::uint64_t seed = 0;
     /// Of the whole platform.
     std::span<const link::Fault> faults;
+    /// For each of its NICs. Only nic0 gets the debugger.
+    firmware::Setup firmware{};
   };
 
   /// Throws an InputError for a fault that names a device which is not there.
   Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const NodeConfig& config, const link::Config& link,
        const Identity& identity);
 
-  /// The processor will boot, bring the NICs up and then run `program`.
-  void load(const software::Program& program, software::Barrier& barrier);
+  /// The processor will boot, and then run `program`.
+  void load(std::function<void(software::System&)> program, software::Barrier& barrier);
 
   memory::Memory memory;
   host::Processor processor;
@@ -41,7 +43,8 @@ class Node : public sc_core::sc_module {
     pcie::Port* above = nullptr;
   };
 
-  void build_tree(const sim::Scope& scope, const NodeConfig& config, const link::Config& link);
+  void build_tree(const sim::Scope& scope, const NodeConfig& config, const link::Config& link,
+                  const firmware::Setup& setup);
   void describe_machine(const NodeConfig& config);
   void inject(const link::Fault& fault, const sim::Random& random);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "platforms/shipped_firmware.h"
 #include "sim/quantity.h"
 
 namespace nicsim::platforms {
@@ -25,6 +26,52 @@ std::vector<link::Fault> parse_faults(const Design& design, const std::vector<st
   return faults;
 }
 
+/// Fills in the firmware that goes without saying, and the debugger's node.
+void settle_firmware(const Design& design, RunOptions& options) {
+  const bool is_for_all = options.is_firmware_alone && options.firmware.empty() &&
+                          std::ranges::none_of(design.nodes, &NodeConfig::needs_firmware);
+  for (unsigned node = 0; node < design.nodes.size(); ++node) {
+    if (!options.firmware.contains(node) &&
+        (design.nodes[node].needs_firmware() || (is_for_all && design.nodes[node].model != NicModel::ernic))) {
+      options.firmware[node] = shipped_firmware();
+    }
+  }
+  if (options.is_firmware_alone && options.firmware.empty()) {
+    throw sim::InputError("boot runs firmware, and an ERNIC has no processor");
+  }
+  if (options.debugger) {
+    std::optional<unsigned>& node = options.debugger->node;
+    node = node.value_or(options.firmware.empty() ? 0 : options.firmware.begin()->first);
+    if (!options.firmware.contains(*node)) {
+      throw sim::InputError(
+          fmt::format("--gdb: the NIC of node{} runs no firmware; add --firmware FILE, or --firmware shipped", *node));
+    }
+  }
+}
+
+/// A fault inside a node shows in a counter of that node, whose name ends so.
+std::string counter_of(const link::Fault& fault) {
+  switch (fault.action) {
+    using enum link::Fault::Action;
+    case unmap:
+      return "tlb.faults";
+    case pcie_error:
+      return fault.device + ".replays";
+    case pcie_lose:
+      return "completion_timeouts";
+    case pcie_abort:
+      return "completion_errors";
+    case lose_interrupt:
+      return "dropped_interrupts";
+    case ecc:
+      return "ecc_errors";
+    case reset:
+      return ".resets";
+    default:
+      return {};
+  }
+}
+
 bool counts_drops(std::string_view counter) {
   return std::ranges::any_of(
              std::array{"dropped", "_errors", "icrc", "violations", "out_of_buffer", "_drops", ".faults", "_timeouts"},
@@ -34,7 +81,7 @@ bool counts_drops(std::string_view counter) {
 
 }  // namespace
 
-/// Ends a run in which only RNR retries without limit are left, which would never fall idle.
+/// Ends a run that would never fall idle: only RNR retries without limit are left, or firmware with nothing to do.
 class Platform::Watchdog : public sc_core::sc_module {
  public:
   Watchdog(const sc_core::sc_module_name& name, Platform& platform) : sc_module(name), platform_(platform) {
@@ -48,16 +95,16 @@ class Platform::Watchdog : public sc_core::sc_module {
     // Twice the longest RNR wait, so that a receive request posted before this has been found.
     constexpr Time kPeriod = std::chrono::milliseconds(1400);
     sim::Calendar& calendar = platform_.simulation_.calendar;
-    const bool was_stuck = std::exchange(is_stuck_, platform_.is_stuck(sim::kernel_time() - kPeriod));
-    if (was_stuck && is_stuck_ && !calendar.idle()) {
-      calendar.fail(std::make_exception_ptr(sim::RunError("nothing can move: requests are refused again and again")));
+    const bool was_stuck = !std::exchange(deadlock_, platform_.find_deadlock(sim::kernel_time() - kPeriod)).empty();
+    if (was_stuck && !deadlock_.empty() && !calendar.idle()) {
+      calendar.fail(std::make_exception_ptr(sim::RunError(std::string(deadlock_))));
     } else if (!calendar.idle() || sc_core::sc_pending_activity() || sim::kernel_time() == Time{}) {
       next_trigger(sim::delay_until(sim::kernel_time() + kPeriod));
     }
   }
 
   Platform& platform_;
-  bool is_stuck_ = false;
+  std::string_view deadlock_;
 };
 
 Platform::Platform(const Design& design, const RunOptions& options)
@@ -69,6 +116,10 @@ Platform::Platform(const Design& design, const RunOptions& options)
   if (options.watches_levels || !options.vcd_path.empty()) {
     simulation_.gauges.watch();
   }
+  if (!options.register_log_path.empty()) {
+    register_log_.emplace(options.register_log_path);
+  }
+  settle_firmware(design, options_);
   link::Cable::Tap tap;
   if (!options.pcap_path.empty()) {
     tap = [&capture = capture_.emplace(options.pcap_path)](Time at, proto::ConstBytes frame) {
@@ -84,15 +135,53 @@ Platform::Platform(const Design& design, const RunOptions& options)
   }
   for (unsigned index = 0; index < design.nodes.size(); ++index) {
     const std::string name = fmt::format("node{}", index);
-    Node& node =
-        *nodes_.emplace_back(std::make_unique<Node>(name.c_str(), sim::Scope(simulation_, name), design.nodes[index],
-                                                    design.link, Node::Identity{index, options.seed, faults_}));
+    Node& node = *nodes_.emplace_back(
+        std::make_unique<Node>(name.c_str(), sim::Scope(simulation_, name), design.nodes[index], design.link,
+                               Node::Identity{index, options.seed, faults_, firmware_setup(index)}));
     for (std::size_t nic = 0; nic < cables_.size(); ++nic) {
       node.nics[nic].mac.tx.line.bind(cables_[nic]->from[index]);
       cables_[nic]->to[index].bind(node.nics[nic].mac.line_rx);
     }
   }
   open_traces();
+}
+
+firmware::Setup Platform::firmware_setup(unsigned node) {
+  firmware::Setup setup{options_.firmware.contains(node) ? options_.firmware.at(node) : nullptr, options_.seed,
+                        options_.is_firmware_alone};
+  if (options_.debugger && options_.debugger->node == node) {
+    setup.gdb_port = options_.debugger->port;
+  }
+  setup.print = [this, node](const std::string& line) {
+    constexpr std::size_t kMostKept = 100'000;
+    const std::string labelled = fmt::format("node{}: {}", node, line);
+    if (console_.size() <= kMostKept) {
+      console_.push_back(console_.size() < kMostKept ? labelled : "(further lines are left out)");
+    }
+    if (options_.print) {
+      options_.print(labelled);
+    }
+  };
+  if (register_log_) {
+    setup.log = [this](const std::string& line) { register_log_->write(line + '\n'); };
+  }
+  setup.make_blocks = options_.make_firmware_blocks;
+  return setup;
+}
+
+void Platform::close_firmware(report::Results& results) {
+  for (const auto& node : nodes_) {
+    for (const Nic& nic : node->nics) {
+      if (nic.processor) {
+        results.sim_time = std::max(results.sim_time, nic.processor->exited_at());
+        results.profiles.push_back(nic.processor->finish(results.error.empty()));
+      }
+    }
+  }
+  results.output = std::move(console_);
+  if (register_log_) {
+    register_log_->close();
+  }
 }
 
 void Platform::open_traces() {
@@ -130,17 +219,26 @@ void Platform::close_traces(report::Results& results) {
   }
 }
 
-bool Platform::is_stuck(Time since) const {
-  auto best = roce::Transport::Outlook::idle;
+std::string_view Platform::find_deadlock(Time since) const {
+  using Outlook = roce::Transport::Outlook;
+  auto best = Outlook::idle;
+  bool is_awaited = false;
+  bool is_quiet = true;
+  bool has_firmware = false;
   for (const auto& node : nodes_) {
     if (std::min(node->processor.blocked_since(), node->processor.finished_at()) > since) {
-      return false;
+      return {};
     }
+    is_awaited = is_awaited || !node->processor.has_finished();
     for (const Nic& nic : node->nics) {
       best = std::max(best, nic.engine.outlook());
+      is_quiet = is_quiet && nic.engine.is_quiet();
+      has_firmware = has_firmware || (nic.processor && nic.processor->is_running());
     }
   }
-  return best == roce::Transport::Outlook::refused_forever;
+  return best == Outlook::refused_forever ? "nothing can move: requests are refused again and again"
+         : best == Outlook::idle && is_awaited && is_quiet && has_firmware ? kStall
+                                                                           : "";
 }
 
 void Platform::simulate(report::Results& results) {
@@ -175,13 +273,10 @@ std::vector<std::string> Platform::faults_never_fired(const report::Results& res
   std::vector<std::string> unfired;
   for (const link::Fault& fault : faults_) {
     const auto has_fired_on = [&](const auto& cable) { return cable->has_fired(fault.text); };
-    // A fault inside a node shows in one of that node's counters.
     const auto shows = [&](const auto& counter) {
-      using enum link::Fault::Action;
-      return counter.second > 0 && counter.first.starts_with(fmt::format("node{}.", fault.node.value_or(0))) &&
-             counter.first.ends_with(fault.action == unmap        ? "tlb.faults"
-                                     : fault.action == pcie_error ? fault.device + ".replays"
-                                                                  : "completion_timeouts");
+      return counter.first.starts_with(fmt::format("node{}.", fault.node.value_or(0))) &&
+             counter.first.ends_with(counter_of(fault)) &&
+             (counter.second > 0 || fault.action == link::Fault::Action::no_align);
     };
     if (fault.is_on_cable() ? std::ranges::none_of(cables_, has_fired_on)
                             : std::ranges::none_of(results.counters, shows)) {
@@ -192,11 +287,29 @@ std::vector<std::string> Platform::faults_never_fired(const report::Results& res
 }
 
 report::Results Platform::run(const software::Program& program) {
+  return run_systems([&](software::System& system) { program(system.host()); });
+}
+
+report::Results Platform::run_bare(const software::BareProgram& program) {
+  return run_systems([&](software::System& system) { program(system.bare_host()); });
+}
+
+report::Results Platform::run_systems(const std::function<void(software::System&)>& program) {
+  std::size_t running = nodes_.size();
+  const auto run_and_halt = [&](software::System& system) {
+    program(system);
+    if (--running == 0 && !options_.is_firmware_alone) {
+      for (const auto& node : nodes_) {
+        std::ranges::for_each(node->nics, &Nic::halt);
+      }
+    }
+  };
   for (const auto& node : nodes_) {
-    node->load(program, barrier_);
+    node->load(run_and_halt, barrier_);
   }
   report::Results results;
   simulate(results);
+  close_firmware(results);
   close_traces(results);
   results.platform = design_.name;
   results.seed = options_.seed;

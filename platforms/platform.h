@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include "capture/pcap_writer.h"
 #include "models/link/cable.h"
 #include "platforms/node.h"
+#include "report/output_file.h"
 #include "report/perfetto.h"
 #include "report/results.h"
 #include "report/vcd.h"
@@ -28,6 +30,22 @@ struct RunOptions {
   report::TraceFilter trace_filter{};
   /// If this is set, it makes each cable, in place of `link::Cable`. The faults on the cable are then its own affair.
   std::function<std::unique_ptr<link::Medium>(const char* name, const sim::Scope&, const link::Config&)> make_cable{};
+
+  /// By node. A design that needs firmware has the shipped one otherwise.
+  std::map<unsigned, std::shared_ptr<const riscv::Image>> firmware{};
+  /// The run is that of `boot`: it lasts until the firmware exits.
+  bool is_firmware_alone = false;
+  struct Debugger {
+    /// Without one, the first that has firmware.
+    std::optional<unsigned> node;
+    std::uint16_t port = 0;
+  };
+  std::optional<Debugger> debugger{};
+  std::string register_log_path{};
+  /// If this is set, it gets each line of the consoles as it comes. The results hold them in any case.
+  std::function<void(const std::string&)> print{};
+  /// If this is set, it makes blocks of one's own for the bus of each NIC's processor.
+  std::function<std::unique_ptr<sc_core::sc_module>(nicsim::firmware::Subsystem&)> make_firmware_blocks{};
 };
 
 /// A design, built and wired. SystemC allows one in a process, and one run of it.
@@ -38,6 +56,8 @@ class Platform {
 
   /// Runs `program` on every node. A failure or a stall is in the result's `error` and `waits`.
   report::Results run(const software::Program& program);
+  /// The same, with no driver of ours.
+  report::Results run_bare(const software::BareProgram& program);
 
   [[nodiscard]] const sim::Simulation& simulation() const { return simulation_; }
   /// What each block waits for, and the counters of what was dropped.
@@ -46,7 +66,12 @@ class Platform {
  private:
   class Watchdog;
 
-  [[nodiscard]] bool is_stuck(sim::Time since) const;
+  /// Why nothing will come of the run, if no program has moved since then. Otherwise empty.
+  [[nodiscard]] std::string_view find_deadlock(sim::Time since) const;
+
+  firmware::Setup firmware_setup(unsigned node);
+  report::Results run_systems(const std::function<void(software::System&)>& program);
+  void close_firmware(report::Results& results);
 
   [[nodiscard]] std::vector<std::string> faults_never_fired(const report::Results& results) const;
   void open_traces();
@@ -57,6 +82,8 @@ class Platform {
   RunOptions options_;
   std::vector<link::Fault> faults_;
   std::optional<capture::PcapWriter> capture_;
+  std::optional<report::OutputFile> register_log_;
+  std::vector<std::string> console_;
   sim::Simulation simulation_;
   software::Barrier barrier_;
   std::vector<std::unique_ptr<Node>> nodes_;

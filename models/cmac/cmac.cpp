@@ -44,7 +44,7 @@ void Cmac::add_control_registers() {
       }
     });
   };
-  self_clearing(reg::kTransceiverReset, [this] { rx.resynchronise(); });
+  self_clearing(reg::kTransceiverReset, [this] { rx.reset_transceivers(); });
   self_clearing(reg::kTick, [this] { tick(); });
   registers.add(reg::kReset, [this](std::uint64_t value) { on_reset(value); });
   registers.add(reg::kTxConfig, [this](std::uint64_t /*value*/) { update_transmitter(); });
@@ -64,6 +64,15 @@ void Cmac::add_control_registers() {
   registers.add_read_only(reg::kCoreMode, [this] { return mode_ != Mode::caui10; });
   registers.add_read_only(reg::kCoreVersion, [] { return reg::kCoreVersion.reset; });
   registers.add_read_only(reg::kTxStatus, [this] { return (registers[reg::kReset] & reg::kResetTx) != 0; });
+}
+
+void Cmac::reset() {
+  registers.reset();
+  is_looped_back_ = false;
+  rx.set_enabled(false);
+  rx.set_reset(true);
+  rx.reset_transceivers();
+  on_reset(0);
 }
 
 void Cmac::on_reset(std::uint64_t value) {

@@ -20,6 +20,9 @@ class Cmac : public sc_core::sc_module {
   sim::Target<ports::PauseSignals> pause;
   sim::Target<ports::Line> line_rx;
 
+  /// Its registers and its link go back to their state at power-on.
+  void reset();
+
  private:
   void add_control_registers();
   void update_transmitter();

@@ -81,8 +81,13 @@ void Receiver::resynchronise() {
   update_alignment();
 }
 
+void Receiver::reset_transceivers() {
+  jammed_for_resets_ -= jammed_for_resets_ > 0 ? 1 : 0;
+  resynchronise();
+}
+
 void Receiver::update_alignment() {
-  const bool is_good = !is_in_reset_ && line_.has_signal && line_.has_fec == has_fec_ &&
+  const bool is_good = !is_in_reset_ && jammed_for_resets_ == 0 && line_.has_signal && line_.has_fec == has_fec_ &&
                        line_.lane_mode == static_cast<std::uint8_t>(config_.mode);
   aligned_at_ = is_good ? std::min(aligned_at_, scope_.now() + config_.align_time) : sim::kNever;
   latched_status_ = latch(latched_status_, live_status());

@@ -28,6 +28,10 @@ class Receiver {
   void set_reset(bool is_in_reset);
   /// Loses alignment, and finds it again if the signal is good.
   void resynchronise();
+  void reset_transceivers();
+
+  /// A fault: it does not align until its transceivers have been reset this often.
+  void jam(std::uint64_t resets) { jammed_for_resets_ = resets; }
 
  private:
   [[nodiscard]] bool is_aligned() const { return scope_.now() >= aligned_at_; }
@@ -57,6 +61,7 @@ class Receiver {
   bool has_fec_ = false;
   bool indicates_errors_ = false;
   sim::Time aligned_at_ = sim::kNever;
+  std::uint64_t jammed_for_resets_ = 0;
   std::uint32_t latched_status_ = 0;
   std::array<sim::Time, proto::kPauseClasses> paused_until_{};
   std::uint16_t paused_ = 0;

@@ -17,6 +17,8 @@ enum class Place : std::uint8_t {
   ats,
 };
 
+enum class MissHandler : std::uint8_t { hardware, firmware, asip, host };
+
 /// From a command's register write until it begins. The IOMMU runs no further ahead than this.
 inline constexpr sim::Cycles kCommandCycles{512};
 
@@ -48,6 +50,13 @@ struct TranslatorConfig {
   std::uint32_t prefetch_pages = params.count(
       {"prefetch_pages", "2", "0..64", assumed, "4 KiB pages that are walked ahead of a sequential stream"});
 
+  MissHandler miss_handler =
+      place != Place::nic
+          ? MissHandler::hardware
+          : params.choice<MissHandler>(
+                {"miss_handler", "hardware", "hardware|firmware|asip|host", assumed,
+                 "Who walks: the walkers, the NIC's processor without or with page-walk instructions, or the driver"});
+
   std::uint32_t read_slots =
       place != Place::host
           ? 0
@@ -67,6 +76,9 @@ struct TranslatorConfig {
                                            "They empty the IOTLB too, and not just the walk caches"});
 
   void check() const;
+
+  /// Somebody else walks the tables, and answers with one entry.
+  [[nodiscard]] bool delegates_walks() const { return place == Place::ats || miss_handler != MissHandler::hardware; }
 };
 
 }  // namespace nicsim::iommu

@@ -21,32 +21,65 @@ NicTlb::NicTlb(const sc_core::sc_module_name& name, const sim::Scope& scope, con
       scope_(scope),
       clock_(clock),
       role_(config.place == Place::ats ? Interposer::translation_cache : Interposer::tlb),
-      translator_(
-          scope, config, clock,
-          {.read_entry =
-               [this](WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into, Time at) {
-                 bus.send(at, {.address = sim::BusAddress{address},
-                               .data = into,
-                               .tag = ports::own_tag(role_, walker),
-                               .operation = role_ == Interposer::tlb ? HostOperation::read : HostOperation::translate,
-                               .ordering = ports::Ordering::relaxed});
-               },
-           .forward = [this](TimedRequest& timed,
-                             const Mapping& mapping) { forward(timed.request, mapping, timed.times.front()); },
-           .drain =
-               [this](Time at) {
-                 is_draining_ = true;
-                 quiet_at_ = std::max(quiet_at_, at);
-                 end_drain_if_idle();
-               },
-           .request_page =
-               [this](Time at) {
-                 bus.send(at, {.address =
-                                   sim::BusAddress{translator_.registers[proto::translation_registers::kPageInterrupt]},
-                               .data = page_message_,
-                               .tag = ports::own_tag(role_, 0),
-                               .operation = HostOperation::interrupt});
-               }}) {}
+      translator_(scope, config, clock,
+                  {.read_entry = [this](WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into,
+                                        Time at) { read_entry(walker, address, into, at); },
+                   .forward = [this](TimedRequest& timed,
+                                     const Mapping& mapping) { forward(timed.request, mapping, timed.times.front()); },
+                   .drain =
+                       [this](Time at) {
+                         if (misses_) {
+                           misses_->mark_stale();
+                         }
+                         is_draining_ = true;
+                         quiet_at_ = std::max(quiet_at_, at);
+                         end_drain_if_idle();
+                       },
+                   .request_page = [this](Time at) { interrupt(proto::translation_registers::kPageInterrupt, at); }}) {
+  if (config.miss_handler == MissHandler::host) {
+    misses_wait = [this](bool are_waiting) { interrupt_for_misses(are_waiting); };
+  }
+  if (config.miss_handler != MissHandler::hardware) {
+    misses_.emplace(
+        scope, translator_.registers, [this](bool are_waiting) { misses_wait(are_waiting); },
+        [this](WalkerId walker) { translator_.on_entry(walker, true, scope_.now()); });
+  }
+}
+
+void NicTlb::read_entry(WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into, Time at) {
+  if (translator_.is_resetting()) {
+    translator_.on_entry(walker, false, at);
+  } else if (misses_) {
+    misses_->add(walker, address, into);
+  } else {
+    bus.send(at, {.address = sim::BusAddress{address},
+                  .data = into,
+                  .tag = ports::own_tag(role_, walker),
+                  .operation = role_ == Interposer::tlb ? HostOperation::read : HostOperation::translate,
+                  .ordering = ports::Ordering::relaxed});
+  }
+}
+
+void NicTlb::interrupt(const sim::RegisterSpec& address, Time at) {
+  bus.send(at, {.address = sim::BusAddress{translator_.registers[address]},
+                .data = message_,
+                .tag = ports::own_tag(role_, 0),
+                .operation = HostOperation::interrupt});
+}
+
+// The driver serves misses until none is left, so one message is enough for all of them.
+void NicTlb::interrupt_for_misses(bool are_waiting) {
+  if (!std::exchange(host_knows_of_misses_, are_waiting) && are_waiting) {
+    interrupt(proto::translation_registers::kMissInterrupt, scope_.now());
+  }
+}
+
+void NicTlb::reset() {
+  translator_.reset();
+  if (misses_) {
+    misses_->abandon_all();
+  }
+}
 
 void NicTlb::on_request(Time at, HostRequest& request) {
   const Lookup lookup{.page = request.address.value / sim::kPage_B * sim::kPage_B,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/iommu/miss_queue.h"
 #include "models/iommu/translator.h"
 #include "models/ports/host_port.h"
 
@@ -15,10 +16,15 @@ class NicTlb : public sc_core::sc_module {
 
   sim::Target<ports::HostPort> core;
   sim::Initiator<ports::HostPort> bus;
-  sim::MemoryTarget& registers() { return translator_.registers.socket; }
+  sim::RegisterFile& registers() { return translator_.registers; }
 
   /// If this is set, it is called at each invalidation, once no request is in flight.
   std::function<void()> on_invalidated;
+  /// Set this if the NIC's processor serves the misses.
+  ports::Attention misses_wait;
+
+  void reset();
+  [[nodiscard]] bool is_resetting() const { return translator_.is_resetting(); }
 
  private:
   struct TimedRequest {
@@ -28,6 +34,9 @@ class NicTlb : public sc_core::sc_module {
 
   void on_request(sim::Time at, ports::HostRequest& request);
   void forward(ports::HostRequest& request, const Mapping& mapping, sim::Time at);
+  void read_entry(WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into, sim::Time at);
+  void interrupt(const sim::RegisterSpec& address, sim::Time at);
+  void interrupt_for_misses(bool are_waiting);
   void end_drain_if_idle();
   void on_reply(sim::Time at, const ports::HostReply& reply);
 
@@ -38,8 +47,10 @@ class NicTlb : public sc_core::sc_module {
   /// The latest reply so far, or the start of the drain.
   sim::Time quiet_at_{};
   bool is_draining_ = false;
-  std::array<std::uint8_t, 4> page_message_{};
+  std::array<std::uint8_t, 4> message_{};
   Translator<TimedRequest> translator_;
+  std::optional<MissQueue> misses_;
+  bool host_knows_of_misses_ = false;
 };
 
 }  // namespace nicsim::iommu

@@ -104,6 +104,17 @@ class Translator {
 
   [[nodiscard]] bool is_enabled() const { return is_enabled_; }
 
+  /// Turns translation off and empties the caches, as a command does. Until then no walk faults or asks for a page.
+  void reset() {
+    is_resetting_ = true;
+    registers.reset();
+    commands_.post(clock_.edge_after(scope_.now(), kCommandCycles), {kEverything, std::nullopt, true});
+    while (!wanted_.empty()) {
+      walkers_.restart(wanted_.pop(), clock_.edge_after(scope_.now(), {1}));
+    }
+  }
+  [[nodiscard]] bool is_resetting() const { return is_resetting_; }
+
  private:
   static constexpr WalkerId kNoWalker = ~WalkerId{0};
   static constexpr sim::AddressRange kEverything{0, ~std::uint64_t{0}};
@@ -131,6 +142,7 @@ class Translator {
   struct Command {
     sim::AddressRange block;
     std::optional<std::uint64_t> root{};
+    bool is_reset = false;
   };
 
   enum class Phase : std::uint8_t { running, waiting_for_walks, draining };
@@ -209,12 +221,13 @@ class Translator {
     } else if (const Entry entry = entries_.pop(); entry.walker != kNoWalker) {
       finish_step(entry);
     } else {
-      commands_.pop();
+      is_resetting_ = !commands_.pop().is_reset && is_resetting_;
       phase_ = Phase::running;
     }
     if (phase_ == Phase::waiting_for_walks && walkers_.idle()) {
       const Command& command = commands_.front();
-      invalidations_ += command.root ? 0 : 1;
+      invalidations_ += command.root || command.is_reset ? 0 : 1;
+      is_enabled_ = is_enabled_ && !command.is_reset;
       tlb_.erase(command.block);
       walkers_.empty_caches();
       if (command.root) {
@@ -350,7 +363,7 @@ class Translator {
 
   /// A walk that somebody waits for stays open until software has brought its page in.
   bool asks_for_page(WalkerId walker, const Mapping& found) {
-    if (found.is_present() || !found.has(proto::TableEntry::kOnDemand) || !owner_.request_page ||
+    if (found.is_present() || !found.has(proto::TableEntry::kOnDemand) || !owner_.request_page || is_resetting_ ||
         std::ranges::none_of(held_, [&](const Held& held) { return held.outcome.walker == walker; })) {
       return false;
     }
@@ -398,6 +411,8 @@ class Translator {
     if (lookup.is_query ||
         (mapping.is_present() && (!lookup.needs_write_right || mapping.has(proto::TableEntry::kWritable)))) {
       owner_.forward(train, mapping);
+    } else if (is_resetting_) {
+      owner_.forward(train, Mapping::identity(lookup.page));
     } else {
       faults_.add({lookup.page, lookup.bus, lookup.needs_write_right, mapping.is_present()}, train.times);
       owner_.forward(train, {});
@@ -424,8 +439,9 @@ class Translator {
   // An entry holds two page numbers, a size and flags.
   sim::Gauge entries_gauge_ = scope_.gauge("entries", "entries", config_.entries, 84);
   sim::Gauge walkers_gauge_ = scope_.gauge("walkers", "walks", config_.walkers, 128);
-  sim::Gauge walk_cache_gauge_ =
-      scope_.gauge("walk_caches", "entries", std::uint64_t{proto::kTableLevels - 1} * config_.walk_cache_entries, 68);
+  sim::Gauge walk_cache_gauge_ = scope_.gauge(
+      "walk_caches", "entries",
+      config_.delegates_walks() ? 0 : std::uint64_t{proto::kTableLevels - 1} * config_.walk_cache_entries, 68);
   sim::Gauge invalidating_ = scope_.state("invalidating");
   std::optional<sim::CreditPool<>> slots_;
 
@@ -443,6 +459,7 @@ class Translator {
   sim::Ring<WalkerId> wanted_;
   bool is_stalled_ = false;  // by a miss with no walker free
   bool is_enabled_ = false;
+  bool is_resetting_ = false;
 
   sim::Counter hits_ = scope_.counter("hits", "lookups", "Lookups that found their page");
   sim::Counter misses_ = scope_.counter("misses", "lookups", "Lookups that started a walk");

@@ -14,7 +14,7 @@ constexpr unsigned kTopLevel = proto::kTableLevels - 1;
 
 Walkers::Walkers(const sim::Scope& scope, const TranslatorConfig& config, EntryReader read_entry)
     : read_entry_(std::move(read_entry)),
-      asks_iommu_(config.place == Place::ats),
+      is_delegated_(config.delegates_walks()),
       walks_(config.walkers),
       walk_count_(scope.counter("walks", "walks", "Page walks, on demand and ahead")),
       read_count_(scope.counter("walk_reads", "reads", "Table entries read from memory")) {
@@ -44,7 +44,7 @@ WalkerId Walkers::start(std::uint64_t address, sim::Time at) {
 void Walkers::restart(WalkerId id, sim::Time at) {
   ++walk_count_;
   Walk& walk = walks_[id];
-  if (asks_iommu_) {
+  if (is_delegated_) {
     read_entry_(id, walk.address, walk.entry, at);
     return;
   }
@@ -71,7 +71,7 @@ void Walkers::read(WalkerId id, std::uint64_t table, sim::Time at) {
 std::optional<Mapping> Walkers::step(WalkerId id, bool is_readable, sim::Time at) {
   Walk& walk = walks_[id];
   const TableEntry entry{is_readable ? boost::endian::load_little_u64(walk.entry.data()) : 0};
-  if (asks_iommu_) {
+  if (is_delegated_) {
     return Mapping::of(entry, static_cast<unsigned>(entry.bits >> TableEntry::kSizeShift));
   }
   if (walk.address >> bits_below(proto::kTableLevels) != 0) {

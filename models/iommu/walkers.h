@@ -65,7 +65,7 @@ class Walkers {
   void read(WalkerId id, std::uint64_t table, sim::Time at);
 
   EntryReader read_entry_;
-  bool asks_iommu_;
+  bool is_delegated_;
   std::uint64_t root_ = 0;
   std::vector<Walk> walks_;
   std::vector<WalkerId> free_;

@@ -17,7 +17,9 @@ using sim::Dimension;
 using sim::InputError;
 using enum Fault::Action;
 
-constexpr std::string_view kActions = "drop|corrupt|duplicate|delay|reorder|link_down|fec|unmap|pcie_error|pcie_lose";
+constexpr std::string_view kActions =
+    "drop|corrupt|duplicate|delay|reorder|link_down|fec|unmap|pcie_error|pcie_lose|pcie_abort|no_align|lose_interrupt|"
+    "ecc|reset";
 
 /// Takes hexadecimal too, which is how Wireshark shows QPs and opcodes.
 std::uint64_t parse_number(const std::string& text, std::string_view allowed) {
@@ -57,14 +59,24 @@ std::uint8_t parse_opcode(const std::string& text) {
 }
 
 std::vector<std::string> keys_of(Fault::Action action) {
-  if (action == unmap) {
-    return {"node", "page"};
-  }
-  if (action == pcie_error) {
-    return {"node", "device", "tlp", "rate"};
-  }
-  if (action == pcie_lose) {
-    return {"node", "device", "read"};
+  switch (action) {
+    case unmap:
+      return {"node", "page"};
+    case pcie_error:
+      return {"node", "device", "tlp", "rate"};
+    case pcie_lose:
+    case pcie_abort:
+      return {"node", "device", "read"};
+    case no_align:
+      return {"node", "device", "count"};
+    case lose_interrupt:
+      return {"node", "device", "source", "interrupt"};
+    case ecc:
+      return {"node", "device", "time", "bits", "at"};
+    case reset:
+      return {"node", "device", "time", "kind"};
+    default:
+      break;
   }
   std::vector<std::string> keys = {"node", "frame", "qp", "psn", "opcode", "attempt", "time", "until", "rate", "count"};
   if (action == delay || action == link_down || action == corrupt) {
@@ -73,8 +85,30 @@ std::vector<std::string> keys_of(Fault::Action action) {
   return keys;
 }
 
+constexpr std::string_view kPositive = "1..1000000000000";
+
+void apply_in_node(Fault& fault, const std::string& key, const std::string& value) {
+  namespace system_reg = proto::system_registers;
+  if (key == "device") {
+    fault.device = value;
+  } else if (key == "page") {
+    fault.page = parse_number(value, "0..1000000000000");
+  } else if (key == "source") {
+    const std::size_t line = sim::parse_choice(value, fmt::to_string(fmt::join(system_reg::kInterruptNames, "|")));
+    fault.source = static_cast<system_reg::Interrupt>(static_cast<std::size_t>(system_reg::Interrupt::mailbox) + line);
+  } else if (key == "bits") {
+    fault.bits = static_cast<unsigned>(parse_number(value, "1|2"));
+  } else if (key == "at") {
+    fault.place = value;
+  } else if (key == "kind") {
+    fault.reset_cause = static_cast<proto::control_registers::ResetCause>(
+        sim::parse_choice(value, proto::control_registers::kResetCauses));
+  } else {
+    fault.number = parse_number(value, kPositive);
+  }
+}
+
 void apply(Fault& fault, const std::string& key, const std::string& value, unsigned nodes) {
-  constexpr std::string_view kPositive = "1..1000000000000";
   constexpr std::string_view k24Bits = "0..16777215";
   if (key == "node") {
     fault.node = parse_number(value.starts_with("node") ? value.substr(4) : value, fmt::format("0..{}", nodes - 1));
@@ -97,15 +131,28 @@ void apply(Fault& fault, const std::string& key, const std::string& value, unsig
     fault.count = parse_number(value, kPositive);
   } else if (key == "fcs") {
     fault.keeps_fcs = sim::parse_choice(value, "bad|good") == 1;
-  } else if (key == "device") {
-    fault.device = value;
-  } else if (key == "tlp" || key == "read") {
-    fault.number = parse_number(value, kPositive);
-  } else if (key == "page") {
-    fault.page = parse_number(value, "0..1000000000000");
-  } else {
+  } else if (key == "by" || key == "for") {
     fault.duration = sim::parse_time(value, "1ps..600s");
+  } else {
+    apply_in_node(fault, key, value);
   }
+}
+
+void check_in_node(Fault& fault, bool has_time) {
+  if (fault.action == unmap && !fault.node) {
+    throw InputError("say whose page, as in unmap:node=1,page=0");
+  }
+  if (fault.action > unmap && fault.action < no_align && (!fault.node || (fault.number == 0 && !fault.rate))) {
+    throw InputError("say where and which, as in pcie_error:node=0,rate=1e-3 or pcie_lose:node=0,read=20");
+  }
+  if (fault.action == pcie_error && fault.rate > 0.5) {
+    throw InputError(
+        "a link that loses more than half of its TLPs would retrain, which is not modelled; lower the rate");
+  }
+  if (!fault.node || (fault.action >= ecc && !has_time)) {
+    throw InputError(fault.action >= ecc ? "say where and when, as in node=1,time=200us" : "say where, as in node=1");
+  }
+  fault.number = fault.action == lose_interrupt ? std::max<std::uint64_t>(fault.number, 1) : fault.number;
 }
 
 Fault parse(std::string_view text, unsigned nodes) {
@@ -141,15 +188,8 @@ Fault parse(std::string_view text, unsigned nodes) {
   if (fault.action == delay && fault.duration == sim::kNever) {
     throw InputError("say for how long, as in by=5us");
   }
-  if (fault.action == unmap && !fault.node) {
-    throw InputError("say whose page, as in unmap:node=1,page=0");
-  }
-  if (fault.action > unmap && (!fault.node || (fault.number == 0 && !fault.rate))) {
-    throw InputError("say where and which, as in pcie_error:node=0,rate=1e-3 or pcie_lose:node=0,read=20");
-  }
-  if (fault.action == pcie_error && fault.rate > 0.5) {
-    throw InputError(
-        "a link that loses more than half of its TLPs would retrain, which is not modelled; lower the rate");
+  if (!fault.is_on_cable()) {
+    check_in_node(fault, given.contains("time"));
   }
   if (fault.until <= fault.from) {
     throw InputError("'until' must be later than 'time'");

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "proto/device/control_registers.h"
+#include "proto/device/system_registers.h"
 #include "sim/units.h"
 
 namespace nicsim::link {
@@ -21,7 +23,12 @@ struct Fault {
     fec,
     unmap,
     pcie_error,
-    pcie_lose
+    pcie_lose,
+    pcie_abort,
+    no_align,
+    lose_interrupt,
+    ecc,
+    reset
   };
 
   std::string text;
@@ -46,10 +53,16 @@ struct Fault {
   bool keeps_fcs = false;
   /// For `unmap`: counts the pages that the node registers from 0.
   std::uint64_t page = 0;
-  /// For `pcie_error`: the device below the link. For `pcie_lose`: the NIC.
+  /// For `pcie_error`: the device below the link. For the actions after it: the NIC.
   std::string device = "nic0";
-  /// For `pcie_error`, a TLP of each direction, and for `pcie_lose`, a DMA read. Both count from 1.
+  /// Counts from 1: a TLP of each direction, a DMA read or an interrupt.
   std::uint64_t number = 0;
+  /// For `lose_interrupt`: the line.
+  std::optional<proto::system_registers::Interrupt> source;
+  /// For `ecc`: an address or a name in the firmware, if any.
+  std::string place;
+  unsigned bits = 1;
+  proto::control_registers::ResetCause reset_cause = proto::control_registers::ResetCause::function;
 
   [[nodiscard]] bool is_on_cable() const { return action < Action::unmap; }
 };

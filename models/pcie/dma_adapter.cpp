@@ -152,11 +152,22 @@ bool DmaAdapter::issue(Engine& engine, sim::Timed<DmaJob>& timed, std::uint32_t 
   return true;
 }
 
-void DmaAdapter::run_writes() {
-  for (auto& job = writer_.current; job || writer_.jobs.ready(); job.reset()) {
-    if (!job) {
-      job = writer_.jobs.pop_timed();
+/// A job is taken only once the engine is free for it, so that a reset finds the same jobs begun with and without
+/// shortcuts.
+bool DmaAdapter::take_job(Engine& engine) {
+  while (engine.process.reached(std::max(engine.jobs.next_arrival(), engine.path.free_at()))) {
+    if (!is_in_reset) {
+      engine.current = engine.jobs.pop_timed();
+      return true;
     }
+    host.reply(clock_.edge_after(engine.process.now(), {1}),
+               ports::reply_to(engine.jobs.pop().request, ports::HostStatus::aborted));
+  }
+  return false;
+}
+
+void DmaAdapter::run_writes() {
+  for (auto& job = writer_.current; job || take_job(writer_); job.reset()) {
     if (!ports::is_posted(job->value.request.operation)) {
       reader_.jobs.post(clock_.edge_after(std::max(job->at, writer_.path.free_at()), {1}), std::move(job->value));
     } else if (issue(writer_, *job, max_payload_B_, TlpKind::write)) {
@@ -168,9 +179,11 @@ void DmaAdapter::run_writes() {
 }
 
 void DmaAdapter::run_reads() {
-  for (auto& job = reader_.current; job || reader_.jobs.ready(); job.reset()) {
+  for (auto& job = reader_.current;; job.reset()) {
     if (!job) {
-      job = reader_.jobs.pop_timed();
+      if (!take_job(reader_)) {
+        return;
+      }
       ports::HostRequest& request = job->value.request;
       request.data = request.operation == HostOperation::read ? request.data : request.data.first(sim::Atomic::kWord_B);
       job->value.read_slot = reads.open(request);

@@ -38,6 +38,9 @@ class DmaAdapter : public sc_core::sc_module {
   Completer completer;
   ReadTracker reads;
 
+  /// While this is set, no further request begins. One that has begun, of a page at most, goes on.
+  bool is_in_reset = false;
+
  private:
   static constexpr std::uint8_t kWriteSource = 1;
   static constexpr std::uint8_t kReadSource = 2;
@@ -62,6 +65,7 @@ class DmaAdapter : public sc_core::sc_module {
 
   void on_request(sim::Time at, ports::HostRequest& request);
   Port::Owner port_owner(const DmaConfig& dma, const Datapath& datapath);
+  bool take_job(Engine& engine);
   bool issue(Engine& engine, sim::Timed<DmaJob>& timed, std::uint32_t limit_B, TlpKind kind);
   void run_writes();
   void run_reads();

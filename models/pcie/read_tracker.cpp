@@ -16,7 +16,8 @@ ReadTracker::ReadTracker(const sim::Scope& scope, const DmaConfig& config, const
       reorders_(config.reorder_buffer_B > 0),
       hooks_(std::move(hooks)),
       timer_(scope.calendar(), [this] { expire(); }),
-      timeouts_(scope.counter("dma.completion_timeouts", "reads", "Reads that failed for want of a completion")) {
+      timeouts_(scope.counter("dma.completion_timeouts", "reads", "Reads that failed for want of a completion")),
+      refusals_(scope.counter("dma.completion_errors", "reads", "Reads whose completion had an error status")) {
   if (config.interface_bits > 0) {
     interface_.emplace(scope.rate("dma.interface_in", "nic.dma.interface_width nic.dma.interface_clock"), config);
   }
@@ -41,6 +42,9 @@ ReadTracker::Slot ReadTracker::open(const ports::HostRequest& request) {
   read.deadline = sim::kNever;
   read.is_answered = false;
   read.is_lost = std::ranges::find(to_lose_, ++opened_) != to_lose_.end();
+  if (std::ranges::find(to_abort_, opened_) != to_abort_.end()) {
+    read.reply.status = ports::HostStatus::bus_error;
+  }
   if (reorders_) {
     in_order_.push(slot);
   }
@@ -116,6 +120,7 @@ void ReadTracker::finish(Slot slot, Time done) {
 void ReadTracker::answer(Slot slot, Time at) {
   Read& read = reads_[slot];
   read.is_answered = true;
+  refusals_ += read.reply.status == ports::HostStatus::bus_error ? 1 : 0;
   hooks_.reply(at, read.reply);
   if (read.missing_B == 0) {
     release(slot);

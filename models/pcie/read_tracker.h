@@ -59,6 +59,8 @@ class ReadTracker {
 
   /// A fault: the completions of this read, counted from 1, never reach the engine.
   void lose(std::uint64_t read) { to_lose_.push_back(read); }
+  /// Another: they come with the status Completer Abort.
+  void abort(std::uint64_t read) { to_abort_.push_back(read); }
 
  private:
   struct Request {
@@ -97,9 +99,10 @@ class ReadTracker {
   sim::Ring<Slot> in_order_;
   sim::Time last_drained_{};
   std::uint64_t opened_ = 0;
-  std::vector<std::uint64_t> to_lose_;
+  std::vector<std::uint64_t> to_lose_, to_abort_;
   sim::Process timer_;
   sim::Counter timeouts_;
+  sim::Counter refusals_;
 };
 
 }  // namespace nicsim::pcie

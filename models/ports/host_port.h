@@ -60,7 +60,8 @@ struct HostRequest {
   [[nodiscard]] bool keeps_its_place() const { return ordering == Ordering::behind_writes || is_posted(operation); }
 };
 
-enum class HostStatus : std::uint8_t { ok, unmapped, bus_error, timeout };
+/// A reset ends the requests that have not begun as `aborted`.
+enum class HostStatus : std::uint8_t { ok, unmapped, bus_error, timeout, aborted };
 
 /// Replies come in any order. That to a posted request says that it has left the NIC.
 struct HostReply {
@@ -78,7 +79,7 @@ inline HostReply reply_to(const HostRequest& request, HostStatus status = HostSt
 }
 
 /// The blocks between the core and the bus. Each marks its own requests in the top byte of their tags.
-enum class Interposer : std::uint8_t { none, tlb, translation_cache, data_cache, coalescer };
+enum class Interposer : std::uint8_t { none, tlb, translation_cache, data_cache, coalescer, firmware };
 
 constexpr std::uint64_t own_tag(Interposer owner, std::uint32_t number) {
   return std::uint64_t{static_cast<std::uint8_t>(owner)} << 56U | number;

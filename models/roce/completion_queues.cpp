@@ -62,11 +62,9 @@ void CompletionQueues::notify_if_armed(CqNumber cq) {
   }
 }
 
-void CompletionQueues::write_bytes(ports::HostOperation operation, sim::BusAddress address, proto::ConstBytes bytes,
-                                   sim::SpanId span) {
-  const sim::BufferRef buffer = scope_.buffers().take(bytes.size());
-  std::ranges::copy(bytes, buffer->bytes().begin());
-  dma_.submit(stage_.enter(scope_.now()), 0, {address, buffer->bytes(), buffer, 0, {span}, operation});
+void CompletionQueues::reset() {
+  queues_.clear();
+  events_unannounced_ = 0;
 }
 
 bool CompletionQueues::write(CqNumber cq, proto::QueueEntry entry, sim::Subject subject) {
@@ -77,14 +75,14 @@ bool CompletionQueues::write(CqNumber cq, proto::QueueEntry entry, sim::Subject 
     return false;
   }
   entry.back() = proto::owner_bit(queue.produced, queue.depth);
-  write_bytes(ports::HostOperation::write,
-              queue.ring + (std::uint64_t{queue.produced % queue.depth} * proto::kQueueEntry_B), entry,
-              scope_.spans().open(sim::Activity::completion, subject, scope_.now()));
+  dma_.post(stage_.enter(scope_.now()), 0, ports::HostOperation::write,
+            queue.ring + (std::uint64_t{queue.produced % queue.depth} * proto::kQueueEntry_B), entry,
+            scope_.spans().open(sim::Activity::completion, subject, scope_.now()));
   ++queue.produced;
   return true;
 }
 
-void CompletionQueues::complete(CqNumber cq, const proto::Completion& completion, sim::Subject subject) {
+bool CompletionQueues::complete(CqNumber cq, const proto::Completion& completion, sim::Subject subject) {
   Queue& queue = queues_[static_cast<std::size_t>(cq)];
   const bool had_overrun = queue.has_overrun;
   if (write(cq, proto::encode(completion), subject)) {
@@ -93,13 +91,12 @@ void CompletionQueues::complete(CqNumber cq, const proto::Completion& completion
       queue.solicited_end = queue.produced;
     }
     notify_if_armed(cq);
-  } else if (!had_overrun) {
-    raise({proto::EventKind::cq_overrun, static_cast<std::uint32_t>(cq)});
   }
+  return queue.has_overrun == had_overrun;
 }
 
 void CompletionQueues::raise(const proto::Event& event) {
-  if (write(reg::kEventQueue, proto::encode(event), {})) {
+  if (exists(reg::kEventQueue) && write(reg::kEventQueue, proto::encode(event), {})) {
     if (events_unannounced_++ == 0) {
       interrupt_due_ = scope_.now() + std::chrono::nanoseconds(registers_[reg::kModerationTime]);
     }
@@ -117,7 +114,7 @@ void CompletionQueues::interrupt_if_due() {
   ++interrupts_;
   std::array<std::uint8_t, 4> message{};
   proto::store(static_cast<std::uint32_t>(registers_[reg::kMsixData]), message);
-  write_bytes(ports::HostOperation::interrupt, {registers_[reg::kMsixAddress]}, message, sim::SpanId::none);
+  dma_.post(stage_.enter(scope_.now()), 0, ports::HostOperation::interrupt, {registers_[reg::kMsixAddress]}, message);
 }
 
 }  // namespace nicsim::roce

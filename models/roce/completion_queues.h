@@ -21,8 +21,10 @@ class CompletionQueues {
   CqNumber create(const proto::nic_registers::CreateCq& arguments);
   [[nodiscard]] bool exists(CqNumber cq) const { return static_cast<std::size_t>(cq) < queues_.size(); }
 
-  void complete(CqNumber cq, const proto::Completion& completion, sim::Subject subject);
+  /// False if the CQ has just overrun.
+  bool complete(CqNumber cq, const proto::Completion& completion, sim::Subject subject);
   void raise(const proto::Event& event);
+  void reset();
 
  private:
   enum class Armed : std::uint8_t { no, for_solicited, for_any };
@@ -41,7 +43,6 @@ class CompletionQueues {
   void on_doorbell(std::uint64_t value, Armed armed);
   void notify_if_armed(CqNumber cq);
   bool write(CqNumber cq, proto::QueueEntry entry, sim::Subject subject);
-  void write_bytes(ports::HostOperation operation, sim::BusAddress address, proto::ConstBytes bytes, sim::SpanId span);
   void interrupt_if_due();
 
   sim::Scope scope_;

@@ -49,6 +49,16 @@ struct DmaTestConfig {
       params.count({"depth", "512", "1..4096", assumed, "Its reads in flight, and its writes, of up to 4 KiB each"});
 };
 
+struct UdpConfig {
+  using enum sim::Origin;
+  sim::Params params;
+
+  sim::Cycles stack_cycles =
+      params.cycles({"stack_cycles", "16", "1..100000", assumed, "Through the UDP layer, each way"});
+  std::uint32_t buffer_B = params.size({"buffer", "64KiB", "16KiB..1GiB", assumed,
+                                        "For datagrams on their way to the rings, and as much for those to be sent"});
+};
+
 /// The RoCE engine. Cycles are those of `clock`.
 struct Config {
   using enum sim::Origin;
@@ -116,6 +126,7 @@ struct Config {
 
   ContextConfig contexts{params.child("contexts")};
   DmaTestConfig dma_test{params.child("dma_test")};
+  UdpConfig udp{params.child("udp")};
 
   void check() const {
     contexts.check();

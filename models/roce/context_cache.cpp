@@ -36,6 +36,14 @@ void ContextCache::add(Table& table, std::uint32_t index, sim::BusAddress home) 
   table.gauge.set(scope_.now(), table.on_chip.size());
 }
 
+void ContextCache::clear() {
+  for (Table* table : {&qps_, &regions_}) {
+    table->homes.clear();
+    table->on_chip.clear();
+    table->gauge.set(scope_.now(), 0);
+  }
+}
+
 void ContextCache::miss(Table& table, std::uint32_t index, Need& need) {
   const auto home = table.homes.find(index);
   if (home == table.homes.end()) {

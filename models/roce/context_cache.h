@@ -29,6 +29,7 @@ class ContextCache {
   // A context that software has just made is on chip.
   void add(proto::QpNumber qp, sim::BusAddress home) { add(qps_, number(qp), home); }
   void add(proto::Key key, sim::BusAddress home) { add(regions_, index_of(key), home); }
+  void clear();
 
   void use(proto::QpNumber qp, Need& need) { use(qps_, number(qp), need); }
   /// A key that names no region needs nothing.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace nicsim::roce {
 
 DmaPort::DmaPort(const sim::Scope& scope)
@@ -12,6 +14,7 @@ void DmaPort::run() {
   while (replies_.ready()) {
     const ports::HostReply reply = replies_.pop();
     scope_.spans().extend(reply.span, scope_.now());
+    --in_flight_;
     handlers_[reply.tag >> 32U](static_cast<std::uint32_t>(reply.tag), reply);
   }
 }
@@ -35,7 +38,15 @@ unsigned DmaChannel::submit(sim::Time at, std::uint32_t ticket, const ports::Hos
                         port_.socket.send(at, std::move(part));
                         ++parts;
                       });
+  port_.in_flight_ += parts;
   return parts;
+}
+
+void DmaChannel::post(sim::Time at, std::uint32_t ticket, ports::HostOperation operation, sim::BusAddress address,
+                      std::span<const std::uint8_t> bytes, sim::SpanId span) {
+  const sim::BufferRef buffer = port_.scope_.buffers().take(bytes.size());
+  std::ranges::copy(bytes, buffer->bytes().begin());
+  submit(at, ticket, {address, buffer->bytes(), buffer, 0, {span}, operation});
 }
 
 std::string describe_failure(const ports::HostReply& reply) {
@@ -47,7 +58,7 @@ std::string describe_failure(const ports::HostReply& reply) {
 }
 
 void require_success(const sim::Scope& scope, const ports::HostReply& reply) {
-  if (reply.status != ports::HostStatus::ok) {
+  if (reply.status != ports::HostStatus::ok && reply.status != ports::HostStatus::aborted) {
     throw sim::RunError(
         fmt::format("{}: a ring or context is out of reach: {}", scope.path(), describe_failure(reply)));
   }

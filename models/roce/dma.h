@@ -20,6 +20,8 @@ class DmaPort {
 
   sim::Initiator<ports::HostPort> socket;
 
+  [[nodiscard]] bool is_idle() const { return in_flight_ == 0; }
+
  private:
   friend class DmaChannel;
 
@@ -27,6 +29,7 @@ class DmaPort {
 
   sim::Scope scope_;
   std::vector<ReplyHandler> handlers_;
+  std::uint64_t in_flight_ = 0;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<ports::HostReply> replies_{process_};
 };
@@ -43,6 +46,10 @@ class DmaChannel {
                 const sim::BufferRef& owner, sim::Trace trace) {
     return submit(at, ticket, {address, into, owner, 0, trace, ports::HostOperation::read, ports::Ordering::relaxed});
   }
+
+  /// A write or an interrupt of a few bytes, which are copied.
+  void post(sim::Time at, std::uint32_t ticket, ports::HostOperation operation, sim::BusAddress address,
+            std::span<const std::uint8_t> bytes, sim::SpanId span = sim::SpanId::none);
 
  private:
   DmaPort& port_;

@@ -29,12 +29,14 @@ DmaTester::DmaTester(const sim::Scope& scope, const Config& config, DmaPort& por
     registers.add(spec);
   }
   registers.add(test_reg::kStart, [this](std::uint64_t mode) { start(static_cast<Mode>(mode)); });
-  registers.add(test_reg::kStop, [this](std::uint64_t /*value*/) {
-    for (Stream* stream : {&writes_, &reads_}) {
-      stream->allowed = stream->issued + (stream->issued_B > 0 ? 1 : 0);
-    }
-    run();
-  });
+  registers.add(test_reg::kStop, [this](std::uint64_t /*value*/) { stop(); });
+}
+
+void DmaTester::stop() {
+  for (Stream* stream : {&writes_, &reads_}) {
+    stream->allowed = stream->issued + (stream->issued_B > 0 ? 1 : 0);
+  }
+  run();
 }
 
 void DmaTester::start(Mode mode) {

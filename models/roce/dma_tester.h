@@ -15,6 +15,9 @@ class DmaTester {
  public:
   DmaTester(const sim::Scope& scope, const Config& config, DmaPort& port, sim::RegisterFile& registers);
 
+  /// Ends the test after the transfers that have begun.
+  void stop();
+
  private:
   struct Stream {
     ports::HostOperation operation;

@@ -45,6 +45,9 @@ Time Transmitter::send(Pending& pending) {
   scope_.spans().add(sim::Activity::transport, pending.subject, pending.scheduled, first_beat);
   scope_.spans().add(sim::Activity::datapath, pending.subject, first_beat, first_beat + duration);
   ++packets_;
+  if (loopback_.watcher != nullptr) {
+    loopback_.watcher->on_sent(pending.frame->bytes());
+  }
   if (pending.is_loopback) {
     loopback_.arrive(first_beat + duration, {std::move(pending.frame), duration, pending.subject}, true);
   } else {
@@ -88,6 +91,15 @@ void Transmitter::send_buffered() {
   wake(qp);
 }
 
+void Transmitter::send_next_other() {
+  sim::BufferRef frame = others_.pop();
+  const std::uint32_t length_B = frame->size();
+  const sim::Interval beats = datapath_.send(scope_.now(), length_B);
+  mac_space_B_ -= length_B;
+  mac.send(clock_.edge_after(beats.begin, config_.tx_cycles), {std::move(frame), beats.end - beats.begin});
+  on_other_sent(length_B);
+}
+
 void Transmitter::run_egress() {
   while (mac_space_.ready()) {
     mac_space_B_ += mac_space_.pop();
@@ -105,12 +117,16 @@ void Transmitter::run_egress() {
     const bool has_frame = !pending_.empty() && pending_.front().parts_missing == 0 &&
                            !(is_loopback_held_ && pending_.front().is_loopback);
     const Time ready = !acks_.idle() ? Time{} : has_frame ? pending_.front().headers_ready : sim::kNever;
-    if (!egress_.reached(std::max(ready, datapath_.free_at()))) {
+    if (!egress_.reached(std::max(std::min(ready, others_.next_arrival()), datapath_.free_at()))) {
       return;
     }
     if (!acks_.idle()) {
       send_ack();
+    } else if (others_.next_arrival() <= scope_.now() && (is_turn_of_others_ || ready > scope_.now())) {
+      is_turn_of_others_ = false;
+      send_next_other();
     } else {
+      is_turn_of_others_ = true;
       send_buffered();
     }
   }

@@ -1,118 +1,44 @@
 #include "models/roce/engine.h"
 
-#include <bit>
-
 namespace nicsim::roce {
-namespace {
 
-namespace reg = proto::nic_registers;
-using proto::QpState;
-
-template <class Number>
-std::optional<std::uint32_t> as_result(std::optional<Number> number) {
-  return number ? std::optional(static_cast<std::uint32_t>(*number)) : std::nullopt;
-}
-
-bool are_valid(const proto::QpAttributes& a, std::uint32_t max_reads) {
-  return std::has_single_bit(a.mtu_B) && a.mtu_B >= proto::kSmallestPathMtu_B && a.mtu_B <= proto::kLargestPathMtu_B &&
-         a.max_reads <= max_reads && a.max_remote_reads <= max_reads && a.timeout < 32 && a.min_rnr_timer < 32 &&
-         a.retry_count < 8 && a.rnr_retry < 8;
-}
-
-}  // namespace
-
-Engine::Engine(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config)
+Engine::Engine(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
+               const FrontEndMaker& make_front_end)
     : sc_module(name),
-      max_reads_(config.max_reads),
-      registers_(scope, sim::Clock(config.clock), config.doorbell_cycles),
+      registers(scope, sim::Clock(config.clock), config.doorbell_cycles),
       dma_(scope),
-      front_end_(scope, config, dma_, registers_),
-      transport_(scope, config, front_end_, sink_, dma_),
-      tester_(scope.child("dma_test"), config, dma_, registers_) {
-  registers_.add_read_only(reg::kPushSize, [push_B = config.push_B] { return push_B; });
-  registers_.add_read_only(reg::kIdentity, [] { return reg::kIdentity.reset; });
-  registers_.add_read_only(reg::kMaxReads, [this] { return max_reads_; });
-  registers_.add(reg::kPauseClasses,
-                 [this](std::uint64_t value) { transport_.pause_classes = static_cast<std::uint16_t>(value); });
-  registers_.add(reg::kPriority, [this](std::uint64_t value) { transport_.priority = value % 8; });
-  for (unsigned word = 0; word < reg::kArgumentWords; ++word) {
-    registers_.add(reg::argument(word));
-  }
-  registers_.add(reg::kCommand, [this](std::uint64_t value) {
-    result_ = execute(static_cast<reg::Command>(value)).value_or(reg::kRefused);
-  });
-  registers_.add_read_only(reg::kResult, [this] { return result_; });
+      front_end_(make_front_end(dma_, registers)),
+      transport_(scope, config, *front_end_, sink_, dma_),
+      tester_(scope.child("dma_test"), config, dma_, registers),
+      udp_sender_(scope.child("udp"), config, registers, transport_.transmitter),
+      udp_receiver_(scope.child("udp"), config, registers, dma_, udp_sender_) {
+  namespace engine_reg = proto::nic_registers;
+  registers.add_read_only(engine_reg::kPushSize, [push_B = config.push_B] { return push_B; });
+  registers.add_read_only(engine_reg::kIdentity, [] { return engine_reg::kIdentity.reset; });
+  registers.add_read_only(engine_reg::kMaxReads, [max_reads = config.max_reads] { return max_reads; });
+  registers.add(engine_reg::kPauseClasses,
+                [this](std::uint64_t value) { transport_.pause_classes = static_cast<std::uint16_t>(value); });
+  registers.add(engine_reg::kPriority, [this](std::uint64_t value) { transport_.priority = value % 8; });
+  registers.add(engine_reg::kEnable);
+  transport_.receiver.take_other = [this](proto::ConstBytes frame, sim::Time arrived) {
+    return udp_receiver_.take(frame, arrived);
+  };
+  front_end_->attach(transport_);
 }
 
-template <reg::CommandArguments Arguments>
-Arguments Engine::arguments() {
-  std::array<std::uint8_t, sizeof(reg::Arguments)> bytes{};
-  for (unsigned word = 0; word < reg::kArgumentWords; ++word) {
-    proto::store(registers_[reg::argument(word)], std::span(bytes).subspan(word * sizeof(std::uint64_t)));
-  }
-  return proto::load<Arguments>(bytes);
+void Engine::add_firmware(ports::Attention events_wait, ports::Attention packets_wait) {
+  firmware_queues_.emplace(transport_, registers, std::move(events_wait), std::move(packets_wait));
 }
 
-Engine::Result Engine::create_qp(const reg::CreateQp& arguments) {
-  if (transport_.contexts.qps.size() >= reg::kMostQps || !front_end_.create(arguments, transport_.next_qp_number())) {
-    return std::nullopt;
+void Engine::reset() {
+  registers.reset();
+  transport_.reset();
+  tester_.stop();
+  udp_sender_.stop();
+  udp_receiver_.restart();
+  if (firmware_queues_) {
+    firmware_queues_->clear();
   }
-  transport_.context_cache.add(transport_.next_qp_number(), arguments.context);
-  return number(transport_.create_qp(arguments.service, arguments.domain).number());
-}
-
-Engine::Result Engine::modify_qp(const reg::ModifyQp& arguments) {
-  QueuePair* qp = transport_.contexts.find(arguments.qp);
-  const QpState to = arguments.attributes.state;
-  if (qp == nullptr || (qp->state() != arguments.from && to != QpState::reset && to != QpState::error) ||
-      !are_valid(arguments.attributes, max_reads_)) {
-    return std::nullopt;
-  }
-  transport_.modify(*qp, arguments.attributes);
-  if (to == QpState::reset) {
-    front_end_.discard(arguments.qp);
-  }
-  return 0;
-}
-
-Engine::Result Engine::execute(reg::Command command) {
-  Contexts& contexts = transport_.contexts;
-  switch (command) {
-    case reg::Command::create_cq:
-      return as_result(front_end_.create(arguments<reg::CreateCq>()));
-    case reg::Command::create_receive_queue:
-      return as_result(front_end_.create(arguments<reg::CreateReceiveQueue>()));
-    case reg::Command::set_receive_limit:
-      return front_end_.set_limit(arguments<reg::SetReceiveLimit>()) ? Result(0) : std::nullopt;
-    case reg::Command::create_qp:
-      return create_qp(arguments<reg::CreateQp>());
-    case reg::Command::modify_qp:
-      return modify_qp(arguments<reg::ModifyQp>());
-    case reg::Command::query_qp: {
-      const QueuePair* qp = contexts.find(arguments<reg::QueryQp>().qp);
-      return qp != nullptr ? Result(static_cast<std::uint32_t>(qp->state())) : std::nullopt;
-    }
-    case reg::Command::add_path:
-      contexts.paths.push_back(arguments<reg::AddPath>().route);
-      return contexts.paths.size() - 1;
-    case reg::Command::add_region: {
-      const auto added = arguments<reg::AddRegion>();
-      contexts.regions.add(added.key, added.region);
-      transport_.context_cache.add(added.key, added.context);
-      return 0;
-    }
-    case reg::Command::remove_region:
-      contexts.regions.remove(arguments<reg::RemoveRegion>().key);
-      return 0;
-    case reg::Command::set_management_qp:
-      contexts.management = contexts.find(arguments<reg::SetManagementQp>().qp);
-      if (contexts.management == nullptr) {
-        return std::nullopt;
-      }
-      contexts.management->connection.qp.is_management = true;
-      return 0;
-  }
-  return std::nullopt;
 }
 
 }  // namespace nicsim::roce

@@ -1,44 +1,49 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "models/roce/dma_tester.h"
-#include "models/roce/ring_front_end.h"
+#include "models/roce/firmware_queues.h"
 #include "models/roce/transport.h"
+#include "models/roce/udp_receiver.h"
 
 namespace nicsim::roce {
 
-/// The RoCE engine of the reference design: the transport, with rings in host memory as its front end,
-/// memory as its sink, and the registers through which software sets it up.
+/// The RoCE engine: the transport with a front end, memory as its sink, the DMA test engine and the UDP path.
 class Engine : public sc_core::sc_module {
  public:
-  Engine(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config);
+  using FrontEndMaker = std::function<std::unique_ptr<FrontEnd>(DmaPort&, sim::RegisterFile&)>;
 
-  sim::MemoryTarget& registers() { return registers_.socket; }
+  Engine(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
+         const FrontEndMaker& make_front_end);
+
+  sim::RegisterFile registers;
   sim::Initiator<ports::HostPort>& host() { return dma_.socket; }
   sim::Initiator<ports::TransmitStream>& mac_tx() { return transport_.transmitter.mac; }
   sim::Target<ports::ReceiveStream>& mac_rx() { return transport_.receiver.mac; }
   sim::Initiator<ports::PauseSignals>& pause() { return transport_.pause; }
 
+  /// Events go through firmware from now on, and so do packets if `packets_wait` is set.
+  void add_firmware(ports::Attention events_wait, ports::Attention packets_wait);
+  /// What firmware does by writing ENABLE.
+  void enable() { registers[proto::nic_registers::kEnable] = 1; }
+
+  /// It is as at power-on once it `is_quiet`. Until then it may still ask for DMA.
+  void reset();
+  [[nodiscard]] bool is_quiet() const { return dma_.is_idle(); }
+
   [[nodiscard]] Transport::Outlook outlook() const { return transport_.outlook(); }
 
  private:
-  using Result = std::optional<std::uint32_t>;
-
-  template <proto::nic_registers::CommandArguments Arguments>
-  Arguments arguments();
-  Result execute(proto::nic_registers::Command command);
-  Result create_qp(const proto::nic_registers::CreateQp& arguments);
-  Result modify_qp(const proto::nic_registers::ModifyQp& arguments);
-
-  std::uint32_t max_reads_;
-  sim::RegisterFile registers_;
   DmaPort dma_;
-  RingFrontEnd front_end_;
+  std::unique_ptr<FrontEnd> front_end_;
   DmaSink sink_{dma_};
   Transport transport_;
   DmaTester tester_;
-  std::uint32_t result_ = 0;
+  UdpSender udp_sender_;
+  UdpReceiver udp_receiver_;
+  std::optional<FirmwareQueues> firmware_queues_;
 };
 
 }  // namespace nicsim::roce

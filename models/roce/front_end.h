@@ -8,10 +8,17 @@
 
 namespace nicsim::roce {
 
+class Transport;
+
 /// Where the transport gets its work from and reports it to. It knows nothing of rings or doorbells.
 class FrontEnd {
  public:
   virtual ~FrontEnd() = default;
+
+  /// Called once, when the transport has been made.
+  virtual void attach(Transport& transport) = 0;
+  /// Forgets every queue. The transport has just forgotten its QPs.
+  virtual void reset() = 0;
 
   /// The next decoded send request, or none yet.
   virtual const proto::SendWork* peek_send(proto::QpNumber qp) = 0;
@@ -24,7 +31,12 @@ class FrontEnd {
   [[nodiscard]] virtual std::optional<std::uint32_t> receives_posted(proto::QpNumber qp) const = 0;
 
   virtual void complete(const proto::Completion& completion, sim::Subject subject) = 0;
-  virtual void raise(const proto::Event& event) = 0;
+  /// Tells the host.
+  virtual void announce(const proto::Event& event) = 0;
+  void raise(const proto::Event& event) { divert_event ? divert_event(event) : announce(event); }
+
+  /// If this is set, it gets the events that are raised, and may announce them later.
+  std::function<void(const proto::Event&)> divert_event;
 
   // The transport sets these.
   std::function<void(proto::QpNumber)> on_send_work;

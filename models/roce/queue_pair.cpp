@@ -7,7 +7,8 @@ namespace nicsim::roce {
 QueuePair::QueuePair(Transport& transport, proto::QpNumber number, proto::Service service,
                      proto::ProtectionDomain domain)
     : connection({number, service, domain, transport.options, transport.contexts.regions, *this}),
-      transport_(transport) {}
+      transport_(transport),
+      index_(proto::number(number) - transport.contexts.first_qp) {}
 
 sim::Subject QueuePair::subject_of_response(proto::Psn psn) {
   // A request that came again lies behind its first copy, and behind later requests.

@@ -25,7 +25,7 @@ class QueuePair final : public proto::Actions {
   QueuePair(Transport& transport, proto::QpNumber number, proto::Service service, proto::ProtectionDomain domain);
 
   [[nodiscard]] proto::QpNumber number() const { return connection.qp.number; }
-  [[nodiscard]] std::uint32_t index() const { return proto::number(number()) - proto::nic_registers::kFirstQp; }
+  [[nodiscard]] std::uint32_t index() const { return index_; }
   [[nodiscard]] proto::QpState state() const { return connection.qp.attributes.state; }
 
   std::optional<proto::ReceiveRequest> take_receive() override;
@@ -83,20 +83,24 @@ class QueuePair final : public proto::Actions {
 
  private:
   Transport& transport_;
+  std::uint32_t index_;
 };
 
 /// The NIC's tables.
 struct Contexts {
   [[nodiscard]] QueuePair* find(proto::QpNumber qp) const {
-    const std::uint32_t index = proto::number(qp) - proto::nic_registers::kFirstQp;
-    return index < qps.size() ? qps[index].get() : nullptr;
+    const std::uint32_t index = proto::number(qp) - first_qp;
+    return index < qps_in_use ? qps[index].get() : nullptr;
   }
   [[nodiscard]] const proto::Route* find(proto::AddressHandle path) const {
     const auto index = static_cast<std::size_t>(path);
     return index < paths.size() ? &paths[index] : nullptr;
   }
 
+  std::uint32_t first_qp = proto::nic_registers::kFirstQp;
+  /// The stages may still name the QPs from before a reset, so those stay, to be used again.
   std::vector<std::unique_ptr<QueuePair>> qps;
+  std::uint32_t qps_in_use = 0;
   std::vector<proto::Route> paths;
   proto::RegionTable regions;
   QueuePair* management = nullptr;

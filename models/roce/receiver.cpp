@@ -8,6 +8,8 @@ namespace nicsim::roce {
 namespace {
 
 using sim::Time;
+using Rejection = PacketWatcher::Rejection;
+using Verdict = PacketWatcher::Verdict;
 
 constexpr std::uint32_t kBufferCell_B = 64;
 
@@ -86,28 +88,35 @@ void Receiver::resume() {
   }
 }
 
+QueuePair* Receiver::reject(const Buffered& buffered, Rejection why, sim::Counter& counter) const {
+  ++counter;
+  if (watcher != nullptr) {
+    watcher->on_rejected(buffered.frame->bytes(), why);
+  }
+  return nullptr;
+}
+
 /// Returns the packet's QP, or counts why the frame is dropped.
 QueuePair* Receiver::parse(const Buffered& buffered, proto::Packet& packet) {
-  if (proto::parse_packet(buffered.frame->bytes(), packet) != proto::ParseResult::ok) {
-    ++malformed_;
-    return nullptr;
+  if (const proto::ParseResult result = proto::parse_packet(buffered.frame->bytes(), packet);
+      result != proto::ParseResult::ok) {
+    const bool is_taken =
+        result == proto::ParseResult::not_roce && take_other(buffered.frame->bytes(), buffered.arrived);
+    return is_taken ? nullptr : reject(buffered, Rejection::malformed, malformed_);
   }
   if (!proto::has_valid_icrc(packet)) {
-    ++bad_icrc_;
-    return nullptr;
+    return reject(buffered, Rejection::wrong_icrc, bad_icrc_);
   }
   const proto::QpNumber destination = packet.transport.destination_qp;
   QueuePair* qp = destination == proto::kManagementQp ? contexts_.management : contexts_.find(destination);
   if (qp == nullptr) {
-    ++unknown_qp_;
-    return nullptr;
+    return reject(buffered, Rejection::unknown_qp, unknown_qp_);
   }
   const proto::QpContext& context = qp->connection.qp;
   const proto::Route* path = contexts_.find(context.attributes.path);
   if (context.service != proto::Service::ud && qp->state() >= proto::QpState::rtr && path != nullptr &&
       (path->destination_ip != packet.route.source_ip || path->source_ip != packet.route.destination_ip)) {
-    ++wrong_path_;
-    return nullptr;
+    return reject(buffered, Rejection::wrong_address, wrong_path_);
   }
   ++packets_;
   return qp;
@@ -120,6 +129,7 @@ void Receiver::parse_next() {
     release_bytes(next.buffered.buffer_B);
     return;
   }
+  next.verdict = watcher != nullptr ? watcher->on_parsed(next.packet) : Verdict::accept;
   next.contexts.subject = next.buffered.subject;
   context_cache_.use(next.qp->number(), next.contexts);
   if (const proto::OpcodeInfo& opcode = next.packet.opcode();
@@ -129,9 +139,26 @@ void Receiver::parse_next() {
   parsed_.push(std::move(next));
 }
 
+/// False if there is none yet.
+bool Receiver::settle_verdict(Parsed& head) {
+  head.verdict = head.verdict == Verdict::wait ? watcher->take_verdict() : head.verdict;
+  if (head.verdict == Verdict::wait) {
+    is_blocked_ = true;
+    return false;
+  }
+  if (head.verdict == Verdict::drop) {
+    ++filtered_;
+    release_bytes(parsed_.pop().buffered.buffer_B);
+  }
+  return true;
+}
+
 /// False if the first packet has to wait.
 bool Receiver::check_next() {
   Parsed& head = parsed_.front();
+  if (head.verdict != Verdict::accept) [[unlikely]] {
+    return settle_verdict(head);
+  }
   QueuePair& qp = *head.qp;
   const proto::OpcodeInfo& opcode = head.packet.opcode();
   const Time now = scope_.now();
@@ -150,7 +177,11 @@ bool Receiver::check_next() {
   retirement_.begin({&qp, buffered.frame, buffered.buffer_B, buffered.arrived, stage.enter(now), buffered.subject},
                     head.packet);
   stage.hold(now, std::exchange(head.contexts.cycles, {}));
+  const proto::QpState state_before = qp.state();
   qp.connection.receive(head.packet, buffered.frame);
+  if (watcher != nullptr && qp.state() != state_before) {
+    watcher->on_rejected(buffered.frame->bytes(), Rejection::failed_its_qp);
+  }
   retirement_.end();
 
   // A frame that was held for selective repeat has its own room, and was checked when it came.

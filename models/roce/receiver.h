@@ -5,6 +5,7 @@
 
 #include "models/ports/ethernet_ports.h"
 #include "models/roce/context_cache.h"
+#include "models/roce/packet_watcher.h"
 #include "models/roce/retirement.h"
 #include "sim/serialiser.h"
 
@@ -18,6 +19,10 @@ class Receiver {
            FrontEnd& front_end, Retirement& retirement, std::function<void(bool)> on_congestion);
 
   sim::Target<ports::ReceiveStream> mac;
+
+  PacketWatcher* watcher = nullptr;
+  /// Gets each frame that is not RoCE, with the time of its arrival. Returns whether it took the frame.
+  std::function<bool(proto::ConstBytes, sim::Time)> take_other;
 
   /// The last beat of a frame arrives at `at`, from the MAC or from the NIC's own transmitter.
   void arrive(sim::Time at, ports::Frame frame, bool is_loopback);
@@ -47,11 +52,14 @@ class Receiver {
     proto::Packet packet;
     QueuePair* qp = nullptr;
     ContextCache::Need contexts;
+    PacketWatcher::Verdict verdict = PacketWatcher::Verdict::accept;
   };
 
   void admit(sim::Time at, ports::Frame frame);
+  QueuePair* reject(const Buffered& buffered, PacketWatcher::Rejection why, sim::Counter& counter) const;
   QueuePair* parse(const Buffered& buffered, proto::Packet& packet);
   void parse_next();
+  bool settle_verdict(Parsed& head);
   bool check_next();
   void run();
 
@@ -96,6 +104,8 @@ class Receiver {
       scope_.counter("rx_dropped_malformed", "frames", "Frames dropped as not RoCE, or for length, version or opcode");
   sim::Counter bad_icrc_ = scope_.counter("rx_icrc_encapsulated", "packets", "Packets dropped for their ICRC");
   sim::Counter unknown_qp_ = scope_.counter("rx_dropped_unknown_qp", "packets", "Packets dropped for want of a QP");
+  sim::Counter filtered_ =
+      scope_.counter("rx_dropped_by_filter", "packets", "Valid packets that firmware or an ERNIC rejected");
   sim::Counter wrong_path_ =
       scope_.counter("rx_dropped_wrong_address", "packets", "Packets dropped because their QP has another path");
 };

@@ -38,6 +38,7 @@ class RingFetcher {
   void consume(RingId id, std::uint32_t units);
   /// Forgets what has been posted so far.
   void discard(RingId id);
+  void discard_all();
 
   /// Posted and not consumed.
   [[nodiscard]] std::uint32_t backlog(RingId id) const { return rings_[id].posted - rings_[id].consumed; }

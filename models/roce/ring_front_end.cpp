@@ -9,6 +9,8 @@ using proto::QpNumber;
 
 RingFrontEnd::RingFrontEnd(const sim::Scope& scope, const Config& config, DmaPort& port, sim::RegisterFile& registers)
     : scope_(scope),
+      registers_(registers),
+      max_reads_(config.max_reads),
       send_prefetch_(config.send_prefetch),
       receive_prefetch_(config.receive_prefetch),
       fetcher_(scope, config, port,
@@ -17,20 +19,37 @@ RingFrontEnd::RingFrontEnd(const sim::Scope& scope, const Config& config, DmaPor
                }),
       completions_(scope, config, port, registers) {
   registers.add(reg::kSendDoorbell, [this](std::uint64_t value) {
-    if (const std::uint64_t index = (value >> 32U) - reg::kFirstQp; index < queues_.size()) {
+    if (const std::uint64_t index = (value >> 32U) - reg::kFirstQp; index < queues_in_use_) {
       fetcher_.ring_doorbell(queues_[index].send_ring, static_cast<std::uint32_t>(value));
     }
   });
   registers.add_window(reg::kPushRange, [this](std::uint64_t offset_B, proto::ConstBytes block) {
-    if (const std::uint64_t index = offset_B / proto::kSendBlock_B; index < queues_.size()) {
+    if (const std::uint64_t index = offset_B / proto::kSendBlock_B; index < queues_in_use_) {
       fetcher_.push(queues_[index].send_ring, block);
     }
   });
   registers.add(reg::kReceiveDoorbell, [this](std::uint64_t value) {
-    if (const std::uint64_t index = value >> 32U; index < receive_queues_.size()) {
-      fetcher_.ring_doorbell(receive_queues_[index].ring, static_cast<std::uint32_t>(value));
+    if (const ReceiveQueue* queue = find(static_cast<ReceiveQueueNumber>(value >> 32U))) {
+      fetcher_.ring_doorbell(queue->ring, static_cast<std::uint32_t>(value));
     }
   });
+}
+
+void RingFrontEnd::attach(Transport& transport) { commands_.emplace(*this, transport, registers_, max_reads_); }
+
+void RingFrontEnd::reset() {
+  fetcher_.discard_all();
+  completions_.reset();
+  for (Queues& own : queues_) {
+    own.decoded.clear();
+  }
+  queues_in_use_ = 0;
+  first_receive_queue_ = receive_queues_.size();
+}
+
+RingFrontEnd::ReceiveQueue* RingFrontEnd::find(ReceiveQueueNumber number) {
+  const std::size_t index = first_receive_queue_ + static_cast<std::size_t>(number);
+  return index < receive_queues_.size() ? &receive_queues_[index] : nullptr;
 }
 
 std::optional<reg::CqNumber> RingFrontEnd::create(const reg::CreateCq& arguments) {
@@ -42,7 +61,7 @@ std::optional<reg::ReceiveQueueNumber> RingFrontEnd::create(const reg::CreateRec
       arguments.stride_B > proto::receive_stride(proto::kMostSegments)) {
     return std::nullopt;
   }
-  const auto number = static_cast<ReceiveQueueNumber>(receive_queues_.size());
+  const auto number = static_cast<ReceiveQueueNumber>(receive_queues_.size() - first_receive_queue_);
   const auto ring =
       fetcher_.add({arguments.ring, arguments.depth, arguments.stride_B, receive_prefetch_, 0}, arguments.first_index);
   ring_owners_.emplace_back(
@@ -51,29 +70,28 @@ std::optional<reg::ReceiveQueueNumber> RingFrontEnd::create(const reg::CreateRec
 }
 
 bool RingFrontEnd::create(const reg::CreateQp& arguments, QpNumber qp) {
-  const auto receive_index = static_cast<std::size_t>(arguments.receive_queue);
-  if (!std::has_single_bit(arguments.send_blocks) || receive_index >= receive_queues_.size() ||
-      !completions_.exists(arguments.send_cq) || !completions_.exists(arguments.receive_cq)) {
+  ReceiveQueue* receive = find(arguments.receive_queue);
+  if (!std::has_single_bit(arguments.send_blocks) || receive == nullptr || !completions_.exists(arguments.send_cq) ||
+      !completions_.exists(arguments.receive_cq)) {
     return false;
   }
-  ReceiveQueue& receive = receive_queues_[receive_index];
-  if (!receive.is_shared) {
-    receive.owner = qp;
+  if (!receive->is_shared) {
+    receive->owner = qp;
   }
   const auto ring =
       fetcher_.add({arguments.send_ring, arguments.send_blocks, proto::kSendBlock_B, send_prefetch_, number(qp)},
                    arguments.first_index);
-  queues_.push_back({qp, ring, &receive, arguments.send_cq, arguments.receive_cq});
-  ring_owners_.emplace_back(&queues_.back());
+  queues_.resize(std::max(queues_.size(), ++queues_in_use_));
+  ring_owners_.emplace_back(&(queues(qp) = {qp, ring, receive, arguments.send_cq, arguments.receive_cq}));
   return true;
 }
 
 bool RingFrontEnd::set_limit(const reg::SetReceiveLimit& arguments) {
-  const auto index = static_cast<std::size_t>(arguments.queue);
-  if (index < receive_queues_.size()) {
-    receive_queues_[index].limit = arguments.limit;
+  ReceiveQueue* queue = find(arguments.queue);
+  if (queue != nullptr) {
+    queue->limit = arguments.limit;
   }
-  return index < receive_queues_.size();
+  return queue != nullptr;
 }
 
 void RingFrontEnd::discard(QpNumber qp) {
@@ -148,7 +166,10 @@ std::optional<std::uint32_t> RingFrontEnd::receives_posted(QpNumber qp) const {
 
 void RingFrontEnd::complete(const proto::Completion& completion, sim::Subject subject) {
   const Queues& own = queues(completion.qp);
-  completions_.complete(proto::is_receive(completion.operation) ? own.receive_cq : own.send_cq, completion, subject);
+  const reg::CqNumber cq = proto::is_receive(completion.operation) ? own.receive_cq : own.send_cq;
+  if (!completions_.complete(cq, completion, subject)) {
+    raise({proto::EventKind::cq_overrun, static_cast<std::uint32_t>(cq)});
+  }
 }
 
 }  // namespace nicsim::roce

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <variant>
 #include <vector>
 
 #include "models/roce/completion_queues.h"
 #include "models/roce/front_end.h"
+#include "models/roce/ring_commands.h"
 #include "models/roce/ring_fetcher.h"
 
 namespace nicsim::roce {
@@ -27,13 +29,15 @@ class RingFrontEnd final : public FrontEnd {
   /// Forgets the QP's posted work.
   void discard(proto::QpNumber qp);
 
+  void attach(Transport& transport) override;
+  void reset() override;
   const proto::SendWork* peek_send(proto::QpNumber qp) override;
   proto::SendWork take_send(proto::QpNumber qp) override;
   std::optional<proto::ReceiveRequest> take_receive(proto::QpNumber qp) override;
   [[nodiscard]] bool is_fetching_receive(proto::QpNumber qp) const override;
   [[nodiscard]] std::optional<std::uint32_t> receives_posted(proto::QpNumber qp) const override;
   void complete(const proto::Completion& completion, sim::Subject subject) override;
-  void raise(const proto::Event& event) override { completions_.raise(event); }
+  void announce(const proto::Event& event) override { completions_.raise(event); }
 
  private:
   struct ReceiveQueue {
@@ -66,16 +70,23 @@ class RingFrontEnd final : public FrontEnd {
   [[nodiscard]] const ReceiveQueue& receive_queue(proto::QpNumber qp) const {
     return *queues_[number(qp) - proto::nic_registers::kFirstQp].receive;
   }
+  ReceiveQueue* find(ReceiveQueueNumber number);
   void decode(Queues& queues, proto::ConstBytes blocks, sim::SpanId span);
   void decode(ReceiveQueue& queue, proto::ConstBytes requests, sim::SpanId span);
 
   sim::Scope scope_;
+  sim::RegisterFile& registers_;
+  std::uint32_t max_reads_;
   std::uint32_t send_prefetch_;
   std::uint32_t receive_prefetch_;
   RingFetcher fetcher_;
   CompletionQueues completions_;
+  /// As with the transport's QPs, those from before a reset stay.
   std::deque<Queues> queues_;
+  std::size_t queues_in_use_ = 0;
   std::deque<ReceiveQueue> receive_queues_;
+  std::size_t first_receive_queue_ = 0;
+  std::optional<RingCommands> commands_;
   std::vector<std::variant<Queues*, ReceiveQueue*>> ring_owners_;
 };
 

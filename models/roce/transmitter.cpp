@@ -119,7 +119,8 @@ Transmitter::Pending Transmitter::make_frame(QueuePair& qp, const proto::Transpo
   }
   proto::Route route = *known;
   route.identification = next_ip_id_++;
-  route.source_port = static_cast<std::uint16_t>(kFirstSourcePort | number(qp.number()));
+  route.source_port =
+      route.source_port != 0 ? route.source_port : static_cast<std::uint16_t>(kFirstSourcePort | number(qp.number()));
   Pending pending;
   pending.qp = &qp;
   pending.generation = qp.generation;

@@ -27,6 +27,11 @@ class Transmitter {
   /// A context has been fetched.
   void resume() { scheduler_.wake(); }
 
+  /// A frame that is not RoCE, which may leave from `at` on. Such frames take turns with those of the buffer.
+  void send_other(sim::Time at, sim::BufferRef frame) { others_.post(at, std::move(frame)); }
+  /// Gets the length of each, when it begins to leave.
+  std::function<void(std::uint32_t)> on_other_sent;
+
   /// Frames for the NIC itself wait while its receive buffer is congested.
   void hold_loopback(bool is_held) {
     is_loopback_held_ = is_held;
@@ -76,6 +81,7 @@ class Transmitter {
   sim::Time send(Pending& pending);
   void send_ack();
   void send_buffered();
+  void send_next_other();
   void run_egress();
 
   sim::Scope scope_;
@@ -112,6 +118,8 @@ class Transmitter {
   sim::Serialiser datapath_{scope_.rate("tx_datapath", "nic.width nic.clock"), clock_, config_.width_B()};
   sim::Inbox<std::int32_t> mac_space_{egress_};
   sim::Inbox<bool> pauses_{egress_};
+  sim::Inbox<sim::BufferRef> others_{egress_};
+  bool is_turn_of_others_ = true;
   std::int64_t mac_space_B_ = 0;
   bool is_loopback_held_ = false;
   std::optional<sim::Time> paused_since_;

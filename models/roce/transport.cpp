@@ -48,12 +48,29 @@ Transport::Transport(const sim::Scope& scope, const Config& config, FrontEnd& fr
   scope.on_failure([this](sim::Simulation::Lines& lines) { describe_waits(lines); });
 }
 
-QpNumber Transport::next_qp_number() const {
-  return static_cast<QpNumber>(proto::nic_registers::kFirstQp + contexts.qps.size());
-}
+QpNumber Transport::next_qp_number() const { return static_cast<QpNumber>(contexts.first_qp + contexts.qps_in_use); }
 
 QueuePair& Transport::create_qp(proto::Service service, proto::ProtectionDomain domain) {
-  return *contexts.qps.emplace_back(std::make_unique<QueuePair>(*this, next_qp_number(), service, domain));
+  if (contexts.qps_in_use == contexts.qps.size()) {
+    contexts.qps.push_back(std::make_unique<QueuePair>(*this, next_qp_number(), service, domain));
+  }
+  QueuePair& qp = *contexts.qps[contexts.qps_in_use++];
+  qp.connection.qp.service = service;
+  qp.connection.qp.domain = domain;
+  qp.connection.qp.is_management = false;
+  return qp;
+}
+
+void Transport::reset() {
+  for (const auto& qp : contexts.qps) {
+    modify(*qp, {});
+  }
+  contexts.qps_in_use = 0;
+  contexts.paths.clear();
+  contexts.regions.clear();
+  contexts.management = nullptr;
+  context_cache.clear();
+  front_end.reset();
 }
 
 void Transport::modify(QueuePair& qp, const proto::QpAttributes& attributes) {

@@ -16,6 +16,8 @@ class Transport {
   QueuePair& create_qp(proto::Service service, proto::ProtectionDomain domain);
   [[nodiscard]] proto::QpNumber next_qp_number() const;
   void modify(QueuePair& qp, const proto::QpAttributes& attributes);
+  /// Forgets every QP, path and region. What is in the pipelines becomes void.
+  void reset();
 
   enum class Outlook : std::uint8_t { idle, refused_forever, progressing };
   /// The best among the QPs. One that is progressing will complete or fail without software's help.

@@ -11,6 +11,7 @@ int run_command(const Words& words);
 int exec_command(const Words& words);
 int list_command(const Words& words);
 int describe_command(const Words& words);
+int registers_command(const Words& words);
 int check_command(const Words& words);
 int validate_command(const Words& words);
 

@@ -6,6 +6,7 @@
 #include "platforms/cli/run_options.h"
 #include "platforms/shipped.h"
 #include "platforms/tree_text.h"
+#include "proto/device/register_list.h"
 #include "report/table.h"
 #include "software/workloads/options.h"
 
@@ -45,6 +46,17 @@ int list_command(const Words& words) {
     table.push_back({fmt::format("  {}", workload.name), std::string(workload.description)});
   }
   std::cout << report::format_table(table, "ll");
+  return kSucceeded;
+}
+
+int registers_command(const Words& words) {
+  Arguments arguments("usage: nicsim registers [--header]\n\nPrints the reference of the NIC's registers, as Markdown.",
+                      {});
+  bool is_header = false;
+  arguments.flag("header", is_header, "Print nicsim_registers.h instead");
+  if (arguments.parse(words)) {
+    std::cout << (is_header ? proto::registers_as_c() : proto::registers_as_markdown());
+  }
   return kSucceeded;
 }
 

@@ -7,16 +7,6 @@
 namespace nicsim::cli {
 namespace {
 
-unsigned node_named(const std::string& word, std::size_t nodes) {
-  for (unsigned node = 0; node < nodes; ++node) {
-    if (const std::string name = sim::normalised(word);
-        name == fmt::format("node{}", node) || name == std::to_string(node)) {
-      return node;
-    }
-  }
-  throw sim::InputError(fmt::format("'{}' is not a node; choose from node0 to node{}", word, nodes - 1));
-}
-
 /// Takes each `--on NODE COMMAND` out of the words. A command may begin with a dash, or look like an operand.
 std::vector<std::pair<std::string, std::string>> take_programs(Words& words) {
   std::vector<std::pair<std::string, std::string>> programs;

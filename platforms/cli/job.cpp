@@ -2,13 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <iostream>
+
 #include "platforms/cli/commands.h"
 #include "platforms/cli/workload_options.h"
 #include "platforms/scenario_file.h"
 #include "sim/input_file.h"
+#include "software/driver/own_driver.h"
+#include "software/workloads/boot.h"
 #include "software/workloads/dma_bench.h"
+#include "software/workloads/nanet.h"
 #include "software/workloads/perftest.h"
 #include "software/workloads/replay.h"
+#include "software/workloads/udp_bench.h"
 
 namespace nicsim::cli {
 
@@ -30,7 +36,63 @@ Job::Job(const Words& words)
     return;
   }
   design_.emplace(operands->front(), declared_.run.overrides());
-  options_ = add({operands->begin() + 1, operands->end()}, declared_.request, {}, "", {});
+  const workloads::WorkloadInfo& workload = workloads::find_workload(operands->at(1));
+  if (workload.family == workloads::Family::verbs) {
+    options_ = add({operands->begin() + 1, operands->end()}, declared_.request, {}, "", {});
+  } else if (operands->size() > 2 && workload_ != "driver") {
+    throw sim::InputError(fmt::format("'{}' is one word too many{}", operands->back(),
+                                      workload_ == "boot" ? "; give firmware with --firmware" : ""));
+  } else if (workload.family == workloads::Family::udp) {
+    add_udp(workload);
+  } else {
+    add_bare(*operands);
+  }
+}
+
+void Job::require_only(Words options) const {
+  std::ranges::copy(RunArguments::names(), std::back_inserter(options));
+  if (const Words others = arguments_.given_except(options); !others.empty()) {
+    throw sim::InputError(fmt::format("{} does not take {}; leave it out", workload_, others.front()));
+  }
+}
+
+void Job::add_udp(const workloads::WorkloadInfo& workload) {
+  // The data is always checked.
+  Words taken = {"--size", "--iters", "--ib-dev", "--verify"};
+  if (workload_ != "udp_lat") {
+    taken.insert(taken.end(), {"--channels", "--rate"});
+  }
+  if (workload_ == "nanet") {
+    taken.insert(taken.end(), {"--memory", "--gpu", "--rx-depth"});
+  }
+  require_only(taken);
+  if (design_->link.ip != link::IpVersion::v4 || design_->link.vlan != 0) {
+    throw sim::InputError("the UDP path has neither IPv6 nor VLAN tags; leave out link.ip and link.vlan");
+  }
+  const workloads::Options options = workloads::resolve_udp(workload, declared_.request, limits_of(*design_));
+  options_ = describe(options);
+  if (workload_ == "nanet") {
+    mix_.add(std::make_unique<workloads::Nanet>(options));
+  } else {
+    mix_.add(std::make_unique<workloads::UdpBench>(options));
+  }
+}
+
+void Job::add_bare(const Words& operands) {
+  require_only(workload_ == "driver" ? Words{"--ib-dev"} : Words{});
+  if (workload_ == "boot") {
+    return;
+  }
+  if (operands.size() < 3) {
+    throw sim::InputError("FILE is missing: write driver mine.so");
+  }
+  std::vector<unsigned>& nics = declared_.request.nics;
+  nics.resize(std::max<std::size_t>(nics.size(), 1));
+  if (nics.size() > 1 || nics.front() >= limits_of(*design_).nics) {
+    throw sim::InputError("-d: name one NIC that both nodes have");
+  }
+  digests_ = digest(sim::read_input(operands[2], "a driver", 1024));
+  options_ = {{"file", operands[2]}, {"ib-dev", fmt::format("nic{}", nics.front())}};
 }
 
 std::map<std::string, std::string> Job::add(const Words& operands, const workloads::Request& request,
@@ -125,11 +187,19 @@ std::string Job::fingerprint() const {
   return declared_.run.fingerprint(*design_, text);
 }
 
-report::Results Job::run(const platforms::RunOptions& options) {
+report::Results Job::run(platforms::RunOptions options) {
+  options.is_firmware_alone = workload_ == "boot";
+  std::optional<software::OwnDriver> driver;
+  if (workload_ == "driver") {
+    driver.emplace(options_.at("file"), declared_.request.nics.front());
+  }
   // The workloads hold on to parts of the platform, and so must go first.
   platforms::Platform platform(*design_, options);
   workloads::Mix mix = std::move(mix_);
-  report::Results results = platform.run([&](software::Host& host) { mix.run(host); });
+  report::Results results =
+      is_bare()
+          ? platform.run_bare([&](software::BareHost& host) { driver ? driver->run(host) : workloads::boot(host); })
+          : platform.run([&](software::Host& host) { mix.run(host); });
   results.workload = workload_;
   results.options = options_;
   results.rows = mix.rows();
@@ -143,6 +213,9 @@ int run_command(const Words& words, const std::function<void(platforms::RunOptio
     return kSucceeded;
   }
   platforms::RunOptions options = job.arguments().options();
+  if (job.is_bare() && !job.arguments().is_json()) {
+    options.print = [](const std::string& line) { std::cout << line << '\n' << std::flush; };
+  }
   adjust(options);
   job.arguments().claim_folder([&] { return job.fingerprint(); });
   return job.arguments().deliver(job.run(options), "nicsim run " + shell_line(words));

@@ -26,17 +26,23 @@ class Job {
   /// If so, it has printed the help, and nothing else may be called.
   [[nodiscard]] bool is_help() const { return !design_; }
   [[nodiscard]] const RunArguments& arguments() const { return declared_.run; }
+  /// Whether what is printed on the consoles is its result.
+  [[nodiscard]] bool is_bare() const { return workload_ == "boot" || workload_ == "driver"; }
   /// Differs between two jobs whose results could differ.
   [[nodiscard]] std::string fingerprint() const;
 
   /// A process can do this once.
-  report::Results run(const platforms::RunOptions& options);
+  report::Results run(platforms::RunOptions options);
   report::Results run() { return run(arguments().options()); }
 
  private:
   std::map<std::string, std::string> add(const Words& operands, const workloads::Request& request,
                                          const std::filesystem::path& folder, const std::string& name, sim::Time start);
   void add_scenario(const Words& operands);
+  void add_udp(const workloads::WorkloadInfo& workload);
+  void add_bare(const Words& operands);
+  /// Refuses the workload options that are not among these.
+  void require_only(Words options) const;
 
   Arguments arguments_;
   Declared declared_{arguments_};

@@ -24,6 +24,7 @@ constexpr auto kCommands = std::to_array<Command>({
     {"calibrate", "PLATFORM LOG...", "Fit a platform to the output of perftest", calibrate_command},
     {"list", "", "Name the shipped platforms and the workloads", list_command},
     {"describe", "PLATFORM", "List a platform's parameters or counters", describe_command},
+    {"registers", "", "Print the reference of the NIC's registers, or their C header", registers_command},
     {"validate", "", "Compare the model with measurements of real hardware", validate_command},
     {"check", "CAPTURE", "Check a RoCEv2 capture, and sum up each QP", check_command},
 });

@@ -29,8 +29,9 @@ void parse_window(const std::string& text, report::TraceFilter& filter) {
 }  // namespace
 
 Words RunArguments::names() {
-  return {"--set",   "--fault", "--seed",         "--json",         "--details",      "--out",   "--pcap",
-          "--trace", "--vcd",   "--trace-window", "--trace-blocks", "--no-shortcuts", "--effort"};
+  return {"--set",    "--fault",    "--seed", "--json",         "--details",      "--out",
+          "--pcap",   "--trace",    "--vcd",  "--trace-window", "--trace-blocks", "--no-shortcuts",
+          "--effort", "--firmware", "--gdb",  "--profile",      "--register-log"};
 }
 
 RunArguments::RunArguments(Arguments& arguments) {
@@ -38,7 +39,8 @@ RunArguments::RunArguments(Arguments& arguments) {
                      "Change a parameter: pcie.lanes=8, or node1.pcie.lanes=8 for one node");
   arguments.repeated("fault", "SPEC", faults_,
                      "Inject a fault: drop:node=0,frame=3 or drop:rate=1e-3. The actions are drop, corrupt, "
-                     "duplicate, delay, reorder, link_down, fec, unmap, pcie_error and pcie_lose");
+                     "duplicate, delay, reorder, link_down, fec, unmap, pcie_error, pcie_lose, pcie_abort, no_align, "
+                     "lose_interrupt, ecc and reset");
   arguments.quantity("seed", sim::Dimension::count, "0..18446744073709551615", seed_,
                      "Seed of page placement, PSNs, addresses and faults (1)");
   arguments.flag("json", is_json_, "Print the results, every counter and the configuration as JSON");
@@ -63,6 +65,7 @@ RunArguments::RunArguments(Arguments& arguments) {
       "trace-blocks", "NAME,...",
       [this](const std::string& text) { trace_filter_.blocks = sim::split(sim::normalised(text), ','); },
       "Keep both to these blocks, as in node0.nic,link");
+  firmware_.declare(arguments);
   arguments.flag("no-shortcuts", has_no_shortcuts_,
                  "Simulate each step at its own time: slower, with the same results");
   arguments.flag("effort", shows_effort_, "Print the simulator's own event counts to standard error");
@@ -77,8 +80,12 @@ platforms::RunOptions RunArguments::options() const {
   if (has_details_ && !is_json_ && folder_.empty()) {
     throw sim::InputError("--details needs --json or --out");
   }
-  return {seed_.value_or(1), !has_no_shortcuts_, pcap_path_,   faults_, has_details_ || !folder_.empty(),
-          trace_path_,       vcd_path_,          trace_filter_};
+  platforms::RunOptions options{
+      seed_.value_or(1), !has_no_shortcuts_, pcap_path_,   faults_, has_details_ || !folder_.empty(),
+      trace_path_,       vcd_path_,          trace_filter_};
+  firmware_.apply_to(options);
+  options.print = [](const std::string& line) { std::cerr << line << '\n'; };
+  return options;
 }
 
 std::string RunArguments::fingerprint(const platforms::Design& design, const std::string& workload) const {
@@ -87,7 +94,7 @@ std::string RunArguments::fingerprint(const platforms::Design& design, const std
   for (const auto& [key, parameter] : design.settings.parameters()) {
     text += fmt::format("\n{}={}", key, parameter.value);
   }
-  return digest(text);
+  return digest(text + firmware_.fingerprint());
 }
 
 void RunArguments::claim_folder(const std::function<std::string()>& fingerprint) const {
@@ -107,7 +114,10 @@ int RunArguments::deliver(const report::Results& results, const std::string& com
   std::cout << (is_json_                ? report::to_json(results, has_details_)
                 : table == Table::shown ? report::to_text(results)
                                         : "")
-            << std::flush;
+            << (firmware_.shows_profile() && !is_json_ ? report::profiles_as_text(results) : "") << std::flush;
+  if (firmware_.shows_profile() && results.profiles.empty()) {
+    std::cerr << "nicsim: there is no profile, because no NIC runs firmware; add --firmware\n";
+  }
   if (!folder_.empty()) {
     const std::filesystem::path folder = folder_;
     report::Study study(command, {});

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "platforms/cli/arguments.h"
+#include "platforms/cli/firmware_options.h"
 #include "platforms/cli/results_folder.h"
 #include "platforms/platform.h"
 
@@ -41,6 +42,7 @@ class RunArguments {
   std::optional<std::uint64_t> seed_;
   std::string pcap_path_, trace_path_, vcd_path_, folder_;
   report::TraceFilter trace_filter_;
+  FirmwareArguments firmware_;
   bool has_details_ = false;
   bool is_json_ = false;
   bool has_no_shortcuts_ = false;

@@ -202,12 +202,16 @@ int sweep_command(const Words& words) {
   if (declared.run.folder().empty() || (varied.empty() && !seeds)) {
     throw sim::InputError("a sweep needs --vary KEY=A,B,C or --seeds N, and --out DIR");
   }
+  if (declared.run.options().debugger) {
+    throw sim::InputError("--gdb belongs to one run; leave it out of a sweep");
+  }
   if (backend.is_slurm ? backend.jobs.has_value() : !backend.sbatch_options.empty()) {
     throw sim::InputError("--jobs goes with --backend local, and --slurm with --backend slurm");
   }
   for (const std::string& text : varied) {
     if (const std::optional option = arguments.find(parse_axis(text).key);
-        option && option->long_name != "--seed" && std::ranges::count(own, option->long_name) > 0) {
+        option && option->long_name != "--seed" &&
+        (std::ranges::count(own, option->long_name) > 0 || option->long_name == "--gdb")) {
       throw sim::InputError(fmt::format("--vary {}: that option belongs to the sweep, and not to one run", text));
     }
   }

@@ -78,7 +78,8 @@ int SweepFolder::execute_one(std::size_t index) const {
     Job job(run.words);
     platforms::RunOptions options = job.arguments().options();
     options.watches_levels = true;
-    for (std::string* file : {&options.pcap_path, &options.trace_path, &options.vcd_path}) {
+    options.print = nullptr;
+    for (std::string* file : {&options.pcap_path, &options.trace_path, &options.vcd_path, &options.register_log_path}) {
       *file = file->empty()
                   ? ""
                   : (path_ / "points" / fmt::format("{}-{}", index, fs::path(*file).filename().string())).string();

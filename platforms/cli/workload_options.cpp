@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "proto/device/ernic_registers.h"
 #include "sim/error.h"
 
 namespace nicsim::cli {
@@ -14,7 +15,7 @@ using proto::Service;
 
 constexpr std::array kServices = {Service::rc, Service::uc, Service::ud};
 constexpr std::string_view kServiceNames = "rc|uc|ud";
-constexpr std::string_view kMemoryNames = "host|gpu";
+constexpr std::string_view kMemoryNames = "host|gpu|card";
 
 double parse_exponent(const std::string& text) {
   double value = 0;
@@ -49,7 +50,8 @@ void add_workload_options(Arguments& arguments, workloads::Request& request) {
                      "Path MTU (the largest that fits link.mtu)");
   arguments.quantity("qp,q", count, "1..65536", request.qps, "QPs (1)");
   arguments.quantity("tx-depth,t", count, "1..32768", request.tx_depth, "Depth of a send queue (128)");
-  arguments.quantity("rx-depth,r", count, "1..32768", request.rx_depth, "Depth of a receive queue (512)");
+  arguments.quantity("rx-depth,r", count, "1..32768", request.rx_depth,
+                     "Depth of a receive queue (512), or slots of a ring of nanet (64)");
   arguments.quantity("inline_size,I", size, "0..912", request.inline_B,
                      "The longest message that goes inline (0; 220 for write_lat, 236 for send_lat)");
   arguments.quantity("post_list,l", count, "1..32768", request.post_list, "Requests for each doorbell (1)");
@@ -74,7 +76,7 @@ void add_workload_options(Arguments& arguments, workloads::Request& request) {
 
   arguments.section("Further workload options");
   arguments.option(
-      "memory", "host|gpu",
+      "memory", "host|gpu|card",
       [&](const std::string& text) {
         request.memory = static_cast<software::MemoryKind>(sim::parse_choice(text, kMemoryNames));
       },
@@ -107,12 +109,16 @@ void add_workload_options(Arguments& arguments, workloads::Request& request) {
       "The exponent of the Zipf law; it implies --pattern zipf (0.99)");
   arguments.quantity("regions", count, "1..65536", request.regions,
                      "Register each buffer as this many memory regions (1)");
+  arguments.quantity("channels", count, "1..16", request.channels, "UDP channels (4 for nanet, otherwise 1)");
+  arguments.quantity("rate", rate, "1Mbps..800Gbps", request.rate_bps,
+                     "Their payload in all (320MB/s for nanet; no limit for udp_bw)");
 }
 
 workloads::Limits limits_of(const platforms::Design& design) {
   workloads::Limits limits{design.link.mtu_B, ~0U, ~0U, ~0U, ~0ULL};
   for (const platforms::NodeConfig& node : design.nodes) {
-    limits.max_reads = std::min(limits.max_reads, node.nic.max_reads);
+    limits.max_reads = std::min(
+        limits.max_reads, node.model == platforms::NicModel::ernic ? proto::ernic::kOutstanding : node.nic.max_reads);
     limits.nics = std::min(limits.nics, node.topology.all(pcie::DeviceKind::nic).size());
     limits.gpus = std::min(limits.gpus, node.topology.all(pcie::DeviceKind::gpu).size());
     limits.gpu_bar_B = std::min(limits.gpu_bar_B, node.gpu.bar_B);
@@ -121,6 +127,9 @@ workloads::Limits limits_of(const platforms::Design& design) {
     limits.has_data_cache = limits.has_data_cache || node.data_cache.lines() > 0;
     limits.has_relaxed_ordering = limits.has_relaxed_ordering || node.pcie.is_relaxed;
   }
+  std::ranges::transform(design.nodes, limits.ernic_qps.begin(), [](const platforms::NodeConfig& node) {
+    return node.model == platforms::NicModel::ernic ? node.ernic.qps : 0;
+  });
   return limits;
 }
 
@@ -134,6 +143,12 @@ std::map<std::string, std::string> describe(const workloads::Options& options) {
   add("window", options.window_B);
   add("ib-dev", fmt::format("nic{}", fmt::join(options.nics, ",nic")));
   add("gpu", options.gpu);
+  if (options.workload.family == workloads::Family::udp) {
+    add("channels", options.qps);
+    add("rate", options.rate.bps);
+    add("rx-depth", options.rx_depth);
+    return described;
+  }
   add("cold", options.cold);
   if (options.workload.dma) {
     return described;

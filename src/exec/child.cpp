@@ -72,12 +72,12 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
 
 }  // namespace
 
-OwnedFd Child::Output::open() {
+sim::OwnedFd Child::Output::open() {
   std::array<int, 2> ends{};
   check_call(pipe2(ends.data(), O_CLOEXEC) == 0, "making a pipe");
-  pipe_ = OwnedFd(ends[0]);
+  pipe_ = sim::OwnedFd(ends[0]);
   fcntl(pipe_.get(), F_SETFL, O_NONBLOCK);
-  return OwnedFd(ends[1]);
+  return sim::OwnedFd(ends[1]);
 }
 
 void Child::Output::drain() {
@@ -86,7 +86,7 @@ void Child::Output::drain() {
   std::vector<char> bytes(65536);
   const ssize_t read_B = read(pipe_.get(), bytes.data(), bytes.size());
   if (read_B == 0) {
-    pipe_ = OwnedFd();
+    pipe_ = sim::OwnedFd();
   }
   for (const char byte : std::span(bytes).first(static_cast<std::size_t>(std::max<ssize_t>(read_B, 0)))) {
     if (byte != '\n') {
@@ -108,8 +108,8 @@ Child::Child(const Command& command, const std::filesystem::path& library_folder
     : outputs{Output(std::move(out)), Output(std::move(err))} {
   std::array<int, 2> ends{};
   check_call(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0, "making a socket");
-  door_ = OwnedFd(ends[0]);
-  const std::array theirs = {outputs[0].open(), outputs[1].open(), OwnedFd(ends[1])};
+  door_ = sim::OwnedFd(ends[0]);
+  const std::array theirs = {outputs[0].open(), outputs[1].open(), sim::OwnedFd(ends[1])};
   // Orphans stay descendants, whose memory may be read and who can be waited for.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   pid_ = fork();
@@ -137,13 +137,13 @@ int Child::end() {
   return status_;
 }
 
-OwnedFd watch_process(pid_t pid) {
-  OwnedFd fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+sim::OwnedFd watch_process(pid_t pid) {
+  sim::OwnedFd fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
   check_call(fd.get() >= 0, "watching a process, which needs Linux 5.11,");
   return fd;
 }
 
-void kill_and_wait(const OwnedFd& process) {
+void kill_and_wait(const sim::OwnedFd& process) {
   syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
   pollfd end{process.get(), POLLIN, 0};
   TEMP_FAILURE_RETRY(poll(&end, 1, -1));

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "exec/command.h"
-#include "exec/owned_fd.h"
+#include "sim/owned_fd.h"
 
 namespace nicsim::exec {
 
@@ -20,14 +20,14 @@ class Child {
     explicit Output(LineSink sink) : sink_(std::move(sink)) {}
 
     /// Returns the end to write to.
-    OwnedFd open();
+    sim::OwnedFd open();
     [[nodiscard]] int fd() const { return pipe_.get(); }
     void drain();
     void end_line();
 
    private:
     LineSink sink_;
-    OwnedFd pipe_;
+    sim::OwnedFd pipe_;
     std::string line_;
   };
 
@@ -49,13 +49,13 @@ class Child {
  private:
   pid_t pid_ = -1;
   int status_ = 0;
-  OwnedFd door_, end_fd_;
+  sim::OwnedFd door_, end_fd_;
 };
 
 /// Readable once the process has ended.
-OwnedFd watch_process(pid_t pid);
+sim::OwnedFd watch_process(pid_t pid);
 /// Takes what `watch_process` gave.
-void kill_and_wait(const OwnedFd& process);
+void kill_and_wait(const sim::OwnedFd& process);
 /// Whether guests get the same addresses in every run.
 bool can_fix_addresses();
 

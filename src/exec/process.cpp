@@ -22,7 +22,7 @@ Process::Process(Session& its_session, Kernel& its_kernel, Child& its_child, con
              fmt::format("node{} {}", kernel.host.node, name)),
       keeper_(hello.keeper) {}
 
-void Process::run(OwnedFd first_socket) {
+void Process::run(sim::OwnedFd first_socket) {
   serve(threads.emplace(threads.end(), *this, std::move(first_socket)));
   while (!threads.empty()) {
     kernel.host.cpu.wait_for(thread_ended_, {});
@@ -43,7 +43,7 @@ void Process::run(OwnedFd first_socket) {
   release_real_processes();
 }
 
-void Process::start_thread(OwnedFd socket) {
+void Process::start_thread(sim::OwnedFd socket) {
   const auto thread = threads.emplace(threads.end(), *this, std::move(socket));
   kernel.host.cpu.start_thread([this, thread] { serve(thread); });
 }
@@ -98,7 +98,7 @@ void Process::release_real_processes() {
   }
   kill(keeper_, SIGKILL);
   TEMP_FAILURE_RETRY(waitpid(std::exchange(keeper_, 0), nullptr, __WALL));
-  end_fd = OwnedFd();
+  end_fd = sim::OwnedFd();
 }
 
 }  // namespace nicsim::exec

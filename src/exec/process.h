@@ -21,8 +21,8 @@ class Process {
   ~Process() { release_real_processes(); }
 
   /// Serves its threads until it has ended, and then frees what it had, as a kernel does.
-  void run(OwnedFd first_socket);
-  void start_thread(OwnedFd socket);
+  void run(sim::OwnedFd first_socket);
+  void start_thread(sim::OwnedFd socket);
 
   /// The real process is gone. Each thread leaves its call.
   void mark_ended();
@@ -55,7 +55,7 @@ class Process {
   const unsigned serial;
   const pid_t pid;
   const std::string name;
-  OwnedFd end_fd;
+  sim::OwnedFd end_fd;
   bool has_ended = false;
   std::list<Thread> threads;
   /// The times that a thread has run its own code, and those of them in which it did more than look again.

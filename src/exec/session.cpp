@@ -111,7 +111,7 @@ bool Session::admit(Child& child, unsigned node) {
       envelope.descriptor() < 0) {
     return false;
   }
-  OwnedFd socket(envelope.descriptor());
+  sim::OwnedFd socket(envelope.descriptor());
   hello.name.back() = 0;
   Process& process =
       processes_.emplace_back(*this, kernel_of(node), child, hello, static_cast<unsigned>(processes_.size()) + 1);
@@ -219,7 +219,7 @@ void Session::finish(report::Results& results) {
   while (waitpid(-1, nullptr, WNOHANG | __WALL) > 0) {
   }
   results.rows = std::move(bursts.rows);
-  results.output = std::move(output_);
+  std::ranges::move(output_, std::back_inserter(results.output));
   if (recorder) {
     recorder->close();
   }

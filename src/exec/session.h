@@ -87,7 +87,7 @@ class Session {
   std::vector<bool> has_killed_;
   std::vector<std::string> output_;
   std::vector<pollfd> awaited_;
-  OwnedFd interrupted_;
+  sim::OwnedFd interrupted_;
 };
 
 }  // namespace nicsim::exec

@@ -67,7 +67,7 @@ std::size_t Thread::receive() {
       envelope.make_room_for_descriptor();
       if (const ssize_t length_B = TEMP_FAILURE_RETRY(recvmsg(socket_.get(), &envelope.message, MSG_CMSG_CLOEXEC));
           length_B > 0) {
-        passed_fd = OwnedFd(envelope.descriptor());
+        passed_fd = sim::OwnedFd(envelope.descriptor());
         return static_cast<std::size_t>(length_B);
       }
       session.await(process.child, -1, process.end_fd.get());

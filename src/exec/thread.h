@@ -6,9 +6,9 @@
 
 #include "exec/descriptor.h"
 #include "exec/idle_loop.h"
-#include "exec/owned_fd.h"
 #include "exec/queues.h"
 #include "exec/recurrence.h"
+#include "sim/owned_fd.h"
 
 namespace nicsim::exec {
 
@@ -29,7 +29,7 @@ class Thread {
     std::function<void(sc_core::sc_event&)> watch_devices{};
   };
 
-  Thread(Process& its_process, OwnedFd socket) : process(its_process), socket_(std::move(socket)) {}
+  Thread(Process& its_process, sim::OwnedFd socket) : process(its_process), socket_(std::move(socket)) {}
 
   /// Until the thread or its process has ended.
   void run();
@@ -59,7 +59,7 @@ class Thread {
 
   // Of the call that is being served.
   proto::ConstBytes tail;
-  OwnedFd passed_fd;
+  sim::OwnedFd passed_fd;
   std::vector<std::uint8_t> reply_tail;
 
  private:
@@ -81,7 +81,7 @@ class Thread {
   void watch_for_hang(bool is_fruitful);
   [[nodiscard]] std::string describe_wait() const;
 
-  OwnedFd socket_;
+  sim::OwnedFd socket_;
   std::vector<std::uint8_t> message_ = std::vector<std::uint8_t>(guest::kLongestTail_B + sim::kKiB);
   guest::CallHeader call_;
   const Wait* waiting_ = nullptr;

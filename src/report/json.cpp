@@ -36,6 +36,9 @@ json::object row_object(const Row& row, bool with_details) {
                     {"t_avg_us", times->mean_us},
                     {"t_p99_us", times->p99_us},
                     {"t_max_us", times->max_us}});
+    if (times->jitter_us) {
+      members["t_jitter_us"] = *times->jitter_us;
+    }
   }
   if (row.stages) {
     members.insert({{"breakdown_ns", by_stage(row.stages->mean_ns)},
@@ -66,6 +69,23 @@ json::object storage_object(const Results& results) {
         {"timeline", json::value_from(gauge.peak > 0 ? gauge.timeline : std::vector<std::uint64_t>())}};
   }
   return storage;
+}
+
+json::object profiles_object(const Results& results) {
+  json::object profiles;
+  for (const Profile& profile : results.profiles) {
+    json::object functions;
+    for (const Profile::Function& function : profile.functions) {
+      functions[function.name] = {{"calls", function.calls},
+                                  {"instructions", function.instructions},
+                                  {"own_cycles", function.own_cycles},
+                                  {"total_cycles", function.total_cycles},
+                                  {"ns_per_call", profile.ns_per_call(function)}};
+    }
+    profiles[profile.processor] = {
+        {"file", profile.file}, {"awake_cycles", profile.awake_cycles}, {"functions", std::move(functions)}};
+  }
+  return profiles;
 }
 
 /// Boost's own serialiser puts everything on one line, and writes 98.04 as 9.804E1.
@@ -152,6 +172,9 @@ std::string to_json(const Results& results, bool with_details) {
   top["results"] = std::move(rows);
   if (!results.output.empty()) {
     top["output"] = json::value_from(results.output);
+  }
+  if (!results.profiles.empty()) {
+    top["profiles"] = profiles_object(results);
   }
   top["on_chip_bits"] = results.on_chip_bits();
   top["options"] = json::value_from(results.options);

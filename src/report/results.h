@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -37,6 +38,8 @@ struct Times {
   double max_us = 0;
   /// From the 0th to the 100th.
   std::vector<double> percentiles_us{};
+  /// The standard deviation, where a workload reports it.
+  std::optional<double> jitter_us{};
 };
 
 struct Stages {
@@ -74,6 +77,33 @@ struct Figures {
   double mean_us = 0;
 };
 
+/// Where the cycles of a NIC's processor went, over the whole run.
+struct Profile {
+  struct Function {
+    std::string name;
+    std::uint64_t calls = 0;
+    std::uint64_t instructions = 0;
+    std::uint64_t own_cycles = 0;
+    /// With what it calls, and the traps that interrupt it.
+    std::uint64_t total_cycles = 0;
+  };
+
+  /// Such as `node0.nic.firmware`.
+  std::string processor;
+  std::string file;
+  sim::Frequency clock;
+  std::uint64_t awake_cycles = 0;
+  /// Those with the most cycles come first.
+  std::vector<Function> functions;
+
+  [[nodiscard]] double to_ns(std::uint64_t cycles) const {
+    return 1e9 * static_cast<double>(cycles) / static_cast<double>(clock.hz);
+  }
+  [[nodiscard]] double ns_per_call(const Function& function) const {
+    return to_ns(function.total_cycles) / static_cast<double>(std::max<std::uint64_t>(1, function.calls));
+  }
+};
+
 /// The version of the JSON that `to_json` writes.
 inline constexpr int kResultsFormat = 1;
 
@@ -91,8 +121,9 @@ struct Results {
   std::vector<std::string> faults_never_fired;
   std::vector<std::string> warnings;
   std::vector<Row> rows;
-  /// What real programs printed, a labelled line each.
+  /// What real programs and firmware printed, a labelled line each.
   std::vector<std::string> output;
+  std::vector<Profile> profiles;
   std::map<std::string, std::uint64_t> counters;
   std::map<std::string, std::string> config;
   /// The workload's options, with the defaults filled in.
@@ -110,5 +141,6 @@ struct Results {
 std::string to_json(const Results& results, bool with_details);
 /// The rows, for a terminal.
 std::string to_text(const Results& results);
+std::string profiles_as_text(const Results& results);
 
 }  // namespace nicsim::report

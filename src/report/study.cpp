@@ -19,8 +19,8 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr std::array<std::string_view, 7> kMeasures = {"bw_avg_Gbps", "msg_rate_Mpps", "t_min_us", "t_typical_us",
-                                                       "t_avg_us",    "t_p99_us",      "t_max_us"};
+constexpr std::array<std::string_view, 8> kMeasures = {"bw_avg_Gbps", "msg_rate_Mpps", "t_min_us", "t_typical_us",
+                                                       "t_avg_us",    "t_p99_us",      "t_max_us", "t_jitter_us"};
 /// Beyond this many points, the page shows the queues and the diagram of no further ones.
 constexpr std::size_t kMostDetailed = 64;
 
@@ -259,7 +259,7 @@ std::string Study::to_csv() const {
 
 std::string Study::to_text() const {
   Cells shown = {"name",     "size_B",        "bw_avg_Gbps", "bw_avg_Gbps_ci95", "t_typical_us",
-                 "t_avg_us", "t_avg_us_ci95", "t_p99_us",    "bottleneck"};
+                 "t_avg_us", "t_avg_us_ci95", "t_p99_us",    "t_jitter_us",      "bottleneck"};
   if (const std::optional<Target>& target = content_->target) {
     shown.insert(shown.end(), {target->column, "on_chip_bits", "target"});
   }

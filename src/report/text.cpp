@@ -4,6 +4,7 @@
 
 #include "report/results.h"
 #include "report/table.h"
+#include "sim/quantity.h"
 
 namespace nicsim::report {
 namespace {
@@ -41,6 +42,9 @@ std::string main_table(Rows rows) {
       column(time.first, 'r', [&](const Row& row) { return decimal(*row.times.*time.second, 3); });
     }
   }
+  if (rows.front().times && rows.front().times->jitter_us) {
+    column("t_jitter_us", 'r', [](const Row& row) { return decimal(*row.times->jitter_us, 3); });
+  }
   column("bottleneck", 'l', [](const Row& row) { return row.bottleneck.name; });
   column("relieved_by", 'l', [](const Row& row) { return fmt::to_string(fmt::join(row.bottleneck.relief, " ")); });
   return format_table(table, alignment);
@@ -72,6 +76,29 @@ std::string to_text(const Results& results) {
     text += text.empty() ? fmt::format("{} on {}\n", results.workload, results.platform) : "\n";
     text += main_table(alike) + (first.stages ? stage_table(alike) : "");
     rest = rest.subspan(alike.size());
+  }
+  return text;
+}
+
+std::string profiles_as_text(const Results& results) {
+  std::string text;
+  for (const Profile& profile : results.profiles) {
+    text += fmt::format("\n{} ran {} at {}. It was awake for {:.1f} % of the run", profile.processor, profile.file,
+                        sim::format_quantity(profile.clock.hz, sim::Dimension::frequency),
+                        100 * profile.to_ns(profile.awake_cycles) / std::max(1.0, sim::to_ns(results.sim_time)));
+    if (!results.rows.empty()) {
+      const std::map<std::string, double>& busy = results.rows.back().bottleneck.busy;
+      const auto load = busy.find(profile.processor + ".work");
+      text += fmt::format(", and its load in the last row was {:.1f} %", load != busy.end() ? 100 * load->second : 0);
+    }
+    Table table = {{"function", "calls", "instructions", "own_cycles", "total_cycles", "total_%", "ns_per_call"}};
+    for (const Profile::Function& function : profile.functions) {
+      table.push_back({function.name, std::to_string(function.calls), std::to_string(function.instructions),
+                       std::to_string(function.own_cycles), std::to_string(function.total_cycles),
+                       decimal(100 * profile.to_ns(function.total_cycles) / profile.to_ns(profile.awake_cycles), 1),
+                       decimal(profile.ns_per_call(function), 1)});
+    }
+    text += "\n" + format_table(table, "lrrrrrr");
   }
   return text;
 }

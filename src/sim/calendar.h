@@ -117,6 +117,16 @@ class Process {
     return false;
   }
 
+  /// Like `reached`, but with shortcuts time moves on to `time` if nothing else is due until then.
+  bool advance_to(Time time) {
+    Calendar& calendar = calendar_;
+    if (calendar.shortcuts_ && time > calendar.now_ && time < std::min(calendar.kernel_due_, kLongestRun) &&
+        (calendar.agenda_.empty() || time < calendar.agenda_.back().due)) {
+      calendar.now_ = time;
+    }
+    return reached(time);
+  }
+
   /// Declares an input whose timestamps lie at least `lead` ahead of the moment they are posted.
   void add_input(Time lead) { lookahead_ = std::min(lookahead_, lead); }
 

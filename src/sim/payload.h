@@ -25,6 +25,8 @@ struct Deferral : tlm::tlm_extension<Deferral> {
   Trace trace;
   /// The processor socket that the access comes from.
   std::uint8_t socket = 0;
+  /// Of accesses that reach a register at one edge, that of the lower master comes first.
+  std::uint8_t master = 0;
   /// Set, with TLM_IGNORE_COMMAND, for a read-modify-write. The data takes the value from before it.
   std::optional<Atomic> atomic;
 
@@ -69,6 +71,7 @@ class PayloadPool final : tlm::tlm_mm_interface {
       deferral.owner.reset();
       deferral.trace = {};
       deferral.socket = 0;
+      deferral.master = 0;
       deferral.atomic.reset();
       context = {};
     }

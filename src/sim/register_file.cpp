@@ -1,5 +1,6 @@
 #include "sim/register_file.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -9,8 +10,8 @@ static_assert(std::endian::native == std::endian::little, "registers and descrip
 
 RegisterFile::RegisterFile(const Scope& scope, const Clock& clock, Cycles latency)
     : socket(
-          "registers", scope.calendar(),
-          [this](Payload& payload, Time at) { accesses_.post(clock_.edge_after(at, latency_), &payload); },
+          sc_core::sc_gen_unique_name("registers", true), scope.calendar(),
+          [this](Payload& payload, Time at) { on_request(payload, at); },
           [this](Payload& payload) { return debug(payload); }),
       scope_(scope),
       clock_(clock),
@@ -22,21 +23,57 @@ void RegisterFile::add(const RegisterSpec& spec, Writer on_write) {
 }
 
 void RegisterFile::add_read_only(const RegisterSpec& spec, Reader read, std::function<void()> after_read) {
-  add(spec);
-  registers_.at(spec.offset).read = std::move(read);
+  add_live(read_only(spec), std::move(read), {});
   registers_.at(spec.offset).after_read = std::move(after_read);
 }
 
+void RegisterFile::add_live(const RegisterSpec& spec, Reader read, Writer on_write) {
+  add(spec, std::move(on_write));
+  registers_.at(spec.offset).read = std::move(read);
+}
+
+void RegisterFile::reset() {
+  for (auto& [offset, stored] : registers_) {
+    stored.value = stored.spec.reset;
+  }
+}
+
+std::vector<RegisterSpec> RegisterFile::specs() const {
+  std::vector<RegisterSpec> all;
+  std::ranges::transform(registers_, std::back_inserter(all), [](const auto& entry) { return entry.second.spec; });
+  return all;
+}
+
+const RegisterFile::Register* RegisterFile::find(std::uint64_t offset, std::uint32_t size_B) const {
+  const auto next = registers_.upper_bound(offset);
+  if (next == registers_.begin()) {
+    return nullptr;
+  }
+  const Register& found = std::prev(next)->second;
+  const std::uint64_t inside_B = offset - found.spec.offset;
+  const bool is_half = found.spec.size_B == 8 && size_B == 4 && (inside_B == 0 || inside_B == 4);
+  return is_half || (inside_B == 0 && size_B == found.spec.size_B) ? &found : nullptr;
+}
+
 RegisterFile::Register* RegisterFile::find(const Payload& payload) {
-  const auto found = registers_.find(payload.get_address());
-  const bool fits = found != registers_.end() && found->second.spec.size_B == payload.get_data_length() &&
-                    payload.get_byte_enable_ptr() == nullptr;
-  return fits ? &found->second : nullptr;
+  return payload.get_byte_enable_ptr() == nullptr
+             ? const_cast<Register*>(find(payload.get_address(), payload.get_data_length()))
+             : nullptr;
+}
+
+const RegisterSpec* RegisterFile::spec_at(std::uint64_t offset, std::uint32_t size_B) const {
+  const Register* found = find(offset, size_B);
+  return found != nullptr ? &found->spec : nullptr;
 }
 
 void RegisterFile::copy_out(const Register& source, Payload& payload) {
-  const std::uint64_t value = source.read ? source.read() : source.value;
-  std::memcpy(payload.get_data_ptr(), &value, source.spec.size_B);
+  const std::uint64_t value = source.shown() >> (8 * (payload.get_address() - source.spec.offset));
+  std::memcpy(payload.get_data_ptr(), &value, payload.get_data_length());
+}
+
+void RegisterFile::on_request(Payload& payload, Time at) {
+  const auto* deferral = payload.get_extension<Deferral>();
+  accesses_.post(clock_.edge_after(at, latency_), {&payload, deferral != nullptr ? deferral->master : std::uint8_t{0}});
 }
 
 void RegisterFile::access(Payload& payload) {
@@ -55,9 +92,11 @@ void RegisterFile::access(Payload& payload) {
     if (target->after_read) {
       target->after_read();
     }
-  } else if (payload.is_write() && !target->read) {
-    std::memcpy(&target->value, payload.get_data_ptr(), target->spec.size_B);
-    if (target->on_write) {
+  } else if (payload.is_write() && !target->spec.is_read_only) {
+    const std::uint64_t inside_B = payload.get_address() - target->spec.offset;
+    std::memcpy(reinterpret_cast<std::uint8_t*>(&target->value) + inside_B, payload.get_data_ptr(),
+                payload.get_data_length());
+    if (target->on_write && inside_B + payload.get_data_length() == target->spec.size_B) {
       target->on_write(target->value);
     }
   }
@@ -74,7 +113,7 @@ unsigned RegisterFile::debug(Payload& payload) {
 
 void RegisterFile::run() {
   while (accesses_.ready()) {
-    Payload& payload = *accesses_.pop();
+    Payload& payload = *accesses_.pop().payload;
     access(payload);
     scope_.spans().extend(trace_of(payload).span, scope_.now());
     socket.respond(payload, scope_.now());

@@ -12,7 +12,8 @@
 namespace nicsim::sim {
 
 /// A block's registers behind a memory-mapped socket. An access takes effect `latency` cycles after it
-/// arrives. One that does not cover exactly one register gets an address error.
+/// arrives. One that covers neither one register nor half of a 64-bit one gets an address error. Of two
+/// halves, the upper is written last and has the effect.
 class RegisterFile {
  public:
   using Reader = std::function<std::uint64_t()>;
@@ -26,6 +27,9 @@ class RegisterFile {
   /// a read, which a debug access does not have.
   void add_read_only(const RegisterSpec& spec, Reader read, std::function<void()> after_read = {});
 
+  /// A register whose value the block provides, and that takes writes too.
+  void add_live(const RegisterSpec& spec, Reader read, Writer on_write);
+
   using WindowWriter = std::function<void(std::uint64_t offset_B, std::span<const std::uint8_t>)>;
   /// A range that takes writes of any length. A block has at most one.
   void add_window(AddressRange range, WindowWriter on_write) {
@@ -34,6 +38,16 @@ class RegisterFile {
   }
 
   std::uint64_t& operator[](const RegisterSpec& spec) { return registers_.at(spec.offset).value; }
+
+  /// Gives every register its reset value, and tells nobody.
+  void reset();
+
+  // For observers.
+  /// The register that such an access would reach, or null.
+  [[nodiscard]] const RegisterSpec* spec_at(std::uint64_t offset, std::uint32_t size_B) const;
+  [[nodiscard]] bool is_window(std::uint64_t offset) const { return window_.contains(offset); }
+  [[nodiscard]] std::uint64_t peek(const RegisterSpec& spec) const { return registers_.at(spec.offset).shown(); }
+  [[nodiscard]] std::vector<RegisterSpec> specs() const;
 
   MemoryTarget socket;
 
@@ -44,8 +58,19 @@ class RegisterFile {
     Reader read;
     Writer on_write;
     std::function<void()> after_read;
+
+    [[nodiscard]] std::uint64_t shown() const { return read ? read() : value; }
   };
 
+  struct Access {
+    Payload* payload = nullptr;
+    std::uint8_t master = 0;
+
+    [[nodiscard]] int rank() const { return master; }
+  };
+
+  void on_request(Payload& payload, Time at);
+  [[nodiscard]] const Register* find(std::uint64_t offset, std::uint32_t size_B) const;
   Register* find(const Payload& payload);
   void access(Payload& payload);
   unsigned debug(Payload& payload);
@@ -59,7 +84,7 @@ class RegisterFile {
   AddressRange window_;
   WindowWriter on_window_write_;
   Process process_{scope_.calendar(), [this] { run(); }};
-  Inbox<Payload*> accesses_{process_};
+  Inbox<Access> accesses_{process_};
 };
 
 }  // namespace nicsim::sim

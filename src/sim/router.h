@@ -11,15 +11,27 @@ namespace nicsim::sim {
 /// An address decoder with no delay. A target sees offsets into its range.
 class Router : public sc_core::sc_module {
  public:
-  Router(const sc_core::sc_module_name& name, Calendar& calendar, std::vector<AddressRange> ranges);
+  Router(const sc_core::sc_module_name& name, Calendar& calendar, const std::vector<AddressRange>& ranges);
 
   MemoryTarget in;
   /// One for each range, in the same order.
   std::deque<MemoryInitiator> out;
 
+  // Call these while a module is being constructed.
+  MemoryInitiator& add_range(AddressRange range);
+  /// A way in for one more initiator.
+  MemoryTarget& add_input();
+
  private:
   MemoryInitiator* decode(Payload& payload);
+  void route(Payload& payload, Time at);
+  unsigned debug(Payload& payload);
+  void respond(Payload& payload, Time at);
 
+  Calendar& calendar_;
+  std::deque<MemoryTarget> further_inputs_;
+  /// The requests of those that are still open.
+  std::vector<std::pair<const Payload*, MemoryTarget*>> origins_;
   std::vector<AddressRange> ranges_;
 };
 

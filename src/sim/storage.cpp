@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sim/spans.h"
+
 namespace nicsim::sim {
 
 Storage::Page& Storage::page_at(PhysicalAddress address) { return pages_[address.value >> kPageBits]; }
@@ -31,6 +33,22 @@ void Storage::write(PhysicalAddress address, std::span<const std::uint8_t> from)
     const PhysicalAddress at = address + offset_B;
     std::ranges::copy(from.subspan(offset_B, length_B), bytes_of(page_at(at), at, length_B).begin());
   });
+}
+
+void Storage::deliver(PhysicalAddress address, std::span<const std::uint8_t> from) {
+  settle();
+  Access access;
+  access.address = address;
+  access.data = {const_cast<std::uint8_t*>(from.data()), from.size()};
+  access.kind = Kind::write;
+  access.label = stamp(calendar_.now());
+  carry_out(access, from.size(), calendar_.now());
+}
+
+void Storage::lend(PhysicalAddress first_page, std::span<std::uint8_t> bytes) {
+  for (std::size_t offset_B = 0; offset_B < bytes.size(); offset_B += kPage_B) {
+    page_at(first_page + offset_B).bytes = &bytes[offset_B];
+  }
 }
 
 bool Storage::notify_if_watched(const Access& access, const Watch& watch) {

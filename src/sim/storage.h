@@ -38,6 +38,9 @@ class Storage {
   void read(PhysicalAddress address, std::span<std::uint8_t> into);
   void write(PhysicalAddress address, std::span<const std::uint8_t> from);
 
+  /// A processor's copy of received data to its place, which observers see as they see a device's write.
+  void deliver(PhysicalAddress address, std::span<const std::uint8_t> from);
+
   enum class Kind : std::uint8_t { read, write, atomic };
 
   /// A train of a device's accesses, each to an equal part of `data`.
@@ -70,6 +73,9 @@ class Storage {
 
   /// If this is set, the bytes are another's: it says where a 4 KiB page is, as DMI does.
   std::function<std::uint8_t*(PhysicalAddress)> locate_page;
+
+  /// Puts pages that nobody has touched yet into `bytes`, which the caller keeps alive and must `settle` for.
+  void lend(PhysicalAddress first_page, std::span<std::uint8_t> bytes);
 
   // If these are set, they hear of every immediate read and of every device write, with its label.
   std::function<void(AddressRange)> on_read;

@@ -27,4 +27,14 @@ struct Host {
 /// Runs once on each node. An exception from it fails the run.
 using Program = std::function<void(Host&)>;
 
+/// A node on which no driver has touched a NIC.
+struct BareHost {
+  const Machine& machine;
+  const PciDevices& pci;
+  DmaMapper& dma;
+  Barrier& barrier;
+};
+
+using BareProgram = std::function<void(BareHost&)>;
+
 }  // namespace nicsim::software

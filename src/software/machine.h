@@ -1,12 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "sim/clock.h"
 #include "sim/params.h"
 #include "sim/simulation.h"
 #include "sim/storage.h"
 #include "software/cpu.h"
+
+namespace nicsim::sim {
+class RegisterMap;
+}
 
 namespace nicsim::software {
 
@@ -28,6 +34,14 @@ struct Costs {
       {"clock_read_time", "20ns", "1ns..1us", assumed, "Under exec, for each turn of a loop that reads the clock"});
   sim::Time socket =
       params.time({"socket_time", "10us", "1ns..1s", assumed, "Under exec, one way between two programs over TCP"});
+  sim::Time walk = params.time({"walk_time", "400ns", "1ns..10ms", assumed,
+                                "For the driver to look a page up, when it serves the NIC's misses"});
+  sim::BitRate copy_rate = params.rate(
+      {"copy_bandwidth", "80Gbps", "1Gbps..8000Gbps", assumed, "Of a core that copies from a bounce buffer"});
+
+  [[nodiscard]] sim::Time copy(std::uint64_t length_B) const {
+    return sim::Clock(copy_rate.byte_rate()).time_of({static_cast<std::int64_t>(length_B)});
+  }
 };
 
 /// How the administrator has set up the port.
@@ -49,12 +63,23 @@ struct GpuInfo {
   std::uint32_t page_B = 0;
 };
 
+struct ErnicInfo {
+  std::uint32_t highest_qp = 0;
+  bool has_queues_on_card = false;
+  sim::Storage* card_memory = nullptr;
+};
+
 struct NicInfo {
   /// The IOMMU is on, and does not pass this NIC through.
   bool is_translated = false;
   bool uses_ats = false;
   /// For each GPU: a request for its BAR turns round in a switch, and never meets the IOMMU.
   std::vector<bool> reaches_directly;
+  bool has_firmware = false;
+  bool host_serves_misses = false;
+  std::optional<ErnicInfo> ernic{};
+  /// For untimed observers.
+  const sim::RegisterMap* registers = nullptr;
 };
 
 /// What firmware would tell an operating system about the node that it runs on.
@@ -78,6 +103,8 @@ struct Machine {
   std::function<void(sim::AddressRange)> touch = [](sim::AddressRange /*range*/) {};
   /// For untimed observers: software has taken a completion.
   std::function<void()> on_completion = [] {};
+  /// For a driver of one's own: the console, and the log of register accesses if there is one.
+  std::function<void(const std::string&)> print{}, log_access{};
 
   [[nodiscard]] unsigned station(unsigned nic) const { return (16 * node) + nic; }
 };

@@ -44,7 +44,7 @@ struct Surroundings {
 
 struct TlbBench : test::Bench {
   explicit TlbBench(const Values& values = {}) : Bench(values) {
-    around.registers.socket.bind(tlb.registers());
+    around.registers.socket.bind(tlb.registers().socket);
     around.core.bind(tlb.core);
     tlb.bus.bind(around.bus);
     around.registers.write(1ns, proto::translation_registers::kRoot, table.root());

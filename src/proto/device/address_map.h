@@ -21,7 +21,7 @@ constexpr sim::AddressRange host_memory(unsigned socket) {
 }
 
 /// An interrupt vector is known by the address of its message.
-enum class Vector : std::uint8_t { events, page_requests, dma_test };
+enum class Vector : std::uint8_t { events, page_requests, dma_test, tlb_misses, datagrams };
 constexpr std::uint64_t address_of(Vector vector, unsigned nic) {
   return kInterrupts.base + (std::uint64_t{nic} * 256) + (static_cast<std::uint64_t>(vector) * 16);
 }

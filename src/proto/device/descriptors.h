@@ -61,4 +61,11 @@ void store(const Layout& value, Bytes bytes) {
   std::memcpy(bytes.data(), &value, sizeof value);
 }
 
+template <class Layout>
+std::array<std::uint8_t, sizeof(Layout)> bytes_of(const Layout& value) {
+  std::array<std::uint8_t, sizeof(Layout)> bytes{};
+  store(value, bytes);
+  return bytes;
+}
+
 }  // namespace nicsim::proto

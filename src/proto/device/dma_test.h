@@ -18,7 +18,8 @@ inline constexpr sim::RegisterSpec kSize{"TEST_SIZE", 0x2018, "Bytes in a transf
 inline constexpr sim::RegisterSpec kCount{"TEST_COUNT", 0x201C, "Transfers of each kind"};
 inline constexpr sim::RegisterSpec kInterrupt{"TEST_INTERRUPT", 0x2020,
                                               "Where the message at the end of a test is written", 8};
-inline constexpr sim::RegisterSpec kStart{"TEST_START", 0x2028, "Starts a test of this Mode"};
+inline constexpr sim::RegisterSpec kStart{
+    "TEST_START", 0x2028, "Starts a test: 0 reads, 1 writes, 2 both in turn, 3 each read after its write"};
 inline constexpr sim::RegisterSpec kErrors{"TEST_ERRORS", 0x202C, "Reads that failed, or brought neither pattern"};
 inline constexpr sim::RegisterSpec kBegan{"TEST_BEGAN", 0x2030, "When the last test began, in fs", 8};
 inline constexpr sim::RegisterSpec kEnded{"TEST_ENDED", 0x2038,

@@ -18,38 +18,65 @@ using sim::RegisterSpec;
 
 // The parts of BAR 0.
 inline constexpr sim::AddressRange kEngineRange{0x80'0000, 0x80'0000};
+inline constexpr sim::AddressRange kControlRange{0x1000, 0x1000};
 inline constexpr sim::AddressRange kTlbRange{0x4000, 0x1000};
 inline constexpr sim::AddressRange kAtsRange{0x5000, 0x1000};
 inline constexpr sim::AddressRange kCmacRange{0x8000, 0x2000};
 inline constexpr std::uint64_t kBar_B = 0x100'0000;
 
-inline constexpr RegisterSpec kIdentity{"IDENTITY", 0x000, "The letters NICS", 4, 0x5343494E};
-inline constexpr RegisterSpec kMaxReads{"MAX_READS", 0x004, "READs and atomics that a QP may have in flight"};
+inline constexpr RegisterSpec kIdentity = sim::read_only({"IDENTITY", 0x000, "The letters NICS", 4, 0x5343494E});
+inline constexpr RegisterSpec kMaxReads =
+    sim::read_only({"MAX_READS", 0x004, "READs and atomics that a QP may have in flight"});
 inline constexpr RegisterSpec kPauseClasses{"PAUSE_CLASSES", 0x008,
-                                            "[8:0] the pause classes to ask for when the receive buffer fills"};
+                                            "[8:0] classes: the pauses to ask for when the receive buffer fills"};
 inline constexpr RegisterSpec kPriority{"PRIORITY", 0x00C, "The priority whose pause stops the transmitter"};
 
-inline constexpr RegisterSpec kCommand{"COMMAND", 0x010, "Carries out a command on the arguments"};
-inline constexpr RegisterSpec kResult{"RESULT", 0x014, "What the last command gave; all ones if it was refused"};
-inline constexpr RegisterSpec kPushSize{"PUSH_SIZE", 0x018, "The longest request that is worth pushing"};
+inline constexpr RegisterSpec kEnable{"ENABLE", 0x01C,
+                                      "[0] on: commands are taken. A NIC without firmware sets it itself"};
+inline constexpr RegisterSpec kCommand =
+    sim::enabled_by(kEnable, {"COMMAND", 0x010, "Carries out a command on the arguments"});
+inline constexpr RegisterSpec kResult =
+    sim::read_only({"RESULT", 0x014, "What the last command gave; all ones if it was refused"});
+inline constexpr RegisterSpec kPushSize =
+    sim::read_only({"PUSH_SIZE", 0x018, "The longest request that is worth pushing"});
 inline constexpr std::uint32_t kRefused = 0xFFFFFFFF;
 inline constexpr unsigned kArgumentWords = 10;
 constexpr RegisterSpec argument(unsigned word) { return {"ARGUMENT", 0x040 + (8 * word), "Arguments", 8}; }
 
 inline constexpr RegisterSpec kMsixAddress{"MSIX_ADDRESS", 0x100, "Where the interrupt message is written", 8};
 inline constexpr RegisterSpec kMsixData{"MSIX_DATA", 0x108, "The interrupt message"};
-inline constexpr RegisterSpec kMsixControl{"MSIX_CONTROL", 0x10C, "[0] masks the vector", 4, 1};
+inline constexpr RegisterSpec kMsixControl{"MSIX_CONTROL", 0x10C, "[0] masked", 4, 1};
 inline constexpr RegisterSpec kModerationCount{"MODERATION_COUNT", 0x110, "Events that send an interrupt at once", 4,
                                                1};
 inline constexpr RegisterSpec kModerationTime{"MODERATION_TIME", 0x114, "Longest wait of an event, in ns"};
 
-// A doorbell holds the number of a queue in [63:32] and a count that wraps in [31:0].
-inline constexpr RegisterSpec kSendDoorbell{"SEND_DOORBELL", 0x1000, "QP, and blocks posted", 8};
-inline constexpr RegisterSpec kReceiveDoorbell{"RECEIVE_DOORBELL", 0x1008, "Receive queue, and requests posted", 8};
-inline constexpr RegisterSpec kCqDoorbell{"CQ_DOORBELL", 0x1010, "CQ, and entries consumed", 8};
+// The counts of doorbells wrap.
+inline constexpr RegisterSpec kSendDoorbell{"SEND_DOORBELL", 0x1000, "[31:0] count: the blocks posted. [63:32] QP", 8};
+inline constexpr RegisterSpec kReceiveDoorbell{"RECEIVE_DOORBELL", 0x1008,
+                                               "[31:0] count: the requests posted. [63:32] queue", 8};
+inline constexpr RegisterSpec kCqDoorbell{"CQ_DOORBELL", 0x1010, "[31:0] count: the entries consumed. [63:32] CQ", 8};
 inline constexpr RegisterSpec kCqArm{"CQ_ARM", 0x1018, "As CQ_DOORBELL, and asks for an event at the next entry", 8};
 inline constexpr RegisterSpec kCqArmSolicited{"CQ_ARM_SOLICITED", 0x1020,
                                               "As CQ_ARM, for the next solicited or failed entry", 8};
+
+// Only in a NIC with firmware, which sees each event but those of completions before the host does.
+inline constexpr RegisterSpec kEvent = sim::read_only({"EVENT", 0x3000, "[0] valid, [15:8] kind: of the oldest event"});
+inline constexpr RegisterSpec kEventSource =
+    sim::read_only({"EVENT_SOURCE", 0x3004, "Its QP, CQ or shared receive queue"});
+inline constexpr RegisterSpec kEventAddress =
+    sim::read_only({"EVENT_ADDRESS", 0x3008, "The address that a DMA could not reach, if that was its cause", 8});
+inline constexpr RegisterSpec kEventVerdict{"EVENT_VERDICT", 0x3010,
+                                            "[0] forward: the host gets the event. Any write is done with it"};
+
+// With nic.firmware.sees_packets, each packet with payload waits for a verdict.
+inline constexpr RegisterSpec kPacket =
+    sim::read_only({"PACKET", 0x3020, "[0] valid, [15:8] opcode, [31:16] length: of the oldest packet's payload"});
+inline constexpr RegisterSpec kPacketQp = sim::read_only({"PACKET_QP", 0x3024, "Its destination QP"});
+inline constexpr RegisterSpec kPacketPsn = sim::read_only({"PACKET_PSN", 0x3028, "Its PSN"});
+inline constexpr RegisterSpec kPacketKey = sim::read_only({"PACKET_KEY", 0x302C, "Its R_Key, if it has one"});
+inline constexpr RegisterSpec kPacketAddress =
+    sim::read_only({"PACKET_ADDRESS", 0x3030, "Its virtual address, if it has one", 8});
+inline constexpr RegisterSpec kPacketVerdict{"PACKET_VERDICT", 0x3038, "[0] accept: without it the packet is dropped"};
 
 /// One block of 64 B for each QP. A write there is a doorbell for one more block, and carries that block.
 inline constexpr sim::AddressRange kPushRange{0x40'0000, 0x40'0000};

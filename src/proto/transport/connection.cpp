@@ -3,9 +3,10 @@
 namespace nicsim::proto {
 namespace {
 
-bool partitions_match(unsigned a, unsigned b) {
+bool partitions_match(unsigned a, unsigned b, bool ignores_membership) {
   constexpr unsigned kFullMember = 0x8000;
-  return (a & ~kFullMember) != 0 && ((a ^ b) & ~kFullMember) == 0 && ((a | b) & kFullMember) != 0;
+  return ((a ^ b) & ~kFullMember) == 0 &&
+         (ignores_membership || ((a & ~kFullMember) != 0 && ((a | b) & kFullMember) != 0));
 }
 
 }  // namespace
@@ -37,7 +38,8 @@ void Connection::receive(const Packet& packet, const sim::BufferRef& frame) {
     qp.actions.count(Incident::wrong_service);
   } else if (state < (is_response ? QpState::rts : QpState::rtr) || state == QpState::error) {
     qp.actions.count(Incident::wrong_state);
-  } else if (!partitions_match(packet.transport.partition_key, qp.attributes.partition_key)) {
+  } else if (!partitions_match(packet.transport.partition_key, qp.attributes.partition_key,
+                               qp.options.ignores_membership)) {
     qp.actions.count(Incident::wrong_partition);
   } else if (is_response) {
     requester.on_response(packet);

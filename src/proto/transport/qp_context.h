@@ -61,6 +61,8 @@ struct TransportOptions {
   std::uint32_t ack_interval = 64;
   /// With selective repeat, the packets that may be unacknowledged. Zero means go-back-N.
   std::uint32_t selective_window = 0;
+  /// P_Keys match even if both are those of limited members.
+  bool ignores_membership = false;
 };
 
 /// What the requester and the responder of a QP share.

@@ -43,6 +43,10 @@ class RegionTable {
     has_displacements_ = has_displacements_ || region.displacement_B != 0;
   }
   void remove(Key key) { regions_.erase(key); }
+  void clear() { regions_.clear(); }
+
+  /// Work requests carry bus addresses and no keys, as in ERNIC. Only the peer's accesses are checked.
+  bool trusts_requests = false;
 
   /// An empty segment is never checked.
   [[nodiscard]] bool allows(ProtectionDomain domain, const Segment& segment, unsigned access) const {
@@ -54,7 +58,8 @@ class RegionTable {
   }
 
   [[nodiscard]] bool allows(ProtectionDomain domain, const Segments& segments, unsigned access) const {
-    return std::ranges::all_of(segments, [&](const Segment& segment) { return allows(domain, segment, access); });
+    return trusts_requests ||
+           std::ranges::all_of(segments, [&](const Segment& segment) { return allows(domain, segment, access); });
   }
 
   /// What the TLB is asked for, of an address under this key.

@@ -63,6 +63,7 @@ class Requester {
   [[nodiscard]] bool retries_forever() const {
     return !window_.empty() && rnr_retries_used_ > 0 && qp_.attributes.rnr_retry == kRnrRetryForever;
   }
+  [[nodiscard]] Psn next_psn() const { return next_new_psn_; }
   [[nodiscard]] bool awaits_reply() const { return awaited_end_.has_value(); }
   [[nodiscard]] bool is_drained() const { return window_.empty(); }
   /// The index of the request that a response with this PSN belongs to.

@@ -35,6 +35,7 @@ class Responder {
   void flush();
 
   [[nodiscard]] Psn expected_psn() const { return expected_; }
+  [[nodiscard]] Msn messages_done() const { return messages_done_; }
   [[nodiscard]] bool has_gap() const { return sent_nak_ || !held_.empty(); }
   [[nodiscard]] bool lacks_receive() const { return sent_nak_ == Syndrome::rnr_nak; }
 

@@ -10,6 +10,14 @@ namespace nicsim::proto {
 
 using MacAddress = std::array<std::uint8_t, 6>;
 
+/// As the big-endian number that registers hold.
+inline std::uint64_t number_of(const MacAddress& mac) { return boost::endian::load_big_u48(mac.data()); }
+inline MacAddress mac_of(std::uint64_t number) {
+  MacAddress mac{};
+  boost::endian::store_big_u48(mac.data(), number);
+  return mac;
+}
+
 inline constexpr std::uint32_t kEthernetHeader_B = 14;
 inline constexpr std::uint32_t kVlanTag_B = 4;
 inline constexpr std::uint32_t kShortestFrame_B = 60;  // without the FCS

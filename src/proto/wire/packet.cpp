@@ -139,9 +139,16 @@ std::optional<std::uint32_t> parse_ip(FieldReader& in, Route& route) {
                                                                  : std::nullopt;
 }
 
-ParseResult parse_route(ConstBytes frame, FieldReader& in, Route& route, std::uint32_t& udp_B) {
+/// The lengths of a datagram by its IP header and by its own.
+struct UdpHeader {
+  std::uint32_t announced_B = 0;
+  std::uint32_t length_B = 0;
+  std::uint16_t destination_port = 0;
+};
+
+bool parse_route(ConstBytes frame, FieldReader& in, Route& route, UdpHeader& udp) {
   if (frame.size() < kEthernetHeader_B + kVlanTag_B) {
-    return ParseResult::not_roce;
+    return false;
   }
   in.copy_to(route.destination_mac);
   in.copy_to(route.source_mac);
@@ -152,17 +159,15 @@ ParseResult parse_route(ConstBytes frame, FieldReader& in, Route& route, std::ui
   }
   route.source_ip.is_v6 = route.destination_ip.is_v6 = type == kEtherTypeIpv6;
   if ((type != kEtherTypeIpv4 && type != kEtherTypeIpv6) || frame.size() < route.length_B()) {
-    return ParseResult::not_roce;
+    return false;
   }
   const std::optional announced_B = parse_ip(in, route);
+  udp.announced_B = announced_B.value_or(0);
   route.source_port = in.u16();
-  if (!announced_B || in.u16() != kRocePort) {
-    return ParseResult::not_roce;
-  }
-  udp_B = in.u16();
+  udp.destination_port = in.u16();
+  udp.length_B = in.u16();
   route.udp_checksum = in.u16();
-  return udp_B == *announced_B && udp_B >= kUdpHeader_B + kBth_B + kIcrc_B && udp_B % 4 == 0 ? ParseResult::ok
-                                                                                             : ParseResult::bad_length;
+  return announced_B.has_value();
 }
 
 }  // namespace
@@ -171,7 +176,7 @@ Layout layout_of(const Route& route, Opcode opcode, std::uint32_t payload_B) {
   return {route.ip_offset_B(), route.length_B() + kBth_B + info(opcode).extension_B, payload_B, -payload_B % 4};
 }
 
-void build_headers(const Route& route, const Transport& transport, const Layout& layout, Bytes frame) {
+void build_udp_headers(const Route& route, std::uint16_t destination_port, std::uint32_t frame_B, Bytes frame) {
   FieldWriter ethernet(frame);
   ethernet.copy(route.destination_mac);
   ethernet.copy(route.source_mac);
@@ -181,15 +186,31 @@ void build_headers(const Route& route, const Transport& transport, const Layout&
   }
   ethernet.u16(route.source_ip.is_v6 ? kEtherTypeIpv6 : kEtherTypeIpv4);
 
-  const std::uint32_t udp_offset_B = layout.ip_offset_B + route.ip_header_B();
-  const std::uint32_t udp_B = layout.frame_B() - udp_offset_B;
-  (route.source_ip.is_v6 ? build_ipv6 : build_ipv4)(route, udp_B, frame.subspan(layout.ip_offset_B));
+  const std::uint32_t udp_offset_B = route.length_B() - kUdpHeader_B;
+  const std::uint32_t udp_B = frame_B - udp_offset_B;
+  (route.source_ip.is_v6 ? build_ipv6 : build_ipv4)(route, udp_B, frame.subspan(route.ip_offset_B()));
 
   FieldWriter out(frame.subspan(udp_offset_B));
   out.u16(route.source_port);
-  out.u16(kRocePort);
+  out.u16(destination_port);
   out.u16(udp_B);
   out.u16(route.udp_checksum);
+}
+
+std::optional<Datagram> parse_datagram(ConstBytes frame) {
+  FieldReader in(frame);
+  Route route;
+  UdpHeader udp;
+  if (!parse_route(frame, in, route, udp) || udp.length_B != udp.announced_B || udp.length_B < kUdpHeader_B ||
+      udp.length_B - kUdpHeader_B > frame.size() - route.length_B()) {
+    return std::nullopt;
+  }
+  return Datagram{route, udp.destination_port, frame.subspan(route.length_B(), udp.length_B - kUdpHeader_B)};
+}
+
+void build_headers(const Route& route, const Transport& transport, const Layout& layout, Bytes frame) {
+  build_udp_headers(route, kRocePort, layout.frame_B(), frame);
+  FieldWriter out(frame.subspan(route.length_B()));
   build_transport(transport, layout.pad_B, out);
   std::ranges::fill(frame.subspan(layout.payload_offset_B + layout.payload_B, layout.pad_B), 0);
 }
@@ -198,9 +219,13 @@ ParseResult parse_packet(ConstBytes frame, Packet& packet) {
   packet = {};
   packet.frame = frame;
   FieldReader in(frame);
-  std::uint32_t udp_B = 0;
-  if (const ParseResult result = parse_route(frame, in, packet.route, udp_B); result != ParseResult::ok) {
-    return result;
+  UdpHeader udp;
+  if (!parse_route(frame, in, packet.route, udp) || udp.destination_port != kRocePort) {
+    return ParseResult::not_roce;
+  }
+  const std::uint32_t udp_B = udp.length_B;
+  if (udp_B != udp.announced_B || udp_B < kUdpHeader_B + kBth_B + kIcrc_B || udp_B % 4 != 0) {
+    return ParseResult::bad_length;
   }
   if (frame.size() < packet.route.length_B() + kBth_B) {
     return ParseResult::headers_cut;

@@ -32,6 +32,14 @@ struct IpAddress {
   friend auto operator<=>(const IpAddress&, const IpAddress&) = default;
 };
 
+/// Addresses as the big-endian numbers that registers hold. An IPv4 address is word 0.
+inline std::uint32_t word_of(const IpAddress& address, std::size_t word) {
+  return FieldReader(std::span(address.bytes).subspan(4 * word)).u32();
+}
+inline void set_word(IpAddress& address, std::size_t word, std::uint64_t value) {
+  FieldWriter(std::span(address.bytes).subspan(4 * word)).u32(static_cast<std::uint32_t>(value));
+}
+
 /// The Ethernet, IP and UDP headers, less what follows from the rest of the packet.
 struct Route {
   MacAddress destination_mac{};
@@ -121,5 +129,16 @@ enum class ParseResult : std::uint8_t {
 };
 
 ParseResult parse_packet(ConstBytes frame, Packet& packet);
+
+/// A UDP datagram of any port.
+struct Datagram {
+  Route route;
+  std::uint16_t destination_port = 0;
+  ConstBytes payload;
+};
+
+/// Writes the Ethernet, IP and UDP headers of a frame of `frame_B`.
+void build_udp_headers(const Route& route, std::uint16_t destination_port, std::uint32_t frame_B, Bytes frame);
+std::optional<Datagram> parse_datagram(ConstBytes frame);
 
 }  // namespace nicsim::proto

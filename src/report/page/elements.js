@@ -2,7 +2,8 @@
 // The parts that the page is made of. Text goes in as text nodes, and never as markup.
 
 const kColours = ['#1f6fb2', '#e08214', '#2e9b5f', '#c0392b', '#7b5cb8', '#8c6239', '#d165a6', '#64717d', '#a3a81b'];
-const kMeasures = ['bw_avg_Gbps', 'msg_rate_Mpps', 't_typical_us', 't_avg_us', 't_p99_us', 't_min_us', 't_max_us'];
+const kMeasures = ['bw_avg_Gbps', 'msg_rate_Mpps', 't_typical_us', 't_avg_us', 't_p99_us', 't_min_us', 't_max_us',
+                   't_jitter_us'];
 
 Chart.defaults.animation = false;
 Chart.defaults.maintainAspectRatio = false;

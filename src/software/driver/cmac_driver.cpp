@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "proto/device/cmac_registers.h"
+#include "proto/device/control_registers.h"
 
 namespace nicsim::software {
 namespace {
@@ -10,19 +11,14 @@ namespace {
 namespace cmac_reg = proto::cmac_registers;
 
 /// Waits until the status bits in `mask` show `wanted`.
-void await_status(Cpu& cpu, const RegisterWindow& cmac, std::uint32_t mask, std::uint32_t wanted) {
-  const sim::Time start = cpu.now();
-  constexpr sim::Time kPatience = std::chrono::seconds(1);
+void await_status(const RegisterWindow& cmac, std::uint32_t mask, std::uint32_t wanted) {
+  using proto::control_registers::Failure;
+  std::uint64_t status = 0;
   // The bits are latched, so each read also re-arms them for the next.
-  for (std::uint64_t status = 0; ((status = cmac.read(cmac_reg::kRxStatus)) & mask) != wanted;) {
-    if (cpu.now() - start > kPatience) {
-      throw sim::RunError(fmt::format(
-          "the driver waited 1 s for the link, but STAT_RX_STATUS_REG is {:#x}: {}", status,
-          (status & cmac_reg::kAligned) == 0
-              ? "the receiver does not align; both ends need the same cmac.mode, and RS-FEC on or off at both"
-              : "the far end reports a fault"));
-    }
-    cpu.sleep((cpu.now() - start) / 8);
+  if (!cmac.await([&] { return ((status = cmac.read(cmac_reg::kRxStatus)) & mask) == wanted; })) {
+    throw sim::RunError(
+        fmt::format("the driver waited 1 s for the link, but STAT_RX_STATUS_REG is {:#x}: {}", status,
+                    describe((status & cmac_reg::kAligned) == 0 ? Failure::no_alignment : Failure::remote_fault)));
   }
 }
 
@@ -41,9 +37,7 @@ void set_up_flow_control(const RegisterWindow& cmac, std::uint16_t classes) {
   cmac.write(cmac_reg::kTxFlowControl, classes);
 }
 
-}  // namespace
-
-void bring_up_cmac(Cpu& cpu, const RegisterWindow& cmac, const PortSettings& port) {
+void start_receiver(const RegisterWindow& cmac, const PortSettings& port) {
   if (cmac.read(cmac_reg::kCoreVersion) != cmac_reg::kCoreVersion.reset) {
     throw sim::RunError("the driver found no CMAC");
   }
@@ -56,11 +50,22 @@ void bring_up_cmac(Cpu& cpu, const RegisterWindow& cmac, const PortSettings& por
     cmac.write(cmac_reg::kReset, 0);
   }
   cmac.write(cmac_reg::kRxConfig, cmac_reg::kEnable);
+}
+
+}  // namespace
+
+void switch_cmac_on(const RegisterWindow& cmac, const PortSettings& port) {
+  start_receiver(cmac, port);
+  cmac.write(cmac_reg::kTxConfig, cmac_reg::kEnable);
+}
+
+void bring_up_cmac(const RegisterWindow& cmac, const PortSettings& port) {
+  start_receiver(cmac, port);
   cmac.write(cmac_reg::kTxConfig, cmac_reg::kSendRemoteFault);
-  await_status(cpu, cmac, cmac_reg::kAligned, cmac_reg::kAligned);
+  await_status(cmac, cmac_reg::kAligned, cmac_reg::kAligned);
   set_up_flow_control(cmac, port.pause_classes);
   cmac.write(cmac_reg::kTxConfig, cmac_reg::kEnable);
-  await_status(cpu, cmac, ~0U, cmac_reg::kStatusOk | cmac_reg::kAligned);
+  await_status(cmac, ~0U, cmac_reg::kStatusOk | cmac_reg::kAligned);
 }
 
 }  // namespace nicsim::software

@@ -5,7 +5,9 @@
 
 namespace nicsim::software {
 
-/// Follows the bring-up sequence of PG203, and returns with the link up or throws a RunError.
-void bring_up_cmac(Cpu& cpu, const RegisterWindow& cmac, const PortSettings& port);
+/// The sequence of PG203. Throws a RunError if the link does not come up.
+void bring_up_cmac(const RegisterWindow& cmac, const PortSettings& port);
+/// Turns both directions on, and does not wait for the link.
+void switch_cmac_on(const RegisterWindow& cmac, const PortSettings& port);
 
 }  // namespace nicsim::software

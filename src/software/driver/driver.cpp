@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "proto/device/address_map.h"
+#include "proto/device/cmac_registers.h"
+#include "proto/device/control_registers.h"
 #include "proto/device/descriptors.h"
 #include "software/driver/cmac_driver.h"
 
@@ -12,6 +14,11 @@ namespace nicsim::software {
 namespace {
 
 namespace reg = proto::nic_registers;
+namespace control_reg = proto::control_registers;
+
+std::optional<std::uint32_t> unless_refused(std::uint64_t result) {
+  return result != reg::kRefused ? std::optional(static_cast<std::uint32_t>(result)) : std::nullopt;
+}
 
 }  // namespace
 
@@ -22,7 +29,53 @@ Driver::Driver(const Machine& its_machine, MemoryManager& its_memory, DmaMapper&
       nic(function.index),
       bar{function.bar.base},
       engine(machine.cpu, bar + reg::kEngineRange.base),
-      pages(machine, dma, nic, bar) {
+      control(machine.cpu, bar + reg::kControlRange.base) {
+  if (info().has_firmware) {
+    await_ready(control);
+  }
+  if (!info().ernic) {
+    pages.emplace(machine, dma, nic, bar);
+  }
+  open(info().has_firmware);
+}
+
+void await_ready(const RegisterWindow& control) {
+  auto state = control_reg::State::resetting;
+  if (!control.await([&] {
+        return (state = static_cast<control_reg::State>(control.read(control_reg::kState))) >=
+               control_reg::State::ready;
+      })) {
+    throw sim::RunError("the driver waited 1 s for the NIC to set CONTROL_STATE to ready");
+  }
+  if (state == control_reg::State::failed) {
+    const std::uint64_t failure = control.read(control_reg::kFailure);
+    throw sim::RunError(
+        fmt::format("the firmware has failed with CONTROL_FAILURE {}: {}", failure,
+                    describe(static_cast<control_reg::Failure>(std::min<std::uint64_t>(failure, 0xFF)))));
+  }
+}
+
+void Driver::reopen() {
+  await_ready(control);
+  ++epoch_;
+  if (info().uses_ats) {
+    dma.ats_cache(nic).enable(0);
+  }
+  constexpr std::uint64_t kOn = proto::cmac_registers::kEnable;
+  open(info().has_firmware ||
+       RegisterWindow(machine.cpu, bar + reg::kCmacRange.base).read(proto::cmac_registers::kTxConfig) == kOn);
+}
+
+void Driver::require_epoch(std::uint32_t of_object) const {
+  if (of_object != epoch_) {
+    throw sim::RunError("a queue from before a reset of the NIC was used; make a new one");
+  }
+}
+
+void Driver::open(bool has_link) {
+  if (pages) {
+    pages->enable();
+  }
   if (engine.read(reg::kIdentity) != reg::kIdentity.reset) {
     throw sim::RunError("the driver found no NIC");
   }
@@ -31,21 +84,40 @@ Driver::Driver(const Machine& its_machine, MemoryManager& its_memory, DmaMapper&
   engine.write(reg::kPriority, machine.port.priority);
   engine.write(reg::kMsixAddress, address_of(proto::address_map::Vector::events, nic));
   engine.write(reg::kMsixControl, 0);
-  bring_up_cmac(machine.cpu, {machine.cpu, bar + reg::kCmacRange.base}, machine.port);
+  if (!has_link) {
+    bring_up_cmac({machine.cpu, bar + reg::kCmacRange.base}, machine.port);
+  }
+}
+
+std::optional<std::uint32_t> Driver::ask_firmware(std::uint8_t command, std::span<const std::uint64_t> arguments) {
+  if (arguments.size() > reg::kArgumentWords) {
+    throw sim::RunError(fmt::format("the mailbox holds {} arguments", reg::kArgumentWords));
+  }
+  for (unsigned word = 0; word < arguments.size(); ++word) {
+    control.write(control_reg::mailbox_argument(word), arguments[word]);
+  }
+  control.write(control_reg::kMailboxCommand, arguments.size() << 8U | command);
+  if (!control.await([this] { return control.read(control_reg::kMailboxBusy) == 0; })) {
+    throw sim::RunError(fmt::format("the driver waited 1 s for the firmware to answer command {}", command));
+  }
+  return unless_refused(control.read(control_reg::kMailboxResult));
 }
 
 std::optional<std::uint32_t> Driver::run(reg::Command command, std::span<const std::uint64_t> arguments) {
+  if (info().has_firmware) {
+    return ask_firmware(static_cast<std::uint8_t>(command), arguments);
+  }
   for (unsigned word = 0; word < arguments.size(); ++word) {
     engine.write(reg::argument(word), arguments[word]);
   }
   engine.write(reg::kCommand, static_cast<std::uint64_t>(command));
-  const auto result = static_cast<std::uint32_t>(engine.read(reg::kResult));
-  return result != reg::kRefused ? std::optional(result) : std::nullopt;
+  return unless_refused(engine.read(reg::kResult));
 }
 
 void Driver::refuse(reg::Command command) {
-  throw sim::RunError(fmt::format("the NIC refused command {}: an argument is out of its range, or a table is full",
-                                  static_cast<unsigned>(command)));
+  throw sim::RunError(
+      fmt::format("the NIC refused command {}: an argument is out of its range, a table is full, or the NIC was reset",
+                  static_cast<unsigned>(command)));
 }
 
 sim::BusAddress Driver::allocate_context(std::uint32_t size_B) {
@@ -65,15 +137,17 @@ void Driver::push(proto::QpNumber qp, proto::ConstBytes request) {
 }
 
 // A locally administered MAC address, and IP addresses from the ranges kept for documentation.
-PortAddress Driver::address() const {
-  const auto host = static_cast<std::uint8_t>((16 * nic) + machine.node + 1);
+PortAddress address_of(unsigned node, unsigned nic, bool is_v6) {
+  const auto host = static_cast<std::uint8_t>((16 * nic) + node + 1);
   PortAddress own{{0x02, 0, 0, 0, 0, host}, {{192, 0, 2, host}, false}};
-  if (machine.port.uses_ipv6) {
+  if (is_v6) {
     own.ip = {{0x20, 0x01, 0x0D, 0xB8}, true};
     own.ip.bytes.back() = host;
   }
   return own;
 }
+
+PortAddress Driver::address() const { return address_of(machine.node, nic, machine.port.uses_ipv6); }
 
 proto::Route Driver::route_to(const PortAddress& destination) const {
   const PortAddress own = address();

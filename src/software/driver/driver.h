@@ -14,6 +14,11 @@ struct PortAddress {
   proto::IpAddress ip;
 };
 
+PortAddress address_of(unsigned node, unsigned nic, bool is_v6);
+
+/// The boot handshake. Throws a RunError if the firmware fails or keeps silent.
+void await_ready(const RegisterWindow& control);
+
 /// Reaches the NIC through its registers and through memory, and in no other way.
 class Driver {
  public:
@@ -26,7 +31,20 @@ class Driver {
   const unsigned nic;
   const sim::BusAddress bar;
   const RegisterWindow engine;
-  NicPages pages;
+  const RegisterWindow control;
+  /// An ERNIC has none.
+  std::optional<NicPages> pages;
+
+  [[nodiscard]] const NicInfo& info() const { return machine.nics[nic]; }
+
+  /// Waits for the end of a reset, and brings the NIC up again.
+  void reopen();
+  /// Counts the calls of `reopen`. An object of the NIC lives only while this stays the same.
+  [[nodiscard]] std::uint32_t epoch() const { return epoch_; }
+  void require_epoch(std::uint32_t of_object) const;
+
+  /// A command in the firmware's mailbox, of the engine's or of its own. Nothing if it was refused.
+  std::optional<std::uint32_t> ask_firmware(std::uint8_t command, std::span<const std::uint64_t> arguments);
 
   /// Returns the command's result, or nothing if the NIC refused it.
   template <proto::nic_registers::CommandArguments Arguments>
@@ -57,10 +75,13 @@ class Driver {
   [[nodiscard]] proto::Route route_to(const PortAddress& destination) const;
 
  private:
+  void open(bool has_link);
+
   std::optional<std::uint32_t> run(proto::nic_registers::Command command, std::span<const std::uint64_t> arguments);
   [[noreturn]] static void refuse(proto::nic_registers::Command command);
 
   std::uint64_t push_B_ = 0;
+  std::uint32_t epoch_ = 0;
   sim::AddressRange context_room_;
 };
 

@@ -42,7 +42,34 @@ NicPages::NicPages(const Machine& machine, DmaMapper& dma, unsigned nic, sim::Bu
         const DmaMemory table = dma.allocate(sim::kPage_B, nic);
         return PageTable::Table{table.location, table.bus.value};
       }) {
+  if (machine.nics[nic].host_serves_misses) {
+    machine.cpu.start_daemon([this] { serve_misses(); });
+  }
+}
+
+void NicPages::enable() {
+  if (machine_.nics[nic_].host_serves_misses) {
+    tlb_.registers.write(tlb_reg::kMissInterrupt, address_of(proto::address_map::Vector::tlb_misses, nic_));
+  }
+  if (has_handler_) {
+    route_page_requests();
+  }
   tlb_.enable(table_.root());
+}
+
+void NicPages::route_page_requests() const {
+  (uses_ats_ ? dma_.ats_cache(nic_) : tlb_)
+      .registers.write(tlb_reg::kPageInterrupt, address_of(proto::address_map::Vector::page_requests, nic_));
+}
+
+void NicPages::serve_misses() {
+  while (true) {
+    machine_.cpu.wait_for_interrupt(address_of(proto::address_map::Vector::tlb_misses, nic_), "a TLB miss");
+    while (const std::uint64_t miss = tlb_.registers.read(tlb_reg::kMiss)) {
+      machine_.cpu.work(machine_.costs.walk, sim::Activity::translation);
+      tlb_.registers.write(tlb_reg::kFill, table_.walk(miss));
+    }
+  }
 }
 
 void NicPages::add_region(const Buffer& buffer, unsigned access) {
@@ -51,8 +78,7 @@ void NicPages::add_region(const Buffer& buffer, unsigned access) {
   ++found->second.regions[access];
   if ((access & Access::kOnDemand) != 0 && !std::exchange(has_handler_, true)) {
     machine_.cpu.start_daemon([this] { serve_page_requests(); });
-    (uses_ats_ ? dma_.ats_cache(nic_) : tlb_)
-        .registers.write(tlb_reg::kPageInterrupt, address_of(proto::address_map::Vector::page_requests, nic_));
+    route_page_requests();
   }
   update(buffer, found->second, false);
 }

@@ -15,6 +15,9 @@ class NicPages {
  public:
   NicPages(const Machine& machine, DmaMapper& dma, unsigned nic, sim::BusAddress bar);
 
+  /// Gives the TLB its table, as at first and after a reset.
+  void enable();
+
   /// A buffer's pages have the rights of all its regions together. `access` holds `proto::Access` flags.
   void add_region(const Buffer& buffer, unsigned access);
   void remove_region(const Buffer& buffer, unsigned access);
@@ -40,6 +43,8 @@ class NicPages {
                 std::uint64_t kept_in_iommu = 0);
   void bring_in(std::uint64_t address);
   void serve_page_requests();
+  void serve_misses();
+  void route_page_requests() const;
 
   const Machine& machine_;
   DmaMapper& dma_;

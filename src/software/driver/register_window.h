@@ -17,6 +17,20 @@ class RegisterWindow {
     return cpu_->read_register(base_ + spec.offset, spec.size_B);
   }
 
+  /// Asks `is_done`, which reads registers, ever less often. False if it has not said yes in a second.
+  template <class Condition>
+  [[nodiscard]] bool await(const Condition& is_done) const {
+    constexpr sim::Time kPatience = std::chrono::seconds(1);
+    const sim::Time start = cpu_->now();
+    while (!is_done()) {
+      if (cpu_->now() - start > kPatience) {
+        return false;
+      }
+      cpu_->sleep((cpu_->now() - start) / 8);
+    }
+    return true;
+  }
+
  private:
   Cpu* cpu_;
   sim::BusAddress base_;

@@ -24,6 +24,12 @@ void Buffer::read(std::uint64_t offset_B, proto::Bytes into) const {
   });
 }
 
+void Buffer::deliver(std::uint64_t offset_B, proto::ConstBytes from) const {
+  for_each_page(*this, offset_B, from.size(), [&](sim::PhysicalAddress at, std::size_t done_B, std::size_t piece_B) {
+    storage->deliver(at, from.subspan(done_B, piece_B));
+  });
+}
+
 void Buffer::write(std::uint64_t offset_B, proto::ConstBytes from) const {
   for_each_page(*this, offset_B, from.size(), [&](sim::PhysicalAddress at, std::size_t done_B, std::size_t piece_B) {
     storage->write(at, from.subspan(done_B, piece_B));

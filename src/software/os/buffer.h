@@ -8,7 +8,8 @@
 
 namespace nicsim::software {
 
-enum class MemoryKind : std::uint8_t { host, gpu };
+/// Card memory is an ERNIC's own.
+enum class MemoryKind : std::uint8_t { host, gpu, card };
 
 /// A program's memory: whole pages, contiguous in its address space and scattered in the machine's.
 /// Reading and writing it takes no simulated time.
@@ -21,6 +22,8 @@ struct Buffer {
   /// Which GPU it is on, if it is on one.
   unsigned gpu = 0;
   std::vector<sim::PhysicalAddress> pages{};
+  /// Whose card memory it is in, if it is in any.
+  unsigned nic = 0;
 
   [[nodiscard]] sim::PhysicalAddress locate(std::uint64_t offset_B) const {
     return pages[offset_B / page_B] + (offset_B % page_B);
@@ -28,6 +31,8 @@ struct Buffer {
 
   void read(std::uint64_t offset_B, proto::Bytes into) const;
   void write(std::uint64_t offset_B, proto::ConstBytes from) const;
+  /// A write that ends a message's way, as a copy from a bounce buffer does.
+  void deliver(std::uint64_t offset_B, proto::ConstBytes from) const;
 };
 
 }  // namespace nicsim::software

@@ -2,6 +2,7 @@
 
 #include "proto/device/address_map.h"
 #include "proto/device/nic_registers.h"
+#include "sim/error.h"
 
 namespace nicsim::software {
 namespace {
@@ -57,10 +58,14 @@ DmaMemory DmaMapper::allocate(std::uint64_t size_B, unsigned nic) {
 
 bool DmaMapper::translates(const Buffer& buffer, unsigned nic) const {
   const NicInfo& info = machine_.nics.at(nic);
-  return info.is_translated && (buffer.kind == MemoryKind::host || info.uses_ats || !info.reaches_directly[buffer.gpu]);
+  return info.is_translated && buffer.kind != MemoryKind::card &&
+         (buffer.kind == MemoryKind::host || info.uses_ats || !info.reaches_directly[buffer.gpu]);
 }
 
 sim::BusAddress DmaMapper::map(const Buffer& buffer, std::size_t page, unsigned nic, std::uint64_t flags) {
+  if (buffer.kind == MemoryKind::card && buffer.nic != nic) {
+    throw sim::RunError("a NIC cannot reach the card memory of another");
+  }
   if (!translates(buffer, nic)) {
     return {memory_.bus_address(buffer, page)};
   }

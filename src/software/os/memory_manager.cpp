@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "proto/device/address_map.h"
+#include "proto/device/ernic_registers.h"
 #include "sim/random.h"
 
 namespace nicsim::software {
@@ -37,6 +38,7 @@ MemoryManager::MemoryManager(const Machine& machine, const PciDevices& devices)
       host_pages_({host_memory(machine.buffer_socket).base + kHalf_B, kHalf_B}, machine.host_page_B,
                   machine.seed + machine.node),
       gpu_used_B_(machine.gpus.size()),
+      card_used_B_(machine.nics.size()),
       next_virtual_(kFirstVirtual) {}
 
 sim::PhysicalAddress MemoryManager::take_contiguous(unsigned socket, std::uint64_t size_B, std::uint64_t alignment_B) {
@@ -57,28 +59,51 @@ sim::PhysicalAddress MemoryManager::take_from_gpu(unsigned gpu, std::uint64_t si
   return {std::exchange(gpu_used_B_[gpu], gpu_used_B_[gpu] + size_B)};
 }
 
+sim::PhysicalAddress MemoryManager::allocate_on_card(std::uint64_t size_B, unsigned nic) {
+  if (nic >= machine_.nics.size() || !machine_.nics[nic].ernic) {
+    throw sim::RunError(
+        fmt::format("card memory of nic{} was asked for, but only a NIC with nic.model=ernic has any", nic));
+  }
+  if (size_B > proto::ernic::kCardMemory.size_B - card_used_B_[nic]) {
+    throw sim::RunError(fmt::format("{} bytes were asked for, but only {} are left of the card's memory", size_B,
+                                    proto::ernic::kCardMemory.size_B - card_used_B_[nic]));
+  }
+  return {std::exchange(card_used_B_[nic], card_used_B_[nic] + sim::round_up<std::uint64_t>(size_B, sim::kPage_B))};
+}
+
 const Buffer& MemoryManager::allocate(std::uint64_t size_B, MemoryKind kind, Placement placement) {
   const bool is_host = kind == MemoryKind::host;
-  if (!is_host && placement.gpu >= machine_.gpus.size()) {
+  const bool is_gpu = kind == MemoryKind::gpu;
+  if (is_gpu && placement.gpu >= machine_.gpus.size()) {
     throw sim::RunError(fmt::format(
         "memory of gpu{} was asked for, but the node has no such GPU; see gpu.enabled and pcie.gpuN", placement.gpu));
   }
-  const std::uint64_t page_B = is_host ? machine_.host_page_B : machine_.gpus[placement.gpu].page_B;
+  const std::uint64_t page_B = is_host  ? machine_.host_page_B
+                               : is_gpu ? machine_.gpus[placement.gpu].page_B
+                                        : sim::kPage_B;
   const std::uint64_t left_B = is_host ? host_pages_.left() * page_B : proto::address_map::kBarSpace.size_B;
   if (size_B > left_B || left_B == 0) {
     throw sim::RunError(fmt::format("{} bytes were asked for, but only {} are left", size_B, left_B));
   }
   const std::uint64_t pages = std::max<std::uint64_t>(1, sim::divide_up(size_B, page_B));
-  const bool is_scattered = is_host && !placement.is_contiguous;
+  // An ERNIC's region is contiguous on the bus.
+  const bool is_scattered =
+      is_host && !placement.is_contiguous &&
+      std::ranges::none_of(machine_.nics, [](const NicInfo& nic) { return nic.ernic && !nic.is_translated; });
   const sim::PhysicalAddress first = is_scattered ? sim::PhysicalAddress{}
                                      : is_host    ? take_contiguous(machine_.buffer_socket, pages * page_B, page_B)
-                                                  : take_from_gpu(placement.gpu, pages * page_B);
+                                     : is_gpu     ? take_from_gpu(placement.gpu, pages * page_B)
+                                                  : allocate_on_card(pages * page_B, placement.nic);
   Buffer buffer{{sim::round_up(next_virtual_.value, page_B)},
                 size_B,
                 kind,
-                is_host ? &machine_.host_memory : machine_.gpus[placement.gpu].memory,
+                is_host  ? &machine_.host_memory
+                : is_gpu ? machine_.gpus[placement.gpu].memory
+                         : machine_.nics[placement.nic].ernic->card_memory,
                 page_B,
-                placement.gpu};
+                placement.gpu,
+                {},
+                placement.nic};
   for (std::uint64_t page = 0; page < pages; ++page) {
     buffer.pages.push_back(is_scattered ? host_pages_.take() : first + (page * page_B));
   }
@@ -109,8 +134,9 @@ void MemoryManager::flush(const Buffer& buffer) const {
 }
 
 std::uint64_t MemoryManager::bus_address(const Buffer& buffer, std::size_t page) const {
-  return buffer.pages[page].value +
-         (buffer.kind == MemoryKind::gpu ? devices_.find(Class::gpu, buffer.gpu).bar.base : 0);
+  return buffer.pages[page].value + (buffer.kind == MemoryKind::gpu    ? devices_.find(Class::gpu, buffer.gpu).bar.base
+                                     : buffer.kind == MemoryKind::card ? proto::ernic::kCardMemory.base
+                                                                       : 0);
 }
 
 }  // namespace nicsim::software

@@ -14,6 +14,8 @@ struct Placement {
   unsigned gpu = 0;
   /// For host memory. A GPU's pages always are.
   bool is_contiguous = false;
+  /// For card memory.
+  unsigned nic = 0;
 };
 
 /// Hands out memory. Nothing is ever freed.
@@ -25,6 +27,9 @@ class MemoryManager {
   const Buffer& allocate(std::uint64_t size_B, MemoryKind kind = MemoryKind::host, Placement placement = {});
   /// For rings and tables, on socket 0.
   sim::PhysicalAddress allocate_contiguous(std::uint64_t size_B) { return take_contiguous(0, size_B, sim::kPage_B); }
+
+  /// An offset into the card memory of an ERNIC.
+  sim::PhysicalAddress allocate_on_card(std::uint64_t size_B, unsigned nic);
 
   /// The buffer that holds `address`, or null.
   [[nodiscard]] const Buffer* find(sim::VirtualAddress address) const;
@@ -61,6 +66,7 @@ class MemoryManager {
   PageScatterer host_pages_;
   std::array<std::uint64_t, 2> contiguous_used_B_{};  // by socket
   std::vector<std::uint64_t> gpu_used_B_;
+  std::vector<std::uint64_t> card_used_B_;
   sim::VirtualAddress next_virtual_;
   std::map<sim::VirtualAddress, Buffer> buffers_;
 };

@@ -21,7 +21,7 @@ void PageTable::write_entry(const Table& table, std::uint64_t address, unsigned 
 PageTable::Table PageTable::table_for(std::uint64_t address, unsigned level) {
   Table table = root_;
   for (unsigned above = proto::kTableLevels - 1; above > level; --above) {
-    const std::uint64_t key = (address >> proto::bits_below(above) << 2U) | above;
+    const std::uint64_t key = key_of(address, above);
     auto found = tables_.find(key);
     if (found == tables_.end()) {
       found = tables_.emplace(key, allocate_()).first;
@@ -30,6 +30,23 @@ PageTable::Table PageTable::table_for(std::uint64_t address, unsigned level) {
     table = found->second;
   }
   return table;
+}
+
+std::uint64_t PageTable::walk(std::uint64_t address) const {
+  const Table* table = &root_;
+  unsigned level = proto::kTableLevels - 1;
+  for (; level > 0; --level) {
+    const auto below = tables_.find(key_of(address, level));
+    if (below == tables_.end()) {
+      break;
+    }
+    table = &below->second;
+  }
+  std::array<std::uint8_t, proto::kTableEntry_B> bytes{};
+  memory_.read(table->location + proto::entry_offset(address, level), bytes);
+  const TableEntry entry{address >> proto::bits_below(proto::kTableLevels) == 0 ? proto::load<std::uint64_t>(bytes)
+                                                                                : 0};
+  return entry.answer_at(level);
 }
 
 void PageTable::map(std::uint64_t from, std::uint64_t to, std::uint64_t page_B, std::uint64_t flags) {

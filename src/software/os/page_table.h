@@ -28,7 +28,14 @@ class PageTable {
   /// Sets the entry of one page of 4 KiB, 64 KiB, 2 MiB or 1 GiB. With no flags, that unmaps it.
   void map(std::uint64_t from, std::uint64_t to, std::uint64_t page_B, std::uint64_t flags = kReadWrite);
 
+  /// The entry that decides over `address`, with the log of its page size as the NIC takes it.
+  [[nodiscard]] std::uint64_t walk(std::uint64_t address) const;
+
  private:
+  /// Of the table that an entry of this level points to.
+  static std::uint64_t key_of(std::uint64_t address, unsigned level) {
+    return address >> proto::bits_below(level) << 2U | level;
+  }
   Table table_for(std::uint64_t address, unsigned level);
   void write_entry(const Table& table, std::uint64_t address, unsigned level, std::uint64_t entry);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "software/host.h"
 
@@ -10,28 +11,30 @@ namespace nicsim::software {
 class System {
  public:
   System(const Machine& machine, Barrier& barrier)
-      : pci_(machine.cpu),
-        memory_(machine, pci_),
-        dma_(machine, memory_, pci_),
-        host_{machine.node, machine.cpu, memory_, dma_, start_devices(machine), devices_, machine, barrier} {}
+      : pci_(machine.cpu), memory_(machine, pci_), dma_(machine, memory_, pci_), bare_{machine, pci_, dma_, barrier} {}
 
-  Host& host() { return host_; }
+  BareHost& bare_host() { return bare_; }
 
- private:
-  verbs::Device& start_devices(const Machine& machine) {
-    for (unsigned nic = 0; nic < machine.nics.size(); ++nic) {
-      devices_.emplace_back(
-          drivers_.emplace_back(machine, memory_, dma_, pci_.find(proto::config_space::Class::network, nic)));
+  /// The first call starts the drivers.
+  Host& host() {
+    const Machine& machine = bare_.machine;
+    while (devices_.size() < machine.nics.size()) {
+      const PciFunction& nic = pci_.find(proto::config_space::Class::network, static_cast<unsigned>(devices_.size()));
+      devices_.emplace_back(drivers_.emplace_back(machine, memory_, dma_, nic));
     }
-    return devices_.front();
+    return host_ ? *host_
+                 : host_.emplace(Host{machine.node, machine.cpu, memory_, dma_, devices_.front(), devices_, machine,
+                                      bare_.barrier});
   }
 
+ private:
   PciDevices pci_;
   MemoryManager memory_;
   DmaMapper dma_;
+  BareHost bare_;
   std::deque<Driver> drivers_;
   std::deque<verbs::Device> devices_;
-  Host host_;
+  std::optional<Host> host_;
 };
 
 }  // namespace nicsim::software

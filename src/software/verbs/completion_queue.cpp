@@ -2,61 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <bit>
-
 namespace nicsim::verbs {
 
-namespace reg = proto::nic_registers;
-
-// The NIC hears of consumed entries only every quarter of the ring, so the ring is twice the size asked for.
-EntryRing::EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index)
-    : driver_(driver),
-      depth_(std::bit_ceil(2 * std::max(entries, 2U))),
-      memory_(driver.allocate_dma(std::uint64_t{depth_} * proto::kQueueEntry_B)),
-      consumed_(first_index),
-      reported_(first_index) {
-  // Zeroed memory is right for a first lap. Entries that will next be written with a 0 must not hold one.
-  for (std::uint32_t index = first_index; first_index != 0 && index != first_index + depth_; ++index) {
-    const std::array stale = {proto::owner_bit(index - depth_, depth_)};
-    driver.machine.host_memory.write(
-        memory_.location + ((std::uint64_t{index % depth_} + 1) * proto::kQueueEntry_B - 1), stale);
-  }
-  number_ = reg::CqNumber{driver.command(reg::CreateCq{memory_.bus, depth_, first_index})};
-}
-
-sim::AddressRange EntryRing::next_entry() const {
-  return {memory_.location.value + (std::uint64_t{consumed_ % depth_} * proto::kQueueEntry_B), proto::kQueueEntry_B};
-}
-
-bool EntryRing::has_entry() const {
-  std::array<std::uint8_t, 1> owner{};
-  driver_.machine.host_memory.read({next_entry().base + proto::kQueueEntry_B - 1}, owner);
-  return owner[0] == proto::owner_bit(consumed_, depth_);
-}
-
-proto::QueueEntry EntryRing::take() {
-  proto::QueueEntry entry{};
-  driver_.machine.host_memory.read({next_entry().base}, entry);
-  if (++consumed_ - reported_ >= depth_ / 4) {
-    ring(reg::kCqDoorbell);
-  }
-  return entry;
-}
-
-void EntryRing::ring(const sim::RegisterSpec& doorbell) {
-  reported_ = consumed_;
-  driver_.engine.write(doorbell, reg::doorbell(static_cast<std::uint32_t>(number_), consumed_));
-}
-
-CompletionQueue::CompletionQueue(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index,
+CompletionQueue::CompletionQueue(software::Driver& driver, std::unique_ptr<CompletionRing> ring,
                                  std::function<void(const Completion&)> on_completion)
-    : machine_(driver.machine),
-      ring_(driver, entries, first_index),
+    : driver_(driver),
+      ring_(std::move(ring)),
       on_completion_(std::move(on_completion)),
       awaited_(fmt::format("a completion on CQ {}", static_cast<std::uint32_t>(number()))) {}
 
 Completion CompletionQueue::take() {
-  const Completion completion = proto::decode_completion(ring_.take());
+  driver_.require_epoch(epoch_);
+  const Completion completion = ring_->take();
   on_completion_(completion);
   machine_.on_completion();
   return completion;
@@ -64,11 +21,11 @@ Completion CompletionQueue::take() {
 
 std::optional<Completion> CompletionQueue::poll() {
   machine_.cpu.work(machine_.costs.poll, sim::Activity::completion);
-  return ring_.has_entry() ? std::optional(take()) : std::nullopt;
+  return ring_->has_entry() ? std::optional(take()) : std::nullopt;
 }
 
 Completion CompletionQueue::wait() {
-  machine_.cpu.poll_until(ring_.next_entry(), [this] { return ring_.has_entry(); }, awaited_);
+  machine_.cpu.poll_until(ring_->next_entry(), [this] { return ring_->has_entry(); }, awaited_);
   return take();
 }
 
@@ -83,7 +40,8 @@ Completion CompletionQueue::wait_for_success() {
 }
 
 void CompletionQueue::request_notification(bool solicited_only) {
-  ring_.ring(solicited_only ? reg::kCqArmSolicited : reg::kCqArm);
+  driver_.require_epoch(epoch_);
+  ring_->arm(solicited_only);
 }
 
 }  // namespace nicsim::verbs

@@ -5,14 +5,10 @@
 #include <bit>
 
 #include "proto/device/address_map.h"
+#include "proto/device/control_registers.h"
 
 namespace nicsim::verbs {
 namespace {
-
-namespace reg = proto::nic_registers;
-
-// Every QP may fail at once, and say so twice.
-constexpr std::uint32_t kEventEntries = reg::kMostQps;
 
 void require_within(std::string_view name, std::uint32_t value, std::uint32_t least, std::uint32_t most) {
   if (value < least || value > most) {
@@ -26,9 +22,42 @@ std::uint32_t largest_path_mtu(std::uint32_t link_mtu_B) {
   return std::min(proto::kLargestPathMtu_B, std::bit_floor(link_mtu_B - proto::kPathMtuAllowance_B));
 }
 
-Device::Device(software::Driver& driver) : driver_(driver), event_ring_(driver, kEventEntries, 0) {
+Device::Device(software::Driver& driver) : driver_(driver) {
   defaults_.mtu_B = largest_path_mtu(driver.machine.port.mtu_B);
-  defaults_.max_reads = defaults_.max_remote_reads = static_cast<std::uint8_t>(driver.engine.read(reg::kMaxReads));
+  start_provider();
+}
+
+void Device::start_provider() {
+  providers_.push_back(driver_.info().ernic ? make_ernic_provider(driver_) : make_ring_provider(driver_));
+  defaults_.max_reads = defaults_.max_remote_reads = providers_.back()->max_reads();
+}
+
+void Device::reset() {
+  driver_.control.write(proto::control_registers::kReset, 1);
+  recover();
+}
+
+bool Device::was_reset() const { return driver_.control.read(proto::control_registers::kResetCount) != resets_seen_; }
+
+void Device::recover() {
+  if (!was_reset()) {
+    throw sim::RunError("the NIC has not been reset, so there is nothing to recover from");
+  }
+  driver_.reopen();
+  resets_seen_ = driver_.control.read(proto::control_registers::kResetCount);
+  for (const auto& [key, gone] : std::exchange(registered_, {})) {
+    providers_.back()->unmap(*gone.buffer, gone.access);
+  }
+  events_.clear();
+  first_live_qp_ = qps_.size();
+  start_provider();
+}
+
+software::NicPages& Device::pages() const {
+  if (!driver_.pages) {
+    throw sim::RunError("an ERNIC has no page table, and so neither faults nor paging");
+  }
+  return *driver_.pages;
 }
 
 MemoryRegion Device::register_part(const Buffer& buffer, sim::AddressRange part, unsigned access,
@@ -42,15 +71,11 @@ MemoryRegion Device::register_part(const Buffer& buffer, sim::AddressRange part,
   if ((access & Access::kConstant) != 0 && (access & Access::kLocalWrite) != 0) {
     throw sim::RunError("a constant region cannot have write access");
   }
-  driver_.pages.add_region(buffer, access);
-  // The low byte makes a neighbouring number an invalid key, as a NIC's variant bits do.
-  const proto::Key key{++regions_ << 8U | 0x5AU};
-  registered_[key] = {&buffer, access};
   const sim::VirtualAddress mapped = buffer.address + part.base;
   const sim::VirtualAddress named = alias.value_or(mapped);
-  driver_.command(reg::AddRegion{driver_.allocate_context(reg::kRegionContext_B),
-                                 key,
-                                 {{named.value, part.size_B}, access, domain, mapped - named}});
+  const proto::Key key =
+      providers_.back()->add_region(buffer, {{named.value, part.size_B}, access, domain, mapped - named});
+  registered_[key] = {&buffer, access};
   return {named, key};
 }
 
@@ -65,23 +90,24 @@ Device::Registered Device::find(const MemoryRegion& region) const {
 void Device::deregister(const MemoryRegion& region) {
   const Registered gone = find(region);
   registered_.erase(region.key);
-  driver_.command(reg::RemoveRegion{region.key});
-  driver_.pages.remove_region(*gone.buffer, gone.access);
+  providers_.back()->remove_region(region.key);
+  providers_.back()->unmap(*gone.buffer, gone.access);
 }
 
-void Device::page_out(const MemoryRegion& region) { driver_.pages.page_out(*find(region).buffer); }
+void Device::page_out(const MemoryRegion& region) { pages().page_out(*find(region).buffer); }
 
 CompletionQueue& Device::create_cq(std::uint32_t entries, std::uint32_t first_index) {
   require_within("the size of a CQ", entries, 1, kMostCqEntries);
-  return cqs_.emplace_back(driver_, entries, first_index, [this](const Completion& completion) {
-    qps_[proto::number(completion.qp) - reg::kFirstQp].retire(completion);
-  });
+  return cqs_.emplace_back(
+      driver_, providers_.back()->create_cq(entries, first_index), [this](const Completion& completion) {
+        qps_[first_live_qp_ + number(completion.qp) - number(qps_[first_live_qp_].number())].retire(completion);
+      });
 }
 
 ReceiveQueue& Device::create_shared_receive_queue(std::uint32_t depth, std::uint32_t max_segments) {
   require_within("the depth of a shared receive queue", depth, 1, kMostCqEntries);
   require_within("max_segments", max_segments, 1, proto::kMostSegments);
-  return receive_queues_.emplace_back(driver_, ReceiveQueue::Shape{depth, max_segments, true});
+  return receive_queues_.emplace_back(driver_, *providers_.back(), ReceiveShape{depth, max_segments, true});
 }
 
 QueuePair& Device::create_qp(const QpInit& init) {
@@ -95,22 +121,20 @@ QueuePair& Device::create_qp(const QpInit& init) {
   ReceiveQueue& receives =
       init.shared_receive_queue != nullptr
           ? *init.shared_receive_queue
-          : receive_queues_.emplace_back(
-                driver_, ReceiveQueue::Shape{init.receive_depth, init.max_segments, false, init.first_index});
-  return qps_.emplace_back(driver_, init, receives, defaults_);
+          : receive_queues_.emplace_back(driver_, *providers_.back(),
+                                         ReceiveShape{init.receive_depth, init.max_segments, false, init.first_index});
+  return qps_.emplace_back(driver_, *providers_.back(), init, receives, defaults_);
 }
 
 proto::AddressHandle Device::create_address_handle(const software::PortAddress& destination) {
-  return proto::AddressHandle{driver_.command(reg::AddPath{driver_.route_to(destination)})};
+  return providers_.back()->add_path(driver_.route_to(destination));
 }
 
 Event Device::wait_for_event() {
   while (events_.empty()) {
     driver_.machine.cpu.wait_for_interrupt(address_of(proto::address_map::Vector::events, driver_.nic),
                                            "an event from the NIC");
-    while (event_ring_.has_entry()) {
-      events_.push_back(proto::decode_event(event_ring_.take()));
-    }
+    providers_.back()->take_events(events_);
   }
   const Event event = events_.front();
   events_.pop_front();
@@ -118,8 +142,7 @@ Event Device::wait_for_event() {
 }
 
 void Device::moderate_interrupts(std::uint32_t count, std::chrono::nanoseconds time) {
-  driver_.engine.write(reg::kModerationCount, count);
-  driver_.engine.write(reg::kModerationTime, static_cast<std::uint64_t>(time.count()));
+  providers_.back()->moderate_interrupts(count, time);
 }
 
 }  // namespace nicsim::verbs

@@ -48,7 +48,7 @@ class Device {
   /// Takes the pages of a region with `Access::kOnDemand` away, as reclaim does. Their bytes stay.
   void page_out(const MemoryRegion& region);
   /// The fault log of the NIC's TLB.
-  [[nodiscard]] std::vector<software::TranslatorDriver::Fault> faults() const { return driver_.pages.faults(); }
+  [[nodiscard]] std::vector<software::TranslatorDriver::Fault> faults() const { return pages().faults(); }
 
   [[nodiscard]] software::Driver& driver() const { return driver_; }
 
@@ -62,6 +62,14 @@ class Device {
   /// The NIC interrupts once `count` events wait, or `time` after the first of them.
   void moderate_interrupts(std::uint32_t count, std::chrono::nanoseconds time);
 
+  /// A function-level reset, and then `recover`.
+  void reset();
+  /// Whether the NIC has been reset since it was last brought up, as by its watchdog.
+  [[nodiscard]] bool was_reset() const;
+  /// Waits for the end of a reset, and brings the NIC up again. Every region, queue and address handle from before is
+  /// gone.
+  void recover();
+
  private:
   struct Registered {
     const Buffer* buffer;
@@ -69,16 +77,21 @@ class Device {
   };
 
   [[nodiscard]] Registered find(const MemoryRegion& region) const;
+  [[nodiscard]] software::NicPages& pages() const;
+  void start_provider();
 
   software::Driver& driver_;
   QpAttributes defaults_;
-  EntryRing event_ring_;
+  /// The last is in use. The queues from before a reset still refer to the others.
+  std::vector<std::unique_ptr<Provider>> providers_;
+  std::uint64_t resets_seen_ = 0;
   std::deque<Event> events_;
-  std::uint32_t regions_ = 0;
   std::map<proto::Key, Registered> registered_;
   std::deque<CompletionQueue> cqs_;
   std::deque<ReceiveQueue> receive_queues_;
   std::deque<QueuePair> qps_;
+  /// The NIC numbers its QPs one after another, from this one of them on.
+  std::size_t first_live_qp_ = 0;
 };
 
 /// As Linux picks it.

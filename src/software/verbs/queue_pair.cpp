@@ -2,50 +2,39 @@
 
 #include <fmt/format.h>
 
-#include <bit>
 #include <utility>
 
 #include "sim/random.h"
 
 namespace nicsim::verbs {
-namespace {
 
-namespace reg = proto::nic_registers;
-
-std::uint32_t ring_blocks(const QpInit& init) {
-  const std::uint32_t longest =
-      std::max(proto::send_blocks(init.max_segments, 0, true), proto::send_blocks(0, init.max_inline_B, false));
-  return std::bit_ceil(init.send_depth * longest);
-}
-
-}  // namespace
-
-QueuePair::QueuePair(software::Driver& driver, const QpInit& init, ReceiveQueue& receive_queue,
+QueuePair::QueuePair(software::Driver& driver, Provider& provider, const QpInit& init, ReceiveQueue& receive_queue,
                      const QpAttributes& defaults)
     : driver_(driver),
+      provider_(provider),
       init_(init),
       receive_queue_(receive_queue),
       attributes_(defaults),
-      ring_blocks_(ring_blocks(init)),
-      ring_(driver.allocate_dma(std::uint64_t{ring_blocks_} * proto::kSendBlock_B)),
-      number_{driver.command(reg::CreateQp{driver.allocate_context(reg::kQpContext_B), ring_.bus, ring_blocks_,
-                                           init.first_index, receive_queue.number(), init.send_cq->number(),
-                                           (init.receive_cq != nullptr ? init.receive_cq : init.send_cq)->number(),
-                                           init.domain, init.service})},
-      blocks_posted_(init.first_index),
+      ring_(provider.create_qp({init.send_cq->ring(),
+                                (init.receive_cq != nullptr ? init.receive_cq : init.send_cq)->ring(),
+                                *receive_queue.ring_, init.service, init.send_depth, init.max_segments,
+                                init.max_inline_B, init.domain, init.first_index})),
       requests_posted_(init.first_index),
       requests_retired_(init.first_index) {
-  sim::Random random(driver.machine.seed, std::uint64_t{driver.machine.node} << 32U | proto::number(number_));
+  sim::Random random(driver.machine.seed,
+                     std::uint64_t{epoch_} << 48U | std::uint64_t{driver.machine.node} << 32U | proto::number(number_));
   attributes_.send_psn = proto::Psn(static_cast<std::uint32_t>(random.next()));
 }
 
 Endpoint QueuePair::endpoint() const { return {driver_.address(), number_, attributes_.send_psn}; }
 
 QpState QueuePair::query_state() {
-  return attributes_.state = static_cast<QpState>(driver_.command(reg::QueryQp{number_}));
+  driver_.require_epoch(epoch_);
+  return attributes_.state = ring_->query_state();
 }
 
 bool QueuePair::modify(const QpAttributes& attributes, unsigned mask) {
+  driver_.require_epoch(epoch_);
   // The NIC changes the state by itself only from RTR on.
   const QpState from = attributes_.state >= QpState::rtr ? query_state() : attributes_.state;
   const std::optional allowed = proto::transition(init_.service, from, attributes.state);
@@ -55,8 +44,7 @@ bool QueuePair::modify(const QpAttributes& attributes, unsigned mask) {
   }
   QpAttributes changed = attributes_;
   changed.update(attributes, mask);
-  if (changed.mtu_B + proto::kPathMtuAllowance_B > driver_.machine.port.mtu_B ||
-      !driver_.try_command(reg::ModifyQp{number_, from, changed})) {
+  if (changed.mtu_B + proto::kPathMtuAllowance_B > driver_.machine.port.mtu_B || !ring_->modify(from, changed)) {
     return false;
   }
   attributes_ = changed;
@@ -68,7 +56,7 @@ bool QueuePair::modify(const QpAttributes& attributes, unsigned mask) {
 }
 
 void QueuePair::connect(const Endpoint& peer, QpAttributes attributes) {
-  attributes.path = proto::AddressHandle{driver_.command(reg::AddPath{driver_.route_to(peer.port)})};
+  attributes.path = provider_.add_path(driver_.route_to(peer.port));
   attributes.destination_qp = peer.qp;
   attributes.receive_psn = peer.first_psn;
   for (const QpState state : {QpState::init, QpState::rtr, QpState::rts}) {
@@ -105,8 +93,7 @@ proto::ConstBytes QueuePair::gather_inline(const SendRequest& request, proto::Co
   return room.first(length_B);
 }
 
-proto::ConstBytes QueuePair::write_request(const SendRequest& request, proto::ConstBytes& inline_data,
-                                           proto::SendDescriptor& descriptor) {
+void QueuePair::write_request(const SendRequest& request, proto::ConstBytes& inline_data) {
   if (attributes_.state < QpState::rts) {
     refuse(request.id, "the QP has not reached RTS");
   }
@@ -122,36 +109,21 @@ proto::ConstBytes QueuePair::write_request(const SendRequest& request, proto::Co
   // NOLINTBEGIN(*-member-init): only the parts that are filled are used
   std::array<std::uint8_t, proto::kMostInline_B> room;
   // NOLINTEND(*-member-init)
-  descriptor = {};
-  const std::uint32_t blocks = proto::encode_send(
-      request, requests_posted_, request.is_inline ? gather_inline(request, inline_data, room) : proto::ConstBytes(),
-      descriptor);
-  for (std::size_t block = 0; block < blocks; ++block) {
-    const sim::PhysicalAddress place =
-        ring_.location + (std::uint64_t{blocks_posted_++ % ring_blocks_} * proto::kSendBlock_B);
-    driver_.machine.host_memory.write(place,
-                                      std::span(descriptor).subspan(block * proto::kSendBlock_B, proto::kSendBlock_B));
-    driver_.machine.touch({place.value, proto::kSendBlock_B});
-  }
+  ring_->write(request, requests_posted_,
+               request.is_inline ? gather_inline(request, inline_data, room) : proto::ConstBytes());
   ++requests_posted_;
-  return std::span(descriptor).first(std::size_t{blocks} * proto::kSendBlock_B);
 }
 
 void QueuePair::post_send(std::span<const SendRequest> requests, proto::ConstBytes inline_data) {
   const software::Machine& machine = driver_.machine;
+  driver_.require_epoch(epoch_);
   machine.cpu.set_subject(subject(requests_posted_));
   machine.cpu.work(machine.costs.post + machine.costs.list_entry * std::max<std::int64_t>(0, std::ssize(requests) - 1),
                    sim::Activity::posting);
-  proto::SendDescriptor descriptor;  // NOLINT(*-member-init): each request fills it
-  proto::ConstBytes last;
   for (const SendRequest& request : requests) {
-    last = write_request(request, inline_data, descriptor);
+    write_request(request, inline_data);
   }
-  if (requests.size() == 1 && driver_.pushes(last.size())) {
-    driver_.push(number_, last);
-  } else {
-    driver_.engine.write(reg::kSendDoorbell, reg::doorbell(proto::number(number_), blocks_posted_), true);
-  }
+  ring_->ring_doorbell(requests.size());
   machine.cpu.set_subject(subject());
 }
 

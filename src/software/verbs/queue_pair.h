@@ -39,7 +39,8 @@ struct Endpoint {
 
 class QueuePair {
  public:
-  QueuePair(software::Driver& driver, const QpInit& init, ReceiveQueue& receive_queue, const QpAttributes& defaults);
+  QueuePair(software::Driver& driver, Provider& provider, const QpInit& init, ReceiveQueue& receive_queue,
+            const QpAttributes& defaults);
 
   [[nodiscard]] proto::QpNumber number() const { return number_; }
   /// For untimed observers.
@@ -76,17 +77,16 @@ class QueuePair {
  private:
   [[noreturn]] void refuse(std::uint64_t id, std::string_view problem) const;
   proto::ConstBytes gather_inline(const SendRequest& request, proto::ConstBytes& given, proto::Bytes room) const;
-  proto::ConstBytes write_request(const SendRequest& request, proto::ConstBytes& inline_data,
-                                  proto::SendDescriptor& descriptor);
+  void write_request(const SendRequest& request, proto::ConstBytes& inline_data);
 
   software::Driver& driver_;
+  std::uint32_t epoch_ = driver_.epoch();
+  Provider& provider_;
   QpInit init_;
   ReceiveQueue& receive_queue_;
   QpAttributes attributes_;
-  std::uint32_t ring_blocks_;
-  software::DmaMemory ring_;
-  proto::QpNumber number_;
-  std::uint32_t blocks_posted_;
+  std::unique_ptr<SendRing> ring_;
+  proto::QpNumber number_ = ring_->number();
   std::uint32_t requests_posted_;
   std::uint32_t requests_retired_;
 };

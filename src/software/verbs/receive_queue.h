@@ -1,6 +1,6 @@
 #pragma once
 
-#include "software/driver/driver.h"
+#include "software/verbs/provider.h"
 
 namespace nicsim::verbs {
 
@@ -9,18 +9,12 @@ using proto::ReceiveRequest;
 /// The receive queue of one QP, or one that several share.
 class ReceiveQueue {
  public:
-  struct Shape {
-    std::uint32_t depth = 1;
-    std::uint32_t max_segments = 1;
-    bool is_shared = false;
-    std::uint32_t first_index = 0;
-  };
+  ReceiveQueue(const software::Driver& driver, Provider& provider, const ReceiveShape& shape)
+      : driver_(driver), shape_(shape), ring_(provider.create_receive_ring(shape)) {}
 
-  ReceiveQueue(software::Driver& driver, const Shape& shape);
+  [[nodiscard]] proto::nic_registers::ReceiveQueueNumber number() const { return ring_->number(); }
 
-  [[nodiscard]] proto::nic_registers::ReceiveQueueNumber number() const { return number_; }
-
-  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] const ReceiveShape& shape() const { return shape_; }
   [[nodiscard]] std::uint32_t room() const { return shape_.depth - outstanding_; }
 
   void post(const ReceiveRequest& request);
@@ -30,13 +24,10 @@ class ReceiveQueue {
  private:
   friend class QueuePair;
 
-  software::Driver& driver_;
-  Shape shape_;
-  std::uint32_t slots_;
-  std::uint32_t stride_B_;
-  software::DmaMemory ring_;
-  proto::nic_registers::ReceiveQueueNumber number_;
-  std::uint32_t posted_;
+  const software::Driver& driver_;
+  std::uint32_t epoch_ = driver_.epoch();
+  ReceiveShape shape_;
+  std::unique_ptr<ReceiveRing> ring_;
   std::uint32_t outstanding_ = 0;
 };
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "proto/device/ernic_registers.h"
+#include "proto/device/udp_registers.h"
 #include "sim/quantity.h"
 #include "software/verbs/device.h"
 
@@ -28,25 +30,15 @@ void refuse_if(bool is_wrong, fmt::format_string<Arguments...> message, Argument
 
 std::string size_text(std::uint64_t size_B) { return sim::format_quantity(size_B, sim::Dimension::size); }
 
-const WorkloadInfo& find_workload(std::string_view name) {
-  std::vector<std::string> names;
-  for (const WorkloadInfo& workload : kWorkloads) {
-    if (workload.name == sim::normalised(name)) {
-      return workload;
-    }
-    names.emplace_back(workload.name);
-  }
-  const std::string hint = sim::suggestion(name, names);
-  throw sim::InputError(
-      fmt::format("unknown workload '{}'{}", name, hint.empty() ? "; 'nicsim list' names them" : hint));
-}
-
 void refuse_foreign_options(const WorkloadInfo& workload, const Request& request) {
   const Verb verb = workload.verb;
   const bool fetches = verb == Verb::read || verb == Verb::atomic;
   const auto refuse_given = [&](bool is_given, std::string_view option) {
     refuse_if(is_given, "{} does not take {}; leave it out", workload.name, option);
   };
+  refuse_if(workload.family != Family::verbs, "{} cannot be part of a scenario", workload.name);
+  refuse_given(request.channels.has_value(), "--channels");
+  refuse_given(request.rate_bps.has_value(), "--rate");
   if (workload.measures_latency) {
     refuse_given(request.qps > 1U, "-q");
     refuse_given(request.tx_depth > 1U, "-t");
@@ -128,13 +120,14 @@ void choose_queues(const Request& request, Options& options) {
 
 void choose_inline(const Request& request, Options& options) {
   const Verb verb = options.workload.verb;
-  const bool is_gpu = options.memory == MemoryKind::gpu;
-  refuse_if(is_gpu && request.inline_B > 0U, "the processor cannot copy inline data from GPU memory; leave out -I");
-  const std::uint64_t usual_B = !options.workload.measures_latency || is_gpu ? 0
-                                : verb == Verb::write                        ? 220
-                                : verb != Verb::send                         ? 0
-                                : options.service == Service::ud             ? 188
-                                                                             : 236;
+  const bool is_remote = options.memory != MemoryKind::host;
+  refuse_if(is_remote && request.inline_B > 0U,
+            "the processor cannot copy inline data from GPU or card memory; leave out -I");
+  const std::uint64_t usual_B = !options.workload.measures_latency || is_remote ? 0
+                                : verb == Verb::write                           ? 220
+                                : verb != Verb::send                            ? 0
+                                : options.service == Service::ud                ? 188
+                                                                                : 236;
   options.inline_B = static_cast<std::uint32_t>(request.inline_B.value_or(usual_B));
 }
 
@@ -180,6 +173,37 @@ void choose_addresses(const Request& request, Options& options) {
             "all threads together may have {} regions; lower --regions", kMostRegions);
 }
 
+void fit_to_ernic(const Limits& limits, Options& options) {
+  const auto ends = std::span(limits.ernic_qps).first(options.loopback ? 1 : 2);
+  refuse_if(options.memory == MemoryKind::card && std::ranges::min(ends) == 0,
+            "--memory card needs nic.model=ernic on both nodes");
+  if (std::ranges::max(ends) == 0) {
+    return;
+  }
+  const bool is_send = options.workload.verb == Verb::send;
+  const std::uint32_t sides = options.loopback ? 2 : 1;
+  refuse_if(options.workload.verb == Verb::atomic, "an ERNIC has no atomics, so it cannot run {}",
+            options.workload.name);
+  refuse_if(options.service != Service::rc, "an ERNIC has only RC; leave out -c");
+  refuse_if(options.on_demand, "an ERNIC has no paging on demand; leave out --odp");
+  refuse_if(options.sizes_B.back() > proto::ernic::kLongestTransfer_B,
+            "an ERNIC moves at most 8MiB in a request; lower -s");
+  refuse_if(is_send && options.sizes_B.front() == 0, "an ERNIC has no SEND of 0 B; raise -s");
+  refuse_if(is_send && options.memory != MemoryKind::host,
+            "an ERNIC's driver copies what it receives, so SEND needs --memory host");
+  refuse_if(2 * options.regions * options.threads * sides > proto::ernic::kRegions,
+            "an ERNIC has {} regions; lower --regions or --threads", proto::ernic::kRegions);
+  refuse_if(options.memory == MemoryKind::card &&
+                2 * sides * options.buffer_B() > proto::ernic::kCardMemory.size_B - sim::kGiB / 4,
+            "the buffers do not fit the card's 4GiB; lower -s, -q or --window");
+  for (const std::uint32_t highest : ends) {
+    refuse_if(highest > 0 && sim::divide_up<std::size_t>(options.qps, options.nics.size()) * sides >= highest,
+              "this ERNIC has {} QPs for RC; use fewer, or raise nic.ernic.qps", highest - 1);
+  }
+  // Its driver puts a short SEND into the WQE in any case.
+  options.inline_B = std::max<std::uint32_t>(options.inline_B, is_send ? sizeof(proto::ernic::Wqe::data) : 0);
+}
+
 void check_bar(const Options& options, std::uint64_t needed_B, const Limits& limits) {
   refuse_if(options.memory == MemoryKind::gpu && needed_B > limits.gpu_bar_B,
             "the buffers need {} of the GPU's BAR, which has {}; raise gpu.bar_size, or lower -s, -q or --window",
@@ -223,6 +247,19 @@ void check_memory(const Options& options, const Limits& limits) {
 }
 
 }  // namespace
+
+const WorkloadInfo& find_workload(std::string_view name) {
+  std::vector<std::string> names;
+  for (const WorkloadInfo& workload : kWorkloads) {
+    if (workload.name == sim::normalised(name)) {
+      return workload;
+    }
+    names.emplace_back(workload.name);
+  }
+  const std::string hint = sim::suggestion(name, names);
+  throw sim::InputError(
+      fmt::format("unknown workload '{}'{}", name, hint.empty() ? "; 'nicsim list' names them" : hint));
+}
 
 // Without a window, perftest steps small messages through 4 KiB, a cache line at a time.
 Slots Options::slots(std::uint32_t size_B) const {
@@ -301,19 +338,53 @@ Options resolve(std::string_view name, const Request& request, const Limits& lim
   choose_sizes(request, options);
   choose_devices(request, limits, options);
   if (workload.dma) {
+    refuse_if(options.memory == MemoryKind::card,
+              "the DMA test engine reaches host and GPU memory; leave out --memory card");
     choose_dma_window(limits, options);
     return options;
   }
   choose_queues(request, options);
   choose_addresses(request, options);
   choose_inline(request, options);
+  fit_to_ernic(limits, options);
 
   if (workload.verb == Verb::write && workload.measures_latency) {
-    refuse_if(options.memory == MemoryKind::gpu,
-              "write_lat polls its buffer, which a processor cannot do in GPU memory; use send_lat or read_lat");
+    refuse_if(
+        options.memory != MemoryKind::host,
+        "write_lat polls its buffer, which a processor cannot do in GPU or card memory; use send_lat or read_lat");
     refuse_if(options.sizes_B.front() == 0, "write_lat polls the last byte of a message, so -s must be at least 1");
   }
   check_memory(options, limits);
+  return options;
+}
+
+Options resolve_udp(const WorkloadInfo& workload, const Request& request, const Limits& limits) {
+  const bool is_readout = workload.name == "nanet";
+  Options options;
+  options.workload = workload;
+  options.memory = request.memory;
+  options.iterations = request.iterations.value_or(1000);
+  options.qps = static_cast<std::uint32_t>(request.channels.value_or(is_readout ? 4 : 1));
+  options.rx_depth = static_cast<std::uint32_t>(request.rx_depth.value_or(64));
+  // NaNet3 reads 320 MB/s.
+  options.rate = {request.rate_bps.value_or(is_readout ? 2'560'000'000 : 0)};
+  const std::uint64_t size_B = request.size_B.value_or(workload.name == "udp_lat" ? 18 : 1024);
+  const std::uint32_t longest_B = limits.link_mtu_B - proto::kIpv4Header_B - proto::kUdpHeader_B;
+  refuse_if(size_B == 0 || size_B > longest_B, "a datagram holds from 1 to {} B with this link.mtu; change -s",
+            longest_B);
+  options.sizes_B = {static_cast<std::uint32_t>(size_B)};
+  refuse_if(
+      options.iterations < 2 || (workload.measures_latency && options.iterations * options.qps > kMostLatencySamples),
+      "{} takes at least -n 2{}", workload.name,
+      workload.measures_latency ? ", and at most 10,000,000 datagrams in all" : "");
+  refuse_if(request.gpu && request.memory != MemoryKind::gpu, "--gpu needs --memory gpu");
+  refuse_if(request.nics.size() > 1, "{} takes one NIC in -d", workload.name);
+  refuse_if(is_readout && (limits.ernic_qps[1] > 0 || options.memory == MemoryKind::card),
+            "nanet writes through the TLB of node1's NIC to host or GPU memory, and an ERNIC has no TLB");
+  choose_devices(request, limits, options);
+  check_bar(options,
+            std::uint64_t{options.qps} * options.rx_depth * proto::udp_registers::slot_B(options.sizes_B.front()),
+            limits);
   return options;
 }
 
@@ -328,6 +399,12 @@ Options resolve_replay(const RequestTrace& trace, const Request& request, const 
   options.tx_depth = static_cast<std::uint32_t>(request.tx_depth.value_or(128));
   options.iterations = trace.requests.size();
   options.qps = trace.qps;
+  Options one = options;
+  for (const RequestTrace::Request& traced : trace.requests) {
+    one.workload.verb = traced.verb;
+    one.sizes_B = {traced.size_B};
+    fit_to_ernic(limits, one);
+  }
   refuse_if(std::uint64_t{options.qps} * options.tx_depth > verbs::kMostCqEntries,
             "the queues would hold more than {} requests in all; lower -t", verbs::kMostCqEntries);
   std::uint64_t buffer_B = 0;

@@ -19,6 +19,9 @@ namespace nicsim::workloads {
 inline constexpr std::array kOperations = {proto::Operation::write, proto::Operation::read, proto::Operation::send,
                                            proto::Operation::fetch_add};
 
+/// Only those of `verbs` can be in a scenario. A `bare` one runs with no driver of ours.
+enum class Family : std::uint8_t { verbs, udp, bare };
+
 struct WorkloadInfo {
   std::string_view name;
   Verb verb;
@@ -26,6 +29,7 @@ struct WorkloadInfo {
   std::string_view description;
   /// Set for the workloads of the DMA test engine.
   std::optional<proto::dma_test::Mode> dma{};
+  Family family = Family::verbs;
 };
 
 inline constexpr auto kWorkloads = std::to_array<WorkloadInfo>({
@@ -45,6 +49,16 @@ inline constexpr auto kWorkloads = std::to_array<WorkloadInfo>({
     {"dma_read_lat", Verb::read, true, "Latency of a DMA read", proto::dma_test::Mode::read},
     {"dma_write_read_lat", Verb::write, true, "Latency of a DMA write and then a read of it",
      proto::dma_test::Mode::write_then_read},
+    {"udp_bw", Verb::send, false, "Bandwidth of UDP from one NIC to the other, with no host", {}, Family::udp},
+    {"udp_lat", Verb::send, true, "The round trip of a UDP datagram, likewise", {}, Family::udp},
+    {"nanet",
+     Verb::send,
+     true,
+     "UDP channels into rings in host or GPU memory, directly and by a bounce buffer",
+     {},
+     Family::udp},
+    {"boot", Verb::read, false, "Firmware alone; its exit status decides the run's", {}, Family::bare},
+    {"driver", Verb::read, false, "driver FILE: a driver of your own, as a shared library", {}, Family::bare},
     {"replay", Verb::read, false, "replay FILE: the requests of a trace, each at its time"},
     {"scenario", Verb::read, false, "scenario FILE: several workloads at once, with background load"},
 });
@@ -58,7 +72,8 @@ inline constexpr std::string_view kPatternNames = "sequential|strided|random|zip
 /// A workload's options as the user gave them. What is left out gets perftest's default.
 struct Request {
   std::optional<std::uint64_t> size_B, iterations, mtu_B, qps, tx_depth, rx_depth, inline_B, post_list, cq_moderation,
-      outstanding_reads, timeout, retry_count, window_B, offset_B, threads, gpu, warm_up, stride_B, regions;
+      outstanding_reads, timeout, retry_count, window_B, offset_B, threads, gpu, warm_up, stride_B, regions, channels,
+      rate_bps;
   std::optional<Pattern> pattern;
   std::optional<double> zipf;
   std::vector<unsigned> nics;
@@ -82,6 +97,8 @@ struct Limits {
   bool has_data_cache = false, has_relaxed_ordering = false;
   std::uint32_t gpu_page_B = 0;
   bool has_host_cache = false;
+  /// By node: the highest QP number of an ERNIC, or 0 for another NIC.
+  std::array<std::uint32_t, 2> ernic_qps{};
 };
 
 /// How the messages of one size are laid out in a buffer. Each QP has its own run of slots.
@@ -117,6 +134,8 @@ struct Options {
   /// Sources never change, and are registered so.
   bool is_constant = false;
   bool may_land_out_of_order = false;
+  /// Of all UDP channels together; 0 for as fast as can be.
+  sim::BitRate rate{};
 
   /// The same, with one thread's share of the QPs and of the window.
   [[nodiscard]] Options share_of(std::uint32_t thread) const;
@@ -127,9 +146,14 @@ struct Options {
   [[nodiscard]] std::uint32_t cq_entries() const;
 };
 
-/// Throws an InputError for a name that is not a workload, or options that do not go together.
+/// Throws an InputError for a name that is not a workload.
+const WorkloadInfo& find_workload(std::string_view name);
+
+/// Throws an InputError for options that do not go together.
 Options resolve(std::string_view name, const Request& request, const Limits& limits);
 /// The same for `replay`.
 Options resolve_replay(const RequestTrace& trace, const Request& request, const Limits& limits);
+/// The same for the UDP workloads. Their channels are `qps`, and the slots of a ring `rx_depth`.
+Options resolve_udp(const WorkloadInfo& workload, const Request& request, const Limits& limits);
 
 }  // namespace nicsim::workloads

@@ -50,7 +50,8 @@ void Replay::set_up(software::Host& host) {
   End& end = ends_.at(host.node);
   verbs::Device& device = host.devices.at(options_.nics.front());
   for (Area* area : {&end.destination, &end.source}) {
-    area->buffer = &host.memory.allocate(bases_B_.back(), options_.memory, {options_.gpu});
+    area->buffer =
+        &host.memory.allocate(bases_B_.back(), options_.memory, {options_.gpu, false, options_.nics.front()});
     if (!options_.cold) {
       host.memory.warm(*area->buffer);
     }

@@ -49,7 +49,7 @@ Side::Side(software::Host& its_host, Options its_options, unsigned its_identity)
 }
 
 Side::Area Side::make_area(unsigned access) {
-  Area area{host.memory.allocate(options.buffer_B(), options.memory, {options.gpu})};
+  Area area{host.memory.allocate(options.buffer_B(), options.memory, {options.gpu, false, options.nics.front()})};
   if (!options.cold) {
     host.memory.warm(area.buffer);
   }

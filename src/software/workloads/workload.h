@@ -61,6 +61,16 @@ class LimitFinder {
     return found_.value_or(sim::Bottleneck{});
   }
 
+  /// The same for traffic that comes at the pace of its source, unless something holds it back.
+  sim::Bottleneck paced_result() {
+    sim::Bottleneck found = result();
+    if (found.resource.empty()) {
+      found.name = "source";
+      found.relief = {"--rate"};
+    }
+    return found;
+  }
+
  private:
   sim::Time start_ = sim::kNever;
   sim::Statistics::Snapshot before_;

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace nicsim::exec {
+namespace nicsim::sim {
 
 class OwnedFd {
  public:
@@ -26,4 +26,4 @@ class OwnedFd {
   int fd_;
 };
 
-}  // namespace nicsim::exec
+}  // namespace nicsim::sim

@@ -1,0 +1,24 @@
+/* Firmware lies at the start of local memory. The stack begins at its end, which start.S asks the NIC for. */
+OUTPUT_ARCH(riscv)
+ENTRY(_start)
+EXTERN(_start)
+
+SECTIONS {
+  . = 0x80000000;
+  .text : { KEEP(*(.text.start)) *(.text .text.*) }
+  .rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
+  .data : {
+    *(.data .data.*)
+    __global_pointer$ = . + 0x800;
+    *(.sdata .sdata.*)
+  }
+  .bss : ALIGN(4) {
+    __bss_start = .;
+    *(.sbss .sbss.* .bss .bss.* COMMON)
+    . = ALIGN(4);
+    __bss_end = .;
+  }
+  /* It holds anything after power-on, and lives through a watchdog reset. */
+  .noinit (NOLOAD) : { *(.noinit) }
+  _end = .;
+}

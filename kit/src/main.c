@@ -1,0 +1,3 @@
+#include "nicsim_firmware.h"
+
+int main(void) { return nic_serve(); }

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "sim/register_map.h"
+
+namespace nicsim::firmware {
+
+/// The processor's way to the registers, with one access at a time. It checks each, and can log each.
+class BusMaster {
+ public:
+  using Access = sim::RegisterMap::Access;
+  /// Gets what was read, or nothing for a bus error, and the time of the response.
+  using Reply = std::function<void(std::optional<std::uint64_t>, sim::Time)>;
+
+  explicit BusMaster(const sim::Scope& scope);
+
+  sim::MemoryInitiator socket;
+  sim::RegisterMap map;
+  /// Gets each access before it is sent.
+  std::function<void(const Access&)> check;
+  /// If this is set, it gets each access when it has been answered.
+  std::function<void(const Access&)> log;
+
+  void send(const Access& access, sim::Time at, Reply reply);
+  [[nodiscard]] bool is_idle() const { return !reply_; }
+  /// For a debugger: it has no side effect, and takes no time.
+  bool peek(std::uint64_t offset, std::span<std::uint8_t> into);
+
+ private:
+  void on_response(sim::Payload& payload, sim::Time at);
+
+  struct NoContext {};
+
+  sim::PayloadPool<NoContext> payloads_;
+  Access access_;
+  Reply reply_;
+};
+
+}  // namespace nicsim::firmware

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "proto/device/system_registers.h"
+#include "proto/riscv/image.h"
+#include "sim/random.h"
+
+namespace nicsim::firmware {
+
+/// The processor's memory. Its ECC corrects one wrong bit in a word, and detects two.
+class LocalMemory {
+ public:
+  explicit LocalMemory(std::uint32_t size_B) : bytes_(size_B) {}
+
+  /// Gets the word's address, and whether the error was corrected.
+  std::function<void(std::uint32_t, bool)> on_ecc_error;
+
+  [[nodiscard]] sim::AddressRange range() const { return {proto::system_registers::kMemoryBase, bytes_.size()}; }
+  /// Past the ECC. The range must lie within the memory.
+  std::span<std::uint8_t> bytes(std::uint32_t address, std::size_t length_B) {
+    return std::span(bytes_).subspan(address - range().base, length_B);
+  }
+
+  /// False if a word of the range is uncorrectable. A word that is corrected is written back.
+  bool check(std::uint32_t address, std::uint32_t length_B) {
+    return damaged_.empty() || check_damaged(address, length_B);
+  }
+  /// A whole word that is written gets a new ECC.
+  void write(std::uint32_t address, std::span<const std::uint8_t> from);
+
+  /// As at power-on.
+  void scramble(sim::Random& random);
+  /// Throws an InputError if it does not fit.
+  void load(const riscv::Image& image);
+
+  /// A fault: flips one or two bits of a word.
+  void damage(std::uint32_t address, unsigned bits) { damaged_.push_back({address / 4 * 4, bits == 1}); }
+
+ private:
+  struct Damage {
+    std::uint32_t word = 0;
+    bool is_correctable = false;
+  };
+
+  bool check_damaged(std::uint32_t address, std::uint32_t length_B);
+
+  std::vector<std::uint8_t> bytes_;
+  std::vector<Damage> damaged_;
+};
+
+}  // namespace nicsim::firmware

@@ -1,0 +1,94 @@
+#include "platforms/cli/firmware_options.h"
+
+#include <fmt/format.h>
+
+#include "platforms/cli/results_folder.h"
+#include "platforms/shipped_firmware.h"
+#include "sim/input_file.h"
+
+namespace nicsim::cli {
+namespace {
+
+constexpr unsigned kNodes = 2;
+constexpr std::string_view kShipped = "shipped";
+
+/// Splits `[NODE=]VALUE`. A path may hold a = too.
+std::pair<std::optional<unsigned>, std::string> split_off_node(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  const std::string head = sim::normalised(text.substr(0, equals));
+  const std::size_t digits = head.starts_with("node") ? 4 : 0;
+  if (equals == std::string::npos || head.size() == digits ||
+      head.find_first_not_of("0123456789", digits) != std::string::npos) {
+    return {std::nullopt, text};
+  }
+  return {node_named(head, kNodes), text.substr(equals + 1)};
+}
+
+std::string read_firmware(const std::string& path) { return sim::read_input(path, "a firmware file", 256); }
+
+}  // namespace
+
+unsigned node_named(const std::string& word, std::size_t nodes) {
+  for (unsigned node = 0; node < nodes; ++node) {
+    if (const std::string name = sim::normalised(word);
+        name == fmt::format("node{}", node) || name == std::to_string(node)) {
+      return node;
+    }
+  }
+  throw sim::InputError(fmt::format("'{}' is not a node; choose from node0 to node{}", word, nodes - 1));
+}
+
+void FirmwareArguments::declare(Arguments& arguments) {
+  arguments.repeated("firmware", "[NODE=]FILE", firmware_,
+                     "Run an ELF file, or shipped, on the processor of each NIC or of one node's");
+  arguments.option(
+      "gdb", "[NODE=]PORT",
+      [this](const std::string& text) {
+        const auto [node, port] = split_off_node(text);
+        debugger_ = {node, static_cast<std::uint16_t>(sim::parse_quantity(port, sim::Dimension::count, "0..65535"))};
+      },
+      "Hold that processor until GDB connects on loopback; 0 for any free port");
+  arguments.flag("profile", shows_profile_, "Also print its cycles by function");
+  arguments.option(
+      "register-log", "FILE", [this](const std::string& path) { log_path_ = path; },
+      "Write each register access of firmware, or of a driver of your own");
+}
+
+std::map<unsigned, std::string> FirmwareArguments::files() const {
+  std::map<std::optional<unsigned>, std::string> given;
+  for (const std::string& text : firmware_) {
+    if (!given.insert(split_off_node(text)).second) {
+      throw sim::InputError(
+          fmt::format("--firmware {}: a NIC runs one file; give each node's once, as in node0=a.elf", text));
+    }
+  }
+  std::map<unsigned, std::string> by_node;
+  for (unsigned node = 0; node < kNodes; ++node) {
+    if (const auto found = given.find(given.contains(node) ? std::optional(node) : std::nullopt);
+        found != given.end()) {
+      by_node[node] = found->second;
+    }
+  }
+  return by_node;
+}
+
+void FirmwareArguments::apply_to(platforms::RunOptions& options) const {
+  for (const auto& [node, path] : files()) {
+    options.firmware[node] = sim::normalised(path) == kShipped
+                                 ? platforms::shipped_firmware()
+                                 : std::make_shared<const riscv::Image>(read_firmware(path), path);
+  }
+  options.debugger = debugger_;
+  options.register_log_path = log_path_;
+}
+
+std::string FirmwareArguments::fingerprint() const {
+  std::string text;
+  for (const auto& [node, path] : files()) {
+    text += fmt::format("\nfirmware {} {} {}", node, path,
+                        sim::normalised(path) == kShipped ? "" : digest(read_firmware(path)));
+  }
+  return text;
+}
+
+}  // namespace nicsim::cli

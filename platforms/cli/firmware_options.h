@@ -1,0 +1,32 @@
+#pragma once
+
+#include "platforms/cli/arguments.h"
+#include "platforms/platform.h"
+
+namespace nicsim::cli {
+
+/// `node1` or `1`. Throws an InputError.
+unsigned node_named(const std::string& word, std::size_t nodes);
+
+/// The options about the NICs' processors.
+class FirmwareArguments {
+ public:
+  void declare(Arguments& arguments);
+
+  /// Reads the files.
+  void apply_to(platforms::RunOptions& options) const;
+  /// Stands for the content of the files.
+  [[nodiscard]] std::string fingerprint() const;
+  [[nodiscard]] bool shows_profile() const { return shows_profile_; }
+
+ private:
+  /// By node. A node's own file wins over that for all.
+  [[nodiscard]] std::map<unsigned, std::string> files() const;
+
+  Words firmware_;
+  std::optional<platforms::RunOptions::Debugger> debugger_;
+  std::string log_path_;
+  bool shows_profile_ = false;
+};
+
+}  // namespace nicsim::cli

@@ -1,0 +1,279 @@
+#include "proto/device/register_list.h"
+
+#include <algorithm>
+
+#include "proto/device/cmac_registers.h"
+#include "proto/device/control_registers.h"
+#include "proto/device/dma_test.h"
+#include "proto/device/ernic_registers.h"
+#include "proto/device/nic_registers.h"
+#include "proto/device/page_table.h"
+#include "proto/device/system_registers.h"
+#include "proto/device/translation_registers.h"
+#include "proto/device/udp_registers.h"
+
+namespace nicsim::proto {
+
+// NOLINTBEGIN(google-build-using-namespace): each function lists the registers of one namespace
+namespace {
+
+/// Gives the names the values from `first` on.
+void enumerate(RegisterBlock& block, const std::string& prefix, std::uint64_t first,
+               std::initializer_list<const char*> names, std::uint64_t step = 1) {
+  for (const char* name : names) {
+    block.constants.push_back({prefix + name, first});
+    first += step;
+  }
+}
+
+RegisterBlock control_block() {
+  using namespace control_registers;
+  RegisterBlock block{"CONTROL",
+                      nic_registers::kControlRange.base,
+                      "Resets, the boot handshake and the mailbox.",
+                      {kState,
+                       kFailure,
+                       kReset,
+                       kResetCause,
+                       kResetCount,
+                       kMailboxCommand,
+                       kMailboxBusy,
+                       kMailboxResult,
+                       {mailbox_argument(0), nic_registers::kArgumentWords, 8}},
+                      {{"FIRST_FIRMWARE_COMMAND", kFirstFirmwareCommand}, {"REFUSED", nic_registers::kRefused}}};
+  enumerate(block, "STATE_IS_", 0, {"RESETTING", "BOOTING", "READY", "FAILED"});
+  enumerate(block, "CAUSE_IS_", 0, {"FUNCTION", "WATCHDOG", "POWER"});
+  enumerate(block, "FAILURE_IS_", static_cast<unsigned>(Failure::no_cmac), {"NO_CMAC", "NO_ALIGNMENT", "REMOTE_FAULT"});
+  return block;
+}
+
+RegisterBlock tlb_block() {
+  using namespace translation_registers;
+  return {"TLB",
+          nic_registers::kTlbRange.base,
+          "The NIC's TLB. The last three are there if software serves its misses. The ATS cache has the others too, "
+          "0x1000 further on.",
+          {kRoot, kBusy, kInvalidate, kFaultCount, kFaultIndex, kFaultRecord, kPageInterrupt, kPageRequest,
+           kPageResponse, kMiss, kFill, kMissInterrupt},
+          {{"TABLE_LEVELS", kTableLevels},
+           {"TABLE_INDEX_BITS", kTableIndexBits},
+           {"PAGE_BITS", sim::kPageBits},
+           {"CONTIGUOUS_PAGE_BITS", kContiguousPageBits},
+           {"ENTRY_PRESENT", TableEntry::kPresent},
+           {"ENTRY_WRITABLE", TableEntry::kWritable},
+           {"ENTRY_LARGE_PAGE", TableEntry::kLargePage},
+           {"ENTRY_CONTIGUOUS", TableEntry::kContiguous},
+           {"ENTRY_ADDRESS", TableEntry::kAddressMask}}};
+}
+
+RegisterBlock cmac_block() {
+  using namespace cmac_registers;
+  RegisterBlock block{
+      "CMAC",
+      nic_registers::kCmacRange.base,
+      "As in PG203. A counter has 48 bits in two words. Those of frames lie at a COUNTER_ offset from TX_COUNTERS or "
+      "RX_COUNTERS.",
+      {kTransceiverReset,
+       kReset,
+       kTxConfig,
+       kRxConfig,
+       kCoreMode,
+       kCoreVersion,
+       kTxFlowControl,
+       {kPauseRefresh, kPauseWords, 4},
+       {kPauseQuanta, kPauseWords, 4},
+       kRxFlowControl,
+       kRxFlowChecks,
+       kLoopback,
+       kUser,
+       kTxStatus,
+       kRxStatus,
+       kBlockLock,
+       kLaneSync,
+       kTick,
+       kFecMode,
+       kFecEnable,
+       {sim::read_only({"STAT_CYCLE_COUNT", kCycleCount, "Cycles between the last two ticks"}), 2, 4},
+       {sim::read_only({"STAT_RX_RSFEC_UNCORRECTED_CW_INC", kFecUncorrectedCount, "Uncorrectable codewords"}), 2, 4}},
+      {{"VERSION", kCoreVersion.reset},
+       {"TX_COUNTERS", nic_registers::kCmacRange.base + kTxCounters},
+       {"RX_COUNTERS", nic_registers::kCmacRange.base + kRxCounters},
+       {"COUNTER_BAD_FCS", kBadFcs}}};
+  enumerate(block, "COUNTER_", kPackets, {"PACKETS", "GOOD_PACKETS", "BYTES", "GOOD_BYTES", "FIRST_SIZE_BIN"}, 8);
+  enumerate(block, "COUNTER_", kUnicast, {"UNICAST", "MULTICAST", "BROADCAST", "VLAN", "PAUSE", "PRIORITY_PAUSE"}, 8);
+  return block;
+}
+
+RegisterBlock engine_block() {
+  using namespace nic_registers;
+  namespace test = dma_test;
+  namespace udp = udp_registers;
+  RegisterBlock block{"ENGINE",
+                      kEngineRange.base,
+                      "The RoCE engine, its DMA test engine and its UDP path. An ERNIC has neither the commands, nor "
+                      "the doorbells, nor the moderation. EVENT and PACKET need firmware.",
+                      {kIdentity,
+                       kMaxReads,
+                       nic_registers::kPauseClasses,
+                       kPriority,
+                       kCommand,
+                       kResult,
+                       kPushSize,
+                       kEnable,
+                       {argument(0), kArgumentWords, 8},
+                       kMsixAddress,
+                       kMsixData,
+                       kMsixControl,
+                       kModerationCount,
+                       kModerationTime,
+                       kSendDoorbell,
+                       kReceiveDoorbell,
+                       kCqDoorbell,
+                       kCqArm,
+                       kCqArmSolicited,
+                       kEvent,
+                       kEventSource,
+                       kEventAddress,
+                       kEventVerdict,
+                       kPacket,
+                       kPacketQp,
+                       kPacketPsn,
+                       kPacketKey,
+                       kPacketAddress,
+                       kPacketVerdict,
+                       test::kBase,
+                       test::kWindow,
+                       test::kSeed,
+                       test::kSize,
+                       test::kCount,
+                       test::kInterrupt,
+                       test::kStart,
+                       test::kErrors,
+                       test::kBegan,
+                       test::kEnded,
+                       test::kWarmUp,
+                       test::kInterval,
+                       test::kStop,
+                       udp::kMode,
+                       udp::kLocalIp,
+                       udp::kRemoteIp,
+                       udp::kLocalMac,
+                       udp::kRemoteMac,
+                       udp::kSize,
+                       udp::kCount,
+                       udp::kPeriod,
+                       udp::kSeed,
+                       udp::kStart,
+                       udp::kSentAt,
+                       udp::kReceived,
+                       udp::kWrong,
+                       udp::kFirstAt,
+                       udp::kLastAt,
+                       udp::kDropped,
+                       udp::kSlots,
+                       udp::kStatus,
+                       udp::kInterrupt,
+                       udp::kArm,
+                       {udp::ring(0), udp::kChannels, udp::kChannelStride_B},
+                       {udp::consumed(0), udp::kChannels, udp::kChannelStride_B}},
+                      {{"FIRST_QP", kFirstQp}, {"ARGUMENT_WORDS", kArgumentWords}}};
+  enumerate(block, "COMMAND_IS_", static_cast<unsigned>(Command::create_cq),
+            {"CREATE_CQ", "CREATE_RECEIVE_QUEUE", "SET_RECEIVE_LIMIT", "CREATE_QP", "MODIFY_QP", "QUERY_QP", "ADD_PATH",
+             "ADD_REGION", "REMOVE_REGION", "SET_MANAGEMENT_QP"});
+  enumerate(block, "EVENT_IS_", static_cast<unsigned>(EventKind::cq_overrun),
+            {"CQ_OVERRUN", "QP_FATAL", "QP_INVALID_REQUEST", "QP_ACCESS_ERROR", "COMMUNICATION_ESTABLISHED",
+             "SEND_QUEUE_DRAINED", "SRQ_LIMIT_REACHED", "LAST_RECEIVE_REACHED"});
+  return block;
+}
+
+RegisterBlock system_block() {
+  using namespace system_registers;
+  RegisterBlock block{"SYSTEM",
+                      kSystemRange.base,
+                      "What only firmware reaches.",
+                      {kConsole, kExit, kUnhandled, kMemorySize, kClock, kStraps, kTimerCompare, kWatchdogEnable,
+                       kWatchdogCycles, kWatchdogKick, kErrors, kEccAddress, kPcieAddress, kDmaEnable, kDmaDoorbell},
+                      {{"MEMORY_BASE", kMemoryBase},
+                       {"BUS_BASE", kBus.base},
+                       {"USER_BLOCKS", kUserRange.base},
+                       {"DMA_VALID", DmaDescriptor::kValid},
+                       {"DMA_TO_HOST", DmaDescriptor::kToHost},
+                       {"DMA_INTERRUPT", DmaDescriptor::kInterrupt},
+                       {"DMA_FAILED", DmaDescriptor::kFailed},
+                       {"INTERRUPT_TIMER", static_cast<unsigned>(Interrupt::timer)}}};
+  for (unsigned line = 0; line < kInterruptNames.size(); ++line) {
+    block.constants.push_back(
+        {"INTERRUPT_" + std::string(kInterruptNames.at(line)), static_cast<unsigned>(Interrupt::mailbox) + line});
+  }
+  block.constants.push_back({"INTERRUPT_FIRST_USER", static_cast<unsigned>(Interrupt::first_user)});
+  return block;
+}
+
+RegisterBlock ernic_block() {
+  using namespace ernic;
+  RegisterBlock block{"ERNIC",
+                      kCoreRange.base,
+                      "With nic.model=ernic. The index of a QP's register is the QP's number.",
+                      {kConfig,
+                       kAdvanced,
+                       kMacLow,
+                       kMacHigh,
+                       {kIpv6, 4, 4},
+                       kIpv4,
+                       kResponseErrorsLow,
+                       kResponseErrorsHigh,
+                       kResponseErrorsSize,
+                       kHandlerStatus,
+                       kInterruptEnable,
+                       kInterruptStatus,
+                       {kReceiveStatus, kStatusWords, 4},
+                       {kCompletionStatus, kStatusWords, 4}},
+                      {{"CARD_MEMORY", kCardMemory.base}, {"CARD_MEMORY_IN_BAR", kCardWindow.base}}};
+  const auto add = [&](const auto& specs, unsigned count = 1, unsigned first = 0) {
+    for (const RegisterSpec& spec : specs) {
+      block.rows.emplace_back(spec, count, kEntryStride_B, first);
+    }
+  };
+  add(kRegionRegisters, kRegions);
+  add(kCounters);
+  add(kInertRegisters);
+  for (const LogRegisters& log : {kErrorBuffer, kFatalRing}) {
+    add(std::array{log.low, log.high, log.size, log.write_index});
+  }
+  add(kQpSettings, kMostQps, 1);
+  add(kInertQpRegisters, kMostQps, 1);
+  add(std::array{kCompletionHead, kReceiveDoorbell, kSendDoorbell, kSendPsn, kLastRequest, kQpStatus, kSendCount,
+                 kMessageCount, kSendPosition, kReceiveHead, kCurrentBuffer.low, kCurrentBuffer.high},
+      kMostQps, 1);
+  for (const AddressRegisters& address : kQpAddresses) {
+    add(std::array{address.low, address.high}, kMostQps, 1);
+  }
+  return block;
+}
+
+RegisterBlock window_block() {
+  RegisterBlock block{
+      "WINDOW",
+      ernic::kWindowRange.base,
+      "With nic.model=ernic: RecoNIC's windows of 128 GiB onto the host. Bits 39:37 of an address choose one.",
+      {}};
+  for (const sim::RegisterSpec& spec : ernic::kWindowRegisters) {
+    block.rows.emplace_back(spec, ernic::kWindows, ernic::kWindowStride_B);
+  }
+  return block;
+}
+
+}  // namespace
+// NOLINTEND(google-build-using-namespace)
+
+std::vector<RegisterBlock> register_blocks() {
+  std::vector blocks = {control_block(), tlb_block(),   cmac_block(),  engine_block(),
+                        system_block(),  ernic_block(), window_block()};
+  for (RegisterBlock& block : blocks) {
+    std::ranges::sort(block.rows, {},
+                      [](const RegisterBlock::Row& row) { return row.spec.offset + (row.first * row.stride_B); });
+  }
+  return blocks;
+}
+
+}  // namespace nicsim::proto

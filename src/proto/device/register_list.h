@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sim/register_spec.h"
+
+namespace nicsim::proto {
+
+/// A block's registers, for the C header and the reference.
+struct RegisterBlock {
+  struct Row {
+    // NOLINTNEXTLINE(google-explicit-constructor): most registers stand alone
+    Row(const sim::RegisterSpec& its_spec, unsigned its_count = 1, std::uint32_t its_stride_B = 0,
+        unsigned its_first = 0)
+        : spec(its_spec), count(its_count), stride_B(its_stride_B), first(its_first) {}
+
+    /// The one of index 0.
+    sim::RegisterSpec spec;
+    unsigned count;
+    std::uint32_t stride_B;
+    unsigned first;
+  };
+
+  struct Constant {
+    std::string name;
+    std::uint64_t value = 0;
+  };
+
+  std::string_view name;
+  std::uint64_t base = 0;
+  std::string_view description;
+  std::vector<Row> rows;
+  std::vector<Constant> constants{};
+};
+
+std::vector<RegisterBlock> register_blocks();
+
+/// nicsim_registers.h
+std::string registers_as_c();
+/// docs/registers.md
+std::string registers_as_markdown();
+
+}  // namespace nicsim::proto

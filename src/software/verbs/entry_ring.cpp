@@ -1,0 +1,49 @@
+#include "software/verbs/entry_ring.h"
+
+#include <bit>
+
+namespace nicsim::verbs {
+
+namespace reg = proto::nic_registers;
+
+// The NIC hears of consumed entries only every quarter of the ring, so the ring is twice the size asked for.
+EntryRing::EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index)
+    : driver_(driver),
+      depth_(std::bit_ceil(2 * std::max(entries, 2U))),
+      memory_(driver.allocate_dma(std::uint64_t{depth_} * proto::kQueueEntry_B)),
+      consumed_(first_index),
+      reported_(first_index) {
+  // Zeroed memory is right for a first lap. Entries that will next be written with a 0 must not hold one.
+  for (std::uint32_t index = first_index; first_index != 0 && index != first_index + depth_; ++index) {
+    const std::array stale = {proto::owner_bit(index - depth_, depth_)};
+    driver.machine.host_memory.write(
+        memory_.location + ((std::uint64_t{index % depth_} + 1) * proto::kQueueEntry_B - 1), stale);
+  }
+  number_ = reg::CqNumber{driver.command(reg::CreateCq{memory_.bus, depth_, first_index})};
+}
+
+sim::AddressRange EntryRing::next_entry() const {
+  return {memory_.location.value + (std::uint64_t{consumed_ % depth_} * proto::kQueueEntry_B), proto::kQueueEntry_B};
+}
+
+bool EntryRing::has_entry() {
+  std::array<std::uint8_t, 1> owner{};
+  driver_.machine.host_memory.read({next_entry().base + proto::kQueueEntry_B - 1}, owner);
+  return owner[0] == proto::owner_bit(consumed_, depth_);
+}
+
+proto::QueueEntry EntryRing::take_entry() {
+  proto::QueueEntry entry{};
+  driver_.machine.host_memory.read({next_entry().base}, entry);
+  if (++consumed_ - reported_ >= depth_ / 4) {
+    ring(reg::kCqDoorbell);
+  }
+  return entry;
+}
+
+void EntryRing::ring(const sim::RegisterSpec& doorbell) {
+  reported_ = consumed_;
+  driver_.engine.write(doorbell, reg::doorbell(static_cast<std::uint32_t>(number_), consumed_));
+}
+
+}  // namespace nicsim::verbs

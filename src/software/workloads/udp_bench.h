@@ -1,0 +1,29 @@
+#pragma once
+
+#include "software/workloads/options.h"
+#include "software/workloads/workload.h"
+
+namespace nicsim::workloads {
+
+/// Gives the NIC's UDP path its addresses, and the size and the pace of the options. Returns its registers.
+const software::RegisterWindow& set_up_udp(software::Host& host, const Options& options);
+
+/// `udp_bw` and `udp_lat`: node0's generator sends, and node1's NIC counts or reflects. The hosts only read registers.
+class UdpBench final : public Workload {
+ public:
+  explicit UdpBench(Options options) : options_(std::move(options)) {}
+
+  void set_up(software::Host& host) override;
+  void begin(software::Host& host, const Round& round, Threads& threads) override;
+  void report(software::Host& /*host*/, std::vector<report::Row>& rows) override { rows.push_back(row_); }
+
+ private:
+  void measure_bandwidth(software::Host& host);
+  void measure_round_trips();
+
+  Options options_;
+  std::array<const software::RegisterWindow*, 2> engines_{};
+  report::Row row_;
+};
+
+}  // namespace nicsim::workloads
