@@ -11,9 +11,11 @@ endforeach()
 
 add_executable(nicsim_write_header kit/write_header.cpp)
 target_link_libraries(nicsim_write_header PRIVATE nicsim_proto)
+nicsim_warnings(nicsim_write_header)
 set_target_properties(nicsim_write_header PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_custom_command(OUTPUT ${kit}/nicsim_registers.h COMMAND nicsim_write_header > ${kit}/nicsim_registers.h
                    DEPENDS nicsim_write_header)
+add_custom_target(nicsim_register_header DEPENDS ${kit}/nicsim_registers.h)
 set(kit_products ${kit}/nicsim_registers.h)
 
 find_program(NICSIM_RISCV_AR riscv64-unknown-elf-ar)
@@ -39,6 +41,7 @@ else()
   message(WARNING "gcc-riscv64-unknown-elf is missing, so this nicsim will have no firmware of its own")
 endif()
 add_custom_target(nicsim_firmware_kit DEPENDS ${kit_products})
+add_dependencies(nicsim_firmware_kit nicsim_register_header)
 
 # The firmware is inside the library too, so that it is found from any folder.
 configure_file(platforms/shipped_firmware.cpp.in shipped_firmware.cpp @ONLY)

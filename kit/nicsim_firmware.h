@@ -8,24 +8,27 @@
 
 #include "nicsim_registers.h"
 
+/* Reports and the debugger then name the caller. */
+#define NIC_INLINE __attribute__((always_inline, artificial)) static inline
+
 /* ---- Registers. No access to memory is moved across one of these. */
 
-__attribute__((always_inline)) static inline uint32_t nic_read(uint32_t offset) {
+NIC_INLINE uint32_t nic_read(uint32_t offset) {
   uint32_t value;
   __asm__ volatile("lw %0, %1" : "=r"(value) : "m"(*(volatile uint32_t*)(SYSTEM_BUS_BASE + offset)) : "memory");
   return value;
 }
 
-__attribute__((always_inline)) static inline void nic_write(uint32_t offset, uint32_t value) {
+NIC_INLINE void nic_write(uint32_t offset, uint32_t value) {
   __asm__ volatile("sw %1, %0" : "=m"(*(volatile uint32_t*)(SYSTEM_BUS_BASE + offset)) : "r"(value) : "memory");
 }
 
-__attribute__((always_inline)) static inline uint64_t nic_read64(uint32_t offset) {
+NIC_INLINE uint64_t nic_read64(uint32_t offset) {
   const uint32_t low = nic_read(offset);
   return (uint64_t)nic_read(offset + 4) << 32 | low;
 }
 
-__attribute__((always_inline)) static inline void nic_write64(uint32_t offset, uint64_t value) {
+NIC_INLINE void nic_write64(uint32_t offset, uint64_t value) {
   nic_write(offset, (uint32_t)value);
   nic_write(offset + 4, (uint32_t)(value >> 32));
 }
@@ -51,7 +54,7 @@ __attribute__((always_inline)) static inline void nic_write64(uint32_t offset, u
 #define NIC_MCAUSE_INTERRUPT 0x80000000u
 
 /* Sleeps until an interrupt that mie enables is pending. */
-__attribute__((always_inline)) static inline void nic_wait_for_interrupt(void) { __asm__ volatile("wfi" ::: "memory"); }
+NIC_INLINE void nic_wait_for_interrupt(void) { __asm__ volatile("wfi" ::: "memory"); }
 
 /* Gets every trap. Define your own, or the trap is reported as one with no handler. */
 void nic_trap(uint32_t cause);

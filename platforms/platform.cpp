@@ -245,17 +245,22 @@ void Platform::simulate(report::Results& results) {
   const Watchdog watchdog("watchdog", *this);
   try {
     simulation_.run();
-    for (const auto& node : nodes_) {
-      const host::Processor& processor = node->processor;
-      results.sim_time = std::max(results.sim_time, std::min(processor.finished_at(), processor.blocked_since()));
-      results.error = processor.has_finished() ? results.error : kStall;
-    }
+    const bool have_finished =
+        std::ranges::all_of(nodes_, [](const auto& node) { return node->processor.has_finished(); });
+    results.error = have_finished ? "" : kStall;
     if (capture_) {
       capture_->flush();
     }
   } catch (const sim::RunError& error) {
     results.error = error.what();
+  }
+  if (!results.error.empty() && results.error != kStall) {
     results.sim_time = std::max(sim::kernel_time(), simulation_.calendar.failed_at());
+    return;
+  }
+  for (const auto& node : nodes_) {
+    results.sim_time =
+        std::max(results.sim_time, std::min(node->processor.finished_at(), node->processor.blocked_since()));
   }
 }
 

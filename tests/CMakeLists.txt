@@ -25,7 +25,7 @@ nicsim_precompile(nicsim_tests)
 nicsim_group_by_folder(nicsim_tests)
 target_precompile_headers(nicsim_tests PRIVATE support/test.h)
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
-add_dependencies(nicsim_tests nicsim remote_counter)
+add_dependencies(nicsim_tests nicsim remote_counter reset_recovery)
 # SystemC allows one simulation in a process, so each case gets its own.
 # Those tagged [slow] only repeat, at length, what the others take through the sanitizers.
 catch_discover_tests(nicsim_tests TEST_SPEC ${NICSIM_TEST_SPEC} PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:")

@@ -1,15 +1,15 @@
 #include "nicsim_registers.h"
 
+    /* gp is not set yet, and the debug information must keep the right lengths. */
+    .option norelax
+
     .section .text.start, "ax"
     .globl _start
     .type _start, @function
 _start:
     .cfi_startproc
     .cfi_undefined ra
-    .option push
-    .option norelax
     la gp, __global_pointer$
-    .option pop
     li t1, SYSTEM_BUS_BASE + SYSTEM_MEMORY_SIZE
     lw sp, (t1)
     li t1, SYSTEM_MEMORY_BASE

@@ -18,6 +18,9 @@ struct Shared {
   roce::Transport& transport;
   /// The QP of each of the fetcher's rings.
   std::vector<unsigned> ring_owners{};
+  /// The QPs that have a WQE to send, and all their requests outstanding.
+  unsigned held_back = 0;
+  sim::StallTimer outstanding_stall{scope.window("ernic.outstanding", sim::WindowDepth::protocol, "--qp --size")};
 };
 
 /// One QP's registers and queues. Nothing is latched: a write to a setting changes the QP at once.
@@ -90,6 +93,7 @@ class QpBlock {
   void publish(const proto::ernic::AddressRegisters& word, std::uint32_t index, proto::ernic::Interrupt cause,
                sim::Subject subject);
   void warn_once(const std::string& text);
+  void show_stall();
 
   Shared& shared_;
   roce::QueuePair& qp_;
@@ -100,6 +104,7 @@ class QpBlock {
   std::uint32_t receive_head_ = 0;
   bool is_fatal_ = false;
   bool has_warned_ = false;
+  bool is_held_back_ = false;
 };
 
 }  // namespace nicsim::ernic

@@ -96,10 +96,17 @@ proto::SendWork QpBlock::work_of(const reg::Wqe& wqe) {
   return work;
 }
 
+void QpBlock::show_stall() {
+  const bool is_held_back = !send_.decoded.empty() && send_.outstanding == reg::kOutstanding;
+  shared_.held_back += (is_held_back ? 1U : 0U) - (std::exchange(is_held_back_, is_held_back) ? 1U : 0U);
+  shared_.outstanding_stall.set(shared_.scope.now(), shared_.held_back > 0);
+}
+
 void QpBlock::decode(proto::ConstBytes wqes, sim::SpanId span) {
   for (; !wqes.empty(); wqes = wqes.subspan(sizeof(reg::Wqe))) {
     shared_.scope.spans().share(span, send_.decoded.push(work_of(proto::load<reg::Wqe>(wqes))).index);
   }
+  show_stall();
   shared_.transport.transmitter.wake(qp_);
 }
 
@@ -114,7 +121,9 @@ proto::SendWork QpBlock::take_send() {
   --send_.untaken;
   ++send_.outstanding;
   ++send_.taken_count;
-  return send_.decoded.pop();
+  proto::SendWork work = send_.decoded.pop();
+  show_stall();
+  return work;
 }
 
 // One buffer stays empty, or a full ring would look like an empty one.
@@ -171,6 +180,7 @@ void QpBlock::complete(const proto::Completion& completion, sim::Subject subject
     return;
   }
   --send_.outstanding;
+  show_stall();
   const reg::Cqe cqe{static_cast<std::uint16_t>(completion.id), static_cast<std::uint8_t>(completion.id >> 16U),
                      has_failed};
   const sim::BusAddress slot =

@@ -152,6 +152,7 @@ void QpBlock::disable() {
   const std::uint32_t index = send_.index;
   send_ = {};
   send_.index = index;
+  show_stall();
   next_buffer_ = receive_head_ % std::max(1U, receive_depth());
   is_fatal_ = false;
   shared_.transport.modify(qp_, {});
@@ -159,6 +160,7 @@ void QpBlock::disable() {
 
 void QpBlock::reset() {
   send_ = {};
+  show_stall();
   next_buffer_ = receive_head_ = 0;
   last_syndrome = 0;
   is_fatal_ = false;

@@ -135,10 +135,10 @@ void Processor::execute(std::uint32_t bits) {
     trap(*exception, exception == Exception::illegal_instruction ? bits : 0);
   } else {
     const bool jumps = next.op == Op::jal || next.op == Op::jalr || next.op == Op::mret;
-    end_instruction(pc, jumps || hart_.pc != pc + next.length_B     ? config_.jump_cycles
-                        : next.op >= Op::mul && next.op < Op::div   ? config_.multiply_cycles
-                        : next.op >= Op::div && next.op <= Op::remu ? config_.divide_cycles
-                                                                    : Cycles{});
+    end_instruction(pc, jumps || (next.op == Op::branch && hart_.takes(next)) ? config_.jump_cycles
+                        : next.op >= Op::mul && next.op < Op::div             ? config_.multiply_cycles
+                        : next.op >= Op::div && next.op <= Op::remu           ? config_.divide_cycles
+                                                                              : Cycles{});
     if (jumps && is_link(next.rd)) {
       profiler_.on_call(hart_.pc);
     } else if (next.op == Op::mret || (jumps && is_link(next.rs1))) {

@@ -51,8 +51,8 @@ class UdpReceiver {
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<Arrival> arrivals_{process_};
   sim::Counter datagrams_ = scope_.counter("received", "datagrams", "UDP datagrams for a channel");
-  sim::Counter dropped_ = scope_.counter("dropped", "datagrams",
-                                         "Of those, the ones that found a ring or buffer full, or whose DMA failed");
+  sim::Counter dropped_ =
+      scope_.counter("dropped", "datagrams", "Datagrams that found a ring or buffer full, or whose DMA failed");
 };
 
 }  // namespace nicsim::roce

@@ -13,7 +13,7 @@ target_link_options(nicsim_parsers PUBLIC ${flags})
 set_target_properties(nicsim_parsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_custom_target(fuzzers)
-foreach(name frames descriptors text platform_file studies)
+foreach(name frames descriptors text platform_file studies firmware)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE nicsim_parsers nicsim_test_support)
   add_dependencies(fuzzers fuzz_${name})

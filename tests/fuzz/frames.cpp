@@ -54,6 +54,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     }
     const FakeNic::Frame frame = make_frame(input, service);
     check.add({frame, input.ConsumeBool()});
+    const std::optional datagram = proto::parse_datagram(frame);
+    sim::ensure(!datagram || datagram->route.length_B() + datagram->payload.size() <= frame.size(),
+                "a datagram outgrew its frame");
     nic.receive(frame);
     if (input.ConsumeIntegralInRange(0, 15) == 0) {
       nic.fire_timer();

@@ -116,6 +116,27 @@ Outcome run_on(const std::string& platform, const std::string& arguments) {
   return outcome;
 }
 
+namespace {
+
+std::string compile(const std::string& command, const std::string& source, const std::string& product) {
+  const Outcome outcome = shell(fmt::format("{} {} -o {}", command, source, product));
+  if (outcome.status != 0) {
+    throw std::runtime_error(outcome.err);
+  }
+  return scratch() / product;
+}
+
+}  // namespace
+
+std::string build_firmware(const std::string& source, const std::string& name) {
+  return compile("nicsim-cc -include nicsim_firmware.h", write_file(name + ".c", source), name + ".elf");
+}
+
+std::string build_driver(const std::string& source) {
+  return compile("cc -shared -fPIC -I \"$(nicsim-cc --kit)\" -include nicsim_driver.h -include nicsim_registers.h",
+                 write_file("driver.c", source), "driver.so");
+}
+
 std::string in_child(const std::function<std::string()>& body) {
   const std::string path = write_file(".child", "");
   const pid_t child = fork();

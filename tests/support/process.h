@@ -38,6 +38,11 @@ Outcome run(const std::string& arguments);
 /// The same for another platform.
 Outcome run_on(const std::string& platform, const std::string& arguments);
 
+/// Compiles C source with the kit, and returns the path of its ELF file. Throws unless it succeeds.
+std::string build_firmware(const std::string& source, const std::string& name = "test");
+/// The same for a driver.
+std::string build_driver(const std::string& source);
+
 /// Runs `body` in a child process, which has a SystemC kernel of its own, and returns what it returned or threw.
 std::string in_child(const std::function<std::string()>& body);
 

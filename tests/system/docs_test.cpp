@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "models/firmware/gdb_link.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
 
@@ -14,7 +15,7 @@ struct Example {
 };
 
 /// In a `console` block, each `$ ` line is a command and what follows is all that it prints.
-/// A `toml` block whose first line is `# NAME` is written to that file.
+/// A `toml` block whose first line is `# NAME`, or a `c` block with `// NAME`, is written to that file.
 std::vector<Example> examples_in(const std::filesystem::path& page) {
   std::vector<Example> examples;
   std::istringstream lines(read_file(page));
@@ -22,8 +23,9 @@ std::vector<Example> examples_in(const std::filesystem::path& page) {
   std::string body;
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with("```")) {
-      if (language == "toml") {
-        write_file(body.substr(2, body.find('\n') - 2), body);
+      if (language == "toml" || language == "c") {
+        const std::size_t name = body.find(' ') + 1;
+        write_file(body.substr(name, body.find('\n') - name), body);
       }
       language = line.substr(3);
       body.clear();
@@ -34,6 +36,14 @@ std::vector<Example> examples_in(const std::filesystem::path& page) {
     }
   }
   return examples;
+}
+
+/// The docs' port for GDB may be somebody else's here.
+std::string with_free_port(std::string command) {
+  static const std::string port = std::to_string(firmware::GdbLink(0).port());
+  const std::size_t place = command.find("3333");
+  return place == std::string::npos || command.find("gdb") == std::string::npos ? command
+                                                                                : command.replace(place, 4, port);
 }
 
 TEST_CASE("The commands in the docs print what the docs show", "[slow]") {
@@ -47,11 +57,12 @@ TEST_CASE("The commands in the docs print what the docs show", "[slow]") {
   for (const std::filesystem::path& page : pages) {
     for (const Example& example : examples_in(page)) {
       INFO(page << ": " << example.command);
-      CHECK(shell(fmt::format("({}) 2>&1", example.command)).out == example.output);
+      CHECK(shell(fmt::format("({}) 2>&1", with_free_port(example.command))).out == example.output);
       ++commands;
     }
   }
   CHECK(commands >= 10);
+  CHECK((read_file(scratch() / "tlb_gain.svg") == read_file(source / "docs/apenet/tlb_gain.svg")));
 }
 
 }  // namespace

@@ -140,12 +140,35 @@ std::string random_workload(sim::Random& random) {
                      "corrupt:rate=0.01");
 }
 
-std::string random_run(sim::Random& random) {
-  std::string line = random_workload(random);
+/// Loads for the NIC's processor, the UDP path and ERNIC.
+std::string random_special(sim::Random& random) {
+  const std::string sizes = fmt::format(" -n {} -s {}", 5 + random.below(8), pick(random, "64|700|4096"));
+  if (random.chance(0.2)) {
+    return pick(random,
+                "udp_bw --channels 3|udp_lat|nanet -r 16 --rate 100Mbps|nanet -r 16 --rate 100Mbps --memory gpu") +
+           sizes + " --set nic.tlb.miss_handler=" + pick(random, "hardware|asip");
+  }
+  if (random.chance(0.4)) {
+    const std::string load = pick(random,
+                                  "write_bw -b|read_bw -b -q 3|send_bw -b -r 3|send_lat|write_lat|read_bw "
+                                  "--loopback|write_bw -b --memory card|read_bw -b --memory card") +
+                             sizes + " -u 11";
+    return load +
+           (load.find("card") == std::string::npos ? pick(random, " --set node0.| --set node1.| --set ") : " --set ") +
+           "nic.model=ernic --set nic.ernic.queues=" + pick(random, "host|card");
+  }
+  std::string line = random_workload(random) +
+                     " --set nic.tlb.miss_handler=" + pick(random, "firmware|asip|host|hardware --firmware shipped");
+  line += " --set nic.firmware.sees_packets=" + pick(random, "false|true") +
+          " --set nic.firmware.clock=" + pick(random, "250MHz|500MHz|333MHz");
+  return line + " --set nic.firmware.bus_cycles=" + pick(random, "0|2");
+}
+
+std::string random_run(sim::Random& random, std::string line) {
   line += fmt::format(" --verify --seed {}", random.below(1000));
   line += pick(random, "||||| --fault pcie_error:node=1,rate=0.02");
   for (const auto& [key, values] : kVariations) {
-    if (random.chance(0.12)) {
+    if (random.chance(0.12) && (std::string_view(key) != "link.ip" || line.find(" -u ") != std::string::npos)) {
       const std::string node = std::string_view(key).starts_with("link") ? "" : pick(random, "||node0.|node1.");
       line += fmt::format(" --set {}{}={}", node, key, pick(random, values));
     }
@@ -153,10 +176,10 @@ std::string random_run(sim::Random& random) {
   return line;
 }
 
-void check_shortcuts(std::uint64_t seed) {
+void check_shortcuts(std::uint64_t seed, std::string (*workload)(sim::Random&)) {
   sim::Random random(seed);
   for (std::uint64_t i = 0; i < property_cases(); ++i) {
-    const std::string line = random_run(random);
+    const std::string line = random_run(random, workload(random));
     INFO("nicsim run roce100 " << line);
     const Outcome quick = run(line + " --pcap quick.pcap");
     const Outcome slow = run(line + " --pcap slow.pcap --no-shortcuts");
@@ -167,8 +190,9 @@ void check_shortcuts(std::uint64_t seed) {
   }
 }
 
-TEST_CASE("Shortcuts change no result or frame (first seed)") { check_shortcuts(1); }
-TEST_CASE("Shortcuts change no result or frame (second seed)") { check_shortcuts(2); }
+TEST_CASE("Shortcuts change no result or frame (first seed)") { check_shortcuts(1, random_workload); }
+TEST_CASE("Shortcuts change no result or frame (second seed)") { check_shortcuts(2, random_workload); }
+TEST_CASE("Shortcuts change no result or frame with firmware, UDP or an ERNIC") { check_shortcuts(3, random_special); }
 
 TEST_CASE("The same input and seed give the same bytes, and another seed does not") {
   const std::string line = "send_bw -s 5000 -n 50 -q 2 -u 4 --window 1MiB --fault drop:rate=0.01 --pcap ";

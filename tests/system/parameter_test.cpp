@@ -17,6 +17,13 @@ constexpr auto kLoads = std::to_array<std::pair<std::string_view, std::string_vi
     {"nic.ats", "write_bw -s 80KiB -n 4 --set nic.ats.enabled=true --set nic.ats.entries=16"},
     {"nic.contexts",
      "write_bw -s 64 -n 10 -q 48 --threads 8 --random-qp --set nic.contexts.qps=16 --set nic.contexts.regions=8"},
+    {"nic.firmware", "write_bw -n 2 --firmware shipped"},
+    {"nic.firmware.checks", "boot --firmware careless.elf --set nic.firmware.checks=warn"},
+    {"nic.reset_time", "boot --fault reset:node=0,kind=power,time=1us"},
+    {"nic.ernic", "read_bw -b -s 256KiB -n 2 -q 8 --memory card --set nic.model=ernic"},
+    {"nic.udp", "nanet -n 20 -s 4000 --rate 50Gbps"},
+    {"host.copy", "nanet -n 20"},
+    {"host.walk", "write_lat -n 5 --set nic.tlb.miss_handler=host"},
     {"nic.coalescer", "write_lat -n 10 --set nic.coalescer.size=256"},
     {"nic.data_cache", "write_bw -s 256 -n 100 --window 8KiB -t 1 --set nic.data_cache.size=4KiB"},
     {"nic.dma", "dma_read_write_bw -s 4KiB -n 10 --set nic.dma.interface_width=256"},
@@ -53,10 +60,12 @@ Outcome behaviour(std::string_view load, const std::string& setting) {
 
 // Each is set to both ends of its range, or to each of its choices.
 TEST_CASE("Every parameter takes effect", "[slow]") {
+  build_firmware("int main(void) { nic_write(SYSTEM_CLOCK, 0); return 0; }", "careless");
   std::map<std::string_view, std::string> usual;
   const auto has_effect = [&](const std::string& key, const std::vector<std::string>& values) {
-    // The effect of these two is to end a run.
-    const bool may_fail = key == "pcie.completion_timeout" || key == "gpu.bar_size";
+    // The effect of these is to end a run.
+    const bool may_fail = key == "pcie.completion_timeout" || key == "gpu.bar_size" || key == "nic.firmware.checks" ||
+                          key == "nic.firmware.stall_time" || key == "nic.ernic.qps" || key == "nic.udp.buffer";
     for (const auto& [prefix, load] : kLoads) {
       for (std::size_t i = 0; key.starts_with(prefix) && i < values.size(); ++i) {
         std::string& before = usual[load];
@@ -75,7 +84,7 @@ TEST_CASE("Every parameter takes effect", "[slow]") {
       allowed.replace(dots, 2, "|");
     }
     // Most of this range is more than the memory carries.
-    allowed = key.ends_with("memory.background") ? "300Gbps" : allowed;
+    allowed = key.ends_with("memory.background") ? "100Gbps" : allowed;
     INFO(key);
     // There is one choice of nodes.
     CHECK((key == "nodes" || has_effect(key, sim::split(allowed, '|'))));

@@ -75,17 +75,18 @@ TEST_CASE("The model stays as near to the hardware as the docs say", "[slow]") {
   const Outcome outcome = shell("nicsim validate --json --docs validation.md");
   REQUIRE(outcome.status == 0);
   const std::vector<Point> points = points_of(outcome);
-  // The rows of the twelve published tables; those of StRoM have two figures each, and those of FpgaNIC four.
+  // The rows of the fourteen published tables; those of StRoM have two figures each, and those of FpgaNIC four.
   CHECK(points.size() + outcome.size("/left_out") ==
-        6 + 13 + 6 + 46 + 23 + 48 + 52 + 40 + 48 + (2 * (5 + 15)) + (4 * 10));
+        6 + 13 + 6 + 46 + 23 + 48 + 52 + 40 + 48 + (2 * (5 + 15)) + (4 * 10) + 46 + 2);
   CHECK(4 * std::ranges::count(points, true, &Point::is_fitted) <= std::ssize(points));
   check_errors(points, false);
   check_errors(points, true);
   for (const Point& point : points) {
     INFO(point.name);
-    CHECK(std::abs(point.error_percent) <= (point.name.starts_with("cx5_latency") ? 5
-                                            : point.name.starts_with("cx5_qp")    ? 15
-                                                                                  : 50));
+    CHECK(std::abs(point.error_percent) <= (point.name.starts_with("cx5_latency") || point.name.starts_with("cmac_udp")
+                                                ? 5
+                                            : point.name.starts_with("cx5_qp") ? 15
+                                                                               : 50));
   }
   CHECK(regressions(points, read_file(kSource / "traces/validation/accepted_errors.txt")) ==
         std::vector<std::string>());
@@ -147,13 +148,16 @@ TEST_CASE("roce400 fills its link, into host and GPU memory") {
 }
 
 TEST_CASE("Every shipped platform labels its values, and survives a change of link, bus or memory") {
-  for (const char* platform : {"roce100", "roce400", "cx5", "pciebench", "strom"}) {
+  for (const char* platform : {"roce100", "roce400", "cx5", "pciebench", "strom", "apenet", "ernic", "u280"}) {
     INFO(platform);
     CHECK(shell(fmt::format("nicsim describe {} | awk '$3 == \"set\"'", platform)).out.empty());
     for (const char* change :
          {"--set link.rate=10Gbps", "--set link.rate=800Gbps", "--set pcie.gen=2 --set pcie.lanes=1",
           "--set pcie.gen=5 --set pcie.lanes=16", "--memory gpu"}) {
       for (const char* workload : {"send_bw -b -n 12", "read_bw -n 12", "dma_read_write_bw -s 64KiB -n 10"}) {
+        if (std::string_view(platform) == "ernic" && *workload == 's' && std::string_view(change) == "--memory gpu") {
+          continue;
+        }
         const Outcome outcome = run_on(platform, fmt::format("{} --verify {}", workload, change));
         CHECK(outcome.err.empty());
         CHECK(outcome.total("resent_packets") == 0);

@@ -83,11 +83,6 @@ std::uint64_t calculate(Op op, std::uint32_t a, std::uint32_t b) {
   }
 }
 
-bool is_taken(unsigned funct3, std::uint32_t a, std::uint32_t b) {
-  const bool holds = funct3 < 2 ? a == b : funct3 < 6 ? with_sign(a) < with_sign(b) : a < b;
-  return holds == (funct3 % 2 == 0);
-}
-
 std::uint32_t half_of(std::uint64_t counter, unsigned csr) {
   return static_cast<std::uint32_t>((csr & kHigh) != 0 ? counter >> 32U : counter);
 }
@@ -103,6 +98,13 @@ void Hart::retire(unsigned rd, std::uint32_t value, std::uint32_t next_pc) {
   x[0] = 0;
   pc = next_pc;
   ++retired;
+}
+
+bool Hart::takes(const Instruction& branch) const {
+  const std::uint32_t a = x[branch.rs1];
+  const std::uint32_t b = x[branch.rs2];
+  const bool holds = branch.variant < 2 ? a == b : branch.variant < 6 ? with_sign(a) < with_sign(b) : a < b;
+  return holds == (branch.variant % 2 == 0);
 }
 
 std::optional<Exception> Hart::execute(const Instruction& instruction) {
@@ -121,7 +123,7 @@ std::optional<Exception> Hart::execute(const Instruction& instruction) {
       retire(instruction.rd, next, (a + instruction.immediate) & ~1U);
       break;
     case Op::branch:
-      retire(0, 0, is_taken(instruction.variant, a, b) ? relative : next);
+      retire(0, 0, takes(instruction) ? relative : next);
       break;
     case Op::fence:
       retire(0, 0, next);

@@ -36,6 +36,7 @@ struct Hart {
   /// Carries out any instruction but a load, a store, `wfi` or a custom one, or gives its exception.
   std::optional<Exception> execute(const Instruction& instruction);
 
+  [[nodiscard]] bool takes(const Instruction& branch) const;
   [[nodiscard]] std::uint32_t address_of(const Instruction& access) const { return x[access.rs1] + access.immediate; }
   /// Ends one of those other instructions, with the value for its rd. That of a load is extended.
   void finish(const Instruction& instruction, std::uint32_t value);
