@@ -26,8 +26,8 @@ static void remember(uint32_t level, uint64_t address, uint64_t page) {
 static uint64_t read_entry(uint32_t level, uint64_t page) {
   const uint32_t index = (uint32_t)(page >> level * TLB_TABLE_INDEX_BITS) % (1u << TLB_TABLE_INDEX_BITS);
   uint64_t entry = 0;
-  for (int attempt = 0;
-       attempt < ATTEMPTS && !nic_dma(tables[level].address + index * sizeof entry, &entry, sizeof entry, 0);
+  const uint32_t offset = index * sizeof entry;
+  for (int attempt = 0; attempt < ATTEMPTS && !nic_dma(tables[level].address + offset, &entry, sizeof entry, 0);
        ++attempt) {
   }
   return entry;
