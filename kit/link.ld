@@ -7,6 +7,14 @@ SECTIONS {
   . = 0x80000000;
   .text : { KEEP(*(.text.start)) *(.text .text.*) }
   .rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
+  .init_array : ALIGN(4) {
+    __init_array_start = .;
+    KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*)))
+    KEEP(*(.init_array))
+    __init_array_end = .;
+  }
+  .tdata : { *(.tdata .tdata.* .tbss .tbss.*) }
+  ASSERT(SIZEOF(.tdata) == 0, "firmware has one thread; leave out _Thread_local")
   .data : {
     *(.data .data.*)
     __global_pointer$ = . + 0x800;

@@ -8,6 +8,10 @@
 
 #include "nicsim_registers.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* Reports and the debugger then name the caller. */
 #define NIC_INLINE __attribute__((always_inline, artificial)) static inline
 
@@ -67,7 +71,7 @@ void nic_sleep_us(uint32_t duration_us);
 
 __attribute__((noreturn)) void nic_exit(int status);
 
-/* ---- The console. printf knows %c, %s, %p, %d, %i, %u and %x, with l, ll, z, a width and a leading 0. */
+/* ---- The console. printf is C's, but prints ? for a floating-point number, and has no %n. */
 
 int putchar(int character);
 int puts(const char* line);
@@ -139,3 +143,7 @@ bool nic_on_packet(const struct nic_packet* packet);
 uint32_t nic_on_command(uint32_t command);
 /* For the lines of your own blocks, from 0 to 7. */
 void nic_on_user_interrupt(uint32_t line);
+
+#ifdef __cplusplus
+}
+#endif

@@ -47,6 +47,7 @@ Nic::Nic(const sc_core::sc_module_name& name, const sim::Scope& node, const Node
       control("control", scope_, sim::Clock(config.nic.clock), config.nic.doorbell_cycles, config.reset_time,
               {[this](ResetCause cause) { begin_reset(cause); }, [this] { return is_quiet(); },
                [this](ResetCause cause) { end_reset(cause); }}) {
+  endpoint.await_enumeration();
   endpoint.completer.socket.bind(bar_.in);
   add_to_bar("ENGINE", reg::kEngineRange, engine.registers);
   add_to_bar("TLB", reg::kTlbRange, tlb.registers());

@@ -2,6 +2,7 @@
 
     /* gp is not set yet, and the debug information must keep the right lengths. */
     .option norelax
+    .cfi_sections .debug_frame
 
     .section .text.start, "ax"
     .globl _start
@@ -25,6 +26,14 @@ _start:
     addi t1, t1, 4
 2:  bltu t1, t2, 1b
 
+    la s0, __init_array_start
+    la s1, __init_array_end
+    j 4f
+3:  lw t1, (s0)
+    jalr t1
+    addi s0, s0, 4
+4:  bltu s0, s1, 3b
+
     call main
     tail nic_exit
     .cfi_endproc
@@ -34,6 +43,7 @@ _start:
     .set offset, 0
     .irp register, ra, t0, t1, t2, t3, t4, t5, t6, a0, a1, a2, a3, a4, a5, a6, a7
     \instruction \register, offset(sp)
+    .cfi_rel_offset \register, offset
     .set offset, offset + 4
     .endr
     .endm
@@ -42,11 +52,20 @@ _start:
     .balign 4
     .type trap_entry, @function
 trap_entry:
-    addi sp, sp, -64
+    .cfi_startproc
+    .cfi_signal_frame
+    .cfi_return_column 64
+    addi sp, sp, -80
+    .cfi_def_cfa_offset 80
     each_unsaved_register sw
+    /* With this copy, GDB finds its way back to where the trap struck. */
+    csrr a0, mepc
+    sw a0, 64(sp)
+    .cfi_rel_offset 64, 64
     csrr a0, mcause
     call nic_trap
     each_unsaved_register lw
-    addi sp, sp, 64
+    addi sp, sp, 80
     mret
+    .cfi_endproc
     .size trap_entry, . - trap_entry

@@ -132,6 +132,10 @@ roce::PacketWatcher::Verdict Core::on_parsed(const proto::Packet& packet) {
     reporter_.log_packet(is_for_us ? reg::Syndrome::unknown_qp : reg::Syndrome::wrong_mac, packet.frame);
     return Verdict::drop;
   }
+  if (!qp.is_in_partition(packet.transport.partition_key)) {
+    reporter_.log_packet(reg::Syndrome::wrong_partition, packet.frame);
+    return Verdict::drop;
+  }
   check_support(packet);
   const proto::OpcodeInfo& opcode = packet.opcode();
   const proto::Aeth& aeth = packet.transport.aeth;

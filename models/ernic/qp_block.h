@@ -46,6 +46,9 @@ class QpBlock {
 
   void complete(const proto::Completion& completion, sim::Subject subject);
   void turn_fatal(proto::Status code);
+  [[nodiscard]] bool is_in_partition(std::uint16_t key) const {
+    return ((qp_.connection.qp.attributes.partition_key ^ key) & 0x7FFF) == 0;
+  }
 
   std::uint8_t last_syndrome = 0;
 
@@ -55,7 +58,7 @@ class QpBlock {
     sim::Ring<proto::SendWork> decoded;
     /// The value of SQPI, and whether software lets it wrap at the depth.
     std::uint32_t index = 0;
-    bool wraps_at_depth = false;
+    bool wraps_at_depth = false, wraps_to_zero = false;
     /// Counts whose remainder by the depth is a slot.
     std::uint32_t posted = 0, completed = 0;
     std::uint32_t decoded_count = 0, taken_count = 0;

@@ -34,17 +34,18 @@ std::optional<Operation> operation_of(reg::Opcode opcode) {
 
 // An index may run freely over 16 bits, or wrap at the depth, to 1 or to 0.
 void QpBlock::on_send_doorbell(std::uint32_t index) {
-  const std::uint32_t before = std::exchange(send_.index, index);
+  const std::uint32_t before = send_.index;
   const std::uint32_t depth = send_depth();
   if (!is_enabled()) {
     if (index != 0) {
       warn_once("SQPI was written before the QP was enabled in QPCONF and XRNICCONF, so no WQE is fetched");
     }
+    send_.index = index == 0 ? 0 : before;
     return;
   }
   const bool has_wrapped = index < before && (before < depth || (before == depth && index > 0));
   const std::uint32_t count = (index - before + (has_wrapped ? depth : 0)) & 0xFFFFU;
-  send_.wraps_at_depth = send_.wraps_at_depth || has_wrapped;
+
   if (send_.incomplete + count > depth) {
     warn_once(fmt::format("SQPI went from {} to {}, which overflows a send queue of {}, and the QP turned fatal",
                           before, index, depth));
@@ -52,6 +53,9 @@ void QpBlock::on_send_doorbell(std::uint32_t index) {
     turn_fatal(proto::Status::local_qp_operation_error);
     return;
   }
+  send_.index = index;
+  send_.wraps_at_depth = send_.wraps_at_depth || has_wrapped;
+  send_.wraps_to_zero = send_.wraps_to_zero || (has_wrapped && index == 0);
   if (count == 0) {
     return;
   }
@@ -68,7 +72,8 @@ void QpBlock::on_send_doorbell(std::uint32_t index) {
 
 /// What SQPI was, so many WQEs ago.
 std::uint32_t QpBlock::index_before(std::uint32_t wqes) const {
-  return (send_.index - wqes + (send_.wraps_at_depth && wqes > 0 && wqes >= send_.index ? send_depth() : 0)) & 0xFFFFU;
+  const bool is_of_last_lap = send_.wraps_at_depth && wqes > 0 && wqes >= send_.index + (send_.wraps_to_zero ? 1 : 0);
+  return (send_.index - wqes + (is_of_last_lap ? send_depth() : 0)) & 0xFFFFU;
 }
 
 proto::SendWork QpBlock::work_of(const reg::Wqe& wqe) {

@@ -114,6 +114,14 @@ void GdbServer::stop_for(const std::string& failure) {
   stop("S06");
 }
 
+bool GdbServer::stop_at_ebreak() {
+  const bool is_attached = link_.is_connected();
+  if (is_attached) {
+    stop("S05");
+  }
+  return is_attached;
+}
+
 void GdbServer::on_end(bool has_succeeded) {
   link_.send(has_succeeded ? "W00" : "W01");
   link_.await_acknowledgement();

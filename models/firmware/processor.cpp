@@ -16,6 +16,7 @@ using sim::Cycles;
 
 constexpr Cycles kSynchroniserCycles{2};
 constexpr std::size_t kMostWarnings = 100;
+constexpr std::uint8_t kStackPointer = 2;
 constexpr std::uint32_t kTimerPending = 1U << static_cast<unsigned>(Interrupt::timer);
 
 /// By the calling convention, ra and t0 hold return addresses.
@@ -25,7 +26,11 @@ bool is_link(std::uint8_t reg) { return reg == 1 || reg == 5; }
 
 Processor::Processor(const sim::Scope& scope, const Config& config, const riscv::Image& image, LocalMemory& memory,
                      BusMaster& bus, PageWalkUnit* page_walks)
-    : scope_(scope), config_(config), image_(image), memory_(memory), bus_(bus), page_walks_(page_walks) {}
+    : scope_(scope), config_(config), image_(image), memory_(memory), bus_(bus), page_walks_(page_walks) {
+  for (const riscv::Image::Segment& segment : image.segments) {
+    image_end_ = std::max(image_end_, segment.range.base + segment.range.size_B);
+  }
+}
 
 void Processor::start(sim::Random& random) {
   hart_ = {};
@@ -33,7 +38,7 @@ void Processor::start(sim::Random& random) {
   hart_.pc = image_.entry;
   cycle_ = clock_.cycle_at(scope_.now());
   hart_.cycle_offset = -static_cast<std::uint64_t>(cycle_.count);
-  timer_compare_ = proto::system_registers::kTimerCompare.reset;
+
   loaded_register_ = 0;
   state_ = State::running;
   awake_.set(scope_.now(), 1);
@@ -70,13 +75,19 @@ bool Processor::wake_up() {
     hart_.mip |= interrupts_.pop();
   }
   const auto last_cycle = static_cast<std::uint64_t>(clock_.cycle_at(sim::kLongestRun).count);
-  const bool has_alarm = (hart_.mie & kTimerPending) != 0 && timer_compare_ < last_cycle && !is_halted();
+  const bool has_alarm = (hart_.mie & kTimerPending) != 0 && *timer_compare < last_cycle && !is_halted();
   if ((hart_.mip & hart_.mie & ~kTimerPending) == 0 &&
-      !(has_alarm && process_.reached(clock_.time_of({static_cast<std::int64_t>(timer_compare_)})))) {
+      !(has_alarm && process_.reached(clock_.time_of({static_cast<std::int64_t>(*timer_compare)})))) {
     return false;
   }
   state_ = State::running;
-  cycle_ = std::max(cycle_, clock_.cycle_at(scope_.now()));
+  const Cycles slept{std::max<std::int64_t>(0, clock_.cycle_at(scope_.now()).count - cycle_.count)};
+  if (counts_as_load_) {
+    // The work that it had when it fell asleep has waited too.
+    spend(hart_.pc - 4, 0, slept);
+  } else {
+    cycle_ = cycle_ + slept;
+  }
   awake_.set(scope_.now(), 1);
   if (debugger_) {
     debugger_->on_wake();
@@ -86,7 +97,7 @@ bool Processor::wake_up() {
 
 void Processor::step() {
   hart_.time = static_cast<std::uint64_t>(cycle_.count);
-  hart_.mip = (hart_.mip & ~kTimerPending) | (hart_.time >= timer_compare_ ? kTimerPending : 0);
+  hart_.mip = (hart_.mip & ~kTimerPending) | (hart_.time >= *timer_compare ? kTimerPending : 0);
   counts_as_load_ = has_work;
   if (const std::optional cause = hart_.due_interrupt()) {
     trap(*cause, 0);
@@ -114,6 +125,7 @@ std::optional<std::uint32_t> Processor::fetch() {
 
 void Processor::execute(std::uint32_t bits) {
   const riscv::Instruction& next = instruction_ = riscv::decode(bits);
+  const std::uint32_t stack_before = hart_.x[kStackPointer];
   const std::uint32_t pc = hart_.pc;
   interlock_ = loaded_register_ != 0 && (next.rs1 == loaded_register_ || next.rs2 == loaded_register_)
                    ? config_.load_cycles
@@ -132,20 +144,48 @@ void Processor::execute(std::uint32_t bits) {
       trap(Exception::illegal_instruction, bits);
     }
   } else if (const std::optional exception = hart_.execute(next)) {
-    trap(*exception, exception == Exception::illegal_instruction ? bits : 0);
+    take_exception(*exception, bits);
   } else {
-    const bool jumps = next.op == Op::jal || next.op == Op::jalr || next.op == Op::mret;
-    end_instruction(pc, jumps || (next.op == Op::branch && hart_.takes(next)) ? config_.jump_cycles
-                        : next.op >= Op::mul && next.op < Op::div             ? config_.multiply_cycles
-                        : next.op >= Op::div && next.op <= Op::remu           ? config_.divide_cycles
-                                                                              : Cycles{});
-    if (jumps && is_link(next.rd)) {
-      profiler_.on_call(hart_.pc);
-    } else if (next.op == Op::mret || (jumps && is_link(next.rs1))) {
-      profiler_.on_return();
-    } else if (jumps) {
-      profiler_.on_jump(hart_.pc);
-    }
+    check_stack(stack_before);
+    end_computation(pc);
+  }
+}
+
+void Processor::end_computation(std::uint32_t pc) {
+  const riscv::Instruction& next = instruction_;
+  const bool jumps = next.op == Op::jal || next.op == Op::jalr || next.op == Op::mret;
+  end_instruction(pc, jumps || (next.op == Op::branch && hart_.takes(next)) ? config_.jump_cycles
+                      : next.op >= Op::mul && next.op < Op::div             ? config_.multiply_cycles
+                      : next.op >= Op::div && next.op <= Op::remu           ? config_.divide_cycles
+                                                                            : Cycles{});
+  if (jumps && is_link(next.rd)) {
+    profiler_.on_call(hart_.pc);
+  } else if (next.op == Op::mret || (jumps && is_link(next.rs1))) {
+    profiler_.on_return();
+  } else if (jumps) {
+    profiler_.on_jump(hart_.pc);
+  }
+}
+
+void Processor::take_exception(Exception exception, std::uint32_t bits) {
+  const std::uint32_t pc = hart_.pc;
+  if (exception != Exception::breakpoint || !debugger_ || !debugger_->stop_at_ebreak()) {
+    trap(exception, exception == Exception::illegal_instruction ? bits : 0);
+  } else if (hart_.pc == pc) {
+    hart_.finish(instruction_, 0);
+    end_instruction(pc, {});
+  }
+}
+
+// A program may also keep stacks among its variables, but does not get there by growing one.
+void Processor::check_stack(std::uint32_t before) {
+  const std::uint32_t after = hart_.x[kStackPointer];
+  if (after < image_end_ && before >= image_end_ && instruction_.rs1 == kStackPointer &&
+      memory_.range().contains(before - 1)) [[unlikely]] {
+    report(
+        fmt::format("let its stack grow to {:#x}, into the program and its variables, which end at {:#x}; raise "
+                    "nic.firmware.memory",
+                    after, image_end_));
   }
 }
 

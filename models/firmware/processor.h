@@ -20,6 +20,9 @@ class Processor {
 
   /// If this is set, the processor's time counts as its load.
   bool has_work = false;
+  /// The register, whose halves each take effect at once.
+  const std::uint64_t* timer_compare = nullptr;
+  sim::Load& load() { return load_; }
 
   /// Begins at the entry point, with registers that hold anything.
   void start(sim::Random& random);
@@ -30,7 +33,7 @@ class Processor {
   [[nodiscard]] bool is_stopped() const { return state_ == State::stopped; }
 
   void raise(proto::system_registers::Interrupt line);
-  void set_timer_compare(std::uint64_t cycle) { timer_compare_ = cycle; }
+
   /// A fault: the next word that it loads from local memory has wrong bits.
   void damage_next_load(unsigned bits) { bits_to_flip_ = bits; }
 
@@ -55,6 +58,9 @@ class Processor {
   void step();
   std::optional<std::uint32_t> fetch();
   void execute(std::uint32_t bits);
+  void end_computation(std::uint32_t pc);
+  void take_exception(riscv::Exception exception, std::uint32_t bits);
+  void check_stack(std::uint32_t before);
   void access_memory();
   BusMaster::Reply await_reply(sim::Cycles way_back);
   void end_with_reply();
@@ -81,7 +87,7 @@ class Processor {
   std::optional<std::uint64_t> reply_;
   sim::Cycles reply_cycle_;
   bool counts_as_load_ = false;
-  std::uint64_t timer_compare_ = ~std::uint64_t{0};
+  std::uint64_t image_end_ = 0;
   sim::Time halted_at_ = sim::kNever;
   unsigned bits_to_flip_ = 0;
   std::set<std::uint32_t> warned_at_;
@@ -89,7 +95,7 @@ class Processor {
   std::optional<GdbServer> debugger_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<std::uint32_t> interrupts_{process_};
-  sim::Load& load_ = scope_.rate("work", "nic.firmware.clock nic.tlb.entries nic.tlb.miss_handler --mtu");
+  sim::Load& load_ = scope_.rate("work", "nic.firmware.clock");
   sim::Gauge awake_ = scope_.state("awake");
   sim::Counter instructions_ =
       scope_.counter("instructions", "instructions", "Instructions that the NIC's processor retired");

@@ -26,11 +26,18 @@ std::size_t Profiler::index_of(std::uint32_t pc) const {
 
 void Profiler::enter(std::size_t function, bool is_tail_call) {
   // Code that switches stacks or never returns must not grow this without end.
-  constexpr std::size_t kDeepest = 4096;
-  if (stack_.size() == kDeepest) {
-    leave_all();
-  }
+  constexpr std::size_t kDeepest = 1U << 16U;
   ++functions_[function].counts.calls;
+  if (stack_.size() == kDeepest) {
+    unrecorded_calls_ += is_tail_call ? 0 : 1;
+    return;
+  }
+  // Functions that jump to one another, as a state machine's do, take each other's place.
+  if (is_tail_call && functions_[function].depth > 0) {
+    while (!stack_.empty() && stack_.back().is_tail_call) {
+      leave();
+    }
+  }
   ++functions_[function].depth;
   stack_.push_back({function, cycles_, is_tail_call});
 }
@@ -42,6 +49,7 @@ void Profiler::leave() {
 }
 
 void Profiler::leave_all() {
+  unrecorded_calls_ = 0;
   while (!stack_.empty()) {
     leave();
   }
@@ -56,6 +64,10 @@ void Profiler::on_jump(std::uint32_t target) {
 }
 
 void Profiler::on_return() {
+  if (unrecorded_calls_ > 0) {
+    --unrecorded_calls_;
+    return;
+  }
   for (bool is_tail_call = true; is_tail_call && !stack_.empty(); leave()) {
     is_tail_call = stack_.back().is_tail_call;
   }

@@ -59,6 +59,7 @@ class Profiler {
   /// In order of address. The first stands for all code that has no name.
   std::vector<Function> functions_;
   std::vector<Frame> stack_;
+  std::uint64_t unrecorded_calls_ = 0;
   std::size_t current_ = 0;
   std::uint64_t cycles_ = 0;
 };

@@ -44,6 +44,8 @@ Subsystem::Subsystem(const sc_core::sc_module_name& name, const sim::Scope& its_
   memory_.on_ecc_error = [this](std::uint32_t address, bool is_corrected) {
     system_.on_ecc_error(address, is_corrected);
   };
+  processor_.load().relief += straps.serves_misses ? " nic.tlb.entries nic.tlb.miss_handler" : "";
+  processor_.load().relief += straps.sees_packets ? " nic.firmware.sees_packets --mtu" : "";
   bus_.socket.bind(router_.in);
   bus_.check = [this](const BusMaster::Access& access) { check(access); };
   if (setup_.log) {
@@ -109,7 +111,10 @@ void Subsystem::interrupt(unsigned line) {
 void Subsystem::raise(Line line) {
   bool is_lost = false;
   for (Loss& loss : losses_) {
-    is_lost = (loss.line.value_or(line) == line && loss.left > 0 && --loss.left == 0) || is_lost;
+    if (loss.line.value_or(line) == line && loss.left > 0) {
+      --loss.left;
+      is_lost = is_lost || loss.left == 0;
+    }
   }
   if (is_lost) {
     ++lost_interrupts_;
@@ -157,10 +162,12 @@ void Subsystem::check_for_stall() {
   const sim::Time since = waiting_since_.at(work);
   if (since != sim::kNever && !processor_.is_halted() && stall_watch_.reached(since + config_.stall_time)) {
     processor_.fail(fmt::format(
-        "it has stalled: {} has waited for {}, and the firmware {}. If it needs so long, raise nic.firmware.stall_time",
+        "it has stalled: {} has waited for {}, and the firmware {}{}",
         work == 0 && setup_.is_alone ? "the boot workload" : kWorkNames.at(work),
         sim::format_quantity(static_cast<std::uint64_t>(config_.stall_time.count()), sim::Dimension::time),
-        processor_.activity()));
+        processor_.activity(),
+        processor_.is_stopped() || has_warned_of_watchdog_ ? ""
+                                                           : ". If it needs so long, raise nic.firmware.stall_time"));
   }
 }
 

@@ -25,7 +25,8 @@ SystemBlock::SystemBlock(const sim::Scope& scope, const Config& config, std::uin
   registers.add_read_only(system_reg::kMemorySize, [size_B = config.memory_B] { return size_B; });
   registers.add_read_only(system_reg::kClock, [hz = config.clock.hz] { return hz / 1000; });
   registers.add_read_only(system_reg::kStraps, [straps] { return straps; });
-  registers.add(system_reg::kTimerCompare, [this](std::uint64_t cycle) { processor_.set_timer_compare(cycle); });
+  registers.add(system_reg::kTimerCompare);
+  processor.timer_compare = &registers[system_reg::kTimerCompare];
   registers.add(system_reg::kWatchdogCycles);
   for (const sim::RegisterSpec& spec : {system_reg::kWatchdogEnable, system_reg::kWatchdogKick}) {
     registers.add(spec, [this](std::uint64_t /*value*/) { restart_watchdog(); });

@@ -155,6 +155,16 @@ void Processor::work(Time duration, sim::Activity activity) {
   sleep(duration);
 }
 
+void Processor::copy(std::uint64_t length_B) {
+  if (core_->copying == nullptr) {
+    core_->copying = &scope_.rate(fmt::format("copies{}", core_->index), "host.copy_bandwidth --threads");
+    core_->copying->is_core = true;
+    core_->busy.overhead = core_->copying;
+  }
+  core_->copying->time += config_.costs.copy(length_B);
+  work(config_.costs.copy(length_B), sim::Activity::completion);
+}
+
 void Processor::count_as_work(Time duration, sim::Activity activity) {
   core_->busy.time += duration;
   scope_.spans().add(activity, subject(), now() - duration, now());

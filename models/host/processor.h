@@ -36,6 +36,7 @@ class Processor : public sc_core::sc_module, public software::Cpu {
   void sleep(sim::Time duration) override;
   void set_subject(sim::Subject subject) override { core_->subject = subject; }
   void work(sim::Time duration, sim::Activity activity) override;
+  void copy(std::uint64_t length_B) override;
   void count_as_work(sim::Time duration, sim::Activity activity) override;
   void write_register(sim::BusAddress address, std::uint64_t value, std::uint32_t size_B, bool is_traced) override;
   void write_combined(sim::BusAddress address, std::span<const std::uint8_t> line) override {
@@ -63,6 +64,8 @@ class Processor : public sc_core::sc_module, public software::Cpu {
     unsigned index;
     sim::CreditPool<> write_buffers;
     sim::Load& busy;
+    /// The part of that which went into copies, once there has been one.
+    sim::Load* copying = nullptr;
     /// Empty while the core is free.
     Thread thread;
     bool is_daemon = false;

@@ -24,6 +24,11 @@ class ConfigSpace {
   [[nodiscard]] bool leads_to(Bus bus) const {
     return bus != Bus::root && bus >= secondary_bus() && bus <= static_cast<Bus>(buses_ >> 16U);
   }
+  static bool enables_bus_master(const TlpTrain& train) {
+    return train.kind == TlpKind::config_write &&
+           train.address.value % sim::kPage_B == proto::config_space::kCommand.offset &&
+           (*train.data & proto::config_space::kBusMaster) != 0;
+  }
   /// The BAR or the bridge's window, once memory space is on.
   [[nodiscard]] sim::AddressRange range() const { return range_; }
 

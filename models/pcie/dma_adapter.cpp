@@ -155,9 +155,10 @@ bool DmaAdapter::issue(Engine& engine, sim::Timed<DmaJob>& timed, std::uint32_t 
 /// A job is taken only once the engine is free for it, so that a reset finds the same jobs begun with and without
 /// shortcuts.
 bool DmaAdapter::take_job(Engine& engine) {
-  while (engine.process.reached(std::max(engine.jobs.next_arrival(), engine.path.free_at()))) {
+  while (engine.process.reached(std::max({engine.jobs.next_arrival(), engine.path.free_at(), bus_master_at_}))) {
     if (!is_in_reset) {
       engine.current = engine.jobs.pop_timed();
+      engine.current->at = std::max(engine.current->at, bus_master_at_);
       return true;
     }
     host.reply(clock_.edge_after(engine.process.now(), {1}),
@@ -210,6 +211,11 @@ void DmaAdapter::Engine::give(std::int64_t amount, Time at) {
 void DmaAdapter::on_received(TlpTrain& train) {
   if (train.kind != TlpKind::completion) {
     train.times.delay(clock_.time_of(rx_cycles_));
+    if (bus_master_at_ == sim::kNever && ConfigSpace::enables_bus_master(train)) [[unlikely]] {
+      bus_master_at_ = clock_.edge_after(train.times.front(), {1});
+      writer_.process.wake_at(bus_master_at_);
+      reader_.process.wake_at(bus_master_at_);
+    }
     completer.accept(std::move(train));
     return;
   }

@@ -40,6 +40,8 @@ class DmaAdapter : public sc_core::sc_module {
 
   /// While this is set, no further request begins. One that has begun, of a page at most, goes on.
   bool is_in_reset = false;
+  /// No request begins until the host has set Bus Master Enable.
+  void await_enumeration() { bus_master_at_ = sim::kNever; }
 
  private:
   static constexpr std::uint8_t kWriteSource = 1;
@@ -80,6 +82,7 @@ class DmaAdapter : public sc_core::sc_module {
   std::uint32_t max_read_request_B_;
   bool is_relaxed_;
   ConfigSpace config_space_;
+  sim::Time bus_master_at_{};
   std::optional<ControllerInterface> interface_;
   /// Ordered reads pass through the writer's queue, and so stay behind the writes before them.
   Engine writer_;

@@ -34,6 +34,7 @@ UdpSender::UdpSender(const sim::Scope& scope, const Config& config, sim::Registe
 bool UdpSender::send(unsigned channel, proto::ConstBytes payload) {
   proto::Route route;
   const auto frame_B = static_cast<std::uint32_t>(route.length_B() + payload.size());
+  buffer_stall_.set(scope_.now(), frame_B > room_B_);
   if (frame_B > room_B_) {
     return false;
   }

@@ -110,12 +110,16 @@ void take_completions(Thread& thread, Cq& cq, std::uint32_t most) {
   Process& process = thread.process;
   const software::Machine& machine = process.kernel.host.machine;
   const std::scoped_lock lock(*cq.polling);
-  for (std::uint32_t taken = 0; taken < most && cq.has_entry();) {
+  // A driver that copies returns after one copy, or what came meanwhile would seem to have come at once.
+  bool has_copied = false;
+  for (std::uint32_t taken = 0; taken < most && (taken == 0 || !has_copied) && cq.has_entry();) {
     if (taken > 0) {
       machine.cpu.sleep(machine.costs.poll);
     }
     machine.cpu.count_as_work(machine.costs.poll, sim::Activity::completion);
+    const Time before = machine.cpu.now();
     const proto::Completion completion = cq.take();
+    has_copied = machine.cpu.now() > before;
     const auto found = process.qps_by_number.find({cq.nic, completion.qp});
     if (found == process.qps_by_number.end()) {
       continue;  // its QP has been destroyed

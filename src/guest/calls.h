@@ -109,6 +109,8 @@ struct NicFacts {
   Gid gid{};
   std::uint64_t guid = 0, rate_bps = 0;
   std::uint32_t mtu_B = 0, max_reads = 0;
+  /// Zero unless it is an ERNIC.
+  std::uint32_t ernic_qps = 0;
 };
 
 struct Welcome {

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "guest/descriptors.h"
+#include "proto/device/ernic_registers.h"
 #include "proto/wire/mtu.h"
 
 // libibverbs: devices and their ports.
@@ -38,6 +39,7 @@ int query_device(ibv_context* context, const ibv_query_device_ex_input* /*input*
                               IBV_ODP_SUPPORT_ATOMIC | IBV_ODP_SUPPORT_SRQ_RECV,
                           IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_WRITE,
                           IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV}};
+  attributes.odp_caps = facts_of(context).ernic_qps > 0 ? ibv_odp_caps{} : attributes.odp_caps;
   attributes.device_cap_flags_ex = attributes.orig_attr.device_cap_flags;
   attributes.phys_port_cnt_ex = 1;
   std::memset(into, 0, size_B);
@@ -67,7 +69,7 @@ int query_port(ibv_context* context, std::uint8_t number, ibv_port_attr* into, s
   port.active_mtu = static_cast<ibv_mtu>(proto::mtu_code(facts_of(context).mtu_B));
   port.gid_tbl_len = kGids;
   port.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
-  port.max_msg_sz = kLongestMessage_B;
+  port.max_msg_sz = facts_of(context).ernic_qps > 0 ? proto::ernic::kLongestTransfer_B : kLongestMessage_B;
   port.pkey_tbl_len = port.max_vl_num = 1;
   port.phys_state = kLinkUp;
   port.link_layer = IBV_LINK_LAYER_ETHERNET;
@@ -199,6 +201,14 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* into) {
   device.device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SYS_IMAGE_GUID;
   device.atomic_cap = IBV_ATOMIC_HCA;
   device.max_pkeys = device.phys_port_cnt = 1;
+  if (const auto qps = static_cast<int>(facts_of(context).ernic_qps); qps > 0) {
+    device.max_qp = qps;
+    device.max_res_rd_atom = qps * device.max_qp_rd_atom;
+    device.max_mr = nicsim::proto::ernic::kRegions;
+    device.max_sge = device.max_sge_rd = 1;
+    device.max_srq = device.max_srq_wr = device.max_srq_sge = device.max_ah = 0;
+    device.atomic_cap = IBV_ATOMIC_NONE;
+  }
   return 0;
 }
 

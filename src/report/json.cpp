@@ -83,7 +83,7 @@ json::object profiles_object(const Results& results) {
                                   {"ns_per_call", profile.ns_per_call(function)}};
     }
     profiles[profile.processor] = {
-        {"file", profile.file}, {"awake_cycles", profile.awake_cycles}, {"functions", std::move(functions)}};
+        {"file", profile.file}, {"busy_cycles", profile.busy_cycles}, {"functions", std::move(functions)}};
   }
   return profiles;
 }

@@ -92,7 +92,7 @@ struct Profile {
   std::string processor;
   std::string file;
   sim::Frequency clock;
-  std::uint64_t awake_cycles = 0;
+  std::uint64_t busy_cycles = 0;
   /// Those with the most cycles come first.
   std::vector<Function> functions;
 

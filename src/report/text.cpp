@@ -83,9 +83,9 @@ std::string to_text(const Results& results) {
 std::string profiles_as_text(const Results& results) {
   std::string text;
   for (const Profile& profile : results.profiles) {
-    text += fmt::format("\n{} ran {} at {}. It was awake for {:.1f} % of the run", profile.processor, profile.file,
+    text += fmt::format("\n{} ran {} at {}. It was busy for {:.1f} % of the run", profile.processor, profile.file,
                         sim::format_quantity(profile.clock.hz, sim::Dimension::frequency),
-                        100 * profile.to_ns(profile.awake_cycles) / std::max(1.0, sim::to_ns(results.sim_time)));
+                        100 * profile.to_ns(profile.busy_cycles) / std::max(1.0, sim::to_ns(results.sim_time)));
     if (!results.rows.empty()) {
       const std::map<std::string, double>& busy = results.rows.back().bottleneck.busy;
       const auto load = busy.find(profile.processor + ".work");
@@ -95,7 +95,7 @@ std::string profiles_as_text(const Results& results) {
     for (const Profile::Function& function : profile.functions) {
       table.push_back({function.name, std::to_string(function.calls), std::to_string(function.instructions),
                        std::to_string(function.own_cycles), std::to_string(function.total_cycles),
-                       decimal(100 * profile.to_ns(function.total_cycles) / profile.to_ns(profile.awake_cycles), 1),
+                       decimal(100 * profile.to_ns(function.total_cycles) / profile.to_ns(profile.busy_cycles), 1),
                        decimal(profile.ns_per_call(function), 1)});
     }
     text += "\n" + format_table(table, "lrrrrrr");

@@ -27,6 +27,8 @@ class Cpu {
   virtual void set_subject(sim::Subject subject) = 0;
   /// Like `sleep`, but the processor is busy.
   virtual void work(sim::Time duration, sim::Activity activity) = 0;
+  /// The work of copying received data.
+  virtual void copy(std::uint64_t length_B) = 0;
   /// Counts time that has just passed as work.
   virtual void count_as_work(sim::Time duration, sim::Activity activity) = 0;
 

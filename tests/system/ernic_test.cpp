@@ -70,6 +70,7 @@ TEST_CASE("An ERNIC's doorbell may wrap at the depth or run on, and SENDs fill t
           memory->send_queue[i % DEPTH] = WQE(i, 2, i % 2 ? 16 : 64, 0);
           memory->send_queue[i % DEPTH].rest[0] = 'i';
           SET(0x60338, {0});
+          if (GET(0x60330) != seen) return 4;
           if (nic->wait_for_change(nic, &memory->completion_word, seen) != (seen = {0}) || GET(0x60330) != seen) return 1;
           if (memory->completions[i % DEPTH] != (2 << 16 | i)) return 2;
         }} else {{
@@ -166,6 +167,16 @@ TEST_CASE("Sixteen outstanding requests limit an ERNIC's QP") {
   // The rest of a round trip is about 2 us.
   CHECK(outcome.result("msg_rate_Mpps") == within(0.03, 16 / 22.0));
   CHECK(outcome.text("/results/0/bottleneck") == "node0.nic.ernic.outstanding");
+}
+
+TEST_CASE("An ERNIC's driver keeps to the READs that the peer takes, and its copies are named as the limit") {
+  const double round_trip_us = run_on("ernic", "read_lat -s 4096 -n 20").result("t_avg_us");
+  CHECK(run_on("ernic", "read_bw -s 4096 -n 200 -o 1").result("msg_rate_Mpps") == within(0.1, 1 / round_trip_us));
+  CHECK(run("read_bw -s 4096 -n 300 -o 2 --verify --set node0.nic.model=ernic").total("resent_packets") == 0);
+  CHECK(run_on("ernic", "send_bw -n 400 -r 16").text("/results/0/relieved_by/0") == "host.copy_bandwidth");
+  const std::string facts = shell("nicsim exec ernic --on node0 'ibv_devinfo -v' | tr -d '\\t'").out;
+  CHECK_CONTAINS(facts, "max_qp:31\n");
+  CHECK_CONTAINS(facts, "ATOMIC_NONE");
 }
 
 TEST_CASE("What an ERNIC lacks is refused by name") {

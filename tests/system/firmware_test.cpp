@@ -121,6 +121,57 @@ TEST_CASE("A mistake stops in GDB before it fails the run") {
   }
 }
 
+TEST_CASE("GDB goes on from an ebreak, and finds where a trap struck") {
+  build_firmware(R"c(
+    __attribute__((noinline)) int peek(volatile int* place) { return *place; }
+    int main(void) { __asm__ volatile("ebreak"); return peek((int*)16) + 1; })c");
+  const Outcome outcome = debug("nicsim run roce100 boot --firmware node0=test.elf --gdb 0",
+                                "-ex continue -ex continue -ex backtrace -ex continue test.elf");
+  CHECK_CONTAINS(outcome.out, "SIGTRAP");
+  CHECK_CONTAINS(outcome.out, "peek (place=");
+}
+
+TEST_CASE("Everyday C works: printf, constructors, the timer's halves, and DMA before enumeration") {
+  const std::string formats =
+      R"c(printf("[%08X|%-5d|%#x|%hhu|%hd|%o|%+.3d|%*s|%.2s|%lld|%llx|%c%%|%05d]\n", 0xABCu, 7, 255,
+      (unsigned char)200, (short)-2, 8, 5, 4, "ab", "xyz", -5000000000ll, ~0ull, 'q', -42);)c";
+  write_file("host.c", "#include <stdio.h>\nint main(void) {" + formats + "}");
+  const Outcome outcome = boot_with(R"c(
+    int made;
+    __attribute__((constructor)) void make(void) { made = 42; }
+    int main(void) {
+      uint32_t word;
+      nic_write(SYSTEM_DMA_ENABLE, 1);
+      nic_dma(0x100000, &word, 4, 0);
+      nic_write(SYSTEM_TIMER_COMPARE + 4, 0);
+      nic_write(SYSTEM_TIMER_COMPARE, 5000);
+      NIC_CSR_WRITE(mie, 1u << SYSTEM_INTERRUPT_TIMER);
+      nic_wait_for_interrupt();)c" + formats +
+                                    "return made != 42; }");
+  CHECK(outcome.status == 0);
+  CHECK(outcome.out == "node0: " + shell("cc host.c -o host && ./host").out);
+  CHECK_CONTAINS(
+      boot_with("int deep(volatile int n) { return deep(n + 1) ^ n; } int main(void) { return deep(0); }").err,
+      "from deep) let its stack grow");
+}
+
+TEST_CASE("A profile counts a sleep that holds work up, and follows endless tail calls") {
+  build_firmware("bool nic_on_packet(const struct nic_packet* packet) { nic_sleep_us(10); return packet; }");
+  const Outcome sleepy = run_on("apenet", "write_bw -n 20 --firmware node1=test.elf");
+  CHECK(sleepy.text("/results/0/bottleneck") == "node1.nic.firmware");
+  CHECK(function_figure(sleepy, "nic_on_packet", "ns_per_call") == Approx(10750).margin(750));
+  write_file("tail.c", R"c(
+    void odd(int n);
+    volatile int sink;
+    __attribute__((noinline)) void even(int n) { sink = 0; if (n) odd(n - 1); }
+    __attribute__((noinline)) void odd(int n) { sink = 1; if (n) even(n - 1); }
+    int main(void) { even(100000); return sink; })c");
+  REQUIRE(shell("nicsim-cc -O2 tail.c -o tail.elf").status == 0);
+  const Outcome jumpy = run("boot --firmware node1=tail.elf");
+  CHECK(function_figure(jumpy, "main", "total_cycles") >=
+        function_figure(jumpy, "even", "own_cycles") + function_figure(jumpy, "odd", "own_cycles"));
+}
+
 TEST_CASE("Each mistake of bring-up is reported with its register, its time and its function") {
   const std::string transfer =
       "static uint32_t word; static struct nic_dma_descriptor d = {0, 0x10, &word, 4, SYSTEM_DMA_TO_HOST}; "

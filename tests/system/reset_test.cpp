@@ -82,7 +82,7 @@ class ResetRun {
     host.device.recover();
     landed_B_ = landed_in(buffer);
     // The write buffer, the request that had begun, and what the posted credits of two links let be on its way.
-    sim::ensure(landed_B_ - at_reset_B <= (8 + 4 + 48) * 1024, "a reset let too much through");
+    sim::ensure(landed_B_ - at_reset_B <= (8L + 4 + 48) * 1024, "a reset let too much through");
     sim::ensure(landed_B_ < kFlood_B, "the reset came too late");
     host.cpu.sleep(5ms);
     sim::ensure(landed_in(buffer) == landed_B_, "a DMA landed after the reset");

@@ -145,7 +145,7 @@ TEST_CASE("Random RV32IMC programs leave the same registers and memory as under 
     REQUIRE(built.status == 0);
     const Outcome expected = shell("qemu-riscv32 QEMU.elf");
     REQUIRE(expected.status == 0);
-    REQUIRE(expected.out.size() == 2 * (2048 + 128));
+    REQUIRE(expected.out.size() == 2UL * (2048 + 128));
     const Outcome found = shell(
         "nicsim run roce100 boot --firmware node0=NIC.elf --set nic.firmware.memory=1MiB | sed 's/^node0: //' | tr -d "
         "'\\n'");

@@ -94,7 +94,15 @@ inline constexpr RegisterSpec kResponseErrorsHigh{"RESPERRPKTBAMSB", 0x2'00B4, "
 inline constexpr RegisterSpec kResponseErrorsSize{"RESPERRSZ", 0x2'00B8, "Its size in bytes"};
 
 /// Bits of a syndrome word.
-enum class Syndrome : std::uint8_t { wrong_mac = 0, malformed = 8, wrong_icrc, unknown_qp, wrong_ip, fatal };
+enum class Syndrome : std::uint8_t {
+  wrong_mac = 0,
+  malformed = 8,
+  wrong_icrc,
+  unknown_qp,
+  wrong_ip,
+  fatal,
+  wrong_partition
+};
 
 struct FatalEntry {
   /// An `ibv_wc_status`.

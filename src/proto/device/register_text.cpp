@@ -77,6 +77,7 @@ std::string registers_as_markdown() {
                           spec.enabled_by != nullptr ? fmt::format(". It needs {}", spec.enabled_by->name) : "");
     }
     std::vector<std::string> constants;
+    constants.reserve(block.constants.size());
     for (const RegisterBlock::Constant& constant : block.constants) {
       constants.push_back(fmt::format("`{}` {:#x}", macro_of("", constant.name).substr(1), constant.value));
     }

@@ -65,7 +65,9 @@ struct Straps {
 };
 
 inline constexpr RegisterSpec kTimerCompare{
-    "TIMER_COMPARE", 0x20, "The timer interrupt is pending from this value of the time CSR on", 8, ~std::uint64_t{0}};
+    "TIMER_COMPARE", 0x20,
+    "The timer interrupt is pending from this value of the time CSR on. Each half takes effect at once", 8,
+    ~std::uint64_t{0}};
 inline constexpr RegisterSpec kWatchdogEnable{"WATCHDOG_ENABLE", 0x28, "[0] on: and any write starts the count again"};
 inline constexpr RegisterSpec kWatchdogCycles{"WATCHDOG_CYCLES", 0x2C,
                                               "From the start of the count to a watchdog reset", 4, 0xFFFF'FFFF};

@@ -25,7 +25,8 @@ std::string_view part_of(std::string_view file, std::uint64_t offset_B, std::uin
 template <class Record>
 Record record_of(std::string_view file, std::uint64_t table_B, std::uint64_t index = 0) {
   Record record{};
-  std::memcpy(&record, part_of(file, table_B + (index * sizeof record), sizeof record).data(), sizeof record);
+  const std::string_view bytes = part_of(file, table_B + (index * sizeof record), sizeof record);
+  std::memcpy(&record, bytes.data(), bytes.size());
   return record;
 }
 

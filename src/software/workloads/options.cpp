@@ -192,10 +192,11 @@ void fit_to_ernic(const Limits& limits, Options& options) {
   refuse_if(is_send && options.memory != MemoryKind::host,
             "an ERNIC's driver copies what it receives, so SEND needs --memory host");
   refuse_if(2 * options.regions * options.threads * sides > proto::ernic::kRegions,
-            "an ERNIC has {} regions; lower --regions or --threads", proto::ernic::kRegions);
+            "an ERNIC has {} regions, and each thread has two buffers to register; lower --regions or --threads",
+            proto::ernic::kRegions);
   refuse_if(options.memory == MemoryKind::card &&
-                2 * sides * options.buffer_B() > proto::ernic::kCardMemory.size_B - sim::kGiB / 4,
-            "the buffers do not fit the card's 4GiB; lower -s, -q or --window");
+                options.buffer_B() * 2 * sides > proto::ernic::kCardMemory.size_B - sim::kGiB / 4,
+            "a source and a destination must fit the 3840MiB that the card has for them; lower -s, -q or --window");
   for (const std::uint32_t highest : ends) {
     refuse_if(highest > 0 && sim::divide_up<std::size_t>(options.qps, options.nics.size()) * sides >= highest,
               "this ERNIC has {} QPs for RC; use fewer, or raise nic.ernic.qps", highest - 1);
@@ -329,8 +330,8 @@ Options resolve(std::string_view name, const Request& request, const Limits& lim
   options.mtu_B = static_cast<std::uint32_t>(request.mtu_B.value_or(active_mtu_B));
   refuse_if(options.mtu_B > active_mtu_B, "-m {} needs link.mtu of at least {}, and it is {}", options.mtu_B,
             options.mtu_B + proto::kPathMtuAllowance_B, limits.link_mtu_B);
-  refuse_if(request.outstanding_reads > limits.max_reads, "-o is more than the NIC allows; raise nic.max_reads from {}",
-            limits.max_reads);
+  refuse_if(request.outstanding_reads > limits.max_reads,
+            "-o is more than the NIC allows; raise nic.max_reads from {}, unless it is an ERNIC", limits.max_reads);
   options.outstanding_reads = static_cast<std::uint8_t>(request.outstanding_reads.value_or(limits.max_reads));
   options.timeout = static_cast<std::uint8_t>(request.timeout.value_or(proto::QpAttributes().timeout));
   options.retry_count = static_cast<std::uint8_t>(request.retry_count.value_or(proto::QpAttributes().retry_count));
@@ -379,7 +380,8 @@ Options resolve_udp(const WorkloadInfo& workload, const Request& request, const 
       workload.measures_latency ? ", and at most 10,000,000 datagrams in all" : "");
   refuse_if(request.gpu && request.memory != MemoryKind::gpu, "--gpu needs --memory gpu");
   refuse_if(request.nics.size() > 1, "{} takes one NIC in -d", workload.name);
-  refuse_if(is_readout && (limits.ernic_qps[1] > 0 || options.memory == MemoryKind::card),
+  refuse_if(options.memory == MemoryKind::card, "nanet writes to host or GPU memory; leave out --memory card");
+  refuse_if(is_readout && limits.ernic_qps[1] > 0,
             "nanet writes through the TLB of node1's NIC to host or GPU memory, and an ERNIC has no TLB");
   choose_devices(request, limits, options);
   check_bar(options,
@@ -401,6 +403,11 @@ Options resolve_replay(const RequestTrace& trace, const Request& request, const 
   options.qps = trace.qps;
   Options one = options;
   for (const RequestTrace::Request& traced : trace.requests) {
+    refuse_if(std::ranges::max(limits.ernic_qps) > 0 &&
+                  (traced.verb == Verb::atomic || traced.size_B > proto::ernic::kLongestTransfer_B ||
+                   (traced.verb == Verb::send && traced.size_B == 0)),
+              "request {} of the trace is an atomic, a SEND of 0 B or longer than 8MiB, and an ERNIC has none of these",
+              &traced - trace.requests.data() + 1);
     one.workload.verb = traced.verb;
     one.sizes_B = {traced.size_B};
     fit_to_ernic(limits, one);

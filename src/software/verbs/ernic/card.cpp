@@ -141,7 +141,8 @@ void Card::read_fatal_ring() {
       return;
     }
     driver.machine.host_memory.write(place, proto::bytes_of(reg::FatalEntry{}));
-    if ((fatal[entry.qp] = static_cast<proto::Status>(entry.code)) != proto::Status::flushed) {
+    fatal[entry.qp] = static_cast<proto::Status>(entry.code);
+    if (fatal[entry.qp] != proto::Status::flushed) {
       events.push_back({proto::EventKind::qp_fatal, entry.qp});
     }
   }

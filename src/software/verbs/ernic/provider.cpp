@@ -89,8 +89,8 @@ class ErnicProvider final : public Provider {
       throw sim::RunError("an ERNIC has only RC QPs");
     }
     if (const std::uint32_t highest = card_.driver.info().ernic->highest_qp; next_qp_ > highest) {
-      throw sim::RunError(
-          fmt::format("this ERNIC has {} QPs for RC, and all are in use; raise nic.ernic.qps", highest - 1));
+      throw sim::RunError(fmt::format(
+          "this ERNIC has {} QPs for RC, and its driver uses none twice; raise nic.ernic.qps", highest - 1));
     }
     auto qp = std::make_unique<ernic::SendQueue>(card_, next_qp_++, shape);
     static_cast<JoinedCq&>(shape.send_cq).senders.push_back(qp.get());

@@ -74,7 +74,7 @@ void ReceiveBuffers::grant() {
 
 void ReceiveBuffers::copy_out(const proto::ReceiveRequest& request, std::uint32_t length_B) const {
   const software::Machine& machine = card_.driver.machine;
-  machine.cpu.work(machine.costs.copy(length_B), sim::Activity::completion);
+  machine.cpu.copy(length_B);
   sim::PhysicalAddress from = buffers_.location + (std::uint64_t{next_slot_} * buffer_B_);
   std::array<std::uint8_t, sim::kPage_B> page{};
   for (const proto::Segment& segment : request.segments) {

@@ -99,6 +99,7 @@ bool SendQueue::modify(QpState from, const proto::QpAttributes& attributes) {
                           std::uint32_t{attributes.retry_count} << 8U | attributes.timeout);
   state_ = to;
   mtu_B_ = attributes.mtu_B;
+  max_reads_ = std::max<std::uint32_t>(attributes.max_reads, 1);
   write_config();
   static_cast<void>(card_.registers.read(reg::of_qp(reg::kQpStatus, qp_)));  // until the writes have taken effect
   if (to == QpState::error) {
@@ -107,7 +108,7 @@ bool SendQueue::modify(QpState from, const proto::QpAttributes& attributes) {
     card_.read_fatal_ring();
     card_.fatal.erase(qp_);
     card_.clear_word(qp_, false);
-    set(reg::kSendDoorbell, posted_ = completed_ = 0);
+    set(reg::kSendDoorbell, posted_ = rung_ = completed_ = 0);
     in_flight_.clear();
     has_reported_failure_ = false;
     receives_.restart();
@@ -177,24 +178,38 @@ void SendQueue::write(const proto::SendRequest& request, std::uint32_t index, pr
   }
 }
 
+// The core has no register for the READs in flight, so those that the peer could not take wait for a later doorbell.
 void SendQueue::ring_doorbell(std::size_t /*requests*/) {
-  card_.registers.write(reg::of_qp(reg::kSendDoorbell, qp_), posted_ & 0xFFFFU, true);
+  const std::uint32_t before = std::exchange(rung_, posted_);
+  std::uint32_t reads = 0;
+  for (std::uint32_t i = 0; max_reads_ < reg::kOutstanding && i < in_flight_.size(); ++i) {
+    if (in_flight_[i].operation == Operation::read && ++reads > max_reads_ &&
+        completed_ + i - before <= posted_ - before) {
+      rung_ = completed_ + i;
+      break;
+    }
+  }
+  if (rung_ != before) {
+    card_.registers.write(reg::of_qp(reg::kSendDoorbell, qp_), rung_ & 0xFFFFU, true);
+  }
 }
 
 bool SendQueue::has_news() const {
   const std::uint32_t count = newly_completed();
-  return count > 0 &&
-         (card_.fatal.contains(qp_) || std::any_of(in_flight_.begin(), in_flight_.begin() + count,
-                                                   [](const proto::Completion& one) { return one.signalled; }));
+  return count > 0 && (rung_ != posted_ || card_.fatal.contains(qp_) ||
+                       std::any_of(in_flight_.begin(), in_flight_.begin() + count,
+                                   [](const proto::Completion& one) { return one.signalled; }));
 }
 
 /// Reads the CQE of that WQE.
 bool SendQueue::has_failed(std::uint32_t count) const {
   const software::Machine& machine = card_.driver.machine;
   const sim::PhysicalAddress place = cqes_.location + (count % depth_ * sizeof(reg::Cqe));
+  const sim::Time asked = machine.cpu.now();
   const auto cqe = is_on_card_ ? proto::load<reg::Cqe>(proto::bytes_of(machine.cpu.read_register(
                                      card_.driver.bar + reg::kCardWindow.base + place.value, sizeof(reg::Cqe))))
                                : read_value<reg::Cqe>(machine.host_memory, place);
+  machine.cpu.count_as_work(machine.cpu.now() - asked, sim::Activity::completion);
   if (cqe.id != (count & 0xFFFFU)) {
     throw sim::RunError(fmt::format("QP {} completed WQE {}, and {} was due", qp_, cqe.id, count & 0xFFFFU));
   }
@@ -215,6 +230,9 @@ void SendQueue::harvest(std::deque<proto::Completion>& into) {
     if (completion.is_reported()) {
       into.push_back(completion);
     }
+  }
+  if (rung_ != posted_) {
+    ring_doorbell(0);
   }
 }
 

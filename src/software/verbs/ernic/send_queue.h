@@ -49,7 +49,8 @@ class SendQueue final : public SendRing {
   software::DmaMemory staging_;
   proto::QpState state_ = proto::QpState::reset;
   std::uint32_t mtu_B_ = proto::kSmallestPathMtu_B;
-  std::uint32_t posted_ = 0, completed_ = 0;
+  std::uint32_t max_reads_ = reg::kOutstanding;
+  std::uint32_t posted_ = 0, rung_ = 0, completed_ = 0;
   /// What each WQE in flight will complete as.
   std::deque<proto::Completion> in_flight_;
   bool has_reported_failure_ = false;
