@@ -42,9 +42,11 @@ void NodeConfig::check() const {
 Design::Design(const std::string& name_or_path, const std::vector<std::string>& overrides)
     : name(name_or_path),
       description(load(name_or_path, overrides, settings)),
-      link{sim::Params(settings).child("link")} {
-  const std::uint32_t count =
-      sim::Params(settings).count({"nodes", "2", "2", sim::Origin::assumed, "Nodes; one cable joins the two"});
+      link{sim::Params(settings).child("link")},
+      network{sim::Params(settings).child("network")},
+      switches{sim::Params(settings).child("switch")},
+      graph(network::read_graph(network, link)) {
+  const unsigned count = count_nodes();
   for (unsigned node = 0; node < count; ++node) {
     nodes.emplace_back(sim::Params(settings, node));
   }
@@ -60,9 +62,75 @@ Design::Design(const std::string& name_or_path, const std::vector<std::string>& 
     }
     if (const auto nics = node.topology.all(pcie::DeviceKind::nic); nics.size() > fewest_nics) {
       node.params.refuse("pcie." + nics.back()->name + ".parent",
-                         "each NIC is cabled to the same NIC of the other node; give both nodes as many");
+                         "each NIC talks to the same NIC of another node; give all nodes as many");
     }
   }
+  switches.check();
+  join_nodes(fewest_nics);
+  warn_of_idle_keys();
+}
+
+unsigned Design::count_nodes() {
+  const sim::Params params(settings);
+  const sim::Declaration declaration{"nodes", "2", "2..1024", sim::Origin::assumed,
+                                     "Nodes. A graph or a topology file has its own count"};
+  const std::uint32_t count = params.count(declaration);
+  if (graph.nodes() == 0) {
+    return count;
+  }
+  if (count != 2 && count != graph.nodes()) {
+    params.refuse("nodes", fmt::format("the network has {} nodes; leave this out", graph.nodes()));
+  }
+  settings.start_layer();
+  settings.set("nodes", std::to_string(graph.nodes()), "network");
+  return params.count(declaration);
+}
+
+void Design::join_nodes(std::size_t nics) {
+  if (graph.nodes() == 0) {
+    graph = network::make_graph(network, link, static_cast<unsigned>(nodes.size()), static_cast<unsigned>(nics));
+    return;
+  }
+  const char* key = network.file.empty() ? "links" : "file";
+  if (const unsigned links = graph.ports({false, 0}); links != nics) {
+    network.params.refuse(
+        key, fmt::format("each node has {} links and {} NICs, which have one port each; {}", links, nics,
+                         links > nics ? fmt::format("add --set pcie.nic{}.parent=switch0", nics) : "add links"));
+  }
+  for (unsigned node = 0; node < nodes.size(); ++node) {
+    for (unsigned nic = 1; nic < nics; ++nic) {
+      if (graph.link_at({{false, node}, nic}).rate.bps != link_of(node).rate.bps) {
+        network.params.refuse(key, fmt::format("the links of node{} differ in rate; give them one", node));
+      }
+    }
+  }
+}
+
+void Design::warn_of_idle_keys() {
+  using network::Topology;
+  const auto warn = [&](std::string_view prefix, bool is_used, std::string_view need) {
+    if (!is_used && settings.mentions(std::nullopt, prefix)) {
+      graph.warnings.push_back(
+          fmt::format("{}{} changes nothing without {}", prefix, prefix.ends_with('.') ? "*" : "", need));
+    }
+  };
+  warn("switch.", graph.switches() > 0, "a switch; try --set network.topology=star");
+  warn("network.leaves", network.topology == Topology::leaf_spine, "network.topology=leaf_spine");
+  warn("network.spines", network.topology == Topology::leaf_spine, "network.topology=leaf_spine");
+  warn("network.radix", network.topology == Topology::fat_tree, "network.topology=fat_tree");
+  warn("network.uplink_rate", graph.switches() > 1 && network.file.empty(),
+       "links between switches that have no rate of their own");
+  for (const char* key : {"link.rate", "link.delay"}) {
+    if (!network.file.empty() && settings.where(std::nullopt, key) == "--set") {
+      link.params.refuse(std::string_view(key).substr(5), "the topology file gives each link its own; change it there");
+    }
+  }
+}
+
+link::Config Design::link_of(unsigned node) const {
+  link::Config own = link;
+  own.rate = graph.link_at({{false, node}, 0}).rate;
+  return own;
 }
 
 }  // namespace nicsim::platforms

@@ -13,6 +13,7 @@
 #include "models/host/config.h"
 #include "models/iommu/iommu.h"
 #include "models/link/config.h"
+#include "models/network/graph.h"
 #include "models/pcie/dma_adapter.h"
 #include "models/pcie/topology.h"
 #include "models/roce/config.h"
@@ -73,7 +74,18 @@ class Design {
   std::string name;
   std::string description;
   link::Config link;
+  network::Config network;
+  network::SwitchConfig switches;
+  network::Graph graph;
   std::deque<NodeConfig> nodes;
+
+  /// With the rate of that node's links.
+  [[nodiscard]] link::Config link_of(unsigned node) const;
+
+ private:
+  unsigned count_nodes();
+  void join_nodes(std::size_t nics);
+  void warn_of_idle_keys();
 };
 
 }  // namespace nicsim::platforms

@@ -13,12 +13,9 @@ using control::ResetCause;
 
 software::PortSettings port_settings(const cmac::Config& mac, const link::Config& link) {
   const cmac::Fec fec = mac.chosen_fec();
-  const unsigned classes = link.flow_control == link::FlowControl::pfc     ? 1U << link.priority
-                           : link.flow_control == link::FlowControl::pause ? proto::kGlobalPauseMask
-                                                                           : 0U;
   return {.mtu_B = link.mtu_B,
           .priority = link.priority,
-          .pause_classes = static_cast<std::uint16_t>(classes),
+          .pause_classes = link.pause_classes(),
           .has_fec = fec != cmac::Fec::off,
           .corrects_errors = fec == cmac::Fec::correct,
           .indicates_errors = fec == cmac::Fec::correct || fec == cmac::Fec::detect,
@@ -61,6 +58,10 @@ Nic::Nic(const sc_core::sc_module_name& name, const sim::Scope& node, const Node
   build_host_port(config, device);
   if (processor) {
     processor->bind_bar(bar_.add_input(), registers_);
+  }
+  engine.congestion().line_rate = link.rate;
+  if (config.model == NicModel::ernic) {
+    engine.congestion().algorithm = roce::Algorithm::off;
   }
   engine.mac_tx().bind(mac.tx.user);
   engine.pause().bind(mac.pause);

@@ -28,6 +28,15 @@ std::vector<link::Fault> parse_faults(const Design& design, const std::vector<st
 
 /// Fills in the firmware that goes without saying, and the debugger's node.
 void settle_firmware(const Design& design, RunOptions& options) {
+  const unsigned highest = std::max(options.firmware.empty() ? 0 : options.firmware.rbegin()->first,
+                                    options.debugger ? options.debugger->node.value_or(0) : 0);
+  if (highest >= design.nodes.size()) {
+    throw sim::InputError(
+        fmt::format("'node{}' is not a node; choose from node0 to node{}", highest, design.nodes.size() - 1));
+  }
+  for (unsigned node = 0; options.common_firmware && node < design.nodes.size(); ++node) {
+    options.firmware.try_emplace(node, options.common_firmware);
+  }
   const bool is_for_all = options.is_firmware_alone && options.firmware.empty() &&
                           std::ranges::none_of(design.nodes, &NodeConfig::needs_firmware);
   for (unsigned node = 0; node < design.nodes.size(); ++node) {
@@ -126,21 +135,16 @@ Platform::Platform(const Design& design, const RunOptions& options)
       capture.write(at, frame);
     };
   }
-  for (unsigned nic = 0; nic < design.nodes.front().topology.all(pcie::DeviceKind::nic).size(); ++nic) {
-    const std::string name = numbered("link", nic);
-    const sim::Scope scope(simulation_, name);
-    cables_.push_back(options.make_cable ? options.make_cable(name.c_str(), scope, design.link)
-                                         : std::make_unique<link::Cable>(name.c_str(), scope, design.link, faults_,
-                                                                         options.seed + nic, tap));
-  }
+  simulation_.warnings = design.graph.warnings;
+  fabric_.emplace(simulation_, design, Fabric::Setup{options.seed, faults_, tap, options.make_cable});
   for (unsigned index = 0; index < design.nodes.size(); ++index) {
     const std::string name = fmt::format("node{}", index);
     Node& node = *nodes_.emplace_back(
-        std::make_unique<Node>(name.c_str(), sim::Scope(simulation_, name), design.nodes[index], design.link,
+        std::make_unique<Node>(name.c_str(), sim::Scope(simulation_, name), design.nodes[index], design.link_of(index),
                                Node::Identity{index, options.seed, faults_, firmware_setup(index)}));
-    for (std::size_t nic = 0; nic < cables_.size(); ++nic) {
-      node.nics[nic].mac.tx.line.bind(cables_[nic]->from[index]);
-      cables_[nic]->to[index].bind(node.nics[nic].mac.line_rx);
+    for (unsigned nic = 0; nic < node.nics.size(); ++nic) {
+      fabric_->plug_in({{false, index}, nic}, node.nics[nic].mac.tx.line, node.nics[nic].mac.line_rx);
+      node.nics[nic].engine.congestion().make_control = options.make_rate_control;
     }
   }
   open_traces();
@@ -277,14 +281,12 @@ std::vector<std::string> Platform::explain_failure(const report::Results& result
 std::vector<std::string> Platform::faults_never_fired(const report::Results& results) const {
   std::vector<std::string> unfired;
   for (const link::Fault& fault : faults_) {
-    const auto has_fired_on = [&](const auto& cable) { return cable->has_fired(fault.text); };
     const auto shows = [&](const auto& counter) {
       return counter.first.starts_with(fmt::format("node{}.", fault.node.value_or(0))) &&
              counter.first.ends_with(counter_of(fault)) &&
              (counter.second > 0 || fault.action == link::Fault::Action::no_align);
     };
-    if (fault.is_on_cable() ? std::ranges::none_of(cables_, has_fired_on)
-                            : std::ranges::none_of(results.counters, shows)) {
+    if (fault.is_on_cable() ? !fabric_->has_fired(fault.text) : std::ranges::none_of(results.counters, shows)) {
       unfired.push_back(fault.text);
     }
   }

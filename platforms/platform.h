@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "capture/pcap_writer.h"
-#include "models/link/cable.h"
+#include "platforms/fabric.h"
 #include "platforms/node.h"
 #include "report/output_file.h"
 #include "report/perfetto.h"
@@ -29,7 +29,7 @@ struct RunOptions {
   std::string vcd_path{};
   report::TraceFilter trace_filter{};
   /// If this is set, it makes each cable, in place of `link::Cable`. The faults on the cable are then its own affair.
-  std::function<std::unique_ptr<link::Medium>(const char* name, const sim::Scope&, const link::Config&)> make_cable{};
+  CableMaker make_cable{};
 
   /// By node. A design that needs firmware has the shipped one otherwise.
   std::map<unsigned, std::shared_ptr<const riscv::Image>> firmware{};
@@ -46,6 +46,10 @@ struct RunOptions {
   std::function<void(const std::string&)> print{};
   /// If this is set, it makes blocks of one's own for the bus of each NIC's processor.
   std::function<std::unique_ptr<sc_core::sc_module>(nicsim::firmware::Subsystem&)> make_firmware_blocks{};
+  /// If this is set, it makes the congestion control of each QP.
+  proto::RateControlMaker make_rate_control{};
+  /// For the nodes that `firmware` does not name.
+  std::shared_ptr<const riscv::Image> common_firmware{};
 };
 
 /// A design, built and wired. SystemC allows one in a process, and one run of it.
@@ -87,7 +91,7 @@ class Platform {
   sim::Simulation simulation_;
   software::Barrier barrier_;
   std::vector<std::unique_ptr<Node>> nodes_;
-  std::vector<std::unique_ptr<link::Medium>> cables_;  // one for each NIC of a node
+  std::optional<Fabric> fabric_;
   std::optional<report::PerfettoWriter> trace_;
   std::optional<report::VcdWriter> vcd_;
 };

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 
+#include "platforms/fabric.h"
+#include "platforms/nic.h"
 #include "report/table.h"
+#include "sim/quantity.h"
 
 namespace nicsim::platforms {
 namespace {
@@ -91,6 +94,21 @@ std::string describe_trees(const Design& design) {
     text += fmt::format("PCIe tree of node{}\n{}", node, trees[node]);
   }
   return text;
+}
+
+std::string describe_network(const Design& design) {
+  report::Table table = {{"port", "leads to", "link", "rate", "delay", "headroom_bound_B"}};
+  for (unsigned index = 0; index < design.graph.switches(); ++index) {
+    for (network::Plug port{{true, index}, 0}; port.port < design.graph.ports(port.vertex); ++port.port) {
+      const network::Link& link = design.graph.link_at(port);
+      table.push_back({sender_at(port), sender_at(design.graph.peer_of(port)),
+                       numbered("link", static_cast<unsigned>(&link - design.graph.links().data())),
+                       sim::format_quantity(link.rate.bps, sim::Dimension::rate),
+                       sim::format_quantity(static_cast<std::uint64_t>(link.delay.count()), sim::Dimension::time),
+                       std::to_string(headroom_bound_B(design, port))});
+    }
+  }
+  return table.size() > 1 ? "\nNetwork\n" + report::format_table(table, "lllrrr") : "";
 }
 
 }  // namespace nicsim::platforms

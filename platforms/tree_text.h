@@ -8,5 +8,7 @@ namespace nicsim::platforms {
 
 /// Each node's PCIe tree, and the route from each NIC to each GPU. Nodes that are alike are shown once.
 std::string describe_trees(const Design& design);
+/// Each port of each Ethernet switch. It is empty if there is none.
+std::string describe_network(const Design& design);
 
 }  // namespace nicsim::platforms

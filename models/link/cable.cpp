@@ -15,12 +15,13 @@ constexpr std::uint64_t kCorruptionStream = 0xC0 << 16;
 }  // namespace
 
 Cable::Cable(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
-             const std::vector<Fault>& faults, std::uint64_t seed, Tap tap)
+             const std::vector<Fault>& faults, std::uint64_t seed, Tap tap, const Ends& ends)
     : Medium(name),
       scope_(scope),
       delay_(config.delay),
       codeword_time_(sim::Clock(config.rate.byte_rate()).time_of(kCodeword_B)),
       tap_(std::move(tap)),
+      ends_(ends),
       selector_(faults, seed),
       random_(seed, kCorruptionStream) {
   for (unsigned node = 0; node < directions_.size(); ++node) {
@@ -38,7 +39,7 @@ Cable::Cable(const sc_core::sc_module_name& name, const sim::Scope& scope, const
 void Cable::on_signal(unsigned sender, Time at, ports::LineSignal&& signal) {
   const Time first_bit = at - signal.frame.duration;
   scope_.spans().add(sim::Activity::wire, signal.frame.subject, first_bit, at + delay_);
-  if (tap_ || !selector_.empty()) {
+  if (tap_ || !selector_.empty() || ends_.loss_rate > 0) {
     entering_.post(first_bit, {std::move(signal), sender});
   } else {
     to[1 - sender].send(at + delay_, std::move(signal));
@@ -66,6 +67,27 @@ void Cable::corrupt(ports::Frame& frame, const proto::Layout& layout, bool keeps
   frame.damage = keeps_fcs ? frame.damage : ports::Damage::bad_fcs;
 }
 
+Cable::Hits Cable::apply_faults(unsigned sender, ports::Frame& frame, Time& last_bit) {
+  Hits hits;
+  proto::Packet packet;
+  if (selector_.empty() || down_until_ ||
+      proto::parse_packet(frame.buffer->bytes(), packet) != proto::ParseResult::ok) {
+    return hits;
+  }
+  for (const Fault* fault : selector_.select(ends_.nodes.at(sender), packet, scope_.now())) {
+    ++faults_fired_;
+    hits.set(static_cast<std::size_t>(fault->action));
+    if (fault->action == Fault::Action::corrupt) {
+      corrupt(frame, packet.layout, fault->keeps_fcs);
+    } else if (fault->action == Fault::Action::delay) {
+      last_bit += fault->duration;
+    } else if (fault->action == Fault::Action::link_down) {
+      take_down(fault->duration);
+    }
+  }
+  return hits;
+}
+
 void Cable::pass(unsigned sender, ports::Frame frame) {
   const Time now = scope_.now();
   Direction& direction = directions_.at(sender);
@@ -73,33 +95,20 @@ void Cable::pass(unsigned sender, ports::Frame frame) {
     frame.damage = ports::Damage::in_bad_codeword;
   }
   Time last_bit = now + frame.duration;
-  std::array<bool, static_cast<std::size_t>(Fault::Action::unmap)> is_hit{};
-  const auto hit = [&](Fault::Action action) -> bool& { return is_hit.at(static_cast<std::size_t>(action)); };
-  proto::Packet packet;
-  if (!selector_.empty() && !down_until_ &&
-      proto::parse_packet(frame.buffer->bytes(), packet) == proto::ParseResult::ok) {
-    for (const Fault* fault : selector_.select(sender, packet, now)) {
-      ++faults_fired_;
-      hit(fault->action) = true;
-      if (fault->action == Fault::Action::corrupt) {
-        corrupt(frame, packet.layout, fault->keeps_fcs);
-      } else if (fault->action == Fault::Action::delay) {
-        last_bit += fault->duration;
-      } else if (fault->action == Fault::Action::link_down) {
-        take_down(fault->duration);
-      }
-    }
-  }
+  const Hits hits = apply_faults(sender, frame, last_bit);
+  const auto hit = [&](Fault::Action action) { return hits.test(static_cast<std::size_t>(action)); };
   if (hit(Fault::Action::fec)) {
     // The codeword begins with the frame's last byte, so it also takes the frames that follow closely.
     frame.damage = ports::Damage::first_of_bad_codeword;
     direction.bad_codeword_until = now + frame.duration + codeword_time_;
   }
-  if (tap_) {
+  const bool is_pause = proto::ether_type(frame.buffer->bytes()) == proto::kEtherTypeMacControl;
+  const bool is_lost =
+      down_until_ || hit(Fault::Action::drop) || (ends_.loss_rate > 0 && !is_pause && random_.chance(ends_.loss_rate));
+  if (tap_ && (is_lost || is_pause || ends_.nodes.at(1 - sender))) {
     tap_(now, frame.buffer->bytes());
   }
-
-  if (down_until_ || hit(Fault::Action::drop)) {
+  if (is_lost) {
     ++(down_until_ ? dropped_down_ : dropped_);
     return;
   }

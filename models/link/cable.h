@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <deque>
 #include <functional>
 #include <optional>
@@ -14,14 +15,21 @@
 
 namespace nicsim::link {
 
-/// A full-duplex cable between nodes 0 and 1, with a tap and with faults.
+/// What a cable joins: for each end a node, or nothing for a switch.
+struct Ends {
+  std::array<std::optional<unsigned>, 2> nodes{0U, 1U};
+  /// The share of frames, other than pauses, that it loses.
+  double loss_rate = 0;
+};
+
+/// A full-duplex cable with a tap and with faults, which hit the frames that nodes send.
 class Cable : public Medium {
  public:
-  /// Gets each frame, and the time of its first bit, as it enters the cable. Lost frames are seen too.
+  /// Gets each frame whose way ends here or at the far end, and the time of its first bit, as it enters the cable.
   using Tap = std::function<void(sim::Time, proto::ConstBytes)>;
 
   Cable(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
-        const std::vector<Fault>& faults, std::uint64_t seed, Tap tap);
+        const std::vector<Fault>& faults, std::uint64_t seed, Tap tap, const Ends& ends = {});
 
   [[nodiscard]] bool has_fired(const std::string& fault) const override {
     return std::ranges::count(selector_.never_fired(), fault) == 0;
@@ -42,9 +50,13 @@ class Cable : public Medium {
     std::optional<sim::Timed<ports::Frame>> overtaken;
   };
 
+  /// By action.
+  using Hits = std::bitset<static_cast<std::size_t>(Fault::Action::unmap)>;
+
   void on_signal(unsigned sender, sim::Time at, ports::LineSignal&& signal);
   void deliver(unsigned sender, sim::Time left_at, ports::Frame frame);
   void deliver_state(unsigned sender);
+  Hits apply_faults(unsigned sender, ports::Frame& frame, sim::Time& last_bit);
   void pass(unsigned sender, ports::Frame frame);
   void corrupt(ports::Frame& frame, const proto::Layout& layout, bool keeps_fcs);
   void take_down(sim::Time duration);
@@ -54,13 +66,15 @@ class Cable : public Medium {
   sim::Time delay_;
   sim::Time codeword_time_;
   Tap tap_;
+  Ends ends_;
   FaultSelector selector_;
   sim::Random random_;
   std::array<Direction, 2> directions_;
   std::optional<sim::Time> down_until_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<Entering> entering_{process_};
-  sim::Counter dropped_ = scope_.counter("dropped_by_fault", "frames", "Frames that a drop fault removed");
+  sim::Counter dropped_ =
+      scope_.counter("dropped_by_fault", "frames", "Frames that a drop fault or the link's error rate removed");
   sim::Counter dropped_down_ = scope_.counter("dropped_link_down", "frames", "Frames sent while the link was down");
   sim::Counter faults_fired_ = scope_.counter("faults_fired", "faults", "Times that a fault hit a frame");
 };

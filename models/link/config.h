@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "proto/wire/ethernet.h"
 #include "sim/params.h"
 
 namespace nicsim::link {
@@ -21,8 +22,17 @@ struct Config {
   FlowControl flow_control = params.choice<FlowControl>(
       {"flow_control", "pfc", "pfc|pause|off", assumed, "What a full receiver sends: PFC, 802.3x pause or nothing"});
   std::uint32_t priority = params.count({"priority", "3", "0..7", assumed, "The priority of RoCE traffic"});
+  std::uint32_t more_lossless =
+      params.count({"more_lossless", "0", "0..255", assumed, "A bit for each further priority that PFC protects"});
   IpVersion ip = params.choice<IpVersion>({"ip", "v4", "v4|v6", assumed, "IP version"});
   std::uint32_t vlan = params.count({"vlan", "0", "0..4094", assumed, "VLAN id; 0 for untagged frames"});
+
+  /// A bit for each class that is paused and never dropped.
+  [[nodiscard]] std::uint16_t pause_classes() const {
+    return static_cast<std::uint16_t>(flow_control == FlowControl::pfc     ? 1U << priority | more_lossless
+                                      : flow_control == FlowControl::pause ? proto::kGlobalPauseMask
+                                                                           : 0U);
+  }
 };
 
 }  // namespace nicsim::link

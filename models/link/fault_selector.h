@@ -18,8 +18,8 @@ class FaultSelector {
 
   [[nodiscard]] bool empty() const { return aims_.empty(); }
 
-  /// Call this for each RoCE frame, in order of time.
-  std::vector<const Fault*> select(unsigned sender, const proto::Packet& packet, sim::Time at);
+  /// Call this for each RoCE frame, in order of time. One that a switch sends is only looked at.
+  std::vector<const Fault*> select(std::optional<unsigned> sender, const proto::Packet& packet, sim::Time at);
 
   [[nodiscard]] std::vector<std::string> never_fired() const;
 
@@ -38,7 +38,7 @@ class FaultSelector {
     boost::unordered_flat_map<std::uint16_t, std::pair<proto::Psn, std::uint64_t>> attempts{};
   };
   struct FlowKey {
-    unsigned sender;
+    proto::IpAddress from, to;
     bool is_response;
     proto::QpNumber qp;
 

@@ -9,12 +9,12 @@
 
 namespace nicsim::link {
 
-/// What lies between the MACs of two nodes. It passes on frames and changes of the line's state, with a delay.
+/// What lies between two MACs. It passes on frames and changes of the line's state, with a delay.
 class Medium : public sc_core::sc_module {
  public:
   explicit Medium(const sc_core::sc_module_name& name) : sc_module(name) {}
 
-  /// By node.
+  /// By end. Between two nodes, that is the node.
   std::deque<sim::Target<ports::Line>> from;
   std::deque<sim::Initiator<ports::Line>> to;
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "models/roce/congestion_config.h"
 #include "proto/transport/qp_context.h"
 #include "sim/cache.h"
 #include "sim/params.h"
@@ -127,6 +128,7 @@ struct Config {
   ContextConfig contexts{params.child("contexts")};
   DmaTestConfig dma_test{params.child("dma_test")};
   UdpConfig udp{params.child("udp")};
+  CongestionConfig congestion{params.child("cc")};
 
   void check() const {
     contexts.check();

@@ -1,4 +1,5 @@
 #include "models/roce/transmitter.h"
+#include "proto/wire/ecn.h"
 #include "proto/wire/icrc.h"
 
 namespace nicsim::roce {
@@ -78,6 +79,7 @@ void Transmitter::send_buffered() {
     freed = send(pending);
     if (pending.request) {
       qp.connection.requester.on_sent(*pending.request);
+      congestion_.on_request_sent(qp, *pending.request);
     }
   } else {
     ++discarded_;
@@ -91,13 +93,51 @@ void Transmitter::send_buffered() {
   wake(qp);
 }
 
-void Transmitter::send_next_other() {
-  sim::BufferRef frame = others_.pop();
-  const std::uint32_t length_B = frame->size();
-  const sim::Interval beats = datapath_.send(scope_.now(), length_B);
-  mac_space_B_ -= length_B;
+void Transmitter::send_whole(sim::BufferRef frame) {
+  const sim::Interval beats = datapath_.send(scope_.now(), frame->size());
+  mac_space_B_ -= frame->size();
   mac.send(clock_.edge_after(beats.begin, config_.tx_cycles), {std::move(frame), beats.end - beats.begin});
+}
+
+void Transmitter::send_next_other() {
+  const std::uint32_t length_B = others_.front()->size();
+  send_whole(others_.pop());
   on_other_sent(length_B);
+}
+
+void Transmitter::send_cnp(proto::Route route, proto::QpNumber qp) {
+  constexpr unsigned kMostWaiting = 1024;
+  if (cnps_waiting_ == kMostWaiting) {
+    return;
+  }
+  ++cnps_waiting_;
+  cnp_classes_ = 1U << proto::priority_of(route) | proto::kGlobalPauseMask;
+  route.identification = next_ip_id_++;
+  sim::BufferRef frame =
+      scope_.buffers().take(proto::layout_of(route, proto::Opcode::cnp, proto::kCnpPayload_B).frame_B());
+  proto::build_cnp(route, qp, frame->bytes());
+  cnps_.post(clock_.edge_after(scope_.now(), config_.responder_cycles), std::move(frame));
+}
+
+void Transmitter::send_cnps() {
+  while (cnps_waiting_ > 0 && mac_space_B_ > 0 && (paused_classes_ & cnp_classes_) == 0 &&
+         egress_.reached(std::max(cnps_.next_arrival(), datapath_.free_at()))) {
+    --cnps_waiting_;
+    ++cnps_sent_;
+    ++packets_;
+    send_whole(cnps_.pop());
+  }
+}
+
+void Transmitter::update_pause() {
+  pause_stall_.time += scope_.now() - paused_since_.value_or(scope_.now());
+  if (paused_since_ && short_of_buffer_since_) {
+    // The buffer was full because of the pause.
+    short_of_buffer_since_ = std::max(*short_of_buffer_since_, scope_.now());
+  }
+  paused_classes_ = pauses_.pop();
+  paused_since_ = paused_classes_ != 0 ? std::optional(scope_.now()) : std::nullopt;
+  paused_.set(scope_.now(), paused_since_ ? 1 : 0);
 }
 
 void Transmitter::run_egress() {
@@ -105,14 +145,9 @@ void Transmitter::run_egress() {
     mac_space_B_ += mac_space_.pop();
   }
   while (pauses_.ready()) {
-    pause_stall_.time += scope_.now() - paused_since_.value_or(scope_.now());
-    if (paused_since_ && short_of_buffer_since_) {
-      // The buffer was full because of the pause.
-      short_of_buffer_since_ = std::max(*short_of_buffer_since_, scope_.now());
-    }
-    paused_since_ = pauses_.pop() ? std::optional(scope_.now()) : std::nullopt;
-    paused_.set(scope_.now(), paused_since_ ? 1 : 0);
+    update_pause();
   }
+  send_cnps();
   while (mac_space_B_ > 0 && !paused_since_) {
     const bool has_frame = !pending_.empty() && pending_.front().parts_missing == 0 &&
                            !(is_loopback_held_ && pending_.front().is_loopback);

@@ -23,6 +23,7 @@ class Engine : public sc_core::sc_module {
   sim::Initiator<ports::TransmitStream>& mac_tx() { return transport_.transmitter.mac; }
   sim::Target<ports::ReceiveStream>& mac_rx() { return transport_.receiver.mac; }
   sim::Initiator<ports::PauseSignals>& pause() { return transport_.pause; }
+  Congestion& congestion() { return transport_.congestion; }
 
   /// Events go through firmware from now on, and so do packets if `packets_wait` is set.
   void add_firmware(ports::Attention events_wait, ports::Attention packets_wait);

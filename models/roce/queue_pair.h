@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "proto/congestion/rate_control.h"
 #include "proto/device/nic_registers.h"
 #include "proto/transport/connection.h"
 #include "sim/spans.h"
@@ -53,6 +54,19 @@ class QueuePair final : public proto::Actions {
     std::optional<std::uint32_t> failed_index;
   };
 
+  struct Pacing {
+    /// There is none until it is needed.
+    std::unique_ptr<proto::RateControl> control;
+    /// Its last packet, and when the one that waits is next looked at.
+    sim::Time sent_at{};
+    std::uint32_t wire_B = 0;
+    sim::Time held_until = sim::kNever;
+    /// The request whose round trip is being timed.
+    proto::Psn timed_psn;
+    sim::Time timed_since = sim::kNever;
+    sim::Time next_cnp_at{};
+  };
+
   struct Deferred {
     std::uint32_t generation = 0;
     Effect effect;
@@ -61,6 +75,7 @@ class QueuePair final : public proto::Actions {
   proto::Connection connection;
   sim::Ring<Deferred> deferred;
   Spoilage spoilage;
+  Pacing pacing;
   /// Changes at each reset, which makes the QP's packets in the pipelines void.
   std::uint32_t generation = 0;
   std::uint32_t unretired_packets = 0;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "proto/wire/ecn.h"
 #include "proto/wire/icrc.h"
 
 namespace nicsim::roce {
@@ -20,13 +21,15 @@ std::uint32_t percent_of(std::uint32_t whole, std::uint32_t percent) {
 }  // namespace
 
 Receiver::Receiver(const sim::Scope& scope, const Config& config, Contexts& contexts, ContextCache& context_cache,
-                   FrontEnd& front_end, Retirement& retirement, std::function<void(bool)> on_congestion)
+                   FrontEnd& front_end, Retirement& retirement, Congestion& congestion,
+                   std::function<void(bool)> on_congestion)
     : mac("mac_rx", [this](Time at, ports::Frame& frame) { arrive(at, std::move(frame), false); }),
       scope_(scope),
       contexts_(contexts),
       context_cache_(context_cache),
       front_end_(front_end),
       retirement_(retirement),
+      congestion_(congestion),
       on_congestion_(std::move(on_congestion)),
       clock_(config.clock),
       sync_cycles_(config.sync_cycles),
@@ -50,7 +53,22 @@ void Receiver::arrive(Time at, ports::Frame frame, bool is_loopback) {
   arriving_.post(crossed, {std::move(frame), is_loopback});
 }
 
+/// CNPs have a priority of their own, and so pass the buffer.
+bool Receiver::take_cnp(const sim::BufferRef& frame) {
+  proto::Packet packet;
+  if (proto::parse_packet(frame->bytes(), packet) != proto::ParseResult::ok) {
+    return false;
+  }
+  if (QueuePair* qp = parse({frame, 0, scope_.now(), scope_.now(), {}}, packet)) {
+    congestion_.on_cnp(*qp);
+  }
+  return true;
+}
+
 void Receiver::admit(Time at, ports::Frame frame) {
+  if (proto::may_be_cnp(frame.buffer->bytes()) && take_cnp(frame.buffer)) [[unlikely]] {
+    return;
+  }
   const std::uint32_t length_B = frame.buffer->size();
   const std::uint32_t buffer_B = sim::round_up(length_B, kBufferCell_B);
   if (fill_B_ + buffer_B > capacity_B_) {
@@ -128,6 +146,12 @@ void Receiver::parse_next() {
   if (next.qp == nullptr) {
     release_bytes(next.buffered.buffer_B);
     return;
+  }
+  if (proto::is_marked(next.packet.route)) [[unlikely]] {
+    congestion_.on_marked(*next.qp, next.packet);
+  }
+  if (next.packet.opcode().is_response()) {
+    congestion_.on_response(*next.qp, next.packet.transport.psn);
   }
   next.verdict = watcher != nullptr ? watcher->on_parsed(next.packet) : Verdict::accept;
   next.contexts.subject = next.buffered.subject;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "models/ports/ethernet_ports.h"
+#include "models/roce/congestion.h"
 #include "models/roce/context_cache.h"
 #include "models/roce/packet_watcher.h"
 #include "models/roce/retirement.h"
@@ -16,7 +17,8 @@ class Receiver {
  public:
   /// `on_congestion` is told when the buffer passes its XOFF level, and when it is back at XON.
   Receiver(const sim::Scope& scope, const Config& config, Contexts& contexts, ContextCache& context_cache,
-           FrontEnd& front_end, Retirement& retirement, std::function<void(bool)> on_congestion);
+           FrontEnd& front_end, Retirement& retirement, Congestion& congestion,
+           std::function<void(bool)> on_congestion);
 
   sim::Target<ports::ReceiveStream> mac;
 
@@ -56,6 +58,7 @@ class Receiver {
   };
 
   void admit(sim::Time at, ports::Frame frame);
+  bool take_cnp(const sim::BufferRef& frame);
   QueuePair* reject(const Buffered& buffered, PacketWatcher::Rejection why, sim::Counter& counter) const;
   QueuePair* parse(const Buffered& buffered, proto::Packet& packet);
   void parse_next();
@@ -68,6 +71,7 @@ class Receiver {
   ContextCache& context_cache_;
   FrontEnd& front_end_;
   Retirement& retirement_;
+  Congestion& congestion_;
   std::function<void(bool)> on_congestion_;
   sim::Clock clock_;
   sim::Cycles sync_cycles_;

@@ -18,7 +18,8 @@ constexpr std::uint16_t kFirstSourcePort = 0xC000;
 }  // namespace
 
 Transmitter::Transmitter(const sim::Scope& scope, const Config& config, Contexts& contexts, ContextCache& context_cache,
-                         FrontEnd& front_end, DmaPort& port, Retirement& retirement, Receiver& loopback)
+                         FrontEnd& front_end, DmaPort& port, Retirement& retirement, Congestion& congestion,
+                         Receiver& loopback)
     : mac("mac_tx",
           [this](Time at, ports::FifoSpace space) {
             mac_space_.post(clock_.edge_after(at, sync_cycles_), space.bytes);
@@ -29,6 +30,7 @@ Transmitter::Transmitter(const sim::Scope& scope, const Config& config, Contexts
       context_cache_(context_cache),
       front_end_(front_end),
       retirement_(retirement),
+      congestion_(congestion),
       loopback_(loopback),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_payload(ticket, reply); }) {
   issue_.load().overhead = &context_cache.swaps();
@@ -137,6 +139,7 @@ Transmitter::Pending& Transmitter::reserve(Pending pending, sim::Cycles latency,
   buffer_.take(pending.layout.frame_B(), now,
                std::min(now, std::exchange(short_of_buffer_since_, std::nullopt).value_or(now)));
   buffer_gauge_.add(now, pending.layout.frame_B());
+  congestion_.on_scheduled(*pending.qp, pending.layout.frame_B());
   pending.subject = subject;
   pending.scheduled = now;
   pending.headers_ready = clock_.edge_after(issue_.occupy(now, config_.packet_cycles).begin, latency);
@@ -186,7 +189,8 @@ void Transmitter::schedule_response(QueuePair& qp) {
 
 bool Transmitter::has_packet(std::uint32_t client) const {
   const QueuePair& qp = *contexts_.qps[client / 2];
-  return client % 2 == 0 ? qp.connection.requester.has_packet() : qp.connection.responses.has_response();
+  return (client % 2 == 0 ? qp.connection.requester.has_packet() : qp.connection.responses.has_response()) &&
+         qp.pacing.held_until == sim::kNever;
 }
 
 /// False if nobody can have one. A client whose contexts have come goes first.
@@ -235,6 +239,9 @@ void Transmitter::run_scheduler() {
       continue;
     }
     QueuePair& qp = *contexts_.qps[turn_client_ / 2];
+    if (!congestion_.admits(qp)) {
+      continue;
+    }
     const Time wanted = std::max(scope_.now(), issue_.free_at());
     const Time at = buffer_.available_at(qp.connection.qp.attributes.mtu_B + kMostOverhead_B, wanted);
     if (at > wanted && !short_of_buffer_since_) {

@@ -18,7 +18,7 @@ namespace nicsim::roce {
 class Transmitter {
  public:
   Transmitter(const sim::Scope& scope, const Config& config, Contexts& contexts, ContextCache& context_cache,
-              FrontEnd& front_end, DmaPort& port, Retirement& retirement, Receiver& loopback);
+              FrontEnd& front_end, DmaPort& port, Retirement& retirement, Congestion& congestion, Receiver& loopback);
 
   sim::Initiator<ports::TransmitStream> mac;
 
@@ -37,7 +37,9 @@ class Transmitter {
     is_loopback_held_ = is_held;
     egress_.wake();
   }
-  void set_paused(sim::Time at, bool is_paused) { pauses_.post(clock_.edge_after(at, sync_cycles_), is_paused); }
+  /// All data shares one buffer, so any of these classes stops it. CNPs stop only for their own.
+  void set_paused(sim::Time at, unsigned classes) { pauses_.post(clock_.edge_after(at, sync_cycles_), classes); }
+  void send_cnp(proto::Route route, proto::QpNumber qp);
 
  private:
   struct Pending {
@@ -81,7 +83,10 @@ class Transmitter {
   sim::Time send(Pending& pending);
   void send_ack();
   void send_buffered();
+  void send_whole(sim::BufferRef frame);
   void send_next_other();
+  void send_cnps();
+  void update_pause();
   void run_egress();
 
   sim::Scope scope_;
@@ -90,6 +95,7 @@ class Transmitter {
   ContextCache& context_cache_;
   FrontEnd& front_end_;
   Retirement& retirement_;
+  Congestion& congestion_;
   Receiver& loopback_;
   DmaChannel dma_;
   sim::Clock clock_{config_.clock};
@@ -117,7 +123,11 @@ class Transmitter {
   sim::Arbiter acks_;
   sim::Serialiser datapath_{scope_.rate("tx_datapath", "nic.width nic.clock"), clock_, config_.width_B()};
   sim::Inbox<std::int32_t> mac_space_{egress_};
-  sim::Inbox<bool> pauses_{egress_};
+  sim::Inbox<unsigned> pauses_{egress_};
+  unsigned paused_classes_ = 0;
+  sim::Inbox<sim::BufferRef> cnps_{egress_};
+  unsigned cnps_waiting_ = 0;
+  unsigned cnp_classes_ = 0;
   sim::Inbox<sim::BufferRef> others_{egress_};
   bool is_turn_of_others_ = true;
   std::int64_t mac_space_B_ = 0;
@@ -126,6 +136,7 @@ class Transmitter {
   sim::Load& pause_stall_ = scope_.window("paused", sim::WindowDepth::buffer, "nic.rx_buffer nic.xon_percent");
 
   sim::Counter packets_ = scope_.counter("sent_pkts", "packets", "RoCE packets sent");
+  sim::Counter cnps_sent_ = scope_.counter("cc.np_cnp_sent", "packets", "CNPs sent");
   sim::Counter discarded_ =
       scope_.counter("tx_discarded", "packets", "Packets that a retry or an error made useless before they left");
 };

@@ -23,17 +23,20 @@ Transport::Transport(const sim::Scope& scope, const Config& config, FrontEnd& fr
                qp.connection.flush_if_failed();
                transmitter.wake(qp);
              }),
+      congestion(scope.child("cc"), config, contexts,
+                 {[this](QueuePair& qp) { transmitter.wake(qp); },
+                  [this](const proto::Route& route, QpNumber qp) { transmitter.send_cnp(route, qp); }}),
       retirement(scope, config, front, sink,
                  {[this](std::uint32_t length_B) { receiver.release_bytes(length_B); },
                   [this](QueuePair& qp) { transmitter.wake(qp); }}),
-      receiver(scope, config, contexts, context_cache, front, retirement,
+      receiver(scope, config, contexts, context_cache, front, retirement, congestion,
                [this, scope](bool is_congested) {
                  pause.send(scope.now(), {is_congested ? pause_classes : std::uint16_t{0}});
                  transmitter.hold_loopback(is_congested);
                }),
-      transmitter(scope, config, contexts, context_cache, front, port, retirement, receiver),
+      transmitter(scope, config, contexts, context_cache, front, port, retirement, congestion, receiver),
       pause("pause", [this](sim::Time at, ports::PauseSignals::Reply paused) {
-        transmitter.set_paused(at, (paused.classes & (1U << priority | proto::kGlobalPauseMask)) != 0);
+        transmitter.set_paused(at, paused.classes & (1U << priority | pause_classes | proto::kGlobalPauseMask));
       }) {
   for (const proto::IncidentInfo& incident : proto::kIncidents) {
     incidents.push_back(scope.counter(incident.name, "events", incident.description));
@@ -77,6 +80,7 @@ void Transport::modify(QueuePair& qp, const proto::QpAttributes& attributes) {
   if (attributes.state == QpState::reset) {
     ++qp.generation;
     qp.spoilage = {};
+    congestion.reset(qp);
     qp.has_reported_last_receive = false;
   }
   qp.connection.modify(attributes);

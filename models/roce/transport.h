@@ -29,6 +29,7 @@ class Transport {
   ContextCache context_cache;
   std::vector<sim::Counter> incidents;
   Timers timers;
+  Congestion congestion;
   Retirement retirement;
   Receiver receiver;
   Transmitter transmitter;

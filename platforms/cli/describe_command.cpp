@@ -63,7 +63,7 @@ int registers_command(const Words& words) {
 int describe_command(const Words& words) {
   Arguments arguments(
       "usage: nicsim describe PLATFORM [options]\n\n"
-      "Lists every parameter, and then the PCIe tree with the route from each NIC to each GPU.\n"
+      "Lists every parameter, and then the PCIe tree with the route from each NIC to each GPU, and the network.\n"
       "An origin is spec, measured, fitted or assumed, or set for a value with no label.",
       {"PLATFORM"});
   Words overrides;
@@ -74,7 +74,7 @@ int describe_command(const Words& words) {
     const platforms::Design design(operands->at(0), overrides);
     std::cout << design.name << (design.description.empty() ? "" : ": ") << design.description << "\n\n"
               << report::format_table(lists_counters ? counter_table(design) : parameter_table(design), "lllll")
-              << (lists_counters ? "" : "\n" + platforms::describe_trees(design));
+              << (lists_counters ? "" : "\n" + platforms::describe_trees(design) + platforms::describe_network(design));
   }
   return kSucceeded;
 }

@@ -9,7 +9,6 @@
 namespace nicsim::cli {
 namespace {
 
-constexpr unsigned kNodes = 2;
 constexpr std::string_view kShipped = "shipped";
 
 /// Splits `[NODE=]VALUE`. A path may hold a = too.
@@ -21,7 +20,7 @@ std::pair<std::optional<unsigned>, std::string> split_off_node(const std::string
       head.find_first_not_of("0123456789", digits) != std::string::npos) {
     return {std::nullopt, text};
   }
-  return {node_named(head, kNodes), text.substr(equals + 1)};
+  return {node_named(head, network::kMostNodes), text.substr(equals + 1)};
 }
 
 std::string read_firmware(const std::string& path) { return sim::read_input(path, "a firmware file", 256); }
@@ -54,7 +53,7 @@ void FirmwareArguments::declare(Arguments& arguments) {
       "Write each register access of firmware, or of a driver of your own");
 }
 
-std::map<unsigned, std::string> FirmwareArguments::files() const {
+std::map<std::optional<unsigned>, std::string> FirmwareArguments::files() const {
   std::map<std::optional<unsigned>, std::string> given;
   for (const std::string& text : firmware_) {
     if (!given.insert(split_off_node(text)).second) {
@@ -62,21 +61,14 @@ std::map<unsigned, std::string> FirmwareArguments::files() const {
           fmt::format("--firmware {}: a NIC runs one file; give each node's once, as in node0=a.elf", text));
     }
   }
-  std::map<unsigned, std::string> by_node;
-  for (unsigned node = 0; node < kNodes; ++node) {
-    if (const auto found = given.find(given.contains(node) ? std::optional(node) : std::nullopt);
-        found != given.end()) {
-      by_node[node] = found->second;
-    }
-  }
-  return by_node;
+  return given;
 }
 
 void FirmwareArguments::apply_to(platforms::RunOptions& options) const {
   for (const auto& [node, path] : files()) {
-    options.firmware[node] = sim::normalised(path) == kShipped
-                                 ? platforms::shipped_firmware()
-                                 : std::make_shared<const riscv::Image>(read_firmware(path), path);
+    (node ? options.firmware[*node] : options.common_firmware) =
+        sim::normalised(path) == kShipped ? platforms::shipped_firmware()
+                                          : std::make_shared<const riscv::Image>(read_firmware(path), path);
   }
   options.debugger = debugger_;
   options.register_log_path = log_path_;
@@ -85,7 +77,7 @@ void FirmwareArguments::apply_to(platforms::RunOptions& options) const {
 std::string FirmwareArguments::fingerprint() const {
   std::string text;
   for (const auto& [node, path] : files()) {
-    text += fmt::format("\nfirmware {} {} {}", node, path,
+    text += fmt::format("\nfirmware {} {} {}", node.value_or(network::kMostNodes), path,
                         sim::normalised(path) == kShipped ? "" : digest(read_firmware(path)));
   }
   return text;

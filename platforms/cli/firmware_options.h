@@ -21,7 +21,7 @@ class FirmwareArguments {
 
  private:
   /// By node. A node's own file wins over that for all.
-  [[nodiscard]] std::map<unsigned, std::string> files() const;
+  [[nodiscard]] std::map<std::optional<unsigned>, std::string> files() const;
 
   Words firmware_;
   std::optional<platforms::RunOptions::Debugger> debugger_;

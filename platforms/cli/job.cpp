@@ -11,6 +11,7 @@
 #include "software/driver/own_driver.h"
 #include "software/workloads/boot.h"
 #include "software/workloads/dma_bench.h"
+#include "software/workloads/flows.h"
 #include "software/workloads/nanet.h"
 #include "software/workloads/perftest.h"
 #include "software/workloads/replay.h"
@@ -98,6 +99,9 @@ void Job::add_bare(const Words& operands) {
 std::map<std::string, std::string> Job::add(const Words& operands, const workloads::Request& request,
                                             const std::filesystem::path& folder, const std::string& name,
                                             sim::Time start) {
+  if (sim::normalised(operands.front()) == "flows") {
+    return add_flows(operands, request, folder, name, start);
+  }
   if (sim::normalised(operands.front()) == "replay") {
     if (operands.size() < 2) {
       throw sim::InputError("FILE is missing: write replay trace.csv");
@@ -112,13 +116,15 @@ std::map<std::string, std::string> Job::add(const Words& operands, const workloa
     described["file"] = operands[1];
     return described;
   }
-  const workloads::Options options = workloads::resolve(operands.front(), request, limits_of(*design_));
+  const workloads::Options options =
+      workloads::resolve(operands.front(), request, limits_of(*design_, declared_.run.seed()));
   if (operands.size() > 1) {
     throw sim::InputError(fmt::format("'{}' is one word too many", operands[1]));
   }
   if (!options.workload.dma) {
-    mix_.add(std::make_unique<workloads::Perftest>(options, std::exchange(sides_, sides_ + (2 * options.threads))),
-             name, start);
+    mix_.add(std::make_unique<workloads::Perftest>(options, sides_), name, start);
+    sides_ += 2 * options.threads * static_cast<unsigned>(options.pairs.size());
+    threads_ += options.threads;
   } else if (std::ranges::count(busy_test_engines_, options.nics.front()) == 0) {
     busy_test_engines_.push_back(options.nics.front());
     mix_.add(std::make_unique<workloads::DmaBench>(options), name, start);
@@ -127,10 +133,33 @@ std::map<std::string, std::string> Job::add(const Words& operands, const workloa
         "a NIC has one DMA test engine, and another dma_ workload or the background has it; choose another NIC with "
         "-d");
   }
-  if (sides_ > 512) {
+  if (threads_ > 256) {
     throw sim::InputError("the workloads together may have 256 threads");
   }
   return describe(options);
+}
+
+std::map<std::string, std::string> Job::add_flows(const Words& operands, const workloads::Request& request,
+                                                  const std::filesystem::path& folder, const std::string& name,
+                                                  sim::Time start) {
+  if (operands.size() < 2) {
+    throw sim::InputError("FILE is missing: write flows flow.txt");
+  }
+  const std::string text = sim::read_input(folder / operands[1], "a file of flows", 64);
+  digests_ += digest(text);
+  const workloads::Limits limits = limits_of(*design_);
+  workloads::FlowList list = workloads::read_flows(
+      text, folder / operands[1],
+      {request.dialect, request.size_B, request.iterations, request.load, declared_.run.seed()}, limits.network);
+  const workloads::Options options = workloads::resolve_flows(list, request, limits);
+  std::map described = describe(options);
+  described.erase("pairs");
+  described["file"] = operands[1];
+  described["dialect"] = sim::split(workloads::kDialectNames, '|').at(static_cast<std::size_t>(list.dialect));
+  described["size"] = std::to_string(request.size_B.value_or(0));
+  described["load"] = fmt::to_string(request.load.value_or(0));
+  mix_.add(std::make_unique<workloads::Flows>(std::move(list), options, limits.network), name, start);
+  return described;
 }
 
 void Job::add_scenario(const Words& operands) {

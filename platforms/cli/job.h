@@ -38,6 +38,9 @@ class Job {
  private:
   std::map<std::string, std::string> add(const Words& operands, const workloads::Request& request,
                                          const std::filesystem::path& folder, const std::string& name, sim::Time start);
+  std::map<std::string, std::string> add_flows(const Words& operands, const workloads::Request& request,
+                                               const std::filesystem::path& folder, const std::string& name,
+                                               sim::Time start);
   void add_scenario(const Words& operands);
   void add_udp(const workloads::WorkloadInfo& workload);
   void add_bare(const Words& operands);
@@ -52,7 +55,7 @@ class Job {
   /// Of the files that it has read, and of the scenario's options.
   std::string digests_;
   workloads::Mix mix_;
-  unsigned sides_ = 0;
+  unsigned sides_ = 0, threads_ = 0;
   std::vector<unsigned> busy_test_engines_;
 };
 

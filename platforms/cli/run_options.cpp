@@ -6,6 +6,7 @@
 
 #include "report/output_file.h"
 #include "report/study.h"
+#include "sim/input_file.h"
 
 namespace nicsim::cli {
 
@@ -94,6 +95,7 @@ std::string RunArguments::fingerprint(const platforms::Design& design, const std
   for (const auto& [key, parameter] : design.settings.parameters()) {
     text += fmt::format("\n{}={}", key, parameter.value);
   }
+  text += design.network.file.empty() ? "" : sim::read_input(design.network.file, "a topology file", 8);
   return digest(text + firmware_.fingerprint());
 }
 
@@ -125,6 +127,9 @@ int RunArguments::deliver(const report::Results& results, const std::string& com
     report::write_whole_file(folder / "results.json", report::to_json(results, has_details_));
     report::write_whole_file(folder / "results.csv", study.to_csv());
     report::write_whole_file(folder / "storage.csv", report::storage_csv(results));
+    if (const std::string flows = report::flows_csv(results); !flows.empty()) {
+      report::write_whole_file(folder / "flows.csv", flows);
+    }
     report::write_whole_file(folder / "report.html", study.to_html());
   }
   for (const std::string& fault : results.faults_never_fired) {

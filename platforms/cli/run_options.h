@@ -21,6 +21,7 @@ class RunArguments {
 
   [[nodiscard]] const std::string& folder() const { return folder_; }
   [[nodiscard]] bool is_json() const { return is_json_; }
+  [[nodiscard]] std::uint64_t seed() const { return seed_.value_or(1); }
   /// The long names of these options.
   static Words names();
 

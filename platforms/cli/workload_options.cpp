@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "proto/device/ernic_registers.h"
+#include "sim/clock.h"
 #include "sim/error.h"
 
 namespace nicsim::cli {
@@ -17,12 +18,12 @@ constexpr std::array kServices = {Service::rc, Service::uc, Service::ud};
 constexpr std::string_view kServiceNames = "rc|uc|ud";
 constexpr std::string_view kMemoryNames = "host|gpu|card";
 
-double parse_exponent(const std::string& text) {
+double parse_positive(const std::string& text, double most, std::string_view example) {
   double value = 0;
   const char* end = text.data() + text.size();
   if (std::from_chars(text.data(), end, value) != std::from_chars_result{end, std::errc()} ||
-      !(value > 0 && value <= 10)) {
-    throw sim::InputError(fmt::format("'{}' is not a number above 0 and up to 10, such as 0.99", text));
+      !(value > 0 && value <= most)) {
+    throw sim::InputError(fmt::format("'{}' is not a number above 0 and up to {}, such as {}", text, most, example));
   }
   return value;
 }
@@ -35,6 +36,50 @@ std::vector<unsigned> parse_nics(const std::string& text) {
         sim::parse_quantity(name.substr(name.starts_with("nic") ? 3 : 0), sim::Dimension::count, "0..15")));
   }
   return nics;
+}
+
+unsigned parse_node(const std::string& text) {
+  const std::string name = sim::normalised(text);
+  return static_cast<unsigned>(
+      sim::parse_quantity(name.substr(name.starts_with("node") ? 4 : 0), sim::Dimension::count, "0..1023"));
+}
+
+std::vector<unsigned> parse_nodes(const std::string& text) {
+  std::vector<unsigned> nodes;
+  for (const std::string& item : sim::split(text, ',')) {
+    const std::size_t dash = item.find('-');
+    const unsigned first = parse_node(item.substr(0, dash));
+    const unsigned last = dash == std::string::npos ? first : parse_node(item.substr(dash + 1));
+    if (last < first || nodes.size() > network::kMostNodes) {
+      throw sim::InputError("name each node once, as in 1,4-7");
+    }
+    for (unsigned node = first; node <= last; ++node) {
+      nodes.push_back(node);
+    }
+  }
+  return nodes;
+}
+
+workloads::NetworkFacts facts_of(const platforms::Design& design) {
+  workloads::NetworkFacts facts{
+      design.graph.nodes(),
+      design.graph.file_ids,
+      design.link.flow_control == link::FlowControl::pfc ? design.link.pause_classes() : 0xFFU,
+      0,
+      {}};
+  for (unsigned node = 0; node < facts.nodes; ++node) {
+    facts.capacity_bps += static_cast<double>(design.link_of(node).rate.bps * design.graph.ports({false, node}));
+  }
+  facts.way = [&design](sim::NodePair pair, unsigned nic) {
+    const network::SwitchConfig& config = design.switches;
+    const sim::Time in_switch = sim::Clock(config.clock).time_of(config.ingress_cycles + config.egress_cycles);
+    workloads::NetworkFacts::Way way{design.link_of(pair.from).rate, -in_switch};
+    for (const network::Link* link : design.graph.way({{false, pair.from}, nic}, {{false, pair.to}, nic})) {
+      way = {{std::min(way.lowest_rate.bps, link->rate.bps)}, way.delay + link->delay + in_switch};
+    }
+    return way;
+  };
+  return facts;
 }
 
 }  // namespace
@@ -105,17 +150,33 @@ void add_workload_options(Arguments& arguments, workloads::Request& request) {
   arguments.quantity("stride", size, "8..1GiB", request.stride_B,
                      "From one message to the next; it implies --pattern strided");
   arguments.option(
-      "zipf", "S", [&](const std::string& text) { request.zipf = parse_exponent(text); },
+      "zipf", "S", [&](const std::string& text) { request.zipf = parse_positive(text, 10, "0.99"); },
       "The exponent of the Zipf law; it implies --pattern zipf (0.99)");
   arguments.quantity("regions", count, "1..65536", request.regions,
                      "Register each buffer as this many memory regions (1)");
+  arguments.option(
+      "from", "NODE,...", [&](const std::string& text) { request.from = parse_nodes(text); },
+      "The client (0), or those of incast and permutation, as in 1,4-7 (all)");
+  arguments.option(
+      "to", "NODE", [&](const std::string& text) { request.to = parse_node(text); }, "The server (1; 0 for incast)");
+  arguments.option(
+      "dialect", "NAME",
+      [&](const std::string& text) {
+        request.dialect = static_cast<workloads::Dialect>(sim::parse_choice(text, workloads::kDialectNames));
+      },
+      "Of the file of flows: hpcc, ns3-rdma, conweave, htsim or cdf (by its look)");
+  arguments.option(
+      "load", "SHARE", [&](const std::string& text) { request.load = parse_positive(text, 1, "0.3"); },
+      "How full -n flows from a distribution of sizes make the nodes' links");
   arguments.quantity("channels", count, "1..16", request.channels, "UDP channels (4 for nanet, otherwise 1)");
   arguments.quantity("rate", rate, "1Mbps..800Gbps", request.rate_bps,
                      "Their payload in all (320MB/s for nanet; no limit for udp_bw)");
 }
 
-workloads::Limits limits_of(const platforms::Design& design) {
+workloads::Limits limits_of(const platforms::Design& design, std::uint64_t seed) {
   workloads::Limits limits{design.link.mtu_B, ~0U, ~0U, ~0U, ~0ULL};
+  limits.network = facts_of(design);
+  limits.seed = seed;
   for (const platforms::NodeConfig& node : design.nodes) {
     limits.max_reads = std::min(
         limits.max_reads, node.model == platforms::NicModel::ernic ? proto::ernic::kOutstanding : node.nic.max_reads);
@@ -127,7 +188,7 @@ workloads::Limits limits_of(const platforms::Design& design) {
     limits.has_data_cache = limits.has_data_cache || node.data_cache.lines() > 0;
     limits.has_relaxed_ordering = limits.has_relaxed_ordering || node.pcie.is_relaxed;
   }
-  std::ranges::transform(design.nodes, limits.ernic_qps.begin(), [](const platforms::NodeConfig& node) {
+  std::ranges::transform(design.nodes, std::back_inserter(limits.ernic_qps), [](const platforms::NodeConfig& node) {
     return node.model == platforms::NicModel::ernic ? node.ernic.qps : 0;
   });
   return limits;
@@ -153,6 +214,10 @@ std::map<std::string, std::string> describe(const workloads::Options& options) {
   if (options.workload.dma) {
     return described;
   }
+  std::vector<std::string> pairs;
+  std::ranges::transform(options.pairs, std::back_inserter(pairs),
+                         [](const sim::NodePair& pair) { return fmt::format("{}>{}", pair.from, pair.to); });
+  add("pairs", fmt::join(pairs, ","));
   add("connection", sim::split(kServiceNames, '|').at(service));
   add("threads", options.threads);
   add("warmup", options.warm_up);

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
+#include "proto/wire/ecn.h"
 #include "proto/wire/icrc.h"
 #include "sim/error.h"
 
@@ -47,7 +48,7 @@ std::optional<std::string> CaptureCheck::check(const CapturedFrame& frame) {
     return std::nullopt;
   }
   ++roce_frames_;
-  congestion_marks_ += (packet.route.traffic_class & 3U) == 3U ? 1 : 0;
+  congestion_marks_ += proto::is_marked(packet.route) ? 1 : 0;
   if (result == ParseResult::bad_length) {
     return "its IP and UDP lengths disagree, or do not fit its headers and pad";
   }

@@ -12,7 +12,9 @@ bool is_loopback(const guest::Gid& gid) {
   return address.is_v6 ? gid == kV6Loopback : address.bytes[0] == 127;
 }
 
-guest::Gid ipv4_of(const Station& station) { return proto::cm::gid_of({{192, 0, 2, station.gid.back()}}); }
+guest::Gid ipv4_of(const Station& station) {
+  return proto::cm::gid_of(software::address_of(station.node, station.nic, false).ip);
+}
 
 Kernel::Kernel(software::Host& its_host, Directory& its_directory) : host(its_host), directory(its_directory) {
   std::ranges::transform(host.machine.gpus, std::back_inserter(memories), &software::GpuInfo::memory);
@@ -62,7 +64,7 @@ const Station* Kernel::reachable(unsigned nic, const guest::Gid& gid) const {
 
 proto::AddressHandle Kernel::path_to(unsigned nic, const guest::Gid& gid) {
   const Station* station = reachable(nic, gid);
-  require(station != nullptr, ENETUNREACH, "the GID is neither this NIC's nor that of the NIC on its cable");
+  require(station != nullptr, ENETUNREACH, "the GID is not that of the NIC with this one's number on any node");
   if (!paths_.contains({nic, gid})) {
     paths_[{nic, gid}] = device(nic).create_address_handle(station->port);
   }

@@ -62,7 +62,7 @@ class Kernel {
   /// An empty handler ends the subscription.
   void subscribe(unsigned nic, Source source, std::uint32_t number, Handler handler);
 
-  /// A NIC reaches itself, and the NIC at the far end of its cable.
+  /// A NIC reaches itself, and the NIC with its number on each other node.
   [[nodiscard]] const Station* reachable(unsigned nic, const guest::Gid& gid) const;
   /// The caller holds `commands`.
   proto::AddressHandle path_to(unsigned nic, const guest::Gid& gid);

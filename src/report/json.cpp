@@ -40,6 +40,9 @@ json::object row_object(const Row& row, bool with_details) {
       members["t_jitter_us"] = *times->jitter_us;
     }
   }
+  for (const auto& [name, ratio] : row.ratios) {
+    members[name] = ratio;
+  }
   if (row.stages) {
     members.insert({{"breakdown_ns", by_stage(row.stages->mean_ns)},
                     {"slowest_breakdown_ns", by_stage(row.stages->slowest_ns)},
@@ -48,6 +51,20 @@ json::object row_object(const Row& row, bool with_details) {
   members.insert({{"bottleneck", row.bottleneck.name},
                   {"resource", row.bottleneck.resource},
                   {"relieved_by", json::value_from(row.bottleneck.relief)}});
+  if (!row.bottleneck.pause_path.empty()) {
+    members["pause_path"] = json::value_from(row.bottleneck.pause_path);
+  }
+  if (!row.flows.empty()) {
+    json::array& flows = members["flows"].emplace_array();
+    for (const FlowTime& flow : row.flows) {
+      flows.push_back(json::object{{"from", flow.from},
+                                   {"to", flow.to},
+                                   {"size_B", flow.size_B},
+                                   {"start_ns", sim::to_ns(flow.start)},
+                                   {"completion_ns", sim::to_ns(flow.completion)},
+                                   {"ideal_ns", sim::to_ns(flow.ideal)}});
+    }
+  }
   if (with_details) {
     members.insert(
         {{"busy", json::value_from(row.bottleneck.busy)}, {"stalled", json::value_from(row.bottleneck.stalled)}});

@@ -52,6 +52,15 @@ struct Stages {
   double waiting_ns = 0;
 };
 
+struct FlowTime {
+  unsigned from = 0, to = 0;
+  std::uint64_t size_B = 0;
+  /// From the workload's start, from its own, and on an empty network with no hosts.
+  sim::Time start{}, completion{}, ideal{};
+
+  [[nodiscard]] double slowdown() const { return sim::to_ns(completion) / sim::to_ns(ideal); }
+};
+
 struct Row {
   /// Tells the rows of a scenario or a trace apart.
   std::string name{};
@@ -61,6 +70,9 @@ struct Row {
   std::optional<Times> times{};
   std::optional<Stages> stages{};
   sim::Bottleneck bottleneck{};
+  /// Further columns, such as `fairness`.
+  std::vector<std::pair<std::string, double>> ratios{};
+  std::vector<FlowTime> flows{};
 };
 
 /// The heart of a row. It is plain data, so that it can come from another process.
@@ -142,5 +154,7 @@ std::string to_json(const Results& results, bool with_details);
 /// The rows, for a terminal.
 std::string to_text(const Results& results);
 std::string profiles_as_text(const Results& results);
+/// A line for each flow. It is empty if there are none.
+std::string flows_csv(const Results& results);
 
 }  // namespace nicsim::report

@@ -19,8 +19,9 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr std::array<std::string_view, 8> kMeasures = {"bw_avg_Gbps", "msg_rate_Mpps", "t_min_us", "t_typical_us",
-                                                       "t_avg_us",    "t_p99_us",      "t_max_us", "t_jitter_us"};
+constexpr std::array<std::string_view, 12> kMeasures = {
+    "bw_avg_Gbps", "msg_rate_Mpps", "t_min_us", "t_typical_us",     "t_avg_us",     "t_p99_us",
+    "t_max_us",    "t_jitter_us",   "fairness", "slowdown_typical", "slowdown_avg", "slowdown_p99"};
 /// Beyond this many points, the page shows the queues and the diagram of no further ones.
 constexpr std::size_t kMostDetailed = 64;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "report/csv.h"
 #include "report/results.h"
 #include "report/table.h"
 #include "sim/quantity.h"
@@ -45,6 +46,10 @@ std::string main_table(Rows rows) {
   if (rows.front().times && rows.front().times->jitter_us) {
     column("t_jitter_us", 'r', [](const Row& row) { return decimal(*row.times->jitter_us, 3); });
   }
+  for (std::size_t i = 0; i < rows.front().ratios.size(); ++i) {
+    column(rows.front().ratios[i].first.c_str(), 'r',
+           [&](const Row& row) { return decimal(row.ratios.at(i).second, 3); });
+  }
   column("bottleneck", 'l', [](const Row& row) { return row.bottleneck.name; });
   column("relieved_by", 'l', [](const Row& row) { return fmt::to_string(fmt::join(row.bottleneck.relief, " ")); });
   return format_table(table, alignment);
@@ -70,14 +75,32 @@ std::string to_text(const Results& results) {
   for (Rows rest = results.rows; !rest.empty();) {
     const Row& first = rest.front();
     const auto is_other_kind = [&](const Row& row) {
-      return !row.rates != !first.rates || !row.times != !first.times || (row.stages && row.name != first.name);
+      return !row.rates != !first.rates || !row.times != !first.times || row.ratios.size() != first.ratios.size() ||
+             (row.stages && row.name != first.name);
     };
     const Rows alike(rest.begin(), std::ranges::find_if(rest, is_other_kind));
     text += text.empty() ? fmt::format("{} on {}\n", results.workload, results.platform) : "\n";
     text += main_table(alike) + (first.stages ? stage_table(alike) : "");
     rest = rest.subspan(alike.size());
   }
+  for (const Row& row : results.rows) {
+    if (const std::vector<std::string>& path = row.bottleneck.pause_path; !path.empty()) {
+      text += fmt::format("Pauses{}: {}\n", row.name.empty() ? "" : " of " + row.name, fmt::join(path, " <- "));
+    }
+  }
   return text;
+}
+
+std::string flows_csv(const Results& results) {
+  Table table = {{"name", "from", "to", "size_B", "start_ns", "completion_ns", "ideal_ns", "slowdown"}};
+  for (const Row& row : results.rows) {
+    for (const FlowTime& flow : row.flows) {
+      table.push_back({row.name, std::to_string(flow.from), std::to_string(flow.to), std::to_string(flow.size_B),
+                       decimal(sim::to_ns(flow.start), 1), decimal(sim::to_ns(flow.completion), 1),
+                       decimal(sim::to_ns(flow.ideal), 1), decimal(flow.slowdown(), 3)});
+    }
+  }
+  return table.size() > 1 ? to_csv(table) : "";
 }
 
 std::string profiles_as_text(const Results& results) {

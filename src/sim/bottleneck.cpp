@@ -25,7 +25,8 @@ double needed_occupancy(WindowDepth depth, double busiest_hardware) {
 
 }  // namespace
 
-Bottleneck Statistics::bottleneck(const Snapshot& start, Time elapsed, std::span<const Load* const> own_queues) const {
+Bottleneck Statistics::bottleneck(const Snapshot& start, Time elapsed, std::span<const Load* const> own_queues,
+                                  const std::function<bool(const Load&)>& is_used) const {
   Bottleneck found{"round_trip", "", {"--iters", "--tx-depth", "--qp-timeout", "link.delay"}};
   std::map<const Load*, double> shares{{nullptr, 0}};
   const Load* busiest = nullptr;
@@ -37,6 +38,10 @@ Bottleneck Statistics::bottleneck(const Snapshot& start, Time elapsed, std::span
     const double share = shares[&load] = to_ns(load.time - (i < start.size() ? start[i] : Time{})) / to_ns(elapsed);
     if (share > 0) {
       (load.kind == Load::Kind::rate ? found.busy : found.stalled)[load.name] = std::min(share, 1.0);
+    }
+    if (is_used && !is_used(load)) {
+      shares[&load] = 0;
+      continue;
     }
     busiest = load.kind == Load::Kind::rate && share > shares[busiest] ? &load : busiest;
     double& highest = load.is_core ? busiest_core : busiest_hardware;

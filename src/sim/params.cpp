@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <sstream>
 
 #include "sim/error.h"
 
@@ -48,6 +50,37 @@ std::uint64_t Params::quantity(const Declaration& d, Dimension dimension) const 
                                                                     dimension);
                                            }),
                         dimension);
+}
+
+std::optional<std::uint64_t> Params::automatic(const Declaration& d, Dimension dimension) const {
+  const std::string value = settings_->declare(node_, key(d.name), d, [&](std::string_view text) {
+    return normalised(text) == "auto"
+               ? "auto"
+               : format_quantity(parse_quantity(text, dimension, d.allowed.substr(d.allowed.find('|') + 1)), dimension);
+  });
+  return value == "auto" ? std::nullopt : std::optional(parse_quantity(value, dimension));
+}
+
+std::string Params::text(const Declaration& d) const {
+  const std::string value = settings_->declare(node_, key(d.name), d, [](std::string_view text) {
+    std::vector<std::string> lines;
+    for (const std::string& line : split(text, '\n')) {
+      std::istringstream stream(normalised(line.substr(0, line.find('#'))));
+      if (const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}}; !words.empty()) {
+        lines.push_back(fmt::to_string(fmt::join(words, " ")));
+      }
+    }
+    return lines.empty() ? "none" : fmt::to_string(fmt::join(lines, ", "));
+  });
+  return value == "none" ? "" : value;
+}
+
+std::string Params::path(const Declaration& d) const {
+  const std::string value =
+      settings_->declare(node_, key(d.name), d, [](std::string_view text) { return std::string(text); });
+  return value == "none" || value.empty()
+             ? ""
+             : (std::filesystem::path(settings_->where(node_, key(d.name))).parent_path() / value).string();
 }
 
 std::size_t Params::choice_index(const Declaration& d) const {

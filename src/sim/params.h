@@ -35,6 +35,13 @@ class Params {
   [[nodiscard]] Frequency frequency(const Declaration& d) const { return {quantity(d, Dimension::frequency)}; }
   [[nodiscard]] BitRate rate(const Declaration& d) const { return {quantity(d, Dimension::rate)}; }
 
+  /// Nothing for `auto`, which `d.allowed` begins with, as in `auto|0..1GiB`.
+  [[nodiscard]] std::optional<std::uint64_t> automatic(const Declaration& d, Dimension dimension) const;
+  /// Any text, with runs of blanks as one and line ends as commas. Empty for `none`.
+  [[nodiscard]] std::string text(const Declaration& d) const;
+  /// A path, taken from the folder of the file that gives it. Empty for `none`.
+  [[nodiscard]] std::string path(const Declaration& d) const;
+
   /// One of the words in `d.allowed`, which lists them in the order of `Enum`.
   template <class Enum>
   [[nodiscard]] Enum choice(const Declaration& d) const {

@@ -80,6 +80,11 @@ std::string Settings::declare(std::optional<unsigned> node, const std::string& k
   return value;
 }
 
+std::string Settings::where(std::optional<unsigned> node, const std::string& key) const {
+  const Setting* setting = find(node, key);
+  return setting != nullptr ? setting->where : "";
+}
+
 void Settings::refuse(std::optional<unsigned> node, const std::string& key, std::string_view problem) const {
   const Setting* setting = find(node, key);
   throw InputError(setting != nullptr ? fmt::format("{}: {}: {}", setting->where, setting->full_key(), problem)

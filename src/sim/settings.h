@@ -50,6 +50,9 @@ class Settings {
   std::string declare(std::optional<unsigned> node, const std::string& key, const Declaration& declaration,
                       const Canonicaliser& canonical);
 
+  /// The place that set a key, or nothing.
+  [[nodiscard]] std::string where(std::optional<unsigned> node, const std::string& key) const;
+
   /// Refuses a value that is wrong only together with others.
   [[noreturn]] void refuse(std::optional<unsigned> node, const std::string& key, std::string_view problem) const;
 

@@ -106,7 +106,7 @@ class Scope {
   std::string path_;
   std::string group_;
   std::optional<unsigned> station_;
-  std::uint16_t block_;
+  std::uint32_t block_;
 };
 
 }  // namespace nicsim::sim

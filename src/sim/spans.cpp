@@ -21,14 +21,12 @@ struct Edge {
 
 }  // namespace
 
-std::uint16_t Spans::block_of(const std::string& path) {
-  // A block's scopes are made one after another.
-  const auto found = std::find(blocks_.rbegin(), blocks_.rend(), path);
-  if (found == blocks_.rend()) {
+std::uint32_t Spans::block_of(const std::string& path) {
+  const auto [found, is_new] = block_numbers_.try_emplace(path, static_cast<std::uint32_t>(blocks_.size()));
+  if (is_new) {
     blocks_.push_back(path);
-    return static_cast<std::uint16_t>(blocks_.size() - 1);
   }
-  return static_cast<std::uint16_t>(blocks_.rend() - found - 1);
+  return found->second;
 }
 
 bool Spans::is_wanted(Subject subject) const {

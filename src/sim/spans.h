@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,10 +57,11 @@ constexpr std::uint32_t stamp(Time time) { return static_cast<std::uint32_t>(tim
 /// The work request that something is done for.
 struct Subject {
   static constexpr std::uint32_t kNoRequest = ~0U;
+  static constexpr unsigned kQpBits = 17;
 
   /// A station is a NIC: 16 times its node, plus its number.
   static constexpr Subject of(unsigned station, std::uint32_t qp, std::uint32_t index = kNoRequest) {
-    return {station << 20U | qp, false, index};
+    return {station << kQpBits | qp, false, index};
   }
 
   /// Zero for none.
@@ -70,8 +72,8 @@ struct Subject {
   std::uint32_t index = kNoRequest;
 
   explicit operator bool() const { return queue != 0; }
-  [[nodiscard]] unsigned station() const { return queue >> 20U; }
-  [[nodiscard]] std::uint32_t qp() const { return queue % (1U << 20U); }
+  [[nodiscard]] unsigned station() const { return queue >> kQpBits; }
+  [[nodiscard]] std::uint32_t qp() const { return queue % (1U << kQpBits); }
   [[nodiscard]] Subject aside() const { return {queue, true, index}; }
 };
 
@@ -80,7 +82,7 @@ struct Span {
   Time end{};
   Subject subject;
   /// Its place in `Spans::blocks`.
-  std::uint16_t block = 0;
+  std::uint32_t block = 0;
   Activity activity{};
 };
 
@@ -119,7 +121,7 @@ class Spans {
   }
   void flush();
 
-  std::uint16_t block_of(const std::string& path);
+  std::uint32_t block_of(const std::string& path);
   [[nodiscard]] const std::vector<std::string>& blocks() const { return blocks_; }
 
   /// The subject if somebody wants its spans, and otherwise none.
@@ -145,12 +147,13 @@ class Spans {
   std::function<void(const Span&)> sink_;
   bool is_on_ = false;
   std::vector<std::string> blocks_;
+  std::map<std::string, std::uint32_t> block_numbers_;
 };
 
 /// One block's way to the record. Each call costs a test and no more while nobody reads.
 class SpanWriter {
  public:
-  SpanWriter(Spans& spans, std::uint16_t block) : spans_(spans), block_(block) {}
+  SpanWriter(Spans& spans, std::uint32_t block) : spans_(spans), block_(block) {}
 
   [[nodiscard]] Subject if_wanted(Subject subject) const { return spans_.if_wanted(subject); }
 
@@ -184,7 +187,7 @@ class SpanWriter {
 
  private:
   Spans& spans_;
-  std::uint16_t block_;
+  std::uint32_t block_;
 };
 
 }  // namespace nicsim::sim

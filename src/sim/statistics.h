@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -88,6 +89,12 @@ class StallTimer {
   Time since_ = kNever;
 };
 
+/// Data goes from one node to another.
+struct NodePair {
+  unsigned from = 0;
+  unsigned to = 1;
+};
+
 struct Bottleneck {
   std::string name;
   /// The counter of its busy or stall time, without that ending.
@@ -95,6 +102,8 @@ struct Bottleneck {
   std::vector<std::string> relief{};
   /// For each resource that was used, the share of the time for which it was busy or stalled.
   std::map<std::string, double> busy{}, stalled{};
+  /// If pauses held the traffic back: each place that was paused, and last their cause.
+  std::vector<std::string> pause_path{};
 };
 
 class Statistics {
@@ -111,9 +120,12 @@ class Statistics {
   [[nodiscard]] Snapshot snapshot() const;
 
   /// What limited a transfer that began after `start` was taken and lasted for `elapsed`.
-  /// Of the send queues, only `own_queues` can be named.
-  [[nodiscard]] Bottleneck bottleneck(const Snapshot& start, Time elapsed,
-                                      std::span<const Load* const> own_queues = {}) const;
+  /// Of the send queues, only `own_queues` can be named. With `is_used`, only what passes it.
+  [[nodiscard]] Bottleneck bottleneck(const Snapshot& start, Time elapsed, std::span<const Load* const> own_queues = {},
+                                      const std::function<bool(const Load&)>& is_used = {}) const;
+  /// Set in a network: the same, for the traffic between some of its nodes.
+  std::function<Bottleneck(const Snapshot&, Time, std::span<const Load* const>, std::span<const NodePair>)>
+      bottleneck_between;
 
   /// What is counted between these two calls is missing from `values`, unless the run fails in between.
   void begin_leaving_out();

@@ -24,6 +24,8 @@ inline constexpr std::uint32_t kShortestFrame_B = 60;  // without the FCS
 inline constexpr std::uint32_t kFcs_B = 4;
 inline constexpr std::uint32_t kPreamble_B = 8;
 inline constexpr std::uint32_t kFrameGap_B = 12;
+/// What a frame takes of the line besides its bytes.
+inline constexpr std::uint32_t kFraming_B = kPreamble_B + kFcs_B + kFrameGap_B;
 
 inline constexpr std::uint16_t kEtherTypeIpv4 = 0x0800;
 inline constexpr std::uint16_t kEtherTypeIpv6 = 0x86DD;

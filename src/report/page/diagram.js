@@ -43,7 +43,10 @@ function addDiagram(parent, run, row) {
     element.textContent = text ?? '';
     return element;
   };
-  const nodes = ['node0', 'node1'].map((node) => {
+  // Of many nodes, it shows node0 and the one that is the limit.
+  const limiting = row.resource.split('.')[0];
+  const hasSwitch = 'switch0.buffer' in run.storage;
+  const nodes = ['node0', /^node[1-9]/.test(limiting) ? limiting : 'node1'].map((node) => {
     const all = [];
     const root = blocksOf(run, node);
     const rows = place(root, 1, 0, all);
@@ -78,6 +81,7 @@ function addDiagram(parent, run, row) {
     }
   });
   for (const nic of nodes[0].all.filter((block) => block.name.startsWith('nic'))) {
-    connect(nic, nodes[1].all.find((block) => block.name === nic.name), (name) => name.split('.')[1] === nic.mac);
+    connect(nic, nodes[1].all.find((block) => block.name === nic.name), (name) => (hasSwitch ? name.startsWith('switch') : name.split('.')[1] === nic.mac));
   }
+  if (hasSwitch) draw(svg, 'text', {x: width / 2, y: 12, 'text-anchor': 'middle'}, 'busiest switch port');
 }

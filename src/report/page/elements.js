@@ -3,6 +3,7 @@
 
 const kColours = ['#1f6fb2', '#e08214', '#2e9b5f', '#c0392b', '#7b5cb8', '#8c6239', '#d165a6', '#64717d', '#a3a81b'];
 const kMeasures = ['bw_avg_Gbps', 'msg_rate_Mpps', 't_typical_us', 't_avg_us', 't_p99_us', 't_min_us', 't_max_us',
+  'fairness', 'slowdown_typical', 'slowdown_avg', 'slowdown_p99',
                    't_jitter_us'];
 
 Chart.defaults.animation = false;

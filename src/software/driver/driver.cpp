@@ -136,20 +136,20 @@ void Driver::push(proto::QpNumber qp, proto::ConstBytes request) {
   }
 }
 
-// A locally administered MAC address, and IP addresses from the ranges kept for documentation.
+// A locally administered MAC address, and IP addresses from the ranges kept for documentation and for benchmarks.
 PortAddress address_of(unsigned node, unsigned nic, bool is_v6) {
-  const auto host = static_cast<std::uint8_t>((16 * nic) + node + 1);
-  PortAddress own{{0x02, 0, 0, 0, 0, host}, {{192, 0, 2, host}, false}};
-  if (is_v6) {
-    own.ip = {{0x20, 0x01, 0x0D, 0xB8}, true};
-    own.ip.bytes.back() = host;
-  }
+  constexpr unsigned kNodesInFirstRange = 15;
+  const bool is_in_first = node < kNodesInFirstRange;
+  const std::uint32_t host = (is_in_first ? 16 * nic : 0x1'0000 + (4096 * nic)) + node + 1;
+  PortAddress own{proto::mac_of(0x0200'0000'0000U | host), {{}, is_v6}};
+  set_word(own.ip, 0, is_v6 ? 0x2001'0DB8 : (is_in_first ? 0xC000'0200 : 0xC612'0000) | (host & 0xFFFFU));
+  set_word(own.ip, 3, is_v6 ? host : 0);
   return own;
 }
 
 PortAddress Driver::address() const { return address_of(machine.node, nic, machine.port.uses_ipv6); }
 
-proto::Route Driver::route_to(const PortAddress& destination) const {
+proto::Route Driver::route_to(const PortAddress& destination, std::optional<unsigned> priority) const {
   const PortAddress own = address();
   const PortSettings& port = machine.port;
   proto::Route route;
@@ -158,9 +158,9 @@ proto::Route Driver::route_to(const PortAddress& destination) const {
   route.destination_ip = destination.ip;
   route.source_ip = own.ip;
   // Switches take the priority from the top of the DSCP. Priority 3 gives the customary DSCP 26, with ECT(0).
-  route.traffic_class = static_cast<std::uint8_t>(port.priority << 5U | 0x0AU);
+  route.traffic_class = static_cast<std::uint8_t>(priority.value_or(port.priority) << 5U | 0x0AU);
   if (port.vlan != 0) {
-    route.vlan_tag = static_cast<std::uint16_t>(port.priority << 13U | port.vlan);
+    route.vlan_tag = static_cast<std::uint16_t>(priority.value_or(port.priority) << 13U | port.vlan);
   }
   return route;
 }

@@ -72,7 +72,7 @@ class Driver {
   void push(proto::QpNumber qp, proto::ConstBytes request);
 
   [[nodiscard]] PortAddress address() const;
-  [[nodiscard]] proto::Route route_to(const PortAddress& destination) const;
+  [[nodiscard]] proto::Route route_to(const PortAddress& destination, std::optional<unsigned> priority = {}) const;
 
  private:
   void open(bool has_link);

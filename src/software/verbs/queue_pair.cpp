@@ -55,8 +55,8 @@ bool QueuePair::modify(const QpAttributes& attributes, unsigned mask) {
   return true;
 }
 
-void QueuePair::connect(const Endpoint& peer, QpAttributes attributes) {
-  attributes.path = provider_.add_path(driver_.route_to(peer.port));
+void QueuePair::connect(const Endpoint& peer, QpAttributes attributes, std::optional<unsigned> priority) {
+  attributes.path = provider_.add_path(driver_.route_to(peer.port, priority));
   attributes.destination_qp = peer.qp;
   attributes.receive_psn = peer.first_psn;
   for (const QpState state : {QpState::init, QpState::rtr, QpState::rts}) {

@@ -57,7 +57,8 @@ class QueuePair {
   QpState query_state();
 
   /// Goes from RESET to RTS. The path, the peer's QP and its PSN come from `peer`, and the rest from `attributes`.
-  void connect(const Endpoint& peer, QpAttributes attributes);
+  /// Its packets have the port's priority, or this one.
+  void connect(const Endpoint& peer, QpAttributes attributes, std::optional<unsigned> priority = {});
   void connect(const Endpoint& peer) { connect(peer, attributes_); }
 
   [[nodiscard]] const QpInit& init() const { return init_; }

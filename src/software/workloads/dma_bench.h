@@ -28,6 +28,7 @@ class BackgroundDma final : public Workload {
   /// With no node, on each.
   BackgroundDma(sim::BitRate rate, std::optional<unsigned> node) : rate_(rate), node_(node) {}
 
+  [[nodiscard]] bool is_on(unsigned /*node*/) const override { return true; }
   void set_up(software::Host& host) override;
   void begin(software::Host& host, const Round& round, Threads& threads) override;
   void flush(software::Host& host) override;

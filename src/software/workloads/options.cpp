@@ -2,9 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <numeric>
+#include <set>
+
 #include "proto/device/ernic_registers.h"
 #include "proto/device/udp_registers.h"
 #include "sim/quantity.h"
+#include "sim/random.h"
 #include "software/verbs/device.h"
 
 namespace nicsim::workloads {
@@ -20,6 +25,7 @@ constexpr std::uint64_t kLargestBuffer_B = 16 * sim::kGiB;
 constexpr std::uint64_t kMostResident_B = 8 * sim::kGiB;
 constexpr std::uint64_t kMostLatencySamples = 10'000'000;
 constexpr std::uint64_t kMostRegions = 65536;
+constexpr std::uint64_t kMostQps = 65536;
 
 template <class... Arguments>
 void refuse_if(bool is_wrong, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
@@ -39,6 +45,13 @@ void refuse_foreign_options(const WorkloadInfo& workload, const Request& request
   refuse_if(workload.family != Family::verbs, "{} cannot be part of a scenario", workload.name);
   refuse_given(request.channels.has_value(), "--channels");
   refuse_given(request.rate_bps.has_value(), "--rate");
+  refuse_given(workload.name != "flows" && request.load, "--load");
+  refuse_given(workload.name != "flows" && request.dialect, "--dialect");
+  refuse_given(
+      (workload.dma || workload.name == "flows" || workload.name == "replay") && (request.to || !request.from.empty()),
+      "--from or --to");
+  refuse_given(workload.shape != Shape::pair && (request.bidirectional || request.loopback), "-b or --loopback");
+  refuse_given(request.to && (workload.shape == Shape::permutation || request.loopback), "--to here");
   if (workload.measures_latency) {
     refuse_given(request.qps > 1U, "-q");
     refuse_given(request.tx_depth > 1U, "-t");
@@ -71,6 +84,60 @@ void refuse_foreign_options(const WorkloadInfo& workload, const Request& request
   refuse_if(request.service != Service::rc && (request.timeout || request.retry_count),
             "only RC has a timeout and retries; leave out -u and --retry_count");
   refuse_if(request.all_sizes && request.size_B, "give either -s or -a");
+}
+
+/// Whether it has an option that no workload from a file takes.
+bool shapes_messages(const Request& request) {
+  return request.all_sizes || request.qps || request.inline_B || request.post_list || request.cq_moderation ||
+         request.offset_B || request.threads || request.bidirectional || request.loopback || request.random_qp ||
+         request.warm_up || request.service != Service::rc || request.pattern || request.zipf || request.stride_B ||
+         request.regions;
+}
+
+void choose_pairs(const Request& request, const Limits& limits, Options& options) {
+  const Shape shape = options.workload.shape;
+  const unsigned nodes = limits.network.nodes;
+  const bool is_from_node1 = request.from == std::vector{1U};
+  const auto to = static_cast<unsigned>(request.to.value_or(shape == Shape::incast || is_from_node1 ? 0 : 1));
+  std::vector<unsigned> from = request.from;
+  for (unsigned node = 0; request.from.empty() && node < nodes; ++node) {
+    if (shape == Shape::permutation || (node != to && (shape == Shape::incast || from.empty()))) {
+      from.push_back(node);
+    }
+  }
+  const unsigned highest = std::max(to, std::ranges::max(from));
+  refuse_if(highest >= nodes, "there is no node{}; choose from node0 to node{}, or add --set nodes={}", highest,
+            nodes - 1, highest + 1);
+  refuse_if(std::set(from.begin(), from.end()).size() < from.size(), "--from names a node twice");
+  refuse_if(shape == Shape::pair && from.size() > 1, "{} takes one node in --from; for more, run incast",
+            options.workload.name);
+  refuse_if(shape == Shape::permutation && from.size() < 2, "permutation needs two nodes or more in --from");
+  refuse_if(shape != Shape::permutation && !request.loopback && std::ranges::count(from, to) > 0,
+            "node{} would send to itself; change --from or --to", to);
+  for (const unsigned client : from) {
+    options.pairs.push_back({client, shape == Shape::permutation || request.loopback ? client : to});
+  }
+  // Sattolo's shuffle leaves no node in its place.
+  constexpr std::uint64_t kPermutationStream = 0x9E53'0000;
+  sim::Random random(limits.seed, kPermutationStream);
+  for (std::size_t i = from.size() - 1; shape == Shape::permutation && i > 0; --i) {
+    std::swap(options.pairs[i].to, options.pairs[random.below(i)].to);
+  }
+}
+
+/// By node: how many clients and servers it has.
+std::map<unsigned, std::uint64_t> sides_by_node(const Options& options) {
+  std::map<unsigned, std::uint64_t> sides;
+  for (const auto& [client, server] : options.pairs) {
+    ++sides[client];
+    ++sides[server];
+  }
+  return sides;
+}
+
+std::uint64_t most_sides(const Options& options) {
+  const std::map sides = sides_by_node(options);
+  return std::ranges::max_element(sides, {}, [](const auto& node) { return node.second; })->second;
 }
 
 void choose_sizes(const Request& request, Options& options) {
@@ -174,14 +241,19 @@ void choose_addresses(const Request& request, Options& options) {
 }
 
 void fit_to_ernic(const Limits& limits, Options& options) {
-  const auto ends = std::span(limits.ernic_qps).first(options.loopback ? 1 : 2);
-  refuse_if(options.memory == MemoryKind::card && std::ranges::min(ends) == 0,
-            "--memory card needs nic.model=ernic on both nodes");
-  if (std::ranges::max(ends) == 0) {
+  std::uint64_t sides = 0;
+  for (const auto& [node, its_sides] : sides_by_node(options)) {
+    const std::uint32_t highest = limits.ernic_qps.at(node);
+    refuse_if(options.memory == MemoryKind::card && highest == 0, "--memory card needs nic.model=ernic on both nodes");
+    refuse_if(highest > 0 && sim::divide_up<std::size_t>(options.qps, options.nics.size()) * its_sides >= highest,
+              "this ERNIC has {} QPs for RC; use fewer, or raise nic.ernic.qps", highest - 1);
+    sides = std::max(sides, highest > 0 ? its_sides : 0);
+  }
+  if (sides == 0) {
     return;
   }
   const bool is_send = options.workload.verb == Verb::send;
-  const std::uint32_t sides = options.loopback ? 2 : 1;
+
   refuse_if(options.workload.verb == Verb::atomic, "an ERNIC has no atomics, so it cannot run {}",
             options.workload.name);
   refuse_if(options.service != Service::rc, "an ERNIC has only RC; leave out -c");
@@ -191,16 +263,12 @@ void fit_to_ernic(const Limits& limits, Options& options) {
   refuse_if(is_send && options.sizes_B.front() == 0, "an ERNIC has no SEND of 0 B; raise -s");
   refuse_if(is_send && options.memory != MemoryKind::host,
             "an ERNIC's driver copies what it receives, so SEND needs --memory host");
-  refuse_if(2 * options.regions * options.threads * sides > proto::ernic::kRegions,
+  refuse_if(sides * 2 * options.regions * options.threads > proto::ernic::kRegions,
             "an ERNIC has {} regions, and each thread has two buffers to register; lower --regions or --threads",
             proto::ernic::kRegions);
   refuse_if(options.memory == MemoryKind::card &&
                 options.buffer_B() * 2 * sides > proto::ernic::kCardMemory.size_B - sim::kGiB / 4,
             "a source and a destination must fit the 3840MiB that the card has for them; lower -s, -q or --window");
-  for (const std::uint32_t highest : ends) {
-    refuse_if(highest > 0 && sim::divide_up<std::size_t>(options.qps, options.nics.size()) * sides >= highest,
-              "this ERNIC has {} QPs for RC; use fewer, or raise nic.ernic.qps", highest - 1);
-  }
   // Its driver puts a short SEND into the WQE in any case.
   options.inline_B = std::max<std::uint32_t>(options.inline_B, is_send ? sizeof(proto::ernic::Wqe::data) : 0);
 }
@@ -232,15 +300,19 @@ void check_memory(const Options& options, const Limits& limits) {
                                        (largest.size_B + sim::kPage_B));
   const bool is_two_way =
       options.bidirectional || (options.workload.measures_latency && !proto::fetches(options.operation));
-  refuse_if(touched_B * (is_two_way ? 4 : 2) > kMostResident_B,
+  refuse_if(options.qps * most_sides(options) > kMostQps, "a node would have more than {} QPs; lower -q", kMostQps);
+  refuse_if(options.buffer_B() * options.pairs.size() > 4 * kLargestBuffer_B,
+            "the buffers of all nodes would span more than {}; lower -s, -q or --window",
+            size_text(4 * kLargestBuffer_B));
+  refuse_if(touched_B * options.pairs.size() * (is_two_way ? 4 : 2) > kMostResident_B,
             "the buffers would take more than {} of real memory; lower -s, -q, -n or --window",
             size_text(kMostResident_B));
-  refuse_if(std::uint64_t{options.qps} * (options.tx_depth + options.rx_depth) > verbs::kMostCqEntries,
+  refuse_if(options.pairs.size() * options.qps * (options.tx_depth + options.rx_depth) > verbs::kMostCqEntries,
             "the queues would hold more than {} requests in all; lower -q, -t or -r", verbs::kMostCqEntries);
   std::uint64_t in_bar_B = 0;
   for (std::uint32_t thread = 0; thread < options.threads; ++thread) {
-    in_bar_B += (options.loopback ? 4 : 2) *
-                sim::round_up<std::uint64_t>(options.share_of(thread).buffer_B(), limits.gpu_page_B);
+    in_bar_B +=
+        2 * most_sides(options) * sim::round_up<std::uint64_t>(options.share_of(thread).buffer_B(), limits.gpu_page_B);
   }
   check_bar(options, in_bar_B, limits);
   refuse_if(options.workload.verb == Verb::atomic && options.offset_B % proto::kAtomic_B != 0,
@@ -295,6 +367,7 @@ Options Options::share_of(std::uint32_t thread) const {
   share.qps = (qps / threads) + (thread < qps % threads ? 1 : 0);
   share.window_B = threads == 1 ? window_B : window_B / qps * share.qps;
   share.nics = {nics[thread % nics.size()]};
+  share.pairs = std::vector<sim::NodePair>();
   return share;
 }
 
@@ -336,6 +409,7 @@ Options resolve(std::string_view name, const Request& request, const Limits& lim
   options.timeout = static_cast<std::uint8_t>(request.timeout.value_or(proto::QpAttributes().timeout));
   options.retry_count = static_cast<std::uint8_t>(request.retry_count.value_or(proto::QpAttributes().retry_count));
 
+  choose_pairs(request, limits, options);
   choose_sizes(request, options);
   choose_devices(request, limits, options);
   if (workload.dma) {
@@ -392,10 +466,7 @@ Options resolve_udp(const WorkloadInfo& workload, const Request& request, const 
 
 Options resolve_replay(const RequestTrace& trace, const Request& request, const Limits& limits) {
   refuse_if(
-      request.size_B || request.all_sizes || request.iterations || request.qps || request.inline_B ||
-          request.post_list || request.cq_moderation || request.window_B || request.offset_B || request.threads ||
-          request.nics.size() > 1 || request.bidirectional || request.loopback || request.random_qp ||
-          request.warm_up || request.service != Service::rc,
+      request.size_B || request.iterations || request.window_B || request.nics.size() > 1 || shapes_messages(request),
       "replay takes only -m, -t, -o, -u, --retry_count, -d with one NIC, --memory, --gpu, --odp, --cold and --verify");
   Options options = resolve("replay", request, limits);
   options.tx_depth = static_cast<std::uint32_t>(request.tx_depth.value_or(128));
@@ -403,7 +474,7 @@ Options resolve_replay(const RequestTrace& trace, const Request& request, const 
   options.qps = trace.qps;
   Options one = options;
   for (const RequestTrace::Request& traced : trace.requests) {
-    refuse_if(std::ranges::max(limits.ernic_qps) > 0 &&
+    refuse_if(std::max(limits.ernic_qps[0], limits.ernic_qps[1]) > 0 &&
                   (traced.verb == Verb::atomic || traced.size_B > proto::ernic::kLongestTransfer_B ||
                    (traced.verb == Verb::send && traced.size_B == 0)),
               "request {} of the trace is an atomic, a SEND of 0 B or longer than 8MiB, and an ERNIC has none of these",
@@ -419,6 +490,46 @@ Options resolve_replay(const RequestTrace& trace, const Request& request, const 
     buffer_B += sim::round_up<std::uint64_t>(size_B + 1, sim::kPage_B);
   }
   check_bar(options, 2 * sim::round_up<std::uint64_t>(buffer_B, limits.gpu_page_B), limits);
+  return options;
+}
+
+Options resolve_flows(const FlowList& list, const Request& request, const Limits& limits) {
+  refuse_if(shapes_messages(request) || request.on_demand || request.memory == MemoryKind::card,
+            "flows takes only --dialect, --load, -s, -n, -m, -t, -u, --retry_count, -d, --memory host or gpu, --gpu, "
+            "--window, --cold and --verify");
+  Request plain = request;
+  plain.size_B = std::min(sim::kMiB, std::ranges::max(list.flows, {}, &Flow::size_B).size_B);
+  plain.iterations = plain.window_B = std::nullopt;
+  for (unsigned nic = 0; request.nics.empty() && nic < limits.nics; ++nic) {
+    plain.nics.push_back(nic);
+  }
+  Options options = resolve("flows", plain, limits);
+  options.iterations = list.flows.size();
+  options.tx_depth = static_cast<std::uint32_t>(request.tx_depth.value_or(16));
+  options.window_B = request.window_B.value_or(*plain.size_B);
+  options.pattern = request.window_B ? Pattern::random : Pattern::sequential;
+  refuse_if(options.window_B < *plain.size_B, "--window must hold a message: at least {}", size_text(*plain.size_B));
+  check_bar(options, 2 * sim::round_up<std::uint64_t>(options.window_B, limits.gpu_page_B), limits);
+  std::map<std::pair<unsigned, unsigned>, std::uint64_t> qps;
+  std::set<unsigned> nodes;
+  std::uint64_t total_B = 0;
+  std::uint64_t requests = 0;
+  for (std::size_t place = 0; place < list.flows.size(); ++place) {
+    const Flow& flow = list.flows[place];
+    total_B += std::min(flow.size_B, kMostResident_B) + sim::kPage_B;
+    requests += std::min<std::uint64_t>(options.tx_depth, sim::divide_up(flow.size_B, *plain.size_B));
+    for (const unsigned node : {flow.from, flow.to}) {
+      const std::uint64_t most = limits.ernic_qps[node] > 0 ? limits.ernic_qps[node] - 1 : kMostQps;
+      refuse_if(++qps[{node, options.nics[place % options.nics.size()]}] > most,
+                "each flow has a QP, and a NIC of node{} has only {}; use fewer flows", node, most);
+      nodes.insert(node);
+    }
+  }
+  refuse_if(requests > verbs::kMostCqEntries, "the queues would hold more than {} requests in all; lower -t",
+            verbs::kMostCqEntries);
+  refuse_if(2 * std::min(total_B, nodes.size() * options.window_B) > kMostResident_B ||
+                nodes.size() * options.window_B > 4 * kLargestBuffer_B,
+            "the buffers would take more than {} of real memory; lower --window", size_text(kMostResident_B));
   return options;
 }
 

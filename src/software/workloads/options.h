@@ -11,6 +11,7 @@
 #include "proto/transport/work.h"
 #include "proto/wire/opcode.h"
 #include "software/os/buffer.h"
+#include "software/workloads/flow_list.h"
 #include "software/workloads/trace_file.h"
 
 namespace nicsim::workloads {
@@ -22,6 +23,9 @@ inline constexpr std::array kOperations = {proto::Operation::write, proto::Opera
 /// Only those of `verbs` can be in a scenario. A `bare` one runs with no driver of ours.
 enum class Family : std::uint8_t { verbs, udp, bare };
 
+/// Which nodes send to which.
+enum class Shape : std::uint8_t { pair, incast, permutation };
+
 struct WorkloadInfo {
   std::string_view name;
   Verb verb;
@@ -30,6 +34,7 @@ struct WorkloadInfo {
   /// Set for the workloads of the DMA test engine.
   std::optional<proto::dma_test::Mode> dma{};
   Family family = Family::verbs;
+  Shape shape = Shape::pair;
 };
 
 inline constexpr auto kWorkloads = std::to_array<WorkloadInfo>({
@@ -41,6 +46,15 @@ inline constexpr auto kWorkloads = std::to_array<WorkloadInfo>({
     {"read_lat", Verb::read, true, "Latency of RDMA READ: the whole round trip"},
     {"send_lat", Verb::send, true, "Latency of SEND: half a ping-pong"},
     {"atomic_lat", Verb::atomic, true, "Latency of an atomic: the whole round trip"},
+    {"incast", Verb::write, false, "All other nodes WRITE to node0", {}, Family::verbs, Shape::incast},
+    {"permutation",
+     Verb::write,
+     false,
+     "Each node WRITEs to one other, drawn from the seed",
+     {},
+     Family::verbs,
+     Shape::permutation},
+    {"flows", Verb::write, false, "flows FILE: completion times of the flows in a file, or drawn from its sizes"},
     {"dma_read_bw", Verb::read, false, "Bandwidth of the NIC's DMA reads, as in pcie-bench",
      proto::dma_test::Mode::read},
     {"dma_write_bw", Verb::write, false, "Bandwidth of its DMA writes", proto::dma_test::Mode::write},
@@ -73,9 +87,11 @@ inline constexpr std::string_view kPatternNames = "sequential|strided|random|zip
 struct Request {
   std::optional<std::uint64_t> size_B, iterations, mtu_B, qps, tx_depth, rx_depth, inline_B, post_list, cq_moderation,
       outstanding_reads, timeout, retry_count, window_B, offset_B, threads, gpu, warm_up, stride_B, regions, channels,
-      rate_bps;
+      rate_bps, to;
+  std::vector<unsigned> from;
+  std::optional<Dialect> dialect;
   std::optional<Pattern> pattern;
-  std::optional<double> zipf;
+  std::optional<double> zipf, load;
   std::vector<unsigned> nics;
   bool all_sizes = false;
   bool loopback = false, random_qp = false, on_demand = false, cold = false;
@@ -98,7 +114,9 @@ struct Limits {
   std::uint32_t gpu_page_B = 0;
   bool has_host_cache = false;
   /// By node: the highest QP number of an ERNIC, or 0 for another NIC.
-  std::array<std::uint32_t, 2> ernic_qps{};
+  std::vector<std::uint32_t> ernic_qps{};
+  NetworkFacts network{};
+  std::uint64_t seed = 0;
 };
 
 /// How the messages of one size are laid out in a buffer. Each QP has its own run of slots.
@@ -114,6 +132,8 @@ struct Slots {
 /// A workload with every choice made.
 struct Options {
   WorkloadInfo workload{};
+  /// Each is a client and its server.
+  std::vector<sim::NodePair> pairs;
   std::vector<std::uint32_t> sizes_B;
   proto::Operation operation{};
   proto::Service service{};
@@ -153,6 +173,8 @@ const WorkloadInfo& find_workload(std::string_view name);
 Options resolve(std::string_view name, const Request& request, const Limits& limits);
 /// The same for `replay`.
 Options resolve_replay(const RequestTrace& trace, const Request& request, const Limits& limits);
+/// The same for `flows`. Its size is the longest message.
+Options resolve_flows(const FlowList& list, const Request& request, const Limits& limits);
 /// The same for the UDP workloads. Their channels are `qps`, and the slots of a ring `rx_depth`.
 Options resolve_udp(const WorkloadInfo& workload, const Request& request, const Limits& limits);
 

@@ -116,8 +116,10 @@ void receive_one(Side& side, Verb verb) {
 
 void Perftest::for_each_side(const software::Host& host, const std::function<void(Side&, unsigned)>& visit) {
   for (const unsigned role : {kClient, kServer}) {
-    for (std::uint32_t thread = 0; is_at(host, role) && thread < options_.threads; ++thread) {
-      visit(sides_.at(role)[thread], role);
+    for (std::size_t place = 0; place < sides_.at(role).size(); ++place) {
+      if (node_of(place, role) == host.node) {
+        visit(*sides_.at(role)[place], role);
+      }
     }
   }
 }
@@ -125,14 +127,14 @@ void Perftest::for_each_side(const software::Host& host, const std::function<voi
 void Perftest::time_round_trips(Side& side) {
   software::Cpu& cpu = side.host.cpu;
   LatencySamples samples(side.host.machine.scope.simulation().spans,
-                         {side.subject(), sides_[kServer].front().subject()});
+                         {side.subject(), sides_[kServer].front()->subject()});
   for (std::uint64_t i = 0; i < side.iterations(); ++i) {
     const Time begin = cpu.now();
     send_one(side);
     receive_one(side, options_.workload.verb);
     samples.add({begin, cpu.now()});
   }
-  ended_[kClient] = cpu.now();
+  ended_.front()[kClient] = cpu.now();
   cpu.sleep(std::chrono::microseconds(10));  // for the spans of what is still on its way
   latencies_ = samples.summarise(options_.sizes_B[round_.index], is_two_way() ? 2 : 1);
 }
@@ -142,7 +144,8 @@ void Perftest::run_side(Side& side, unsigned role) {
   side.host.cpu.set_subject(side.subject());
   if (!options_.workload.measures_latency) {
     const Time end = run_bandwidth(side, initiates(role), receives(role));
-    ended_.at(role) = std::max(ended_.at(role), end);
+    Time& ended = ended_[place_of(side) / options_.threads].at(role);
+    ended = std::max(ended, end);
   } else if (role == kClient) {
     time_round_trips(side);
   } else {
@@ -156,28 +159,42 @@ void Perftest::run_side(Side& side, unsigned role) {
   }
 }
 
+Time Perftest::last_end(unsigned role) const {
+  return std::ranges::max(ended_, {}, [&](const auto& ends) { return ends.at(role); }).at(role);
+}
+
 void Perftest::find_limit(const software::Host& host) {
   std::vector<const sim::Load*> queues;
-  for (const std::deque<Side>& sides : sides_) {
-    for (const Side& side : sides) {
-      queues.push_back(&side.full_queues);
+  for (const auto& sides : sides_) {
+    for (const std::unique_ptr<Side>& side : sides) {
+      queues.push_back(&side->full_queues);
     }
   }
-  limit_.end(host.machine.scope, std::ranges::max(ended_), queues);
+  std::vector<sim::NodePair> ways;
+  for (const auto& [client, server] : options_.pairs) {
+    if (is_two_way() || !proto::fetches(options_.operation)) {
+      ways.push_back({client, server});
+    }
+    if (is_two_way() || proto::fetches(options_.operation)) {
+      ways.push_back({server, client});
+    }
+  }
+  limit_.end(host.machine.scope, std::max(last_end(kClient), last_end(kServer)), queues, ways);
 }
 
 void Perftest::set_up(software::Host& host) {
   for (const unsigned role : {kClient, kServer}) {
-    for (std::uint32_t thread = 0; is_at(host, role) && thread < options_.threads; ++thread) {
-      sides_.at(role).emplace_back(host, options_.share_of(thread), first_identity_ + (2 * thread) + role);
+    for (std::uint32_t place = 0; place < sides_.at(role).size(); ++place) {
+      if (node_of(place, role) == host.node) {
+        sides_.at(role)[place] = std::make_unique<Side>(host, options_.share_of(place % options_.threads),
+                                                        first_identity_ + (2 * place) + role);
+      }
     }
   }
 }
 
 void Perftest::connect(software::Host& host) {
-  for_each_side(host, [&](Side& side, unsigned role) {
-    side.connect(sides_.at(1 - role).at((side.identity - first_identity_) / 2));
-  });
+  for_each_side(host, [&](Side& side, unsigned role) { side.connect(*sides_.at(1 - role)[place_of(side)]); });
 }
 
 void Perftest::begin(software::Host& host, const Round& round, Threads& threads) {
@@ -202,7 +219,8 @@ void Perftest::check(software::Host& host) {
   for_each_side(host, [&](Side& side, unsigned role) {
     const Time last_landing = side.finish();
     // Without ACKs, a completion says only that the message has left.
-    ended_.at(role) = std::max(ended_.at(role), options_.service != proto::Service::rc ? last_landing : Time{});
+    Time& ended = ended_[place_of(side) / options_.threads].at(role);
+    ended = std::max(ended, options_.service != proto::Service::rc ? last_landing : Time{});
   });
 }
 
@@ -219,11 +237,22 @@ void Perftest::report(software::Host& host, std::vector<report::Row>& rows) {
     return;
   }
   report::Row& row = rows.emplace_back(report::Row{.size_B = options_.sizes_B[round_.index],
-                                                   .iterations = options_.iterations * options_.qps,
+                                                   .iterations = options_.iterations * options_.qps * ended_.size(),
                                                    .rates = report::Rates{},
                                                    .bottleneck = std::move(limit)});
-  for (const Time end : std::span(ended_).first(is_two_way() ? 2 : 1)) {
-    row.rates->add(row.iterations, row.iterations * row.size_B, end - start);
+  for (unsigned role = 0; role < (is_two_way() ? 2 : 1); ++role) {
+    row.rates->add(row.iterations, row.iterations * row.size_B, last_end(role) - start);
+  }
+  if (options_.workload.shape != Shape::pair) {
+    // Jain's index. Each pair has moved the same, so its rate is as the inverse of its time.
+    double sum = 0;
+    double squares = 0;
+    for (const auto& ends : ended_) {
+      const double rate = 1 / sim::to_ns(ends[kClient] - start);
+      sum += rate;
+      squares += rate * rate;
+    }
+    row.ratios = {{"fairness", sum * sum / squares / static_cast<double>(ended_.size())}};
   }
 }
 

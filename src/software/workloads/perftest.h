@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <deque>
 #include <memory>
 #include <vector>
 
@@ -11,16 +10,22 @@
 
 namespace nicsim::workloads {
 
-/// The workloads that are named after perftest. node0 is the client and node1 the server, or with
-/// loopback node0 is both. Each thread of the client has its own queues, and its own thread at the server.
+/// The workloads that are named after perftest, between one pair of nodes or many. Each thread of a client has its own
+/// queues, and its own thread at the server.
 class Perftest final : public Workload {
  public:
   /// Its sides take the identities from `first_identity` on, which is even.
   explicit Perftest(Options options, unsigned first_identity = 0)
-      : options_(std::move(options)), first_identity_(first_identity) {}
+      : options_(std::move(options)), first_identity_(first_identity) {
+    for (auto& sides : sides_) {
+      sides.resize(options_.pairs.size() * options_.threads);
+    }
+    ended_.resize(options_.pairs.size());
+  }
 
   [[nodiscard]] std::size_t sizes() const override { return options_.sizes_B.size(); }
   [[nodiscard]] bool warms_up() const override { return options_.warm_up > 0; }
+  [[nodiscard]] bool is_on(unsigned /*node*/) const override { return true; }
   void set_up(software::Host& host) override;
   void connect(software::Host& host) override;
   void begin(software::Host& host, const Round& round, Threads& threads) override;
@@ -34,9 +39,12 @@ class Perftest final : public Workload {
 
   /// Calls `visit(side, role)` for each side that is on the host's node.
   void for_each_side(const software::Host& host, const std::function<void(Side&, unsigned)>& visit);
-  [[nodiscard]] bool is_at(const software::Host& host, unsigned role) const {
-    return host.node == (options_.loopback ? 0 : role);
+  [[nodiscard]] std::size_t place_of(const Side& side) const { return (side.identity - first_identity_) / 2; }
+  [[nodiscard]] unsigned node_of(std::size_t place, unsigned role) const {
+    const sim::NodePair& pair = options_.pairs[place / options_.threads];
+    return role == kClient ? pair.from : pair.to;
   }
+  [[nodiscard]] sim::Time last_end(unsigned role) const;
   [[nodiscard]] bool is_two_way() const {
     return options_.bidirectional || (options_.workload.measures_latency && !proto::fetches(options_.operation));
   }
@@ -50,12 +58,12 @@ class Perftest final : public Workload {
 
   Options options_;
   unsigned first_identity_;
-  /// By role, and then by thread.
-  std::array<std::deque<Side>, 2> sides_;
+  /// By role, and then by pair and thread.
+  std::array<std::vector<std::unique_ptr<Side>>, 2> sides_;
   Round round_;
   unsigned threads_running_ = 0;
-  /// For each role, when its last send completed.
-  std::array<sim::Time, 2> ended_{};
+  /// For each pair and role, when its last send completed.
+  std::vector<std::array<sim::Time, 2>> ended_;
   LimitFinder limit_;
   report::Row latencies_;
 };

@@ -11,7 +11,7 @@ void Mix::add(std::unique_ptr<Workload> workload, std::string name, sim::Time st
 void Mix::run_round(software::Host& host, const Workload::Round& round) {
   const auto for_each_member = [&](const auto& visit) {
     for (Member& member : members_) {
-      if (!round.is_warm_up || member.workload->warms_up()) {
+      if (member.workload->is_on(host.node) && (!round.is_warm_up || member.workload->warms_up())) {
         visit(member);
       }
     }
@@ -48,11 +48,15 @@ void Mix::run_round(software::Host& host, const Workload::Round& round) {
 
 void Mix::run(software::Host& host) {
   for (Member& member : members_) {
-    member.workload->set_up(host);
+    if (member.workload->is_on(host.node)) {
+      member.workload->set_up(host);
+    }
   }
   host.synchronise();
   for (Member& member : members_) {
-    member.workload->connect(host);
+    if (member.workload->is_on(host.node)) {
+      member.workload->connect(host);
+    }
   }
   sim::Simulation& simulation = host.machine.scope.simulation();
   // The hardware is at rest while the nodes meet.

@@ -26,6 +26,8 @@ class Workload {
 
   [[nodiscard]] virtual std::size_t sizes() const { return 1; }
   [[nodiscard]] virtual bool warms_up() const { return false; }
+  /// On the other nodes no step is called.
+  [[nodiscard]] virtual bool is_on(unsigned node) const { return node < 2; }
 
   virtual void set_up(software::Host& host) = 0;
   virtual void connect(software::Host& /*host*/) {}
@@ -52,8 +54,11 @@ class LimitFinder {
 
   [[nodiscard]] sim::Time started_at() const { return start_; }
 
-  void end(const sim::Scope& scope, sim::Time at, std::span<const sim::Load* const> own_queues = {}) {
-    found_ = scope.statistics().bottleneck(before_, at - start_, own_queues);
+  void end(const sim::Scope& scope, sim::Time at, std::span<const sim::Load* const> own_queues = {},
+           std::span<const sim::NodePair> pairs = kBothWays) {
+    const sim::Statistics& statistics = scope.statistics();
+    found_ = statistics.bottleneck_between ? statistics.bottleneck_between(before_, at - start_, own_queues, pairs)
+                                           : statistics.bottleneck(before_, at - start_, own_queues);
   }
 
   sim::Bottleneck result() {
@@ -72,6 +77,8 @@ class LimitFinder {
   }
 
  private:
+  static constexpr std::array<sim::NodePair, 2> kBothWays = {{{0, 1}, {1, 0}}};
+
   sim::Time start_ = sim::kNever;
   sim::Statistics::Snapshot before_;
   std::optional<sim::Bottleneck> found_;

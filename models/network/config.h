@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "sim/params.h"
+
+namespace nicsim::network {
+
+inline constexpr unsigned kMostNodes = 1024;
+inline constexpr unsigned kMostSwitches = 1024;
+inline constexpr std::size_t kMostLinks = 16384;
+
+enum class Topology : std::uint8_t { automatic, star, leaf_spine, fat_tree };
+enum class Forwarding : std::uint8_t { cut_through, store_and_forward };
+
+/// How the nodes are joined.
+struct Config {
+  using enum sim::Origin;
+  sim::Params params;
+
+  Topology topology = params.choice<Topology>(
+      {"topology", "auto", "auto|star|leaf_spine|fat_tree", assumed,
+       "auto is the links or the file below, or else a cable for two nodes and a star for more"});
+  std::uint32_t leaves =
+      params.count({"leaves", "2", "1..512", assumed, "With leaf_spine, the switches that share out the nodes"});
+  std::uint32_t spines = params.count({"spines", "2", "1..128", assumed, "And those that join them"});
+  std::optional<std::uint64_t> radix = params.automatic(
+      {"radix", "auto", "auto|2..28", assumed, "With fat_tree, the ports of a switch; auto is the fewest that will do"},
+      sim::Dimension::count);
+  std::optional<std::uint64_t> uplink_bps =
+      params.automatic({"uplink_rate", "auto", "auto|10Gbps..800Gbps", assumed, "Between switches; auto is link.rate"},
+                       sim::Dimension::rate);
+  std::string links =
+      params.text({"links", "none", "TEXT", assumed, "Any graph, as in: node0-switch0, switch0-switch1 400Gbps 1us"});
+  std::string file = params.path({"file", "none", "FILE", assumed, "A topology file of HPCC or SimAI"});
+};
+
+/// Every Ethernet switch. It is no product.
+struct SwitchConfig {
+  using enum sim::Origin;
+  sim::Params params;
+
+  sim::Frequency clock = params.frequency({"clock", "1GHz", "10MHz..10GHz", assumed, "Clock of an Ethernet switch"});
+  sim::Cycles ingress_cycles = params.cycles(
+      {"ingress_cycles", "300", "1..100000", assumed, "Through its receiver and its look-up, to a queue"});
+  sim::Cycles egress_cycles = params.cycles({"egress_cycles", "100", "1..100000", assumed, "From a queue to the line"});
+  Forwarding forwarding =
+      params.choice<Forwarding>({"forwarding", "cut_through", "cut_through|store_and_forward", assumed,
+                                 "A frame goes on once its first 64 B have come, or all of it"});
+  std::optional<std::uint64_t> buffer_B =
+      params.automatic({"buffer", "auto", "auto|64KiB..64GiB", assumed,
+                        "For all ports, with their headroom; auto is 512KiB a port and at least 32MiB"},
+                       sim::Dimension::size);
+  std::uint32_t cell_B = params.size({"cell", "128", "64..512", assumed, "Frames take whole cells of this size"});
+  std::uint32_t alpha_percent = params.count(
+      {"alpha_percent", "25", "1..6400", assumed,
+       "The dynamic threshold: what a lossless input or a lossy queue may hold, of the free shared buffer"});
+  std::optional<std::uint64_t> headroom_B =
+      params.automatic({"headroom", "auto", "auto|0..1GiB", assumed,
+                        "For what comes after a pause, for each port and lossless class; auto is the bound"},
+                       sim::Dimension::size);
+  std::uint32_t xon_gap_B =
+      params.size({"xon_gap", "16KiB", "0..1GiB", assumed, "A pause ends this far below the threshold"});
+  sim::Time watchdog_time =
+      params.time({"watchdog", "100ms", "0..10s", assumed,
+                   "A queue that is paused this long drops its frames until the pause ends; 0 for never"});
+  bool has_ecn = params.flag({"ecn", "true", "false|true", assumed, "Frames are marked as they leave a long queue"});
+  std::uint32_t ecn_min_B = params.size({"ecn_min", "400KiB", "0..1GiB", assumed, "The queue from which some are"});
+  std::uint32_t ecn_max_B = params.size({"ecn_max", "1600KiB", "0..1GiB", assumed, "The queue above which all are"});
+  std::uint32_t ecn_percent = params.count({"ecn_percent", "20", "0..100", assumed, "Their share just below that"});
+
+  void check() const {
+    if (ecn_min_B > ecn_max_B) {
+      params.refuse("ecn_min", "it must not be above switch.ecn_max");
+    }
+  }
+};
+
+}  // namespace nicsim::network

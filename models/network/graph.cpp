@@ -1,0 +1,112 @@
+#include "models/network/graph.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "sim/error.h"
+#include "sim/ring.h"
+
+namespace nicsim::network {
+namespace {
+
+constexpr std::uint16_t kUnreachable = 0xFFFF;
+
+}  // namespace
+
+void Graph::add(Vertex one, Vertex other, sim::BitRate rate, sim::Time delay, double loss_rate) {
+  if (one == other) {
+    throw sim::InputError(fmt::format("the link joins {} to itself; remove it", one.name()));
+  }
+  if (links_.size() == kMostLinks) {
+    throw sim::InputError(fmt::format("a network may have {} links; make it smaller", kMostLinks));
+  }
+  const auto plug_in = [this](Vertex vertex) {
+    if (vertex.index >= (vertex.is_switch ? kMostSwitches : kMostNodes)) {
+      throw sim::InputError(
+          fmt::format("a network may have {} nodes and {} switches; make it smaller", kMostNodes, kMostSwitches));
+    }
+    auto& all = vertex.is_switch ? of_switch_ : of_node_;
+    all.resize(std::max<std::size_t>(all.size(), vertex.index + 1));
+    all[vertex.index].push_back(static_cast<std::uint32_t>(links_.size()));
+    return Plug{vertex, ports(vertex) - 1};
+  };
+  const Plug first = plug_in(one);
+  links_.push_back({{first, plug_in(other)}, rate, delay, loss_rate});
+}
+
+Plug Graph::peer_of(Plug plug) const {
+  const Link& link = link_at(plug);
+  return link.ends[link.ends[0] == plug ? 1 : 0];
+}
+
+std::vector<std::uint16_t> Graph::hops_from(unsigned first_switch) const {
+  std::vector<std::uint16_t> hops(switches(), kUnreachable);
+  hops[first_switch] = 0;
+  sim::Ring<unsigned> reached;
+  for (reached.push(first_switch); !reached.empty();) {
+    const Vertex from{true, reached.pop()};
+    for (unsigned port = 0; port < ports(from); ++port) {
+      if (const Vertex next = peer_of({from, port}).vertex; next.is_switch && hops[next.index] == kUnreachable) {
+        hops[next.index] = static_cast<std::uint16_t>(hops[from.index] + 1);
+        reached.push(next.index);
+      }
+    }
+  }
+  return hops;
+}
+
+void Graph::find_routes() {
+  hops_.resize(switches());
+  const unsigned nics = nodes() < 2 ? 0 : ports({false, 0});
+  for (unsigned index = 0; index < std::max(nodes(), 2U); ++index) {
+    const Vertex node{false, index};
+    if (nics == 0 || ports(node) != nics) {
+      throw sim::InputError(nics == 0 ? "a network needs links for node0 and node1; add them"
+                                      : fmt::format("{} has {} links and node0 has {}; give each node one for each NIC",
+                                                    node.name(), ports(node), nics));
+    }
+    for (unsigned nic = 0; nic < nics && (nodes() > 2 || switches() > 0); ++nic) {
+      const Vertex edge = peer_of({node, nic}).vertex;
+      if (!edge.is_switch) {
+        throw sim::InputError(fmt::format("{} is linked to {}, and nodes do not forward; put a switch between them",
+                                          node.name(), edge.name()));
+      }
+      if (hops_[edge.index].empty()) {
+        hops_[edge.index] = hops_from(edge.index);
+      }
+      if (hops_[edge.index][peer_of({{false, 0}, nic}).vertex.index] == kUnreachable) {
+        throw sim::InputError(
+            fmt::format("no way leads from nic{} of {} to that of node0; add a link", nic, node.name()));
+      }
+    }
+  }
+}
+
+std::vector<std::uint16_t> Graph::ports_towards(unsigned from_switch, Plug nic) const {
+  const Plug last = peer_of(nic);
+  const Vertex from{true, from_switch};
+  if (last.vertex == from) {
+    return {static_cast<std::uint16_t>(last.port)};
+  }
+  const std::vector<std::uint16_t>& hops = hops_[last.vertex.index];
+  std::vector<std::uint16_t> found;
+  for (unsigned port = 0; port < ports(from); ++port) {
+    if (const Vertex next = peer_of({from, port}).vertex; next.is_switch && hops[next.index] < hops[from_switch]) {
+      found.push_back(static_cast<std::uint16_t>(port));
+    }
+  }
+  return found;
+}
+
+std::vector<const Link*> Graph::way(Plug from, Plug to) const {
+  std::vector<const Link*> links{&link_at(from)};
+  for (Vertex at = peer_of(from).vertex; at.is_switch;) {
+    const Plug out{at, ports_towards(at.index, to).front()};
+    links.push_back(&link_at(out));
+    at = peer_of(out).vertex;
+  }
+  return links;
+}
+
+}  // namespace nicsim::network

@@ -1,0 +1,264 @@
+#include "models/network/port.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "proto/wire/ecn.h"
+#include "sim/quantity.h"
+
+namespace nicsim::network {
+namespace {
+
+/// The longest pause, which is renewed halfway through.
+constexpr std::uint16_t kQuanta = 0xFFFF;
+
+}  // namespace
+
+Port::Queue::Queue(const sim::Scope& scope)
+    : sent(scope.counter("tx_frames", "frames", "Frames that this queue sent")),
+      marked(scope.counter("ecn_marked", "frames", "Frames that got their ECN mark here")),
+      dropped(scope.counter("dropped_queue_full", "frames", "Lossy frames dropped at the dynamic threshold")),
+      peak_B(scope.peak("peak_bytes", "B", "The most that the queue held")) {}
+
+Port::Port(SwitchCore& core, unsigned index, const Spec& spec, unsigned usual_priority)
+    : line(sc_core::sc_gen_unique_name("line")),
+      core_(core),
+      scope_(core.scope.child(fmt::format("port{}", index))),
+      index_(index),
+      spec_(spec),
+      line_clock_(spec.rate.byte_rate()) {
+  queue_of(usual_priority).fill =
+      scope_.gauge(fmt::format("queue{}", usual_priority), "B", core.buffer.capacity_B(), 0);
+}
+
+Port::Queue& Port::queue_of(unsigned priority) {
+  std::unique_ptr<Queue>& queue = queues_.at(priority);
+  if (!queue) [[unlikely]] {
+    queue = std::make_unique<Queue>(scope_.child(fmt::format("queue{}", priority)));
+  }
+  return *queue;
+}
+
+std::optional<unsigned> Port::class_of(unsigned priority) const {
+  const unsigned pause_class = core_.pause_classes == proto::kGlobalPauseMask ? proto::kGlobalPauseClass : priority;
+  return (core_.pause_classes >> pause_class & 1U) != 0 ? std::optional(pause_class) : std::nullopt;
+}
+
+void Port::match(const ports::LineState& partner) {
+  const ports::LineState state{true, partner.has_fec, false, false, partner.lane_mode};
+  if (partner.has_signal && std::exchange(state_, state) != state) {
+    line.send(core_.clock.edge_after(std::max(scope_.now(), wire_.free_at()), core_.config.egress_cycles), {{}, state});
+  }
+}
+
+void Port::drop(const ports::Frame& frame, sim::Counter& counter) {
+  ++counter;
+  if (core_.tap) {
+    core_.tap(scope_.now(), frame.buffer->bytes());
+  }
+}
+
+void Port::explain_drop(unsigned priority, const Port& egress) {
+  if (std::exchange(core_.has_warned_of_drop, true)) {
+    return;
+  }
+  if (!class_of(priority)) {
+    egress.scope_.warn(fmt::format(
+        "frames were dropped, first here: the queue reached its threshold, and no pause protects priority {}",
+        priority));
+    return;
+  }
+  scope_.warn(
+      fmt::format("lossless frames were dropped, first here: more came after a pause than its headroom of {} B holds. "
+                  "The bound for this link is {} B; {}",
+                  core_.config.headroom_B.value_or(spec_.headroom_bound_B), spec_.headroom_bound_B,
+                  core_.config.headroom_B.value_or(spec_.headroom_bound_B) < spec_.headroom_bound_B
+                      ? "raise switch.headroom"
+                      : "the sender did not obey, or the pause was lost"));
+}
+
+void Port::set_pausing(unsigned pause_class) {
+  const auto bit = static_cast<std::uint16_t>(1U << pause_class);
+  if (accounts_.at(pause_class).is_pausing != ((pausing_ & bit) != 0)) {
+    pausing_ ^= bit;
+    to_announce_ |= bit;
+    process_.wake();
+  }
+}
+
+/// For a frame that came in by this port.
+bool Port::admit(unsigned priority, const Queue& queue, std::uint32_t size_B) {
+  const std::optional pause_class = class_of(priority);
+  if (!pause_class) {
+    return core_.buffer.take(queue.size_B, size_B);
+  }
+  SharedBuffer::Account& account = accounts_.at(*pause_class);
+  const bool fits = core_.buffer.take(account, size_B, core_.config.headroom_B.value_or(spec_.headroom_bound_B));
+  peak_headroom_B_.raise_to(account.headroom_B);
+  set_pausing(*pause_class);
+  return fits;
+}
+
+void Port::release(const Queued& queued, const Port& egress) {
+  if (const std::optional pause_class = class_of(queued.priority)) {
+    if (accounts_.at(*pause_class).is_pausing) {
+      ++paused_for[egress.index_];
+    }
+    core_.buffer.give(accounts_.at(*pause_class), queued.size_B);
+    set_pausing(*pause_class);
+  } else {
+    core_.buffer.give(queued.size_B);
+  }
+  core_.fill.add(scope_.now(), -std::int64_t{queued.size_B});
+}
+
+void Port::enqueue(Port& ingress, unsigned priority, ports::Frame frame) {
+  Queue& queue = queue_of(priority);
+  const std::uint32_t size_B = sim::round_up(frame.buffer->size(), core_.config.cell_B);
+  if (queue.is_dropping) {
+    drop(frame, watchdog_drops_);
+    return;
+  }
+  if (!ingress.admit(priority, queue, size_B)) {
+    drop(frame, class_of(priority) ? ingress.headroom_drops_ : queue.dropped);
+    overflow_.time += frame.duration;
+    ingress.explain_drop(priority, *this);
+    return;
+  }
+  queue.frames.push({std::move(frame), &ingress, size_B, priority, scope_.now()});
+  queue.peak_B.raise_to(queue.size_B += size_B);
+  queue.fill.set(scope_.now(), queue.size_B);
+  core_.fill.add(scope_.now(), size_B);
+  filled_queues_ |= 1U << priority;
+  process_.wake_at(std::max(scope_.now(), wire_.free_at()));
+}
+
+Port::Queued Port::dequeue(Queue& queue) {
+  Queued queued = queue.frames.pop();
+  queue.size_B -= queued.size_B;
+  queue.fill.set(scope_.now(), queue.size_B);
+  filled_queues_ &= queue.frames.empty() ? ~(1U << queued.priority) : ~0U;
+  return queued;
+}
+
+bool Port::holds_frames_of(const Port& ingress, unsigned priority) const {
+  for (std::size_t i = 0; queues_.at(priority) && i < queues_.at(priority)->frames.size(); ++i) {
+    if (queues_.at(priority)->frames[i].ingress == &ingress) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void Port::obey(const proto::PauseFrame& pause) {
+  ++pauses_received_;
+  for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
+    if (((pause.classes & core_.pause_classes) >> i & 1U) != 0) {
+      paused_until_.at(i) = scope_.now() + line_clock_.time_of({pause.quanta.at(i) * proto::kPauseQuantum_B});
+      paused_ |= 1U << i;
+    }
+  }
+  process_.wake();
+}
+
+void Port::watch(unsigned priority) {
+  Queue& queue = *queues_.at(priority);
+  if (!is_paused(priority)) {
+    queue.stuck_since = sim::kNever;
+    queue.is_dropping = false;
+    return;
+  }
+  if (queue.frames.empty()) {
+    return;
+  }
+  if (queue.stuck_since == sim::kNever) {
+    queue.stuck_since = queue.checked_at = scope_.now();
+  }
+  if (!process_.reached(queue.checked_at + core_.patience())) {
+    return;
+  }
+  queue.checked_at = scope_.now();
+  core_.on_stuck(*this, priority);
+  queue.is_dropping = core_.config.watchdog_time > sim::Time{};
+  while (queue.is_dropping && !queue.frames.empty()) {
+    const Queued queued = dequeue(queue);
+    drop(queued.frame, watchdog_drops_);
+    queued.ingress->release(queued, *this);
+  }
+}
+
+void Port::update_pauses() {
+  for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
+    paused_ &= (paused_ >> i & 1U) != 0 && process_.reached(paused_until_.at(i)) ? ~(1U << i) : ~0U;
+  }
+  pause_stall_.set(scope_.now(), paused_ != 0);
+  for (unsigned priority = 0; priority < kPriorities; ++priority) {
+    if (queues_.at(priority)) {
+      watch(priority);
+    }
+  }
+}
+
+void Port::send(ports::Frame frame) {
+  frame.duration = line_time(frame.buffer->size());
+  const sim::Time start = wire_.occupy(scope_.now(), {frame.buffer->size() + proto::kFraming_B}).begin;
+  const sim::Time last_bit = start + core_.clock.time_of(core_.config.egress_cycles) + frame.duration;
+  line.send(last_bit, {std::move(frame), state_});
+  process_.wake_at(wire_.free_at());
+}
+
+void Port::send_pause() {
+  proto::PauseFrame pause{static_cast<std::uint16_t>(std::exchange(to_announce_, 0) | pausing_)};
+  for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
+    pause.quanta.at(i) = (pausing_ >> i & 1U) != 0 ? kQuanta : 0;
+  }
+  refresh_at_ =
+      pausing_ != 0 ? scope_.now() + line_clock_.time_of({kQuanta * proto::kPauseQuantum_B / 2}) : sim::kNever;
+  sim::BufferRef buffer = scope_.buffers().take(proto::kShortestFrame_B);
+  proto::build_pause_frame(pause, spec_.address, buffer->bytes());
+  ++pauses_sent_;
+  send({std::move(buffer)});
+}
+
+bool Port::draws_mark(std::uint64_t queue_B) {
+  const SwitchConfig& config = core_.config;
+  if (!config.has_ecn || queue_B <= config.ecn_min_B) {
+    return false;
+  }
+  return queue_B > config.ecn_max_B ||
+         core_.random.chance(config.ecn_percent / 100.0 * static_cast<double>(queue_B - config.ecn_min_B) /
+                             (config.ecn_max_B - config.ecn_min_B));
+}
+
+void Port::send_next(Queue& queue) {
+  ports::Frame frame = std::move(leaving_.emplace(dequeue(queue)).frame);
+  if (draws_mark(queue.size_B) && proto::mark_congestion(frame.buffer->bytes())) {
+    ++queue.marked;
+  }
+  ++queue.sent;
+  sent_B_ += frame.buffer->size();
+  scope_.spans().add(sim::Activity::wire, frame.subject, leaving_->queued_at,
+                     scope_.now() + core_.clock.time_of(core_.config.egress_cycles));
+  send(std::move(frame));
+}
+
+void Port::run() {
+  if (paused_ != 0) {
+    update_pauses();
+  }
+  if (!process_.reached(wire_.free_at())) {
+    return;
+  }
+  if (const std::optional<Queued> left = std::exchange(leaving_, std::nullopt)) {
+    left->ingress->release(*left, *this);
+  }
+  const unsigned ready = (paused_ & proto::kGlobalPauseMask) != 0 ? 0 : filled_queues_ & ~paused_;
+  if (to_announce_ != 0 || process_.reached(refresh_at_)) {
+    send_pause();
+  } else if (ready != 0) {
+    send_next(*queues_.at(static_cast<std::size_t>(std::bit_width(ready)) - 1));
+  }
+}
+
+}  // namespace nicsim::network

@@ -1,0 +1,158 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
+#include <memory>
+
+#include "models/link/cable.h"
+#include "models/network/shared_buffer.h"
+#include "sim/serialiser.h"
+
+namespace nicsim::network {
+
+class Port;
+
+/// What the ports of one switch have in common.
+struct SwitchCore {
+  sim::Scope scope;
+  SwitchConfig config;
+  std::uint16_t pause_classes;
+  SharedBuffer buffer;
+  sim::Random random;
+  /// Gets the frames that are dropped.
+  link::Cable::Tap tap;
+  /// A queue has been paused for as long as the watchdog allows.
+  std::function<void(const Port&, unsigned priority)> on_stuck{};
+  sim::Clock clock{config.clock};
+  sim::Gauge fill{};
+  bool has_warned_of_drop = false;
+
+  /// With no watchdog, a deadlock is looked for after this long.
+  [[nodiscard]] sim::Time patience() const {
+    return config.watchdog_time > sim::Time{} ? config.watchdog_time : std::chrono::milliseconds(10);
+  }
+};
+
+/// A port of a switch. It accounts for what came in by it, and sends from eight queues in strict priority.
+class Port {
+ public:
+  static constexpr unsigned kPriorities = proto::kGlobalPauseClass;
+
+  struct Spec {
+    sim::BitRate rate;
+    std::uint64_t headroom_bound_B = 0;
+    proto::MacAddress address{};
+  };
+
+  /// The queue of `usual_priority` has its counters from the start, and the others from their first frame.
+  Port(SwitchCore& core, unsigned index, const Spec& spec, unsigned usual_priority);
+
+  sim::Initiator<ports::Line> line;
+
+  /// Takes a frame that came in by `ingress`, or drops it.
+  void enqueue(Port& ingress, unsigned priority, ports::Frame frame);
+  void drop_damaged(const ports::Frame& frame) { drop(frame, damaged_); }
+  void drop_unroutable(const ports::Frame& frame) { drop(frame, unroutable_); }
+  void count_received() { ++received_; }
+  void obey(const proto::PauseFrame& pause);
+  /// The port takes up the lanes and the FEC of its partner.
+  void match(const ports::LineState& partner);
+
+  [[nodiscard]] sim::Time line_time(std::uint32_t frame_B) const {
+    return line_clock_.time_of({proto::kPreamble_B + frame_B + proto::kFcs_B});
+  }
+
+  // For untimed observers.
+  [[nodiscard]] const std::string& name() const { return scope_.path(); }
+  [[nodiscard]] unsigned index() const { return index_; }
+  [[nodiscard]] const sim::Load& line_load() const { return wire_.load(); }
+  /// Since when a queue has been paused with frames in it, or kNever.
+  [[nodiscard]] sim::Time stuck_since(unsigned priority) const {
+    return queues_.at(priority) ? queues_.at(priority)->stuck_since : sim::kNever;
+  }
+  [[nodiscard]] bool holds_frames_of(const Port& ingress, unsigned priority) const;
+  /// The nodes whose frames it has sent on: the source in the upper half, and the destination in the lower.
+  boost::unordered_flat_set<std::uint32_t> pairs_served;
+  /// For the frames that came in by it and left while it was pausing: their number by the port that they waited for.
+  boost::unordered_flat_map<unsigned, std::uint64_t> paused_for;
+
+ private:
+  struct Queued {
+    ports::Frame frame;
+    Port* ingress = nullptr;
+    std::uint32_t size_B = 0;
+    unsigned priority = 0;
+    sim::Time queued_at{};
+  };
+
+  struct Queue {
+    explicit Queue(const sim::Scope& scope);
+
+    sim::Ring<Queued> frames;
+    std::uint64_t size_B = 0;
+    sim::Time stuck_since = sim::kNever;
+    sim::Time checked_at{};
+    bool is_dropping = false;
+    sim::Counter sent, marked, dropped, peak_B;
+    sim::Gauge fill{};
+  };
+
+  /// The pause class that protects a priority, if any.
+  [[nodiscard]] std::optional<unsigned> class_of(unsigned priority) const;
+  [[nodiscard]] bool is_paused(unsigned priority) const {
+    return (paused_ & (1U << priority | proto::kGlobalPauseMask)) != 0;
+  }
+  Queue& queue_of(unsigned priority);
+  bool admit(unsigned priority, const Queue& queue, std::uint32_t size_B);
+  void release(const Queued& queued, const Port& egress);
+  void set_pausing(unsigned pause_class);
+  void drop(const ports::Frame& frame, sim::Counter& counter);
+  void explain_drop(unsigned priority, const Port& egress);
+  Queued dequeue(Queue& queue);
+  void watch(unsigned priority);
+  void update_pauses();
+  [[nodiscard]] bool draws_mark(std::uint64_t queue_B);
+  void send_pause();
+  void send_next(Queue& queue);
+  void send(ports::Frame frame);
+  void run();
+
+  SwitchCore& core_;
+  sim::Scope scope_;
+  unsigned index_;
+  Spec spec_;
+  sim::Clock line_clock_;
+  sim::Serialiser wire_{scope_.rate("line", "link.rate network.uplink_rate --mtu"), line_clock_};
+  ports::LineState state_;
+
+  std::array<SharedBuffer::Account, proto::kPauseClasses> accounts_{};
+  /// Classes that it pauses, and those whose change it has yet to send.
+  std::uint16_t pausing_ = 0, to_announce_ = 0;
+  sim::Time refresh_at_ = sim::kNever;
+
+  std::array<std::unique_ptr<Queue>, kPriorities> queues_;
+  unsigned filled_queues_ = 0;
+  /// It keeps its cells until its last bit has left.
+  std::optional<Queued> leaving_;
+  std::array<sim::Time, proto::kPauseClasses> paused_until_{};
+  unsigned paused_ = 0;
+
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::StallTimer pause_stall_{scope_.window("paused", sim::WindowDepth::buffer, "nic.cc.algorithm link.flow_control")};
+  sim::Load& overflow_ = scope_.window("buffer", sim::WindowDepth::overflow,
+                                       "link.flow_control switch.headroom switch.buffer nic.cc.algorithm");
+  sim::Counter received_ = scope_.counter("rx_frames", "frames", "Frames received, other than pauses");
+  sim::Counter sent_B_ = scope_.counter("tx_bytes", "B", "Bytes of the frames that its queues sent");
+  sim::Counter pauses_sent_ = scope_.counter("tx_pauses", "frames", "Pause frames sent, with those that end a pause");
+  sim::Counter pauses_received_ = scope_.counter("rx_pauses", "frames", "Pause frames received");
+  sim::Counter peak_headroom_B_ = scope_.peak("headroom_peak_bytes", "B", "The most headroom that one class used");
+  sim::Counter headroom_drops_ =
+      scope_.counter("rx_dropped_headroom_full", "frames", "Lossless frames dropped for want of headroom");
+  sim::Counter damaged_ = scope_.counter("rx_crc_errors", "frames", "Frames dropped for their FCS");
+  sim::Counter unroutable_ =
+      scope_.counter("rx_dropped_no_route", "frames", "Frames for a MAC address that it cannot reach");
+  sim::Counter watchdog_drops_ =
+      scope_.counter("tx_dropped_by_watchdog", "frames", "Frames that the PFC watchdog dropped");
+};
+
+}  // namespace nicsim::network

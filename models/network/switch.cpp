@@ -1,0 +1,126 @@
+#include "models/network/switch.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+
+#include "models/network/headroom.h"
+#include "proto/wire/ecn.h"
+
+namespace nicsim::network {
+namespace {
+
+std::uint64_t total_buffer_B(const SwitchConfig& config, std::size_t ports) {
+  return config.buffer_B.value_or(std::max(32 * sim::kMiB, ports * 512 * sim::kKiB));
+}
+
+std::uint64_t shared_part_B(const sim::Scope& scope, const SwitchConfig& config, const link::Config& link,
+                            std::span<const Port::Spec> ports) {
+  std::uint64_t headroom_B = 0;
+  for (const Port::Spec& port : ports) {
+    headroom_B +=
+        config.headroom_B.value_or(port.headroom_bound_B) * static_cast<unsigned>(std::popcount(link.pause_classes()));
+  }
+  // The threshold of an empty buffer must let a frame in.
+  const std::uint64_t least_B = headroom_B + (sim::round_up(longest_frame_B(link), config.cell_B) *
+                                              sim::divide_up<std::uint64_t>(100, config.alpha_percent));
+  if (total_buffer_B(config, ports.size()) < least_B) {
+    config.params.refuse(
+        "buffer", fmt::format("{} needs {} KiB, of which {} KiB are headroom; raise it, or lower switch.headroom",
+                              scope.path(), sim::divide_up(least_B, sim::kKiB), sim::divide_up(headroom_B, sim::kKiB)));
+  }
+  return total_buffer_B(config, ports.size()) - headroom_B;
+}
+
+}  // namespace
+
+Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, const SwitchConfig& config,
+               const link::Config& link, Setup setup)
+    : sc_module(name),
+      core{scope,
+           config,
+           link.pause_classes(),
+           {config, shared_part_B(scope, config, link, setup.ports)},
+           sim::Random(setup.seed),
+           std::move(setup.tap)},
+      directory_(setup.directory),
+      table_(std::move(setup.table)) {
+  core.fill = scope.gauge("buffer", "B", total_buffer_B(config, setup.ports.size()), 8);
+  for (unsigned port = 0; port < setup.ports.size(); ++port) {
+    ports.emplace_back(core, port, setup.ports[port], link.priority);
+    inputs.emplace_back(sc_core::sc_gen_unique_name("input"), [this, port](sim::Time at, ports::LineSignal& signal) {
+      on_signal(port, at, std::move(signal));
+    });
+  }
+}
+
+void Switch::look_up(Arrival& arrival) {
+  const proto::ConstBytes frame = arrival.signal.frame.buffer->bytes();
+  const auto to = directory_.find(boost::endian::load_big_u48(frame.data()));
+  if (to == directory_.end()) {
+    return;
+  }
+  const std::vector<std::uint16_t>& group = table_.groups[table_.group_of[to->second.index]];
+  std::uint64_t hash = hash_seed_;
+  if (const std::optional datagram = proto::parse_datagram(frame)) {
+    const proto::Route& route = datagram->route;
+    const std::size_t low_word = route.source_ip.is_v6 ? 3 : 0;
+    arrival.priority = proto::priority_of(route);
+    hash = sim::scramble(sim::scramble(hash + (std::uint64_t{word_of(route.source_ip, low_word)} << 32U) +
+                                       word_of(route.destination_ip, low_word)) +
+                         route.source_port);
+  }
+  if (group.empty()) {
+    return;
+  }
+  arrival.egress = &ports[group[hash % group.size()]];
+  if (const auto from = directory_.find(boost::endian::load_big_u48(&frame[sizeof(proto::MacAddress)]));
+      from != directory_.end()) {
+    arrival.egress->pairs_served.insert(from->second.node << 16U | to->second.node);
+  }
+}
+
+void Switch::on_signal(unsigned port, sim::Time last_bit, ports::LineSignal&& signal) {
+  Arrival arrival{std::move(signal), port};
+  const ports::Frame& frame = arrival.signal.frame;
+  if (frame.buffer) {
+    look_up(arrival);
+  }
+  sim::Time known_at = last_bit;
+  if (arrival.egress != nullptr && core.config.forwarding == Forwarding::cut_through) {
+    // A faster line starts only once it cannot run dry, and a cable's fault may have held the frame back.
+    known_at = std::max({last_bit - frame.duration + ports[port].line_time(proto::kShortestFrame_B),
+                         last_bit - arrival.egress->line_time(frame.buffer->size()), core.scope.now()});
+  }
+  const sim::Time queued_at = core.clock.edge_after(known_at, core.config.ingress_cycles);
+  core.scope.spans().add(sim::Activity::wire, frame.subject, known_at, queued_at);
+  arrivals_.post(queued_at, std::move(arrival));
+}
+
+void Switch::receive(Arrival arrival) {
+  Port& ingress = ports[arrival.port];
+  ports::Frame& frame = arrival.signal.frame;
+  if (!frame.buffer) {
+    ingress.match(arrival.signal.state);
+    return;
+  }
+  const bool is_damaged = frame.damage != ports::Damage::none;
+  if (const std::optional pause = proto::parse_pause_frame(frame.buffer->bytes())) {
+    if (!is_damaged) {
+      ingress.obey(*pause);
+    }
+    return;
+  }
+  ingress.count_received();
+  if (arrival.egress == nullptr) {
+    ingress.drop_unroutable(frame);
+  } else if (is_damaged && core.config.forwarding == Forwarding::store_and_forward) {
+    ingress.drop_damaged(frame);
+  } else {
+    // A frame that has begun to leave can only be given a bad FCS.
+    frame.damage = is_damaged ? ports::Damage::bad_fcs : ports::Damage::none;
+    arrival.egress->enqueue(ingress, arrival.priority, std::move(frame));
+  }
+}
+
+}  // namespace nicsim::network

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+
+#include "models/network/port.h"
+#include "proto/wire/packet.h"
+
+namespace nicsim::network {
+
+/// A NIC of the network.
+struct Station {
+  unsigned node = 0;
+  /// Its place in a Forwarding table.
+  unsigned index = 0;
+};
+
+/// By MAC address.
+using Directory = boost::unordered_flat_map<std::uint64_t, Station>;
+
+struct ForwardingTable {
+  /// The sets of ports that are equally good, and for each station the place of its set.
+  std::vector<std::vector<std::uint16_t>> groups;
+  std::vector<std::uint16_t> group_of;
+};
+
+/// An Ethernet switch with a shared buffer. It forwards by MAC address, and picks among equal ways by a hash of
+/// the IP addresses and the UDP source port.
+class Switch : public sc_core::sc_module {
+ public:
+  struct Setup {
+    std::vector<Port::Spec> ports;
+    const Directory& directory;
+    ForwardingTable table;
+    std::uint64_t seed = 0;
+    link::Cable::Tap tap;
+  };
+
+  /// Throws an InputError if the buffer cannot hold the headroom.
+  Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, const SwitchConfig& config,
+         const link::Config& link, Setup setup);
+
+  SwitchCore core;
+  std::deque<sim::Target<ports::Line>> inputs;
+  std::deque<Port> ports;
+
+ private:
+  struct Arrival {
+    ports::LineSignal signal;
+    unsigned port = 0;
+    Port* egress = nullptr;
+    unsigned priority = 0;
+
+    [[nodiscard]] int rank() const { return static_cast<int>(port); }
+  };
+
+  void look_up(Arrival& arrival);
+  void on_signal(unsigned port, sim::Time last_bit, ports::LineSignal&& signal);
+  void receive(Arrival arrival);
+
+  const Directory& directory_;
+  ForwardingTable table_;
+  std::uint64_t hash_seed_ = core.random.next();
+  sim::Process process_{core.scope.calendar(), [this] {
+                          while (arrivals_.ready()) {
+                            receive(arrivals_.pop());
+                          }
+                        }};
+  sim::Inbox<Arrival> arrivals_{process_};
+};
+
+}  // namespace nicsim::network

@@ -1,0 +1,118 @@
+#include "models/roce/congestion.h"
+
+#include "proto/wire/ecn.h"
+
+namespace nicsim::roce {
+
+Congestion::Congestion(const sim::Scope& scope, const Config& config, Contexts& contexts, Hooks hooks)
+    : algorithm(config.congestion.algorithm),
+      scope_(scope),
+      config_(config.congestion),
+      clock_(config.clock),
+      contexts_(contexts),
+      hooks_(std::move(hooks)) {}
+
+proto::RateControl& Congestion::control_of(QueuePair& qp) const {
+  std::unique_ptr<proto::RateControl>& control = qp.pacing.control;
+  if (!control && make_control) {
+    control = make_control(line_rate);
+  } else if (!control && algorithm == Algorithm::delay) {
+    control = std::make_unique<proto::DelayControl>(config_.delay, line_rate);
+  } else if (!control) {
+    control = std::make_unique<proto::Dcqcn>(config_.dcqcn, line_rate);
+  }
+  return *control;
+}
+
+void Congestion::on_marked(QueuePair& qp, const proto::Packet& packet) {
+  ++marked_;
+  if (algorithm == Algorithm::dcqcn && scope_.now() >= qp.pacing.next_cnp_at) {
+    qp.pacing.next_cnp_at = scope_.now() + config_.cnp_interval;
+    const proto::QpContext& context = qp.connection.qp;
+    hooks_.send_cnp(
+        proto::cnp_route(packet.route, config_.cnp_dscp, config_.cnp_vlan_priority),
+        context.service == proto::Service::ud ? packet.transport.source_qp : context.attributes.destination_qp);
+  }
+}
+
+void Congestion::on_cnp(QueuePair& qp) {
+  if (algorithm != Algorithm::dcqcn && !make_control) {
+    ++ignored_;
+    return;
+  }
+  ++handled_;
+  control_of(qp).on_cnp(scope_.now());
+}
+
+sim::Time Congestion::earliest_start(QueuePair& qp) const {
+  constexpr double kLowestRate_bps = 1e3;
+  const double rate_bps = std::max(kLowestRate_bps, qp.pacing.control->rate_bps(scope_.now()));
+  if (rate_bps >= static_cast<double>(line_rate.bps)) {
+    return {};
+  }
+  return qp.pacing.sent_at +
+         std::chrono::round<sim::Time>(std::chrono::duration<double>(8 * qp.pacing.wire_B / rate_bps));
+}
+
+bool Congestion::is_due(QueuePair& qp) {
+  const sim::Time start = earliest_start(qp);
+  if (start <= scope_.now()) {
+    return true;
+  }
+  qp.pacing.held_until =
+      clock_.edge_after(std::clamp(qp.pacing.control->next_change(), scope_.now() + sim::kInstant, start));
+  held_.emplace(qp.pacing.held_until, qp.index());
+  process_.wake_at(qp.pacing.held_until);
+  ++qps_held_;
+  stall_.set(scope_.now(), true);
+  return false;
+}
+
+void Congestion::pace(QueuePair& qp, std::uint32_t frame_B) {
+  proto::RateControl& control = control_of(qp);
+  // The wait for a clock edge is made up for, but no longer one.
+  const sim::Time start = earliest_start(qp);
+  qp.pacing.sent_at = clock_.edge_after(start) == scope_.now() ? start : scope_.now();
+  qp.pacing.wire_B = frame_B + proto::kFraming_B;
+  control.on_sent(scope_.now(), qp.pacing.wire_B);
+}
+
+void Congestion::on_request_sent(QueuePair& qp, const proto::RequestTag& request) const {
+  QueuePair::Pacing& pacing = qp.pacing;
+  // A request that is sent again is timed again.
+  if (request.expects_reply && times_round_trips() &&
+      (pacing.timed_since == sim::kNever || request.psn <= pacing.timed_psn)) {
+    pacing.timed_psn = request.psn;
+    pacing.timed_since = scope_.now();
+  }
+}
+
+void Congestion::on_response(QueuePair& qp, proto::Psn psn) const {
+  if (QueuePair::Pacing& pacing = qp.pacing; pacing.timed_since != sim::kNever && pacing.timed_psn <= psn) {
+    control_of(qp).on_round_trip(scope_.now(), scope_.now() - std::exchange(pacing.timed_since, sim::kNever));
+  }
+}
+
+void Congestion::let_go(QueuePair& qp) {
+  if (std::exchange(qp.pacing.held_until, sim::kNever) != sim::kNever) {
+    stall_.set(scope_.now(), --qps_held_ > 0);
+  }
+}
+
+void Congestion::reset(QueuePair& qp) {
+  let_go(qp);
+  qp.pacing = {};
+}
+
+void Congestion::run() {
+  while (!held_.empty() && process_.reached(held_.top().first)) {
+    const auto [until, index] = held_.top();
+    held_.pop();
+    if (QueuePair& qp = *contexts_.qps[index]; qp.pacing.held_until == until) {
+      let_go(qp);
+      hooks_.release(qp);
+    }
+  }
+}
+
+}  // namespace nicsim::roce

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <queue>
+
+#include "models/roce/config.h"
+#include "models/roce/queue_pair.h"
+#include "proto/wire/packet.h"
+#include "sim/clock.h"
+#include "sim/simulation.h"
+
+namespace nicsim::roce {
+
+/// Answers ECN marks with CNPs, and keeps each QP to the rate that its algorithm sets.
+class Congestion {
+ public:
+  struct Hooks {
+    /// A QP that was held back may try again.
+    std::function<void(QueuePair&)> release;
+    std::function<void(const proto::Route&, proto::QpNumber)> send_cnp;
+  };
+
+  Congestion(const sim::Scope& scope, const Config& config, Contexts& contexts, Hooks hooks);
+
+  // These may be set before the run.
+  sim::BitRate line_rate{100'000'000'000};
+  Algorithm algorithm;
+  /// An algorithm of one's own, in place of that one. It gets both CNPs and round trips.
+  proto::RateControlMaker make_control;
+
+  void on_marked(QueuePair& qp, const proto::Packet& packet);
+  void on_cnp(QueuePair& qp);
+
+  /// False if the QP's next packet must wait. `release` is then called when it may be asked for again.
+  bool admits(QueuePair& qp) { return !qp.pacing.control || is_due(qp); }
+  void on_scheduled(QueuePair& qp, std::uint32_t frame_B) {
+    if (qp.pacing.control || times_round_trips()) [[unlikely]] {
+      pace(qp, frame_B);
+    }
+  }
+  void on_request_sent(QueuePair& qp, const proto::RequestTag& request) const;
+  void on_response(QueuePair& qp, proto::Psn psn) const;
+  void reset(QueuePair& qp);
+
+ private:
+  using Held = std::pair<sim::Time, std::uint32_t>;
+
+  [[nodiscard]] bool times_round_trips() const { return algorithm == Algorithm::delay || make_control; }
+  proto::RateControl& control_of(QueuePair& qp) const;
+  [[nodiscard]] sim::Time earliest_start(QueuePair& qp) const;
+  bool is_due(QueuePair& qp);
+  void pace(QueuePair& qp, std::uint32_t frame_B);
+  void let_go(QueuePair& qp);
+  void run();
+
+  sim::Scope scope_;
+  CongestionConfig config_;
+  sim::Clock clock_;
+  Contexts& contexts_;
+  Hooks hooks_;
+  std::priority_queue<Held, std::vector<Held>, std::greater<>> held_;
+  std::uint32_t qps_held_ = 0;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::StallTimer stall_{
+      scope_.window("rate_limit", sim::WindowDepth::protocol, "nic.cc.algorithm nic.cc.rpg_time_reset switch.ecn_min")};
+  sim::Counter marked_ = scope_.counter("np_ecn_marked_roce_packets", "packets", "Packets that came with an ECN mark");
+  sim::Counter handled_ = scope_.counter("rp_cnp_handled", "packets", "CNPs that reached a QP's algorithm");
+  sim::Counter ignored_ = scope_.counter("rp_cnp_ignored", "packets", "CNPs that came with nothing to act on them");
+};
+
+}  // namespace nicsim::roce

@@ -1,0 +1,133 @@
+#include "platforms/fabric.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "models/network/headroom.h"
+#include "platforms/nic.h"
+#include "software/driver/driver.h"
+
+namespace nicsim::platforms {
+namespace {
+
+using network::Plug;
+
+network::Reaction reaction_of(const NodeConfig& node, const link::Config& link) {
+  // RS-FEC at its slowest each way, and an edge for each change of clock.
+  constexpr sim::Cycles kFecAndEdges{37 + 7 + 2};
+  const cmac::Config& mac = node.cmac;
+  const sim::Clock core(node.nic.clock);
+  const std::uint64_t longest_B = network::longest_frame_B(link);
+  const sim::Cycles beats{static_cast<std::int64_t>(sim::divide_up<std::uint64_t>(longest_B, node.nic.width_B()))};
+  // The FIFO holds most of the line's time when its frames are shortest, and takes one more while it is not full.
+  return {sim::Clock(cmac::kCoreClock).time_of(mac.rx_cycles + mac.tx_cycles + mac.sync_cycles + kFecAndEdges) +
+              2 * mac.serdes_latency() +
+              core.time_of(node.nic.sync_cycles + node.nic.tx_cycles + beats + sim::Cycles{1}),
+          (2UL * mac.tx_fifo_B) + longest_B + proto::kFraming_B};
+}
+
+network::ForwardingTable table_of(const network::Graph& graph, unsigned index) {
+  network::ForwardingTable table;
+  std::map<std::vector<std::uint16_t>, std::uint16_t> places;
+  for (unsigned node = 0; node < graph.nodes(); ++node) {
+    for (unsigned nic = 0; nic < graph.ports({false, node}); ++nic) {
+      const auto [group, is_new] =
+          places.emplace(graph.ports_towards(index, {{false, node}, nic}), table.groups.size());
+      if (is_new) {
+        table.groups.push_back(group->first);
+      }
+      table.group_of.push_back(group->second);
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+std::string sender_at(network::Plug plug) {
+  return fmt::format("{}.{}", plug.vertex.name(),
+                     plug.vertex.is_switch ? fmt::format("port{}", plug.port) : numbered("nic", plug.port));
+}
+
+std::uint64_t headroom_bound_B(const Design& design, Plug port) {
+  const network::Vertex peer = design.graph.peer_of(port).vertex;
+  return network::headroom_bound_B(
+      design.switches, design.link, design.graph.link_at(port),
+      peer.is_switch ? network::reaction_of(design.switches) : reaction_of(design.nodes[peer.index], design.link));
+}
+
+Fabric::Fabric(sim::Simulation& simulation, const Design& design, const Setup& setup)
+    : simulation_(simulation), design_(design) {
+  const network::Graph& graph = design.graph;
+  for (const network::Link& edge : graph.links()) {
+    const auto index = static_cast<unsigned>(cables_.size());
+    const std::string name = numbered("link", index);
+    link::Config config = design.link;
+    config.rate = edge.rate;
+    config.delay = edge.delay;
+    link::Ends ends{{}, edge.loss_rate};
+    std::ranges::transform(edge.ends, ends.nodes.begin(), [](const Plug& end) {
+      return end.vertex.is_switch ? std::nullopt : std::optional(end.vertex.index);
+    });
+    const sim::Scope scope(simulation, name);
+    cables_.push_back(setup.make_cable ? setup.make_cable(name.c_str(), scope, config)
+                                       : std::make_unique<link::Cable>(
+                                             name.c_str(), scope, config,
+                                             ends.nodes[0] || ends.nodes[1] ? setup.faults : std::vector<link::Fault>(),
+                                             setup.seed + index, setup.tap, ends));
+  }
+  for (unsigned node = 0; node < graph.nodes(); ++node) {
+    for (unsigned nic = 0; nic < graph.ports({false, node}); ++nic) {
+      directory_.emplace(proto::number_of(software::address_of(node, nic, false).mac),
+                         network::Station{node, static_cast<unsigned>(directory_.size())});
+    }
+  }
+  for (unsigned index = 0; index < graph.switches(); ++index) {
+    add_switch(index, setup);
+  }
+  if (graph.switches() > 0) {
+    simulation.statistics.bottleneck_between = [this](const auto&... arguments) { return find_limit(arguments...); };
+  }
+}
+
+void Fabric::add_switch(unsigned index, const Setup& setup) {
+  constexpr std::uint64_t kSwitchStreams = 0x5317C'0000;
+  constexpr std::uint64_t kFirstAddress = 0x0600'0000'0000;
+  const network::Graph& graph = design_.graph;
+  const network::Vertex vertex{true, index};
+  network::Switch::Setup own{
+      {}, directory_, table_of(graph, index), sim::Random(setup.seed, kSwitchStreams + index).next(), setup.tap};
+  for (unsigned port = 0; port < graph.ports(vertex); ++port) {
+    own.ports.push_back({graph.link_at({vertex, port}).rate, headroom_bound_B(design_, {vertex, port}),
+                         proto::mac_of(kFirstAddress | index << 16U | port)});
+  }
+  network::Switch& built = switches_.emplace_back(vertex.name().c_str(), sim::Scope(simulation_, vertex.name()),
+                                                  design_.switches, design_.link, std::move(own));
+  built.core.on_stuck = [this, index](const network::Port& port, unsigned priority) {
+    on_stuck({index, port.index(), priority});
+  };
+  for (unsigned port = 0; port < graph.ports(vertex); ++port) {
+    plug_in({vertex, port}, built.ports[port].line, built.inputs[port]);
+  }
+}
+
+void Fabric::plug_in(Plug plug, sim::Initiator<ports::Line>& output, sim::Target<ports::Line>& input) {
+  const network::Link& edge = design_.graph.link_at(plug);
+  link::Medium& cable = *cables_[static_cast<std::size_t>(&edge - design_.graph.links().data())];
+  const std::size_t end = edge.ends[0] == plug ? 0 : 1;
+  output.bind(cable.from[end]);
+  cable.to[end].bind(input);
+}
+
+bool Fabric::has_fired(const std::string& fault) const {
+  for (std::size_t i = 0; i < cables_.size(); ++i) {
+    const auto& [one, other] = design_.graph.links()[i].ends;
+    if (!(one.vertex.is_switch && other.vertex.is_switch) && cables_[i]->has_fired(fault)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace nicsim::platforms

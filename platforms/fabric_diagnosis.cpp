@@ -1,0 +1,170 @@
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "platforms/fabric.h"
+#include "platforms/nic.h"
+#include "sim/quantity.h"
+
+namespace nicsim::platforms {
+namespace {
+
+/// A sender that is paused for less of the time is not said to be held back.
+constexpr double kMuchPaused = 0.05;
+
+/// `node3` of `node3.nic.tx_buffer`, or with two parts `switch0.port1` of `switch0.port1.line`.
+std::string owner_of(const sim::Load& load) {
+  const std::size_t dot = load.name.find('.');
+  return load.name.substr(0, load.name.starts_with("switch") ? load.name.find('.', dot + 1) : dot);
+}
+
+double share_paused(network::Plug plug, const sim::Bottleneck& found) {
+  const auto stall = found.stalled.find(sender_at(plug) + ".paused");
+  return stall != found.stalled.end() ? stall->second : 0;
+}
+
+}  // namespace
+
+sim::Bottleneck Fabric::find_limit(const sim::Statistics::Snapshot& start, sim::Time elapsed,
+                                   std::span<const sim::Load* const> own_queues,
+                                   std::span<const sim::NodePair> pairs) const {
+  std::set<std::string> owners;
+  std::set<std::uint32_t> keys;
+  std::vector<network::Plug> nics, ports;
+  for (const auto& [from, to] : pairs) {
+    keys.insert(from << 16U | to);
+    owners.insert({network::Vertex{false, from}.name(), network::Vertex{false, to}.name()});
+    for (unsigned nic = 0; nic < design_.graph.ports({false, from}); ++nic) {
+      nics.push_back({{false, from}, nic});
+    }
+  }
+  for (unsigned index = 0; index < switches_.size(); ++index) {
+    for (const network::Port& port : switches_[index].ports) {
+      if (std::ranges::any_of(port.pairs_served, [&](std::uint32_t key) { return keys.contains(key); })) {
+        owners.insert(port.name());
+        ports.push_back({{true, index}, port.index()});
+      }
+    }
+  }
+  const sim::Statistics& statistics = simulation_.statistics;
+  sim::Bottleneck found = statistics.bottleneck(start, elapsed, own_queues,
+                                                [&](const sim::Load& load) { return owners.contains(owner_of(load)); });
+  for (const std::vector<network::Plug>& senders : {nics, ports}) {
+    const auto most =
+        std::ranges::max_element(senders, {}, [&](network::Plug plug) { return share_paused(plug, found); });
+    if (most == senders.end() || share_paused(*most, found) < kMuchPaused) {
+      continue;
+    }
+    sim::Bottleneck cause = trace_pauses(*most, found, [&](unsigned node) {
+      const std::string name = network::Vertex{false, node}.name();
+      return statistics.bottleneck(start, elapsed, {}, [&](const sim::Load& load) { return owner_of(load) == name; });
+    });
+    // A resource that is full on the traffic's own way is still its limit, and so is a buffer that drops.
+    if (!found.busy.contains(found.resource) && !found.resource.ends_with(".buffer")) {
+      std::tie(found.name, found.resource, found.relief) = std::tie(cause.name, cause.resource, cause.relief);
+    }
+    found.pause_path = std::move(cause.pause_path);
+    break;
+  }
+  return found;
+}
+
+/// Follows the pauses downstream, to a port that was full or to a node that could not keep up.
+sim::Bottleneck Fabric::trace_pauses(network::Plug paused, const sim::Bottleneck& found,
+                                     const std::function<sim::Bottleneck(unsigned node)>& limit_in) const {
+  std::vector<std::string> path;
+  sim::Bottleneck cause;
+  while (cause.name.empty()) {
+    path.push_back(sender_at(paused));
+    const network::Plug pausing = design_.graph.peer_of(paused);
+    if (!pausing.vertex.is_switch) {
+      cause = limit_in(pausing.vertex.index);
+      cause =
+          cause.resource.empty() ? sim::Bottleneck{sender_at(pausing) + ".rx_buffer", "", {"nic.rx_buffer"}} : cause;
+      continue;
+    }
+    const auto& counts = port_at({pausing.vertex.index, pausing.port}).paused_for;
+    const auto most =
+        std::ranges::max_element(counts, {}, [](const auto& count) { return std::pair(count.second, count.first); });
+    paused = {pausing.vertex, most != counts.end() ? most->first : pausing.port};
+    if (std::ranges::count(path, sender_at(paused)) > 0) {
+      cause = {"pause_cycle", "", {"network.links", "nic.cc.algorithm"}};
+    } else if (share_paused(paused, found) < kMuchPaused) {
+      const sim::Load& line = port_at({paused.vertex.index, paused.port}).line_load();
+      cause = {line.bottleneck, line.name, sim::split(line.relief + " nic.cc.algorithm", ' ')};
+    }
+  }
+  path.push_back(cause.name);
+  cause.pause_path = std::move(path);
+  return cause;
+}
+
+/// The stuck queues of the next switch that hold what this queue sent it.
+std::vector<Fabric::Place> Fabric::awaited_by(Place queue, sim::Time stuck_before) const {
+  const network::Plug next = design_.graph.peer_of({{true, queue.switch_index}, queue.port});
+  std::vector<Place> awaited;
+  for (unsigned port = 0; next.vertex.is_switch && port < design_.graph.ports(next.vertex); ++port) {
+    const Place other{next.vertex.index, port, queue.priority};
+    if (port_at(other).stuck_since(queue.priority) <= stuck_before &&
+        port_at(other).holds_frames_of(port_at({next.vertex.index, next.port}), queue.priority)) {
+      awaited.push_back(other);
+    }
+  }
+  return awaited;
+}
+
+/// A depth-first search. It is empty if no cycle can be reached.
+std::vector<Fabric::Place> Fabric::find_cycle(Place from, sim::Time stuck_before) const {
+  std::vector<Place> path{from};
+  std::map<Place, std::vector<Place>> unexplored{{from, awaited_by(from, stuck_before)}};
+  while (!path.empty()) {
+    std::vector<Place>& choices = unexplored.at(path.back());
+    if (choices.empty()) {
+      path.pop_back();
+      continue;
+    }
+    const Place next = choices.back();
+    choices.pop_back();
+    if (const auto again = std::ranges::find(path, next); again != path.end()) {
+      return {again, path.end()};
+    }
+    if (!unexplored.contains(next)) {
+      unexplored[next] = awaited_by(next, stuck_before);
+      path.push_back(next);
+    }
+  }
+  return {};
+}
+
+void Fabric::on_stuck(Place queue) {
+  const network::SwitchCore& core = switches_[queue.switch_index].core;
+  const bool has_watchdog = core.config.watchdog_time > sim::Time{};
+  const std::string duration =
+      sim::format_quantity(static_cast<std::uint64_t>(core.patience().count()), sim::Dimension::time);
+  std::vector<Place> cycle = find_cycle(queue, core.scope.now() - core.patience() / 2);
+  if (cycle.empty()) {
+    if (has_watchdog && !std::exchange(has_warned_of_storm_, true)) {
+      simulation_.warnings.push_back(fmt::format(
+          "{}: {} paused priority {} for {}, so the watchdog dropped its frames", port_at(queue).name(),
+          sender_at(design_.graph.peer_of({{true, queue.switch_index}, queue.port})), queue.priority, duration));
+    }
+    return;
+  }
+  std::ranges::rotate(cycle, std::ranges::min_element(cycle));
+  std::string text =
+      fmt::format("PFC deadlock in priority {}, in which each port waits for the next: ", queue.priority);
+  for (const Place& place : cycle) {
+    text += port_at(place).name() + " -> ";
+  }
+  text += port_at(cycle.front()).name();
+  if (!has_watchdog) {
+    throw sim::RunError(text);
+  }
+  if (!std::exchange(has_warned_of_deadlock_, true)) {
+    simulation_.warnings.push_back(
+        fmt::format("{}. After {} the watchdog dropped the frames of {}", text, duration, port_at(queue).name()));
+  }
+}
+
+}  // namespace nicsim::platforms
