@@ -84,10 +84,10 @@ sim::Bottleneck Fabric::trace_pauses(network::Plug paused, const sim::Bottleneck
           cause.resource.empty() ? sim::Bottleneck{sender_at(pausing) + ".rx_buffer", "", {"nic.rx_buffer"}} : cause;
       continue;
     }
-    const auto& counts = port_at({pausing.vertex.index, pausing.port}).paused_for;
+    const auto& waits = port_at({pausing.vertex.index, pausing.port}).waited_ns;
     const auto most =
-        std::ranges::max_element(counts, {}, [](const auto& count) { return std::pair(count.second, count.first); });
-    paused = {pausing.vertex, most != counts.end() ? most->first : pausing.port};
+        std::ranges::max_element(waits, {}, [](const auto& wait) { return std::pair(wait.second, wait.first); });
+    paused = {pausing.vertex, most != waits.end() ? most->first : pausing.port};
     if (std::ranges::count(path, sender_at(paused)) > 0) {
       cause = {"pause_cycle", "", {"network.links", "nic.cc.algorithm"}};
     } else if (share_paused(paused, found) < kMuchPaused) {

@@ -81,6 +81,15 @@ std::string counter_of(const link::Fault& fault) {
   }
 }
 
+std::vector<std::string> shortened(std::vector<std::string> lines) {
+  constexpr std::size_t kMostLines = 100;
+  if (const std::size_t all = lines.size(); all > kMostLines) {
+    lines.resize(kMostLines);
+    lines.push_back(fmt::format("and {} more such lines", all - kMostLines));
+  }
+  return lines;
+}
+
 bool counts_drops(std::string_view counter) {
   return std::ranges::any_of(
              std::array{"dropped", "_errors", "icrc", "violations", "out_of_buffer", "_drops", ".faults", "_timeouts"},
@@ -269,12 +278,14 @@ void Platform::simulate(report::Results& results) {
 }
 
 std::vector<std::string> Platform::explain_failure(const report::Results& results) const {
-  std::vector<std::string> lines = simulation_.waits();
+  std::vector<std::string> drops;
   for (const sim::CounterInfo& counter : simulation_.statistics.counters()) {
     if (results.counters.at(counter.name) > 0 && counts_drops(counter.name)) {
-      lines.push_back(fmt::format("{} = {}: {}", counter.name, results.counters.at(counter.name), counter.description));
+      drops.push_back(fmt::format("{} = {}: {}", counter.name, results.counters.at(counter.name), counter.description));
     }
   }
+  std::vector<std::string> lines = shortened(simulation_.waits());
+  std::ranges::move(shortened(std::move(drops)), std::back_inserter(lines));
   return lines;
 }
 

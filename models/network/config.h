@@ -66,9 +66,11 @@ struct SwitchConfig {
       params.time({"watchdog", "100ms", "0..10s", assumed,
                    "A queue that is paused this long drops its frames until the pause ends; 0 for never"});
   bool has_ecn = params.flag({"ecn", "true", "false|true", assumed, "Frames are marked as they leave a long queue"});
-  std::uint32_t ecn_min_B = params.size({"ecn_min", "400KiB", "0..1GiB", assumed, "The queue from which some are"});
-  std::uint32_t ecn_max_B = params.size({"ecn_max", "1600KiB", "0..1GiB", assumed, "The queue above which all are"});
-  std::uint32_t ecn_percent = params.count({"ecn_percent", "20", "0..100", assumed, "Their share just below that"});
+  std::uint32_t ecn_min_B =
+      params.size({"ecn_min", "4MiB", "0..1GiB", assumed,
+                   "The queue from which some are. 100 Gb/s carry this in about nic.cc.rpg_time_reset"});
+  std::uint32_t ecn_max_B = params.size({"ecn_max", "5MiB", "0..1GiB", assumed, "The queue above which all are"});
+  std::uint32_t ecn_percent = params.count({"ecn_percent", "100", "0..100", assumed, "Their share just below that"});
 
   void check() const {
     if (ecn_min_B > ecn_max_B) {

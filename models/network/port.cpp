@@ -103,7 +103,7 @@ bool Port::admit(unsigned priority, const Queue& queue, std::uint32_t size_B) {
 void Port::release(const Queued& queued, const Port& egress) {
   if (const std::optional pause_class = class_of(queued.priority)) {
     if (accounts_.at(*pause_class).is_pausing) {
-      ++paused_for[egress.index_];
+      waited_ns[egress.index_] += sim::to_ns(scope_.now() - queued.queued_at);
     }
     core_.buffer.give(accounts_.at(*pause_class), queued.size_B);
     set_pausing(*pause_class);

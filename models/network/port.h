@@ -73,8 +73,8 @@ class Port {
   [[nodiscard]] bool holds_frames_of(const Port& ingress, unsigned priority) const;
   /// The nodes whose frames it has sent on: the source in the upper half, and the destination in the lower.
   boost::unordered_flat_set<std::uint32_t> pairs_served;
-  /// For the frames that came in by it and left while it was pausing: their number by the port that they waited for.
-  boost::unordered_flat_map<unsigned, std::uint64_t> paused_for;
+  /// For the frames that came in by it and left while it was pausing: the time that they waited, by port.
+  boost::unordered_flat_map<unsigned, double> waited_ns;
 
  private:
   struct Queued {

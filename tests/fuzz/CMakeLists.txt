@@ -2,7 +2,8 @@
 set(flags -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/proto/*.cpp ${PROJECT_SOURCE_DIR}/src/capture/*_check.cpp)
 foreach(source src/sim/error src/sim/register_spec src/sim/input_file src/software/workloads/trace_file src/calibration/perftest_log src/sim/params src/sim/quantity src/sim/settings src/report/table models/link/fault
-               platforms/platform_file platforms/scenario_file platforms/toml_file)
+               src/sim/word_table src/software/workloads/flow_file src/software/workloads/htsim_file src/software/workloads/size_distribution
+               models/network/graph models/network/graph_files platforms/platform_file platforms/scenario_file platforms/toml_file)
   list(APPEND parsers ${PROJECT_SOURCE_DIR}/${source}.cpp)
 endforeach()
 add_library(nicsim_parsers STATIC EXCLUDE_FROM_ALL ${parsers} ${PROJECT_BINARY_DIR}/shipped.cpp)
@@ -13,7 +14,7 @@ target_link_options(nicsim_parsers PUBLIC ${flags})
 set_target_properties(nicsim_parsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_custom_target(fuzzers)
-foreach(name frames descriptors text platform_file studies firmware)
+foreach(name frames descriptors text platform_file studies firmware networks)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE nicsim_parsers nicsim_test_support)
   add_dependencies(fuzzers fuzz_${name})

@@ -164,6 +164,24 @@ std::string random_special(sim::Random& random) {
   return line + " --set nic.firmware.bus_cycles=" + pick(random, "0|2");
 }
 
+std::string random_network(sim::Random& random) {
+  std::string line = pick(
+      random,
+      "incast -s 64KiB -n 6|incast -s 700 -n 100 -q 2|permutation -s 100000 -n 2|read_bw -b -s 32KiB -n 10 --from 2|"
+      "flows " NICSIM_SOURCE_DIR "/traces/flows/ring.cm -t 2|flows " NICSIM_SOURCE_DIR
+      "/traces/flows/mixed_sizes.txt --load 0.9 -n 12");
+  for (const char* choices :
+       {" --set nodes=4| --set nodes=5 --set network.topology=leaf_spine --set network.uplink_rate=40Gbps| --set "
+        "nodes=4 --set network.topology=fat_tree",
+        "| --set switch.forwarding=store_and_forward", "| --set switch.buffer=2MiB --set switch.alpha_percent=3",
+        "| --set switch.ecn_min=8KiB --set switch.ecn_max=64KiB --set nic.cc.rpg_time_reset=9us",
+        "|| --set nic.cc.algorithm=delay --set nic.cc.delay_target=8us --set nic.cc.delay_step=2Gbps",
+        "|| --fault drop:rate=0.003| --fault corrupt:node=1,frame=2"}) {
+    line += pick(random, choices);
+  }
+  return line;
+}
+
 std::string random_run(sim::Random& random, std::string line) {
   line += fmt::format(" --verify --seed {}", random.below(1000));
   line += pick(random, "||||| --fault pcie_error:node=1,rate=0.02");
@@ -193,6 +211,7 @@ void check_shortcuts(std::uint64_t seed, std::string (*workload)(sim::Random&)) 
 TEST_CASE("Shortcuts change no result or frame (first seed)") { check_shortcuts(1, random_workload); }
 TEST_CASE("Shortcuts change no result or frame (second seed)") { check_shortcuts(2, random_workload); }
 TEST_CASE("Shortcuts change no result or frame with firmware, UDP or an ERNIC") { check_shortcuts(3, random_special); }
+TEST_CASE("Shortcuts change no result or frame in a network", "[slow]") { check_shortcuts(4, random_network); }
 
 TEST_CASE("The same input and seed give the same bytes, and another seed does not") {
   const std::string line = "send_bw -s 5000 -n 50 -q 2 -u 4 --window 1MiB --fault drop:rate=0.01 --pcap ";

@@ -12,6 +12,20 @@ namespace {
 
 /// Loads that between them use everything. One with a prefix is tried only for keys that begin so.
 constexpr auto kLoads = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"network.", "permutation -n 2 --set nodes=4 --set network.topology=leaf_spine"},
+    {"network.radix", "write_lat -n 2 --set network.topology=fat_tree"},
+    {"network.links", "write_lat -n 2 --set network.topology=star --set network.topology=auto"},
+    {"network.file", "write_lat -n 2 --set network.topology=star --set network.topology=auto"},
+    {"switch.",
+     "incast -s 256KiB -n 2 --set nodes=4 --set switch.buffer=1MiB --set switch.ecn_min=64KiB --set "
+     "switch.ecn_max=1MiB --set switch.ecn_percent=50"},
+    {"switch.watchdog",
+     "write_bw -n 20 -u 4 --set network.topology=star --set node1.pcie.lanes=1 --set switch.watchdog=20us"},
+    {"nic.cc.",
+     "incast -s 256KiB -n 8 --set nodes=3 --set link.vlan=2 --set switch.ecn_min=0 --set switch.ecn_max=64KiB --set "
+     "nic.cc.rpg_time_reset=10us"},
+    {"nic.cc.delay", "incast -s 256KiB -n 12 --set nodes=4 --set nic.cc.algorithm=delay"},
+    {"link.more_lossless", "write_bw -n 20 --set node1.pcie.lanes=1"},
     {"nic.ats", "write_bw -s 9000 -n 40 --window 8MiB --set nic.ats.enabled=true --set nic.ats.entries=16"},
     {"nic.ats", "read_bw -s 4KiB -n 40 --window 8MiB --set nic.ats.enabled=true --set host.page_size=2MiB"},
     {"nic.ats", "write_bw -s 80KiB -n 4 --set nic.ats.enabled=true --set nic.ats.entries=16"},
@@ -66,8 +80,10 @@ TEST_CASE("Every parameter takes effect", "[slow]") {
     // The effect of these is to end a run.
     const bool may_fail = key == "pcie.completion_timeout" || key == "gpu.bar_size" || key == "nic.firmware.checks" ||
                           key == "nic.firmware.stall_time" || key == "nic.ernic.qps" || key == "nic.udp.buffer";
+    // On a cable these would only add a warning.
+    const bool needs_switch = key.starts_with("switch.") || key.starts_with("network.");
     for (const auto& [prefix, load] : kLoads) {
-      for (std::size_t i = 0; key.starts_with(prefix) && i < values.size(); ++i) {
+      for (std::size_t i = 0; key.starts_with(prefix) && !(prefix.empty() && needs_switch) && i < values.size(); ++i) {
         std::string& before = usual[load];
         before = before.empty() ? behaviour(load, "").out : before;
         if (const Outcome changed = behaviour(load, fmt::format("--set {}={}", key, values[i]));
@@ -83,11 +99,14 @@ TEST_CASE("Every parameter takes effect", "[slow]") {
     if (const std::size_t dots = allowed.find(".."); dots != std::string::npos) {
       allowed.replace(dots, 2, "|");
     }
-    // Most of this range is more than the memory carries.
-    allowed = key.ends_with("memory.background") ? "100Gbps" : allowed;
+    // Most of these ranges is more than the memory carries, or than a test can wait for, and texts have none.
+    allowed = key.ends_with("memory.background") ? "100Gbps"
+              : key == "nodes"                   ? "3"
+              : key == "network.links"           ? "node0-switch0,node1-switch0"
+              : key == "network.file"            ? NICSIM_SOURCE_DIR "/traces/flows/two_racks.txt"
+                                                 : allowed;
     INFO(key);
-    // There is one choice of nodes.
-    CHECK((key == "nodes" || has_effect(key, sim::split(allowed, '|'))));
+    CHECK(has_effect(key, sim::split(allowed, '|')));
   }
 }
 

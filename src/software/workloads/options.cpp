@@ -2,15 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <map>
-#include <numeric>
 #include <set>
 
-#include "proto/device/ernic_registers.h"
 #include "proto/device/udp_registers.h"
 #include "sim/quantity.h"
 #include "sim/random.h"
 #include "software/verbs/device.h"
+#include "software/workloads/option_checks.h"
 
 namespace nicsim::workloads {
 namespace {
@@ -20,21 +18,8 @@ using proto::Service;
 using software::MemoryKind;
 
 constexpr std::uint64_t kLargestOfAllSizes_B = 8 * sim::kMiB;
-constexpr std::uint64_t kLargestBuffer_B = 16 * sim::kGiB;
-/// Of real memory, for the pages that a run touches.
-constexpr std::uint64_t kMostResident_B = 8 * sim::kGiB;
 constexpr std::uint64_t kMostLatencySamples = 10'000'000;
 constexpr std::uint64_t kMostRegions = 65536;
-constexpr std::uint64_t kMostQps = 65536;
-
-template <class... Arguments>
-void refuse_if(bool is_wrong, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
-  if (is_wrong) {
-    throw sim::InputError(fmt::format(message, std::forward<Arguments>(arguments)...));
-  }
-}
-
-std::string size_text(std::uint64_t size_B) { return sim::format_quantity(size_B, sim::Dimension::size); }
 
 void refuse_foreign_options(const WorkloadInfo& workload, const Request& request) {
   const Verb verb = workload.verb;
@@ -86,14 +71,6 @@ void refuse_foreign_options(const WorkloadInfo& workload, const Request& request
   refuse_if(request.all_sizes && request.size_B, "give either -s or -a");
 }
 
-/// Whether it has an option that no workload from a file takes.
-bool shapes_messages(const Request& request) {
-  return request.all_sizes || request.qps || request.inline_B || request.post_list || request.cq_moderation ||
-         request.offset_B || request.threads || request.bidirectional || request.loopback || request.random_qp ||
-         request.warm_up || request.service != Service::rc || request.pattern || request.zipf || request.stride_B ||
-         request.regions;
-}
-
 void choose_pairs(const Request& request, const Limits& limits, Options& options) {
   const Shape shape = options.workload.shape;
   const unsigned nodes = limits.network.nodes;
@@ -123,21 +100,6 @@ void choose_pairs(const Request& request, const Limits& limits, Options& options
   for (std::size_t i = from.size() - 1; shape == Shape::permutation && i > 0; --i) {
     std::swap(options.pairs[i].to, options.pairs[random.below(i)].to);
   }
-}
-
-/// By node: how many clients and servers it has.
-std::map<unsigned, std::uint64_t> sides_by_node(const Options& options) {
-  std::map<unsigned, std::uint64_t> sides;
-  for (const auto& [client, server] : options.pairs) {
-    ++sides[client];
-    ++sides[server];
-  }
-  return sides;
-}
-
-std::uint64_t most_sides(const Options& options) {
-  const std::map sides = sides_by_node(options);
-  return std::ranges::max_element(sides, {}, [](const auto& node) { return node.second; })->second;
 }
 
 void choose_sizes(const Request& request, Options& options) {
@@ -240,45 +202,6 @@ void choose_addresses(const Request& request, Options& options) {
             "all threads together may have {} regions; lower --regions", kMostRegions);
 }
 
-void fit_to_ernic(const Limits& limits, Options& options) {
-  std::uint64_t sides = 0;
-  for (const auto& [node, its_sides] : sides_by_node(options)) {
-    const std::uint32_t highest = limits.ernic_qps.at(node);
-    refuse_if(options.memory == MemoryKind::card && highest == 0, "--memory card needs nic.model=ernic on both nodes");
-    refuse_if(highest > 0 && sim::divide_up<std::size_t>(options.qps, options.nics.size()) * its_sides >= highest,
-              "this ERNIC has {} QPs for RC; use fewer, or raise nic.ernic.qps", highest - 1);
-    sides = std::max(sides, highest > 0 ? its_sides : 0);
-  }
-  if (sides == 0) {
-    return;
-  }
-  const bool is_send = options.workload.verb == Verb::send;
-
-  refuse_if(options.workload.verb == Verb::atomic, "an ERNIC has no atomics, so it cannot run {}",
-            options.workload.name);
-  refuse_if(options.service != Service::rc, "an ERNIC has only RC; leave out -c");
-  refuse_if(options.on_demand, "an ERNIC has no paging on demand; leave out --odp");
-  refuse_if(options.sizes_B.back() > proto::ernic::kLongestTransfer_B,
-            "an ERNIC moves at most 8MiB in a request; lower -s");
-  refuse_if(is_send && options.sizes_B.front() == 0, "an ERNIC has no SEND of 0 B; raise -s");
-  refuse_if(is_send && options.memory != MemoryKind::host,
-            "an ERNIC's driver copies what it receives, so SEND needs --memory host");
-  refuse_if(sides * 2 * options.regions * options.threads > proto::ernic::kRegions,
-            "an ERNIC has {} regions, and each thread has two buffers to register; lower --regions or --threads",
-            proto::ernic::kRegions);
-  refuse_if(options.memory == MemoryKind::card &&
-                options.buffer_B() * 2 * sides > proto::ernic::kCardMemory.size_B - sim::kGiB / 4,
-            "a source and a destination must fit the 3840MiB that the card has for them; lower -s, -q or --window");
-  // Its driver puts a short SEND into the WQE in any case.
-  options.inline_B = std::max<std::uint32_t>(options.inline_B, is_send ? sizeof(proto::ernic::Wqe::data) : 0);
-}
-
-void check_bar(const Options& options, std::uint64_t needed_B, const Limits& limits) {
-  refuse_if(options.memory == MemoryKind::gpu && needed_B > limits.gpu_bar_B,
-            "the buffers need {} of the GPU's BAR, which has {}; raise gpu.bar_size, or lower -s, -q or --window",
-            size_text(needed_B), size_text(limits.gpu_bar_B));
-}
-
 void choose_dma_window(const Limits& limits, Options& options) {
   const std::uint64_t stride_B = proto::dma_test::Slots{0, options.sizes_B.back(), 0}.stride_B();
   options.window_B = options.window_B > 0 ? options.window_B : std::max(kDmaWindow_B, stride_B);
@@ -286,37 +209,6 @@ void choose_dma_window(const Limits& limits, Options& options) {
   refuse_if(std::min(options.window_B, options.iterations * (stride_B + sim::kPage_B)) > kMostResident_B,
             "the window would take more than {} of real memory; lower -s, -n or --window", size_text(kMostResident_B));
   check_bar(options, options.window_B, limits);
-}
-
-void check_memory(const Options& options, const Limits& limits) {
-  const Slots largest = options.slots(options.sizes_B.back());
-  refuse_if(largest.per_qp == 0, "--window must hold a message for each QP: at least {}",
-            size_text(largest.stride_B * options.qps));
-  refuse_if(options.buffer_B() > kLargestBuffer_B + sim::kGiB,
-            "the buffers would span {}, and the limit is {}; lower -s or -q", size_text(options.buffer_B()),
-            size_text(kLargestBuffer_B));
-  const std::uint64_t touched_B =
-      std::min(options.buffer_B(), std::min(options.iterations + options.warm_up, largest.per_qp) * options.qps *
-                                       (largest.size_B + sim::kPage_B));
-  const bool is_two_way =
-      options.bidirectional || (options.workload.measures_latency && !proto::fetches(options.operation));
-  refuse_if(options.qps * most_sides(options) > kMostQps, "a node would have more than {} QPs; lower -q", kMostQps);
-  refuse_if(options.buffer_B() * options.pairs.size() > 4 * kLargestBuffer_B,
-            "the buffers of all nodes would span more than {}; lower -s, -q or --window",
-            size_text(4 * kLargestBuffer_B));
-  refuse_if(touched_B * options.pairs.size() * (is_two_way ? 4 : 2) > kMostResident_B,
-            "the buffers would take more than {} of real memory; lower -s, -q, -n or --window",
-            size_text(kMostResident_B));
-  refuse_if(options.pairs.size() * options.qps * (options.tx_depth + options.rx_depth) > verbs::kMostCqEntries,
-            "the queues would hold more than {} requests in all; lower -q, -t or -r", verbs::kMostCqEntries);
-  std::uint64_t in_bar_B = 0;
-  for (std::uint32_t thread = 0; thread < options.threads; ++thread) {
-    in_bar_B +=
-        2 * most_sides(options) * sim::round_up<std::uint64_t>(options.share_of(thread).buffer_B(), limits.gpu_page_B);
-  }
-  check_bar(options, in_bar_B, limits);
-  refuse_if(options.workload.verb == Verb::atomic && options.offset_B % proto::kAtomic_B != 0,
-            "an atomic needs an --offset that is a multiple of 8");
 }
 
 }  // namespace
@@ -461,75 +353,6 @@ Options resolve_udp(const WorkloadInfo& workload, const Request& request, const 
   check_bar(options,
             std::uint64_t{options.qps} * options.rx_depth * proto::udp_registers::slot_B(options.sizes_B.front()),
             limits);
-  return options;
-}
-
-Options resolve_replay(const RequestTrace& trace, const Request& request, const Limits& limits) {
-  refuse_if(
-      request.size_B || request.iterations || request.window_B || request.nics.size() > 1 || shapes_messages(request),
-      "replay takes only -m, -t, -o, -u, --retry_count, -d with one NIC, --memory, --gpu, --odp, --cold and --verify");
-  Options options = resolve("replay", request, limits);
-  options.tx_depth = static_cast<std::uint32_t>(request.tx_depth.value_or(128));
-  options.iterations = trace.requests.size();
-  options.qps = trace.qps;
-  Options one = options;
-  for (const RequestTrace::Request& traced : trace.requests) {
-    refuse_if(std::max(limits.ernic_qps[0], limits.ernic_qps[1]) > 0 &&
-                  (traced.verb == Verb::atomic || traced.size_B > proto::ernic::kLongestTransfer_B ||
-                   (traced.verb == Verb::send && traced.size_B == 0)),
-              "request {} of the trace is an atomic, a SEND of 0 B or longer than 8MiB, and an ERNIC has none of these",
-              &traced - trace.requests.data() + 1);
-    one.workload.verb = traced.verb;
-    one.sizes_B = {traced.size_B};
-    fit_to_ernic(limits, one);
-  }
-  refuse_if(std::uint64_t{options.qps} * options.tx_depth > verbs::kMostCqEntries,
-            "the queues would hold more than {} requests in all; lower -t", verbs::kMostCqEntries);
-  std::uint64_t buffer_B = 0;
-  for (const std::uint64_t size_B : trace.regions_B) {
-    buffer_B += sim::round_up<std::uint64_t>(size_B + 1, sim::kPage_B);
-  }
-  check_bar(options, 2 * sim::round_up<std::uint64_t>(buffer_B, limits.gpu_page_B), limits);
-  return options;
-}
-
-Options resolve_flows(const FlowList& list, const Request& request, const Limits& limits) {
-  refuse_if(shapes_messages(request) || request.on_demand || request.memory == MemoryKind::card,
-            "flows takes only --dialect, --load, -s, -n, -m, -t, -u, --retry_count, -d, --memory host or gpu, --gpu, "
-            "--window, --cold and --verify");
-  Request plain = request;
-  plain.size_B = std::min(sim::kMiB, std::ranges::max(list.flows, {}, &Flow::size_B).size_B);
-  plain.iterations = plain.window_B = std::nullopt;
-  for (unsigned nic = 0; request.nics.empty() && nic < limits.nics; ++nic) {
-    plain.nics.push_back(nic);
-  }
-  Options options = resolve("flows", plain, limits);
-  options.iterations = list.flows.size();
-  options.tx_depth = static_cast<std::uint32_t>(request.tx_depth.value_or(16));
-  options.window_B = request.window_B.value_or(*plain.size_B);
-  options.pattern = request.window_B ? Pattern::random : Pattern::sequential;
-  refuse_if(options.window_B < *plain.size_B, "--window must hold a message: at least {}", size_text(*plain.size_B));
-  check_bar(options, 2 * sim::round_up<std::uint64_t>(options.window_B, limits.gpu_page_B), limits);
-  std::map<std::pair<unsigned, unsigned>, std::uint64_t> qps;
-  std::set<unsigned> nodes;
-  std::uint64_t total_B = 0;
-  std::uint64_t requests = 0;
-  for (std::size_t place = 0; place < list.flows.size(); ++place) {
-    const Flow& flow = list.flows[place];
-    total_B += std::min(flow.size_B, kMostResident_B) + sim::kPage_B;
-    requests += std::min<std::uint64_t>(options.tx_depth, sim::divide_up(flow.size_B, *plain.size_B));
-    for (const unsigned node : {flow.from, flow.to}) {
-      const std::uint64_t most = limits.ernic_qps[node] > 0 ? limits.ernic_qps[node] - 1 : kMostQps;
-      refuse_if(++qps[{node, options.nics[place % options.nics.size()]}] > most,
-                "each flow has a QP, and a NIC of node{} has only {}; use fewer flows", node, most);
-      nodes.insert(node);
-    }
-  }
-  refuse_if(requests > verbs::kMostCqEntries, "the queues would hold more than {} requests in all; lower -t",
-            verbs::kMostCqEntries);
-  refuse_if(2 * std::min(total_B, nodes.size() * options.window_B) > kMostResident_B ||
-                nodes.size() * options.window_B > 4 * kLargestBuffer_B,
-            "the buffers would take more than {} of real memory; lower --window", size_text(kMostResident_B));
   return options;
 }
 

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include "sim/quantity.h"
+#include "software/workloads/options.h"
+
+namespace nicsim::workloads {
+
+inline constexpr std::uint64_t kLargestBuffer_B = 16 * sim::kGiB;
+/// Of real memory, for the pages that a run touches.
+inline constexpr std::uint64_t kMostResident_B = 8 * sim::kGiB;
+inline constexpr std::uint64_t kMostQps = 65536;
+
+template <class... Arguments>
+void refuse_if(bool is_wrong, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
+  if (is_wrong) {
+    throw sim::InputError(fmt::format(message, std::forward<Arguments>(arguments)...));
+  }
+}
+
+inline std::string size_text(std::uint64_t size_B) { return sim::format_quantity(size_B, sim::Dimension::size); }
+
+// Each throws an InputError for options that the platform or this machine cannot carry.
+void fit_to_ernic(const Limits& limits, Options& options);
+void check_bar(const Options& options, std::uint64_t needed_B, const Limits& limits);
+void check_memory(const Options& options, const Limits& limits);
+
+}  // namespace nicsim::workloads
