@@ -41,7 +41,7 @@ struct CongestionConfig {
 
   proto::DelayControl::Parameters delay{params.time({"delay_target", "50us", "1us..1s", assumed,
                                                      "With delay, the round trip above which the rate falls"}),
-                                        params.rate({"delay_step", "100Mbps", "1Mbps..800Gbps", assumed,
+                                        params.rate({"delay_step", "500Mbps", "1Mbps..800Gbps", assumed,
                                                      "What it gains in that time otherwise, and its floor"})};
 };
 

@@ -153,7 +153,8 @@ std::map<std::string, std::string> Job::add_flows(const Words& operands, const w
       {request.dialect, request.size_B, request.iterations, request.load, declared_.run.seed()}, limits.network);
   const workloads::Options options = workloads::resolve_flows(list, request, limits);
   std::map described = describe(options);
-  described.erase("pairs");
+  const Words own = sim::split("cold gpu ib-dev iters memory mtu qp-timeout retry_count tx-depth window pattern", ' ');
+  std::erase_if(described, [&](const auto& option) { return std::ranges::count(own, option.first) == 0; });
   described["file"] = operands[1];
   described["dialect"] = sim::split(workloads::kDialectNames, '|').at(static_cast<std::size_t>(list.dialect));
   described["size"] = std::to_string(request.size_B.value_or(0));

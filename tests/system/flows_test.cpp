@@ -16,7 +16,7 @@ std::string rows_of(const Outcome& outcome) {
   INFO(outcome.err);
   REQUIRE(outcome.status == 0);
   const std::size_t begin = outcome.out.find("\"results\"");
-  return outcome.out.substr(begin, outcome.out.find("\"counters\"") - begin);
+  return outcome.out.substr(begin, outcome.out.find("\"on_chip_bits\"") - begin);
 }
 
 void check_refused(const Outcome& outcome, const std::string& message) {

@@ -34,7 +34,7 @@ TEST_CASE("A bad setting or option is refused with its own cause") {
            {"--set pcie.gpu2.lanes=8", "there is no gpu1"},
            {"--set pcie.gpu0.parent=switch1", "choose from socket0, socket1, switch0"},
            {"--set pcie.switch0.parent=switch1 --set pcie.switch1.parent=switch0", "below itself"},
-           {"--set node0.pcie.nic1.parent=switch0", "give both nodes as many"},
+           {"--set node0.pcie.nic1.parent=switch0", "give all nodes as many"},
            {"--set pcie.gpu0.acs_redirect=true", "did you mean"},
            {"--set pcie.nic0.mps=4096 --set gpu.enabled=false --set pcie.posted_data=100", "needs 256 data credits"},
            {"--set gpu.bar_size=100MiB", "power of two"},

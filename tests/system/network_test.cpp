@@ -93,7 +93,8 @@ TEST_CASE("Headroom at its bound loses nothing, whatever the cable, the frames a
   };
   for (std::uint64_t i = 0; i < property_cases() / 4; ++i) {
     const std::string line = fmt::format(
-        "incast --set nodes=4 {} --set link.delay={} --set link.flow_control={} --set switch.cell={} --set "
+        "incast --set nodes=6 --set host.list_time=1ns -t 1024 {} --set link.delay={} --set link.flow_control={} --set "
+        "switch.cell={} --set "
         "switch.forwarding={} "
         "--set cmac.tx_fifo={} --set network.topology={} --set switch.buffer=8MiB --set switch.alpha_percent=1{}",
         pick({"-s 256KiB -n 4", "-s 64KiB -m 256 -n 4", "-s 56 -l 32 -n 2000", "-s 1 -l 32 -n 2000"}),

@@ -24,7 +24,7 @@ constexpr auto kLoads = std::to_array<std::pair<std::string_view, std::string_vi
     {"nic.cc.",
      "incast -s 256KiB -n 8 --set nodes=3 --set link.vlan=2 --set switch.ecn_min=0 --set switch.ecn_max=64KiB --set "
      "nic.cc.rpg_time_reset=10us"},
-    {"nic.cc.delay", "incast -s 256KiB -n 12 --set nodes=4 --set nic.cc.algorithm=delay"},
+    {"nic.cc.delay", "incast -s 256KiB -n 12 --set nodes=4 --set nic.cc.algorithm=delay --set nic.ack_interval=8"},
     {"link.more_lossless", "write_bw -n 20 --set node1.pcie.lanes=1"},
     {"nic.ats", "write_bw -s 9000 -n 40 --window 8MiB --set nic.ats.enabled=true --set nic.ats.entries=16"},
     {"nic.ats", "read_bw -s 4KiB -n 40 --window 8MiB --set nic.ats.enabled=true --set host.page_size=2MiB"},
@@ -101,6 +101,7 @@ TEST_CASE("Every parameter takes effect", "[slow]") {
     }
     // Most of these ranges is more than the memory carries, or than a test can wait for, and texts have none.
     allowed = key.ends_with("memory.background") ? "100Gbps"
+              : key.ends_with("on_first_cnp")    ? "10Gbps"
               : key == "nodes"                   ? "3"
               : key == "network.links"           ? "node0-switch0,node1-switch0"
               : key == "network.file"            ? NICSIM_SOURCE_DIR "/traces/flows/two_racks.txt"

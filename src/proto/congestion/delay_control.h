@@ -8,7 +8,8 @@
 namespace nicsim::proto {
 
 /// An algorithm that needs no help from switches, after Swift (Kumar et al., SIGCOMM 2020) but with a rate for its
-/// window. Below a target round trip the rate grows evenly with time. Above it, it falls with the excess.
+/// window. Below a target round trip the rate grows evenly with time. Above it, it falls with the excess, unless
+/// the queue is already shrinking.
 class DelayControl final : public RateControl {
  public:
   struct Parameters {
@@ -28,10 +29,11 @@ class DelayControl final : public RateControl {
     const double elapsed_ns = sim::to_ns(now - std::exchange(updated_at_, now));
     if (round_trip <= parameters_.target) {
       rate_bps_ = std::min(rate_bps_ + (step_bps * elapsed_ns / target_ns), line_bps_);
-    } else {
+    } else if (round_trip > last_round_trip_) {
       const double excess = 1 - (target_ns / sim::to_ns(round_trip));
       rate_bps_ = std::max(rate_bps_ * std::max(1 - (kGain * excess), kDeepestCut), step_bps);
     }
+    last_round_trip_ = round_trip;
   }
 
   double rate_bps(sim::Time /*now*/) override { return rate_bps_; }
@@ -41,6 +43,7 @@ class DelayControl final : public RateControl {
   double line_bps_;
   double rate_bps_ = line_bps_;
   sim::Time updated_at_{};
+  sim::Time last_round_trip_{};
 };
 
 }  // namespace nicsim::proto
