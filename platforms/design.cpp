@@ -110,11 +110,24 @@ void Design::warn_of_idle_keys() {
   using network::Topology;
   const auto warn = [&](std::string_view prefix, bool is_used, std::string_view need) {
     if (!is_used && settings.mentions(std::nullopt, prefix)) {
-      graph.warnings.push_back(
-          fmt::format("{}{} changes nothing without {}", prefix, prefix.ends_with('.') ? "*" : "", need));
+      graph.warnings.push_back(fmt::format("{}{} changes nothing without {}", prefix,
+                                           prefix.ends_with('.') || prefix.ends_with('_') ? "*" : "", need));
     }
   };
   warn("switch.", graph.switches() > 0, "a switch; try --set network.topology=star");
+  warn("switch.ecn_", switches.has_ecn, "switch.ecn=true");
+  const auto any_runs = [&](roce::Algorithm algorithm) {
+    return std::ranges::any_of(nodes, [&](const NodeConfig& node) {
+      return node.model != NicModel::ernic && node.nic.congestion.algorithm == algorithm;
+    });
+  };
+  const bool has_control = std::ranges::count(nodes, NicModel::ernic, &NodeConfig::model) < std::ssize(nodes);
+  warn("nic.cc.", has_control, "a NIC other than an ERNIC");
+  warn("nic.cc.delay_", !has_control || any_runs(roce::Algorithm::delay), "nic.cc.algorithm=delay");
+  for (const char* prefix : {"nic.cc.rpg_", "nic.cc.dce_", "nic.cc.rate_", "nic.cc.clamp_", "nic.cc.cnp_",
+                             "nic.cc.initial_", "nic.cc.min_"}) {
+    warn(prefix, !has_control || any_runs(roce::Algorithm::dcqcn), "nic.cc.algorithm=dcqcn");
+  }
   warn("network.leaves", network.topology == Topology::leaf_spine, "network.topology=leaf_spine");
   warn("network.spines", network.topology == Topology::leaf_spine, "network.topology=leaf_spine");
   warn("network.radix", network.topology == Topology::fat_tree, "network.topology=fat_tree");

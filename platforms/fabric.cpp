@@ -100,7 +100,11 @@ void Fabric::add_switch(unsigned index, const Setup& setup) {
       {}, directory_, table_of(graph, index), sim::Random(setup.seed, kSwitchStreams + index).next(), setup.tap};
   for (unsigned port = 0; port < graph.ports(vertex); ++port) {
     own.ports.push_back({graph.link_at({vertex, port}).rate, headroom_bound_B(design_, {vertex, port}),
-                         proto::mac_of(kFirstAddress | index << 16U | port)});
+                         proto::mac_of(kFirstAddress | index << 16U | port),
+                         !design_.network.file.empty()                    ? "network.file"
+                         : !design_.network.links.empty()                 ? "network.links"
+                         : graph.peer_of({vertex, port}).vertex.is_switch ? "network.uplink_rate"
+                                                                          : "link.rate"});
   }
   network::Switch& built = switches_.emplace_back(vertex.name().c_str(), sim::Scope(simulation_, vertex.name()),
                                                   design_.switches, design_.link, std::move(own));

@@ -12,6 +12,8 @@ namespace {
 
 /// A sender that is paused for less of the time is not said to be held back.
 constexpr double kMuchPaused = 0.05;
+/// Likewise for a port at which frames wait.
+constexpr double kMuchBacklog = 0.25;
 
 /// `node3` of `node3.nic.tx_buffer`, or with two parts `switch0.port1` of `switch0.port1.line`.
 std::string owner_of(const sim::Load& load) {
@@ -19,9 +21,26 @@ std::string owner_of(const sim::Load& load) {
   return load.name.substr(0, load.name.starts_with("switch") ? load.name.find('.', dot + 1) : dot);
 }
 
-double share_paused(network::Plug plug, const sim::Bottleneck& found) {
-  const auto stall = found.stalled.find(sender_at(plug) + ".paused");
+double share_stalled(network::Plug plug, const char* window, const sim::Bottleneck& found) {
+  const auto stall = found.stalled.find(sender_at(plug) + window);
   return stall != found.stalled.end() ? stall->second : 0;
+}
+
+/// The sender that stalled most in that window, if it did for `least` of the time.
+std::optional<network::Plug> most_stalled(std::span<const network::Plug> senders, const char* window, double least,
+                                          const sim::Bottleneck& found) {
+  const auto share = [&](network::Plug plug) { return share_stalled(plug, window, found); };
+  const auto most = std::ranges::max_element(senders, {}, share);
+  return most != senders.end() && share(*most) >= least ? std::optional(*most) : std::nullopt;
+}
+
+void blame(sim::Bottleneck& found, const sim::Bottleneck& cause) {
+  std::tie(found.name, found.resource, found.relief) = std::tie(cause.name, cause.resource, cause.relief);
+}
+
+sim::Bottleneck congestion_at(const network::Port& port) {
+  const sim::Load& line = port.line_load();
+  return {line.bottleneck, line.name, sim::split(line.relief + " nic.cc.algorithm", ' ')};
 }
 
 }  // namespace
@@ -29,11 +48,12 @@ double share_paused(network::Plug plug, const sim::Bottleneck& found) {
 sim::Bottleneck Fabric::find_limit(const sim::Statistics::Snapshot& start, sim::Time elapsed,
                                    std::span<const sim::Load* const> own_queues,
                                    std::span<const sim::NodePair> pairs) const {
-  std::set<std::string> owners;
+  std::set<std::string> owners, sources;
   std::set<std::uint32_t> keys;
   std::vector<network::Plug> nics, ports;
   for (const auto& [from, to] : pairs) {
     keys.insert(from << 16U | to);
+    sources.insert(network::Vertex{false, from}.name());
     owners.insert({network::Vertex{false, from}.name(), network::Vertex{false, to}.name()});
     for (unsigned nic = 0; nic < design_.graph.ports({false, from}); ++nic) {
       nics.push_back({{false, from}, nic});
@@ -48,24 +68,27 @@ sim::Bottleneck Fabric::find_limit(const sim::Statistics::Snapshot& start, sim::
     }
   }
   const sim::Statistics& statistics = simulation_.statistics;
-  sim::Bottleneck found = statistics.bottleneck(start, elapsed, own_queues,
-                                                [&](const sim::Load& load) { return owners.contains(owner_of(load)); });
-  for (const std::vector<network::Plug>& senders : {nics, ports}) {
-    const auto most =
-        std::ranges::max_element(senders, {}, [&](network::Plug plug) { return share_paused(plug, found); });
-    if (most == senders.end() || share_paused(*most, found) < kMuchPaused) {
-      continue;
-    }
-    sim::Bottleneck cause = trace_pauses(*most, found, [&](unsigned node) {
+  sim::Bottleneck found = statistics.bottleneck(start, elapsed, own_queues, [&](const sim::Load& load) {
+    return (load.name.ends_with(".tx_line") ? sources : owners).contains(owner_of(load));
+  });
+  // Flows end at different times, so a port that held some back need not have been full throughout.
+  const std::optional crowded = most_stalled(ports, ".backlog", kMuchBacklog, found);
+  if (crowded && (found.resource.empty() || found.resource.ends_with(".send_queue_depth"))) {
+    blame(found, congestion_at(port_at({crowded->vertex.index, crowded->port})));
+  }
+  std::optional paused = most_stalled(nics, ".paused", kMuchPaused, found);
+  paused = paused ? paused : most_stalled(ports, ".paused", kMuchPaused, found);
+  if (paused) {
+    const sim::Bottleneck cause = trace_pauses(*paused, found, [&](unsigned node) {
       const std::string name = network::Vertex{false, node}.name();
       return statistics.bottleneck(start, elapsed, {}, [&](const sim::Load& load) { return owner_of(load) == name; });
     });
+    found.pause_path = cause.pause_path;
     // A resource that is full on the traffic's own way is still its limit, and so is a buffer that drops.
-    if (!found.busy.contains(found.resource) && !found.resource.ends_with(".buffer")) {
-      std::tie(found.name, found.resource, found.relief) = std::tie(cause.name, cause.resource, cause.relief);
+    const auto busy = found.busy.find(found.resource);
+    if ((busy == found.busy.end() || busy->second < sim::kSaturated) && !found.resource.ends_with(".buffer")) {
+      blame(found, cause);
     }
-    found.pause_path = std::move(cause.pause_path);
-    break;
   }
   return found;
 }
@@ -90,9 +113,8 @@ sim::Bottleneck Fabric::trace_pauses(network::Plug paused, const sim::Bottleneck
     paused = {pausing.vertex, most != waits.end() ? most->first : pausing.port};
     if (std::ranges::count(path, sender_at(paused)) > 0) {
       cause = {"pause_cycle", "", {"network.links", "nic.cc.algorithm"}};
-    } else if (share_paused(paused, found) < kMuchPaused) {
-      const sim::Load& line = port_at({paused.vertex.index, paused.port}).line_load();
-      cause = {line.bottleneck, line.name, sim::split(line.relief + " nic.cc.algorithm", ' ')};
+    } else if (share_stalled(paused, ".paused", found) < kMuchPaused) {
+      cause = congestion_at(port_at({paused.vertex.index, paused.port}));
     }
   }
   path.push_back(cause.name);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "sim/error.h"
 #include "sim/ring.h"
@@ -99,14 +101,24 @@ std::vector<std::uint16_t> Graph::ports_towards(unsigned from_switch, Plug nic) 
   return found;
 }
 
-std::vector<const Link*> Graph::way(Plug from, Plug to) const {
-  std::vector<const Link*> links{&link_at(from)};
-  for (Vertex at = peer_of(from).vertex; at.is_switch;) {
-    const Plug out{at, ports_towards(at.index, to).front()};
-    links.push_back(&link_at(out));
-    at = peer_of(out).vertex;
+Graph::Way Graph::best_way(Plug from, Plug to) const {
+  // The ways to each switch of one layer after another. The last layer is the NIC alone.
+  std::map<unsigned, Way> layer{{peer_of(from).vertex.index, {link_at(from).rate, link_at(from).delay}}};
+  for (bool is_at_switches = peer_of(from).vertex.is_switch; is_at_switches;) {
+    for (const auto& [index, way] : std::exchange(layer, {})) {
+      for (const std::uint16_t port : ports_towards(index, to)) {
+        const Plug out{{true, index}, port};
+        const Way longer{
+            {std::min(way.lowest_rate.bps, link_at(out).rate.bps)}, way.delay + link_at(out).delay, way.switches + 1};
+        Way& best = layer.emplace(peer_of(out).vertex.index, longer).first->second;
+        best = {{std::max(best.lowest_rate.bps, longer.lowest_rate.bps)},
+                std::min(best.delay, longer.delay),
+                longer.switches};
+        is_at_switches = peer_of(out).vertex.is_switch;
+      }
+    }
   }
-  return links;
+  return layer.begin()->second;
 }
 
 }  // namespace nicsim::network

@@ -49,8 +49,14 @@ class Graph {
 
   /// The ports of a switch that lie on a shortest way to a NIC.
   [[nodiscard]] std::vector<std::uint16_t> ports_towards(unsigned from_switch, Plug nic) const;
-  /// The links of the first shortest way between two NICs.
-  [[nodiscard]] std::vector<const Link*> way(Plug from, Plug to) const;
+  struct Way {
+    sim::BitRate lowest_rate;
+    /// Of the cables alone.
+    sim::Time delay{};
+    unsigned switches = 0;
+  };
+  /// The best rate and the best delay among the shortest ways between two NICs.
+  [[nodiscard]] Way best_way(Plug from, Plug to) const;
 
   /// By node, if the graph came from a file: its number there.
   std::vector<std::uint64_t> file_ids;

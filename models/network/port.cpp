@@ -259,6 +259,7 @@ void Port::run() {
   } else if (ready != 0) {
     send_next(*queues_.at(static_cast<std::size_t>(std::bit_width(ready)) - 1));
   }
+  backlog_.set(scope_.now(), filled_queues_ != 0);
 }
 
 }  // namespace nicsim::network

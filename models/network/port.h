@@ -42,6 +42,8 @@ class Port {
     sim::BitRate rate;
     std::uint64_t headroom_bound_B = 0;
     proto::MacAddress address{};
+    /// The key that sets its rate.
+    std::string rate_key;
   };
 
   /// The queue of `usual_priority` has its counters from the start, and the others from their first frame.
@@ -122,7 +124,7 @@ class Port {
   unsigned index_;
   Spec spec_;
   sim::Clock line_clock_;
-  sim::Serialiser wire_{scope_.rate("line", "link.rate network.uplink_rate --mtu"), line_clock_};
+  sim::Serialiser wire_{scope_.rate("line", spec_.rate_key + " --mtu"), line_clock_};
   ports::LineState state_;
 
   std::array<SharedBuffer::Account, proto::kPauseClasses> accounts_{};
@@ -139,8 +141,10 @@ class Port {
 
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::StallTimer pause_stall_{scope_.window("paused", sim::WindowDepth::buffer, "nic.cc.algorithm link.flow_control")};
+  sim::StallTimer backlog_{scope_.window("backlog", sim::WindowDepth::send_queue, "")};
   sim::Load& overflow_ = scope_.window("buffer", sim::WindowDepth::overflow,
-                                       "link.flow_control switch.headroom switch.buffer nic.cc.algorithm");
+                                       core_.pause_classes != 0 ? "switch.headroom nic.cc.algorithm"
+                                                                : "link.flow_control switch.buffer nic.cc.algorithm");
   sim::Counter received_ = scope_.counter("rx_frames", "frames", "Frames received, other than pauses");
   sim::Counter sent_B_ = scope_.counter("tx_bytes", "B", "Bytes of the frames that its queues sent");
   sim::Counter pauses_sent_ = scope_.counter("tx_pauses", "frames", "Pause frames sent, with those that end a pause");

@@ -90,6 +90,9 @@ int exec_command(const Words& words) {
   }
   const platforms::Design design(operands->front(), run.overrides());
   const std::size_t nodes = design.nodes.size();
+  if (nodes > guest::kMostNodes) {
+    throw sim::InputError(fmt::format("exec takes up to {} nodes; use fewer", guest::kMostNodes));
+  }
   if (programs.empty() || programs.size() > 256) {
     throw sim::InputError("name from 1 to 256 programs, as in --on node0 ibv_devinfo");
   }

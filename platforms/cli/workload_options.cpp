@@ -73,11 +73,8 @@ workloads::NetworkFacts facts_of(const platforms::Design& design) {
   facts.way = [&design](sim::NodePair pair, unsigned nic) {
     const network::SwitchConfig& config = design.switches;
     const sim::Time in_switch = sim::Clock(config.clock).time_of(config.ingress_cycles + config.egress_cycles);
-    workloads::NetworkFacts::Way way{design.link_of(pair.from).rate, -in_switch};
-    for (const network::Link* link : design.graph.way({{false, pair.from}, nic}, {{false, pair.to}, nic})) {
-      way = {{std::min(way.lowest_rate.bps, link->rate.bps)}, way.delay + link->delay + in_switch};
-    }
-    return way;
+    const network::Graph::Way way = design.graph.best_way({{false, pair.from}, nic}, {{false, pair.to}, nic});
+    return workloads::NetworkFacts::Way{way.lowest_rate, way.delay + way.switches * in_switch};
   };
   return facts;
 }

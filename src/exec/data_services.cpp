@@ -156,7 +156,8 @@ guest::Posted serve(Thread& thread, const guest::PostSend& call) {
   if (requests.empty() || (posted.error != 0 && call.all_or_none > 0)) {
     return {0, posted.error};
   }
-  process.bursts.on_post(requests.size());
+  const unsigned node = process.kernel.host.node;
+  process.bursts.on_post(requests.size(), node, qp->peer_node.value_or(node));
   for (const proto::SendRequest& request : requests) {
     if (process.session.recorder) {
       process.session.recorder->add(process.kernel,

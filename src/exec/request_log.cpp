@@ -36,7 +36,10 @@ void Recorder::add(const Kernel& own, const Kernel* peer, unsigned nic, proto::Q
                           proto::total_length(request.segments)));
 }
 
-void Bursts::on_post(std::size_t requests) {
+void Bursts::on_post(std::size_t requests, unsigned node, unsigned peer) {
+  if (std::ranges::count(pairs_, peer, &sim::NodePair::to) == 0) {
+    pairs_.insert(pairs_.end(), {{node, peer}, {peer, node}});
+  }
   if (full_queue_ == nullptr) {
     full_queue_ = &scope_.window("send_queue_depth", sim::WindowDepth::send_queue, "--tx-depth --qp --cq-mod");
   }
@@ -76,7 +79,7 @@ void Bursts::end() {
     return;
   }
   if (completed_ > 0) {
-    limit_.end(scope_, last_completion_, std::array<const sim::Load*, 1>{full_queue_});
+    limit_.end(scope_, last_completion_, std::array<const sim::Load*, 1>{full_queue_}, pairs_);
     report::Row& row = shared_.rows.emplace_back(
         report::Row{name_, completed_B_ / completed_, completed_, report::Rates{}, {}, {}, limit_.result()});
     row.rates->add(std::exchange(completed_, 0), std::exchange(completed_B_, 0), last_completion_ - start);

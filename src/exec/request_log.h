@@ -31,7 +31,7 @@ class Bursts {
   Bursts(Shared& shared, const sim::Scope& scope, std::string name)
       : shared_(shared), scope_(scope), name_(std::move(name)) {}
 
-  void on_post(std::size_t requests);
+  void on_post(std::size_t requests, unsigned node, unsigned peer);
   void on_completion(std::uint64_t requests, std::uint64_t total_B, bool is_success);
   /// The process has polled in vain for so long, with a send queue full.
   void on_full_queue(Time duration) { full_queue_->time += duration; }
@@ -46,6 +46,8 @@ class Bursts {
   std::string name_;
   sim::Load* full_queue_ = nullptr;
   workloads::LimitFinder limit_;
+  /// Both ways, for each node that it has posted to.
+  std::vector<sim::NodePair> pairs_;
   std::uint64_t in_flight_ = 0, completed_ = 0, completed_B_ = 0;
   Time last_completion_{};
   sim::Process pause_{scope_.calendar(), [this] { end_if_paused(); }};

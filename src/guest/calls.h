@@ -26,7 +26,7 @@ inline constexpr int kDoor = 200;
 /// The simulator sends this to a thread that is slow to call. Debuggers pass it on in silence.
 inline constexpr int kTickSignal = SIGURG;
 inline constexpr std::size_t kLongestTail_B = 64 * sim::kKiB;
-inline constexpr std::size_t kMostNodes = 2, kMostNics = 16;
+inline constexpr std::size_t kMostNodes = 64, kMostNics = 16;
 /// They are all the port's one address, so that the indices usual on real cards work.
 inline constexpr int kGids = 4;
 

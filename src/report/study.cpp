@@ -7,6 +7,7 @@
 #include <boost/json.hpp>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
+#include <map>
 #include <regex>
 
 #include "report/csv.h"
@@ -61,7 +62,8 @@ json::object combine(const std::vector<json::object>& seeds) {
       return std::ranges::count_if(seeds, [&](const json::object& other) { return other.at(key) == one.at(key); });
     };
     const bool is_measure = std::ranges::count(kMeasures, std::string_view(key)) > 0;
-    if (!first.is_number() || (!is_measure && !key.ends_with("_ns"))) {
+    const bool is_count = key == "size_B" || key == "iterations";
+    if (!first.is_number() || (!is_measure && !is_count && !key.ends_with("_ns"))) {
       cells[key] = std::ranges::max_element(seeds, {}, votes)->at(key);
       continue;
     }
@@ -75,7 +77,7 @@ json::object combine(const std::vector<json::object>& seeds) {
     for (const json::object& seed : seeds) {
       squares += std::pow(seed.at(key).to_number<double>() - mean, 2);
     }
-    cells[key] = mean;
+    cells[key] = is_count ? json::value(std::llround(mean)) : json::value(mean);
     if (is_measure && seeds.size() > 1) {
       cells[std::string(key) + "_ci95"] =
           quantile(boost::math::students_t(count - 1), 0.975) * std::sqrt(squares / (count - 1) / count);
@@ -88,6 +90,7 @@ struct Point {
   std::vector<std::string> values;
   /// By row, and then by seed.
   std::vector<std::vector<json::object>> rows{};
+  std::map<std::pair<std::string, std::size_t>, std::size_t> places{};
   std::size_t runs = 0;
   std::size_t failures = 0;
   std::string error{};
@@ -118,7 +121,7 @@ struct Study::Content {
         cells.insert(combined.begin(), combined.end());
       }
       if (point.runs > 1) {
-        cells["seeds"] = point.runs - point.failures;
+        cells["seeds"] = point.rows.empty() ? 0 : point.rows[row].size();
       }
       cells.insert({{"platform", point.platform},
                     {"status", point.failures == 0 ? "ok" : "failed"},
@@ -229,9 +232,13 @@ void Study::add(const std::vector<std::string>& values, const std::string& text)
     for (const json::value& warning : run.at("warnings").as_array()) {
       content_->warnings.emplace(warning.as_string());
     }
-    point.rows.resize(rows.size());
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-      point.rows[row].push_back(flatten(run, rows[row].as_object()));
+    // Seeds may differ in which rows they have, so the n-th of a name goes with the n-th of that name.
+    std::map<std::string, std::size_t> seen;
+    for (const json::value& row : rows) {
+      const std::string name = cell_of(row.as_object().if_contains("name"));
+      const auto [place, is_new] = point.places.emplace(std::pair(name, seen[name]++), point.rows.size());
+      point.rows.resize(point.places.size());
+      point.rows[place->second].push_back(flatten(run, row.as_object()));
     }
   }
   if (point.details.is_null() && run.contains("config") && points.size() <= kMostDetailed) {
@@ -259,8 +266,9 @@ std::string Study::to_csv() const {
 }
 
 std::string Study::to_text() const {
-  Cells shown = {"name",     "size_B",        "bw_avg_Gbps", "bw_avg_Gbps_ci95", "t_typical_us",
-                 "t_avg_us", "t_avg_us_ci95", "t_p99_us",    "t_jitter_us",      "bottleneck"};
+  Cells shown = {"name",         "size_B",        "bw_avg_Gbps", "bw_avg_Gbps_ci95", "t_typical_us",
+                 "t_avg_us",     "t_avg_us_ci95", "t_p99_us",    "t_jitter_us",      "fairness",
+                 "slowdown_avg", "slowdown_p99",  "bottleneck"};
   if (const std::optional<Target>& target = content_->target) {
     shown.insert(shown.end(), {target->column, "on_chip_bits", "target"});
   }

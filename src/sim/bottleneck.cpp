@@ -6,8 +6,6 @@
 namespace nicsim::sim {
 namespace {
 
-/// The share of the elapsed time for which a resource that is the limit is busy.
-constexpr double kSaturated = 0.9;
 /// A window also stalls while a resource behind it works. It is the limit only if it stalls this much longer,
 constexpr double kExcessStall = 0.08;
 /// and for at least this share of the time.

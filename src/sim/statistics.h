@@ -89,6 +89,9 @@ class StallTimer {
   Time since_ = kNever;
 };
 
+/// The share of the elapsed time for which a resource that is the limit is busy.
+inline constexpr double kSaturated = 0.9;
+
 /// Data goes from one node to another.
 struct NodePair {
   unsigned from = 0;

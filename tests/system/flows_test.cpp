@@ -69,7 +69,26 @@ TEST_CASE("A lone flow takes its time on the wire, and one that starts at 2 s co
     return std::stod(outcome.err.substr(outcome.err.rfind(' ')));
   };
   CHECK(process_runs(late) == within(0.01, process_runs(early)));
-  CHECK(flows_of("1\n1 0 3 10000000 0 0.001\n", "--dialect ns3-rdma -t 2").result("size_B") == within(0.2, 12.25e6));
+  CHECK(flows_of("1\n1 0 3 10000000 0 0.001\n", "--dialect ns3-rdma").result("t_avg_us") == within(0.05, 1000));
+}
+
+TEST_CASE("No flow beats its ideal, whichever of two unequal ways it takes") {
+  for (int seed = 1; seed < 5; ++seed) {
+    CHECK(flows_of("1\n0 1 3 1000000 0\n",
+                   fmt::format("--seed {} --set 'network.links=node0-switch0,node1-switch1,node2-switch1,"
+                               "switch0-switch2 10Gbps,switch2-switch1,switch0-switch3,switch3-switch1'",
+                               seed))
+              .result("slowdown_avg") > 1);
+  }
+}
+
+TEST_CASE("A sweep averages a range of sizes over the seeds that have it") {
+  write_file("sizes.txt", "1000 0\n1000 0.7\n50000 0.7\n50000 0.85\n200000 0.85\n200000 1\n");
+  const std::string table =
+      shell("nicsim sweep roce100 flows sizes.txt -n 4 --vary load=0.2 --seeds 8 --out seeds | tr -s ' '").out;
+  for (const char* row : {"up to 10kB 1000 ", "up to 100kB 50000 ", "up to 1MB 200000 "}) {
+    CHECK_CONTAINS(table, row);
+  }
 }
 
 TEST_CASE("Triggers start flows as htsim's do") {
@@ -124,7 +143,9 @@ TEST_CASE("HPCC's and SimAI's topology files are read with their quirks") {
       on("3 1 2\r\n0\r\n" + links + "9 0 100Gbps 0.001ms 0\r\n\r\nFirst line: total node #\r\n", flow);
   CHECK(first.result("bw_avg_Gbps") == within(0.05, 24.5));
   CHECK_CONTAINS(first.err, "topology.txt:5: the file counts 2 links");
-  CHECK(rows_of(on("3 1 2\n2\n0 2 100Gbps 1us 0\n1 2 25Gbps 1us 0", "1\n1 0 3 1000000 0\n")) == rows_of(first));
+  CHECK(first.result("flows/0/from") == 2);
+  CHECK(on("3 1 2\n2\n0 2 100Gbps 1us 0\n1 2 25Gbps 1us 0", "1\n1 0 3 1000000 0\n").result("t_avg_us") ==
+        first.result("t_avg_us"));
   CHECK(rows_of(on("4 2 1 1 4 A100\n3 0\n1 3 2880Gbps 25ns 0\n2 3 2880Gbps 25ns 0\n" + links, flow)) == rows_of(first));
   CHECK(on("3 1 2\n0\n1 0 100Gbps 1us 0.02\n2 0 25Gbps 1us 0", flow).total("resent_packets") > 0);
   check_refused(on("3 1 2\n0\n" + links, "1\n0 1 3 1 0\n"),

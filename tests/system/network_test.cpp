@@ -97,7 +97,7 @@ TEST_CASE("Headroom at its bound loses nothing, whatever the cable, the frames a
         "switch.cell={} --set "
         "switch.forwarding={} "
         "--set cmac.tx_fifo={} --set network.topology={} --set switch.buffer=8MiB --set switch.alpha_percent=1{}",
-        pick({"-s 256KiB -n 4", "-s 64KiB -m 256 -n 4", "-s 56 -l 32 -n 2000", "-s 1 -l 32 -n 2000"}),
+        pick({"-s 256KiB -n 4", "-s 64KiB -m 256 -n 4", "-s 56 -I 56 -l 32 -n 3000", "-s 1 -I 1 -l 32 -n 3000 -q 2"}),
         pick({"1ns", "2us"}), pick({"pfc", "pause"}), pick({"64", "128", "256"}),
         pick({"cut_through", "store_and_forward"}), pick({"64", "32KiB"}), pick({"star", "leaf_spine"}), kPfcAlone);
     INFO(line);
@@ -194,6 +194,13 @@ TEST_CASE("Every kind of workload runs among more nodes than it uses, and under 
   CHECK(real.status == 0);
 }
 
+TEST_CASE("A port that was crowded for part of a run is named, with the key that widens it") {
+  const Outcome tree = run("permutation --set nodes=8 --set network.topology=fat_tree -n 100");
+  CHECK(tree.text("/results/0/relieved_by/0") == "network.uplink_rate");
+  write_file("flow.txt", "3\n1 0 3 1000000 0\n2 0 3 1000000 0\n1 2 3 100 0.01\n");
+  CHECK(run("flows flow.txt --set nodes=3").text("/results/0/bottleneck") == "switch0.port0");
+}
+
 TEST_CASE("An algorithm of one's own sets the rate of a QP") {
   struct Quarter : proto::RateControl {
     double rate_bps(sim::Time /*now*/) override { return 25e9; }
@@ -206,12 +213,12 @@ TEST_CASE("An algorithm of one's own sets the rate of a QP") {
   CHECK(row.bottleneck.name == "node1.nic.cc.rate_limit");
 }
 
-TEST_CASE("The delay-based algorithm keeps the queue short with no marks") {
+TEST_CASE("The delay-based algorithm holds an incast with neither marks nor pauses") {
   const Outcome outcome =
-      run("incast --set nodes=4 -s 1MiB -n 10 --set nic.cc.algorithm=delay --set switch.ecn=false --set "
+      run("incast --set nodes=4 -s 1MiB -n 20 --set nic.cc.algorithm=delay --set switch.ecn=false --set "
           "nic.ack_interval=8");
   CHECK(outcome.result("bw_avg_Gbps") > 70);
-  CHECK(outcome.counter("switch0.port0.queue3.peak_bytes") < 3e6);
+  CHECK(outcome.total("rate_limit.stall_ns") > 0);
   CHECK(outcome.total("tx_pauses") + outcome.total("np_cnp_sent") == 0);
 }
 

@@ -64,12 +64,11 @@ constexpr auto kLoads = std::to_array<std::pair<std::string_view, std::string_vi
     {"", "read_bw -s 4KiB -n 200 --window 64MiB --set host.page_size=2MiB --set nic.tlb.entries=16"},
 });
 
-/// All that a run shows but its configuration.
+/// All that a run shows but its configuration and its warnings.
 Outcome behaviour(std::string_view load, const std::string& setting) {
-  return shell(
-      fmt::format("nicsim {} roce100 {} {} --json --pcap e.pcap > e.json; s=$?; sed '/\"config\"/,$d' e.json; cksum "
-                  "e.pcap; exit $s",
-                  load.starts_with("--on") ? "exec" : "run", load, setting));
+  return shell(fmt::format(R"sh(nicsim {} roce100 {} {} --json --pcap e.pcap > e.json; s=$?
+                               sed '/"config"/,$d; /"warnings": .$/,/^  ]/d; /"warnings"/d' e.json; cksum e.pcap; exit $s)sh",
+                           load.starts_with("--on") ? "exec" : "run", load, setting));
 }
 
 // Each is set to both ends of its range, or to each of its choices.
@@ -80,10 +79,8 @@ TEST_CASE("Every parameter takes effect", "[slow]") {
     // The effect of these is to end a run.
     const bool may_fail = key == "pcie.completion_timeout" || key == "gpu.bar_size" || key == "nic.firmware.checks" ||
                           key == "nic.firmware.stall_time" || key == "nic.ernic.qps" || key == "nic.udp.buffer";
-    // On a cable these would only add a warning.
-    const bool needs_switch = key.starts_with("switch.") || key.starts_with("network.");
     for (const auto& [prefix, load] : kLoads) {
-      for (std::size_t i = 0; key.starts_with(prefix) && !(prefix.empty() && needs_switch) && i < values.size(); ++i) {
+      for (std::size_t i = 0; key.starts_with(prefix) && i < values.size(); ++i) {
         std::string& before = usual[load];
         before = before.empty() ? behaviour(load, "").out : before;
         if (const Outcome changed = behaviour(load, fmt::format("--set {}={}", key, values[i]));

@@ -74,7 +74,8 @@ Options resolve_flows(const FlowList& list, const Request& request, const Limits
   for (std::size_t place = 0; place < list.flows.size(); ++place) {
     const Flow& flow = list.flows[place];
     total_B += std::min(flow.size_B, kMostResident_B) + sim::kPage_B;
-    requests += std::min<std::uint64_t>(options.tx_depth, sim::divide_up(flow.size_B, *plain.size_B));
+    requests += std::min<std::uint64_t>(
+        options.tx_depth, flow.stop != sim::kNever ? flow.size_B : sim::divide_up(flow.size_B, *plain.size_B));
     for (const unsigned node : {flow.from, flow.to}) {
       const std::uint64_t most = limits.ernic_qps[node] > 0 ? limits.ernic_qps[node] - 1 : kMostQps;
       refuse_if(++qps[{node, options.nics[place % options.nics.size()]}] > most,

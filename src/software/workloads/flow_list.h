@@ -56,7 +56,7 @@ struct FlowList {
 
 /// What a workload may know of the network.
 struct NetworkFacts {
-  /// Of a shortest way.
+  /// The best of the shortest ways.
   struct Way {
     sim::BitRate lowest_rate;
     sim::Time delay{};

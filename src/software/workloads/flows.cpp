@@ -20,12 +20,29 @@ Flows::Flows(FlowList list, Options options, NetworkFacts network)
   for (std::size_t place = 0; place < list_.flows.size(); ++place) {
     ends_[list_.flows[place].from].flows.push_back(place);
     ends_[list_.flows[place].to].flows.push_back(place);
+    progress_[place].message_B = options_.sizes_B.front();
+    if (list_.flows[place].stop != sim::kNever) {
+      fit_to_end(place);
+    }
   }
 }
 
-std::uint32_t Flows::depth_of(const Flow& flow) const {
-  return static_cast<std::uint32_t>(
-      std::min<std::uint64_t>(options_.tx_depth, sim::divide_up<std::uint64_t>(flow.size_B, options_.sizes_B.front())));
+// A flow that its end may cut short has little in flight, so that little follows that end.
+void Flows::fit_to_end(std::size_t place) {
+  constexpr std::uint64_t kAmpleRoom = 100;
+  constexpr std::uint64_t kShortMessage_B = 32 * sim::kKiB;
+  Flow& flow = list_.flows[place];
+  const sim::Clock line(network_.way({flow.from, flow.to}, nic_of(place)).lowest_rate.byte_rate());
+  const auto most_B = static_cast<std::uint64_t>(line.cycle_at(flow.stop - flow.start).count);
+  flow.size_B = std::min(flow.size_B, most_B);
+  if (kAmpleRoom * flow.size_B > most_B) {
+    progress_[place].message_B = std::min(progress_[place].message_B, kShortMessage_B);
+  }
+}
+
+std::uint32_t Flows::depth_of(std::size_t place) const {
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(
+      options_.tx_depth, sim::divide_up(list_.flows[place].size_B, progress_[place].message_B)));
 }
 
 void Flows::set_up(software::Host& host) {
@@ -45,7 +62,7 @@ void Flows::set_up(software::Host& host) {
   end.random = sim::Random(host.machine.seed, host.node);
   std::uint32_t entries = 1;
   for (const std::size_t place : end.flows) {
-    entries += list_.flows[place].from == host.node ? depth_of(list_.flows[place]) : 0;
+    entries += list_.flows[place].from == host.node ? depth_of(place) : 0;
   }
   for (const std::size_t place : end.flows) {
     verbs::Device& device = host.devices.at(nic_of(place));
@@ -55,8 +72,8 @@ void Flows::set_up(software::Host& host) {
              device.register_memory(end.memory->destination)};
     }
     const bool sends = list_.flows[place].from == host.node;
-    (sends ? progress_[place].sender : progress_[place].receiver) = &device.create_qp(
-        {.send_cq = nic.cq, .send_depth = sends ? depth_of(list_.flows[place]) : 1, .receive_depth = 1});
+    (sends ? progress_[place].sender : progress_[place].receiver) =
+        &device.create_qp({.send_cq = nic.cq, .send_depth = sends ? depth_of(place) : 1, .receive_depth = 1});
     nic.unfinished += sends ? 1 : 0;
     end.unposted += sends ? 1 : 0;
   }
@@ -96,9 +113,8 @@ void Flows::post(std::size_t place) {
   const Flow& flow = list_.flows[place];
   Progress& progress = progress_[place];
   End& end = ends_[flow.from];
-  while (progress.posted_B < flow.size_B && progress.in_flight < depth_of(flow)) {
-    const auto size_B =
-        static_cast<std::uint32_t>(std::min<std::uint64_t>(options_.sizes_B.front(), flow.size_B - progress.posted_B));
+  while (progress.posted_B < flow.size_B && progress.in_flight < depth_of(place)) {
+    const auto size_B = static_cast<std::uint32_t>(std::min(progress.message_B, flow.size_B - progress.posted_B));
     const std::uint64_t offset_B =
         options_.pattern == Pattern::random
             ? end.random.below(((options_.window_B - size_B) / sim::kPage_B) + 1) * sim::kPage_B
@@ -164,8 +180,25 @@ void Flows::on_completion(software::Host& host, std::size_t place) {
     std::vector<sim::NodePair> pairs;
     std::ranges::transform(list_.flows, std::back_inserter(pairs),
                            [](const Flow& one) { return sim::NodePair{one.from, one.to}; });
-    limit_.end(host.machine.scope, now, {}, pairs);
+    limit_.end(host.machine.scope, limit_.started_at() + active_time(), {}, pairs);
   }
+}
+
+/// The time in which any flow was under way.
+Time Flows::active_time() const {
+  std::vector<std::pair<Time, Time>> spans;
+  spans.reserve(progress_.size());
+  for (std::size_t place = 0; place < progress_.size(); ++place) {
+    spans.emplace_back(began_ + list_.flows[place].start, progress_[place].ended);
+  }
+  std::ranges::sort(spans);
+  Time active{};
+  Time covered{};
+  for (const auto& [start, end] : spans) {
+    active += std::max(end, covered) - std::max(start, covered);
+    covered = std::max(end, covered);
+  }
+  return active;
 }
 
 // The last ACK can come before the last bytes land.
@@ -190,15 +223,20 @@ void Flows::report(software::Host& /*host*/, std::vector<report::Row>& rows) {
   const Time elapsed = std::ranges::max(progress_, {}, &Progress::ended).ended - limit_.started_at();
   const Time last_start = began_ + std::ranges::max(list_.flows, {}, &Flow::start).start - limit_.started_at();
   sim::Bottleneck limit = limit_.result();
-  if (limit.resource.empty() && last_start > elapsed / 2) {
+  if (limit.resource.empty() && list_.triggers.empty() && last_start > elapsed / 2) {
     limit.name = "offered_load";
     limit.relief.clear();
   }
+  const auto id_of = [this](unsigned node) {
+    return network_.file_ids.empty() || list_.dialect >= Dialect::htsim
+               ? node
+               : static_cast<unsigned>(network_.file_ids[node]);
+  };
   std::vector<report::FlowTime> all;
   for (std::size_t place = 0; place < list_.flows.size(); ++place) {
     const Flow& flow = list_.flows[place];
-    all.push_back(
-        {flow.from, flow.to, flow.size_B, flow.start, progress_[place].ended - began_ - flow.start, ideal_time(place)});
+    all.push_back({id_of(flow.from), id_of(flow.to), flow.size_B, flow.start,
+                   progress_[place].ended - began_ - flow.start, ideal_time(place)});
   }
   const auto add_row = [&](const std::string& name, std::uint64_t above_B, std::uint64_t most_B) {
     std::vector<Time> times;

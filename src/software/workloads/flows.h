@@ -27,6 +27,7 @@ class Flows final : public Workload {
   struct Progress {
     verbs::QueuePair* sender = nullptr;
     verbs::QueuePair* receiver = nullptr;
+    std::uint64_t message_B = 0;
     std::uint64_t posted_B = 0;
     std::uint32_t in_flight = 0;
     sim::Time ended{};
@@ -53,7 +54,9 @@ class Flows final : public Workload {
   };
 
   [[nodiscard]] unsigned nic_of(std::size_t place) const { return options_.nics[place % options_.nics.size()]; }
-  [[nodiscard]] std::uint32_t depth_of(const Flow& flow) const;
+  void fit_to_end(std::size_t place);
+  [[nodiscard]] sim::Time active_time() const;
+  [[nodiscard]] std::uint32_t depth_of(std::size_t place) const;
   [[nodiscard]] sim::Time ideal_time(std::size_t place) const;
   void make_due(std::size_t place, sim::Time now);
   void post(std::size_t place);

@@ -95,18 +95,22 @@ class Matrix {
     bool is_triggered = false;
     for (std::size_t column = 1; column < line.words.size(); column += 2) {
       const std::string& key = line.words[column];
+      if (column + 1 == line.words.size() || std::ranges::count(line.words, key) > 1) {
+        table_.refuse(line, fmt::format("give '{:.40}' once, with a value", key));
+      }
       if (key == "size") {
         flow.size_B = table_.whole(line, column + 1, "the size", kLargestFlow_B);
       } else if (key == "start") {
         flow.start = std::chrono::round<sim::Time>(Picoseconds(
             table_.real(line, column + 1, "the start, in picoseconds,", Picoseconds(kLatestStart).count())));
-      } else if (key == "trigger" && !std::exchange(is_triggered, true)) {
+      } else if (key == "trigger") {
+        is_triggered = true;
         const std::size_t place = trigger_in(line, column + 1);
         list.triggers[place].flows.push_back(list.flows.size());
       } else if (key == "send_done_trigger" || key == "recv_done_trigger") {
         flow.fires.push_back(trigger_in(line, column + 1));
       } else if (key != "id" && key != "prio") {
-        table_.refuse(line, fmt::format("'{:.40}' has no place here; write size, start or one trigger, id, prio, "
+        table_.refuse(line, fmt::format("'{:.40}' has no place here; write size, start or trigger, id, prio, "
                                         "send_done_trigger or recv_done_trigger",
                                         key));
       }
