@@ -96,7 +96,7 @@ TEST_CASE("Headroom at its bound loses nothing, whatever the cable, the frames a
         "incast --set nodes=6 --set host.list_time=1ns -t 1024 {} --set link.delay={} --set link.flow_control={} --set "
         "switch.cell={} --set "
         "switch.forwarding={} "
-        "--set cmac.tx_fifo={} --set network.topology={} --set switch.buffer=8MiB --set switch.alpha_percent=1{}",
+        "--set cmac.tx_fifo={} --set network.topology={} --set switch.buffer=4MiB --set switch.alpha_percent=1{}",
         pick({"-s 256KiB -n 4", "-s 64KiB -m 256 -n 4", "-s 56 -I 56 -l 32 -n 3000", "-s 1 -I 1 -l 32 -n 3000 -q 2"}),
         pick({"1ns", "2us"}), pick({"pfc", "pause"}), pick({"64", "128", "256"}),
         pick({"cut_through", "store_and_forward"}), pick({"64", "32KiB"}), pick({"star", "leaf_spine"}), kPfcAlone);
