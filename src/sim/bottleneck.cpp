@@ -33,17 +33,15 @@ Bottleneck Statistics::bottleneck(const Snapshot& start, Time elapsed, std::span
   for (std::size_t i = 0; i < loads_.size(); ++i) {
     const Load& load = loads_[i];
     // A core comes into being with its first thread.
-    const double share = shares[&load] = to_ns(load.time - (i < start.size() ? start[i] : Time{})) / to_ns(elapsed);
+    const double share = to_ns(load.time - (i < start.size() ? start[i] : Time{})) / to_ns(elapsed);
     if (share > 0) {
       (load.kind == Load::Kind::rate ? found.busy : found.stalled)[load.name] = std::min(share, 1.0);
     }
-    if (is_used && !is_used(load)) {
-      shares[&load] = 0;
-      continue;
-    }
-    busiest = load.kind == Load::Kind::rate && share > shares[busiest] ? &load : busiest;
+    shares[&load] = !is_used || is_used(load) ? share : 0;
+    const double work = load.kind == Load::Kind::rate ? shares[&load] : 0;
+    busiest = work > shares[busiest] ? &load : busiest;
     double& highest = load.is_core ? busiest_core : busiest_hardware;
-    highest = std::max(highest, load.kind == Load::Kind::rate ? share : 0);
+    highest = std::max(highest, work);
   }
   const bool is_saturated = shares[busiest] >= kSaturated;
   const Load* limit = is_saturated ? cause_of(*busiest, shares[busiest->overhead]) : nullptr;

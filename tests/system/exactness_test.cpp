@@ -170,10 +170,11 @@ std::string random_network(sim::Random& random) {
       "incast -s 64KiB -n 6|incast -s 700 -n 100 -q 2|permutation -s 100000 -n 2|read_bw -b -s 32KiB -n 10 --from 2|"
       "flows " NICSIM_SOURCE_DIR "/traces/flows/ring.cm -t 2|flows " NICSIM_SOURCE_DIR
       "/traces/flows/mixed_sizes.txt --load 0.9 -n 12");
+  line += pick(random,
+               " --set nodes=4| --set nodes=5 --set network.topology=leaf_spine --set network.uplink_rate=40Gbps|"
+               " --set nodes=4 --set network.topology=fat_tree");
   for (const char* choices :
-       {" --set nodes=4| --set nodes=5 --set network.topology=leaf_spine --set network.uplink_rate=40Gbps| --set "
-        "nodes=4 --set network.topology=fat_tree",
-        "| --set switch.forwarding=store_and_forward", "| --set switch.buffer=2MiB --set switch.alpha_percent=3",
+       {"| --set switch.forwarding=store_and_forward", "| --set switch.buffer=2MiB --set switch.alpha_percent=3",
         "| --set switch.ecn_min=8KiB --set switch.ecn_max=64KiB --set nic.cc.rpg_time_reset=9us",
         "|| --set nic.cc.algorithm=delay --set nic.cc.delay_target=8us --set nic.cc.delay_step=2Gbps",
         "|| --fault drop:rate=0.003| --fault corrupt:node=1,frame=2"}) {

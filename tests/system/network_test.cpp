@@ -181,11 +181,12 @@ TEST_CASE("ECMP spreads QPs over the spines, and a fat tree carries a permutatio
 }
 
 TEST_CASE("Every kind of workload runs among more nodes than it uses, and under faults") {
-  for (const char* load : {"send_lat -n 5 --from 17 --to 2", "send_bw -c UD -n 50", "atomic_bw -n 50 --from 1",
-                           "dma_read_bw -n 50", "udp_bw -n 50", "nanet -n 20", "boot",
-                           "incast -n 3 --verify --memory gpu --fault drop:node=16,psn=+5 --fault corrupt:rate=0.01",
-                           "incast -n 3 --from 1-3 --verify --set node0.nic.model=ernic --firmware node2=shipped --set "
-                           "node1.cmac.mode=caui10"}) {
+  for (const char* load :
+       {"send_lat -n 5 --from 17 --to 2", "send_bw -c UD -n 50", "atomic_bw -n 50 --from 1", "dma_read_bw -n 50",
+        "udp_bw -n 50", "nanet -n 20", "boot",
+        "incast -n 3 --verify --memory gpu --fault drop:node=16,psn=+5 --fault corrupt:rate=0.01",
+        "incast -n 3 --from 1-3 --set node0.nic.model=ernic --firmware node2=shipped",
+        "write_bw -n 30 -u 6 --set node1.cmac.mode=caui10 --fault link_down:node=0,frame=9,for=50us"}) {
     INFO(load);
     CHECK(run(std::string(load) + " --set nodes=18").size("/faults_never_fired") == 0);
   }

@@ -71,7 +71,23 @@ Outcome behaviour(std::string_view load, const std::string& setting) {
                            load.starts_with("--on") ? "exec" : "run", load, setting));
 }
 
-// Each is set to both ends of its range, or to each of its choices.
+/// Both ends of its range, or each of its choices.
+std::vector<std::string> values_to_try(const std::string& key, std::string allowed) {
+  // The ends of these ranges change nothing or take too long, and texts have no range.
+  const std::map<std::string, std::string> special = {
+      {"host.memory.background", "100Gbps"},
+      {"gpu.memory.background", "100Gbps"},
+      {"nic.ernic.memory.background", "100Gbps"},
+      {"nic.cc.rate_to_set_on_first_cnp", "10Gbps"},
+      {"nodes", "3"},
+      {"network.links", "node0-switch0,node1-switch0"},
+      {"network.file", std::string(NICSIM_SOURCE_DIR) + "/traces/flows/two_racks.txt"}};
+  if (const std::size_t dots = allowed.find(".."); dots != std::string::npos) {
+    allowed.replace(dots, 2, "|");
+  }
+  return sim::split(special.contains(key) ? special.at(key) : allowed, '|');
+}
+
 TEST_CASE("Every parameter takes effect", "[slow]") {
   build_firmware("int main(void) { nic_write(SYSTEM_CLOCK, 0); return 0; }", "careless");
   std::map<std::string_view, std::string> usual;
@@ -93,18 +109,8 @@ TEST_CASE("Every parameter takes effect", "[slow]") {
   };
   std::istringstream table(shell("nicsim describe roce100 | tail -n +4 | sed '/^$/,$d' | awk '{print $1, $4}'").out);
   for (std::string key, allowed; table >> key >> allowed;) {
-    if (const std::size_t dots = allowed.find(".."); dots != std::string::npos) {
-      allowed.replace(dots, 2, "|");
-    }
-    // Most of these ranges is more than the memory carries, or than a test can wait for, and texts have none.
-    allowed = key.ends_with("memory.background") ? "100Gbps"
-              : key.ends_with("on_first_cnp")    ? "10Gbps"
-              : key == "nodes"                   ? "3"
-              : key == "network.links"           ? "node0-switch0,node1-switch0"
-              : key == "network.file"            ? NICSIM_SOURCE_DIR "/traces/flows/two_racks.txt"
-                                                 : allowed;
     INFO(key);
-    CHECK(has_effect(key, sim::split(allowed, '|')));
+    CHECK(has_effect(key, values_to_try(key, allowed)));
   }
 }
 
