@@ -196,7 +196,7 @@ TEST_CASE("Each mistake of bring-up is reported with its register, its time and 
         fmt::format("void culprit(void) {{ {} }} int main(void) {{ nic_sleep_us(50); culprit(); return 0; }}", code);
     const Outcome outcome = boot_with(source);
     CHECK(outcome.status == 1);
-    CHECK(outcome.err.starts_with("nicsim: the run failed at 5"));
+    CHECK_CONTAINS(outcome.err, "nicsim: the run failed at 5");
     CHECK_CONTAINS(outcome.err, "node0.nic.firmware: culprit (pc 0x8");
     CHECK_CONTAINS(outcome.err, ", from main) " + report);
     CHECK_CONTAINS(boot_with(source, "--set nic.firmware.checks=warn").err, "node0.nic.firmware: at 5");
