@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "sim/quantity.h"
 #include "software/workloads/flow_list.h"
