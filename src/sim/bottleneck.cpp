@@ -16,6 +16,12 @@ const Load* cause_of(const Load& saturated, double overhead_share) {
   return overhead_share >= kMuchOverhead ? saturated.overhead : &saturated;
 }
 
+void note_share(Bottleneck& found, const Load& load, double share) {
+  if (share > 0) {
+    (load.kind == Load::Kind::rate ? found.busy : found.stalled)[load.name] = std::min(share, 1.0);
+  }
+}
+
 double needed_occupancy(WindowDepth depth, double busiest_hardware) {
   // Page faults stop the two nodes in turn.
   return depth == WindowDepth::paging ? 0 : std::max(busiest_hardware + kExcessStall, kMostlyStalled);
@@ -34,9 +40,7 @@ Bottleneck Statistics::bottleneck(const Snapshot& start, Time elapsed, std::span
     const Load& load = loads_[i];
     // A core comes into being with its first thread.
     const double share = to_ns(load.time - (i < start.size() ? start[i] : Time{})) / to_ns(elapsed);
-    if (share > 0) {
-      (load.kind == Load::Kind::rate ? found.busy : found.stalled)[load.name] = std::min(share, 1.0);
-    }
+    note_share(found, load, share);
     shares[&load] = !is_used || is_used(load) ? share : 0;
     const double work = load.kind == Load::Kind::rate ? shares[&load] : 0;
     busiest = work > shares[busiest] ? &load : busiest;
