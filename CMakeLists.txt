@@ -32,6 +32,7 @@ target_link_libraries(nicsim_platforms PUBLIC nicsim_models
                                        PRIVATE Boost::json Boost::program_options PkgConfig::isal PkgConfig::toml)
 
 include(cmake/kit.cmake)
+nicsim_no_link_time_optimisation(nicsim_platforms)
 
 foreach(target nicsim_kit nicsim_models nicsim_platforms)
   nicsim_precompile(${target})
@@ -52,6 +53,7 @@ find_package(zydis 4 REQUIRED CONFIG)
 nicsim_library(nicsim_exec src/exec/*.cpp)
 target_link_libraries(nicsim_exec PUBLIC nicsim_kit PRIVATE Zydis::Zydis)
 nicsim_precompile(nicsim_exec)
+nicsim_no_link_time_optimisation(nicsim_exec)
 
 nicsim_program(nicsim platforms/cli/nicsim.cpp platforms/cli/exec_command.cpp)
 target_link_libraries(nicsim PRIVATE nicsim_exec)

@@ -47,6 +47,11 @@ function(nicsim_library name)
   nicsim_warnings(${name})
 endfunction()
 
+# For code that no packet passes through. Optimising it again in each link would only take time.
+function(nicsim_no_link_time_optimisation target)
+  target_compile_options(${target} PRIVATE -fno-lto)
+endfunction()
+
 function(nicsim_precompile target)
   target_precompile_headers(${target} PRIVATE
     <systemc> <tlm> <chrono> <deque> <functional> <map> <optional> <span> <variant> <fmt/format.h>

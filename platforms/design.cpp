@@ -20,6 +20,24 @@ std::string load(const std::string& name_or_path, const std::vector<std::string>
   return description;
 }
 
+/// Each entry of a cache takes up to 40 B of real memory, whether or not it is used.
+void check_entries(const std::vector<NodeConfig>& nodes) {
+  constexpr std::uint64_t kMostEntries = 100'000'000;
+  std::uint64_t entries = 0;
+  for (const NodeConfig& node : nodes) {
+    const std::uint64_t in_nic = node.tlb.entries + (node.has_ats ? node.ats.entries : 0) + node.data_cache.lines() +
+                                 node.nic.contexts.qps + node.nic.contexts.regions;
+    entries += node.host.cache.lines() + node.iommu.translator.entries +
+               (in_nic * node.topology.all(pcie::DeviceKind::nic).size());
+  }
+  if (entries > kMostEntries) {
+    throw sim::InputError(
+        fmt::format("the caches and TLBs of all nodes would have {} entries, and the limit is {}; lower nodes, or "
+                    "host.cache.size, nic.data_cache.size, nic.contexts.regions or a TLB's entries",
+                    entries, kMostEntries));
+  }
+}
+
 }  // namespace
 
 void NodeConfig::check() const {
@@ -65,6 +83,7 @@ Design::Design(const std::string& name_or_path, const std::vector<std::string>& 
                          "each NIC talks to the same NIC of another node; give all nodes as many");
     }
   }
+  check_entries(nodes);
   switches.check();
   join_nodes(fewest_nics);
   warn_of_idle_keys();

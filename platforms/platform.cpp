@@ -159,6 +159,13 @@ Platform::Platform(const Design& design, const RunOptions& options)
   open_traces();
 }
 
+// SystemC looks for each socket from the end of a list, so any other order takes quadratic time.
+Platform::~Platform() {
+  while (!nodes_.empty()) {
+    nodes_.pop_back();
+  }
+}
+
 firmware::Setup Platform::firmware_setup(unsigned node) {
   firmware::Setup setup{options_.firmware.contains(node) ? options_.firmware.at(node) : nullptr, options_.seed,
                         options_.is_firmware_alone};
@@ -256,6 +263,9 @@ std::string_view Platform::find_deadlock(Time since) const {
 
 void Platform::simulate(report::Results& results) {
   const Watchdog watchdog("watchdog", *this);
+  if (options_.on_pulse) {
+    simulation_.calendar.on_pulse = [this] { options_.on_pulse(simulation_.calendar.now()); };
+  }
   try {
     simulation_.run();
     const bool have_finished =
@@ -266,6 +276,7 @@ void Platform::simulate(report::Results& results) {
     }
   } catch (const sim::RunError& error) {
     results.error = error.what();
+    results.is_incomplete = dynamic_cast<const sim::Interruption*>(&error) != nullptr;
   }
   if (!results.error.empty() && results.error != kStall) {
     results.sim_time = std::max(sim::kernel_time(), simulation_.calendar.failed_at());
@@ -339,7 +350,7 @@ report::Results Platform::run_systems(const std::function<void(software::System&
   results.faults = options_.faults;
   results.faults_never_fired = faults_never_fired(results);
   results.warnings = simulation_.warnings;
-  if (!results.error.empty()) {
+  if (!results.error.empty() && !results.is_incomplete) {
     results.waits = explain_failure(results);
   }
   return results;

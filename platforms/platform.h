@@ -50,6 +50,8 @@ struct RunOptions {
   proto::RateControlMaker make_rate_control{};
   /// For the nodes that `firmware` does not name.
   std::shared_ptr<const riscv::Image> common_firmware{};
+  /// If this is set, it gets the simulated time every few milliseconds, and may throw an Interruption.
+  std::function<void(sim::Time)> on_pulse{};
 };
 
 /// A design, built and wired. SystemC allows one in a process, and one run of it.
@@ -57,6 +59,9 @@ class Platform {
  public:
   /// Throws an InputError for a fault or a capture file that it cannot take.
   Platform(const Design& design, const RunOptions& options);
+  Platform(const Platform&) = delete;
+  Platform& operator=(const Platform&) = delete;
+  ~Platform();
 
   /// Runs `program` on every node. A failure or a stall is in the result's `error` and `waits`.
   report::Results run(const software::Program& program);

@@ -93,7 +93,7 @@ void Receiver::update_alignment() {
   latched_status_ = latch(latched_status_, live_status());
 }
 
-void Receiver::on_signal(Time at, ports::LineSignal&& signal) {
+[[gnu::flatten]] void Receiver::on_signal(Time at, ports::LineSignal&& signal) {
   const Time out = clock_.edge_after(at + serdes_latency_, pipeline_cycles_);
   scope_.spans().add(sim::Activity::mac, signal.frame.subject, at, out);
   signals_.post(out, std::move(signal));
@@ -157,7 +157,7 @@ void Receiver::update_pause() {
   }
 }
 
-void Receiver::run() {
+[[gnu::flatten]] void Receiver::run() {
   while (signals_.ready()) {
     ports::LineSignal signal = signals_.pop();
     if (!signal.frame.buffer) {

@@ -56,7 +56,7 @@ void Transmitter::emit(Time at, ports::LineSignal&& signal) {
 }
 
 // The line never waits in mid-frame, so a frame from a slower user starts only once it cannot run dry.
-void Transmitter::on_frame(Time at, ports::Frame& frame) {
+[[gnu::flatten]] void Transmitter::on_frame(Time at, ports::Frame& frame) {
   const Time safe_start = std::max(at, at + frame.duration - bytes_time(frame.buffer->size()));
   const Time ready = clock_.edge_after(safe_start, config_.sync_cycles);
   scope_.spans().add(sim::Activity::mac, frame.subject, safe_start, ready);
@@ -87,7 +87,7 @@ void Transmitter::update_pause() {
 }
 
 // Each frame speaks for every class that is paused, and gives those that have been let go a time of zero.
-void Transmitter::send_pause() {
+[[gnu::noinline]] void Transmitter::send_pause() {
   const bool is_global = (to_announce_ & proto::kGlobalPauseMask) != 0;
   proto::PauseFrame pause;
   pause.classes = is_global ? proto::kGlobalPauseMask : (to_announce_ | pausing_) & 0xFFU;
@@ -123,7 +123,7 @@ void Transmitter::send(ports::Frame frame) {
   emit(last_bit, {std::move(frame), control_.state});
 }
 
-void Transmitter::run() {
+[[gnu::flatten]] void Transmitter::run() {
   update_pause();
   while (control_.is_enabled && (to_announce_ != 0 || !fifo_.empty())) {
     if (!process_.reached(std::max(wire_.free_at(), to_announce_ != 0 ? Time{} : fifo_.next_arrival()))) {

@@ -14,7 +14,7 @@ Gpu::Gpu(const sc_core::sc_module_name& name, const sim::Scope& scope, const sim
          const pcie::Config& link, unsigned index)
     : sc_module(name),
       port(bus, link,
-           {.received = [this](pcie::TlpTrain& requests) { on_requests(requests); },
+           {.received = [this](pcie::TrainPtr& requests) { on_requests(requests); },
             .sent = [this](const pcie::TlpTrain& completions) { port.release_requests(completions); },
             .lead = config.interface_latency()}),
       memory("memory", scope.child("memory"), config.memory, {0, config.bar_B}),
@@ -30,13 +30,13 @@ Gpu::Gpu(const sc_core::sc_module_name& name, const sim::Scope& scope, const sim
   completer_.socket.bind(memory.socket);
 }
 
-void Gpu::on_requests(pcie::TlpTrain& requests) {
-  requests.times.delay(interface_latency_);
-  if (requests.kind == pcie::TlpKind::write) {
-    pass(write_path_, requests);
-    requests.times.delay(write_latency_);
+void Gpu::on_requests(pcie::TrainPtr& requests) {
+  requests->times.delay(interface_latency_);
+  if (requests->kind == pcie::TlpKind::write) {
+    pass(write_path_, *requests);
+    requests->times.delay(write_latency_);
   }
-  requests.times.follow(last_at_memory_);
+  requests->times.follow(last_at_memory_);
   completer_.accept(std::move(requests));
 }
 

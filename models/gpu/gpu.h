@@ -53,7 +53,7 @@ class Gpu : public sc_core::sc_module {
   EarlyReads early_reads;
 
  private:
-  void on_requests(pcie::TlpTrain& requests);
+  void on_requests(pcie::TrainPtr& requests);
 
   sim::Time interface_latency_;
   sim::Time write_latency_;

@@ -8,7 +8,7 @@ namespace nicsim::iommu {
 namespace {
 
 using pcie::TlpKind;
-using pcie::TlpTrain;
+using pcie::TrainPtr;
 using sim::Time;
 
 constexpr std::uint16_t kDrainTag = 0xFFFF;
@@ -18,7 +18,7 @@ constexpr std::uint16_t kDrainTag = 0xFFFF;
 Iommu::Iommu(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
              const sim::Clock& clock)
     : sc_module(name),
-      in("in", [this](Time /*at*/, TlpTrain& requests) { on_requests(requests); }),
+      in("in", [this](Time /*at*/, TrainPtr& requests) { on_requests(requests); }),
       out("out",
           [this](Time at, pcie::TableRead& read) {
             if (read.tag == kDrainTag) {
@@ -35,7 +35,7 @@ Iommu::Iommu(const sc_core::sc_module_name& name, const sim::Scope& scope, const
           scope, config.translator, clock,
           {.read_entry = [this](WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into,
                                 Time at) { read_entry(walker, address, into, at); },
-           .forward = [this](TlpTrain& requests, const Mapping& mapping) { forward(requests, mapping); },
+           .forward = [this](TrainPtr& requests, const Mapping& mapping) { forward(requests, mapping); },
            // A read of memory takes effect after all that came before it.
            .drain =
                [this](Time at) { read_entry(kDrainTag, proto::address_map::host_memory(0).base, drained_, at); }}) {
@@ -43,42 +43,43 @@ Iommu::Iommu(const sc_core::sc_module_name& name, const sim::Scope& scope, const
                             [this](std::uint64_t bus) { passes_through_.set(bus % passes_through_.size()); });
 }
 
-void Iommu::on_requests(TlpTrain& requests) {
-  const auto bus = static_cast<std::uint8_t>(requests.requester);
-  const bool is_query = requests.kind == TlpKind::translation;
-  requests.holds_slot = has_read_slots_ && requests.kind == TlpKind::read;
-  const Lookup lookup{.page = requests.address.value / sim::kPage_B * sim::kPage_B,
-                      .span = requests.trace.span,
-                      .needs_translation = requests.kind != TlpKind::completion && !requests.is_translated &&
+[[gnu::flatten]] void Iommu::on_requests(TrainPtr& requests) {
+  const auto bus = static_cast<std::uint8_t>(requests->requester);
+  const bool is_query = requests->kind == TlpKind::translation;
+  requests->holds_slot = has_read_slots_ && requests->kind == TlpKind::read;
+  const Lookup lookup{.page = requests->address.value / sim::kPage_B * sim::kPage_B,
+                      .span = requests->trace.span,
+                      .needs_translation = requests->kind != TlpKind::completion && !requests->is_translated &&
                                            !passes_through_[bus] &&
-                                           !proto::address_map::kInterrupts.contains(requests.address.value),
-                      .needs_write_right = requests.kind != TlpKind::read && !is_query,
-                      .is_posted = requests.kind == TlpKind::write,
-                      .is_ordered = !requests.is_relaxed,
+                                           !proto::address_map::kInterrupts.contains(requests->address.value),
+                      .needs_write_right = requests->kind != TlpKind::read && !is_query,
+                      .is_posted = requests->kind == TlpKind::write,
+                      .is_ordered = !requests->is_relaxed,
                       .is_query = is_query,
-                      .needs_slot = requests.holds_slot,
+                      .needs_slot = requests->holds_slot,
                       .bus = bus};
   translator_.submit(lookup, std::move(requests));
 }
 
 void Iommu::read_entry(WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into, Time at) {
-  out.send(at, {.times = {buffers_, at},
-                .address = {address},
-                .data = into.data(),
-                .length_B = static_cast<std::uint16_t>(into.size()),
-                .tag = static_cast<std::uint16_t>(walker),
-                .kind = TlpKind::read,
-                .requester = pcie::Bus::iommu});
+  TrainPtr read(new pcie::TlpTrain{.times = {buffers_, at},
+                                   .address = {address},
+                                   .data = into.data(),
+                                   .length_B = static_cast<std::uint16_t>(into.size()),
+                                   .tag = static_cast<std::uint16_t>(walker),
+                                   .kind = TlpKind::read,
+                                   .requester = pcie::Bus::iommu});
+  out.send(at, std::move(read));
 }
 
-void Iommu::forward(TlpTrain& requests, const Mapping& mapping) {
-  if (requests.kind == TlpKind::translation) {
-    boost::endian::store_little_u64(requests.data, mapping.encode());
+void Iommu::forward(TrainPtr& requests, const Mapping& mapping) {
+  if (requests->kind == TlpKind::translation) {
+    boost::endian::store_little_u64(requests->data, mapping.encode());
   } else {
-    requests.is_refused = requests.is_refused || !mapping.is_present();
-    requests.address.value = mapping.translate(requests.address.value);
+    requests->is_refused = requests->is_refused || !mapping.is_present();
+    requests->address.value = mapping.translate(requests->address.value);
   }
-  const Time first = requests.times.front();
+  const Time first = requests->times.front();
   out.send(first, std::move(requests));
 }
 

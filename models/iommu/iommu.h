@@ -27,9 +27,9 @@ class Iommu : public sc_core::sc_module {
   sim::MemoryTarget& registers() { return translator_.registers.socket; }
 
  private:
-  void on_requests(pcie::TlpTrain& requests);
+  void on_requests(pcie::TrainPtr& requests);
   void read_entry(WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into, sim::Time at);
-  void forward(pcie::TlpTrain& requests, const Mapping& mapping);
+  void forward(pcie::TrainPtr& requests, const Mapping& mapping);
 
   sim::BufferPool& buffers_;
   bool has_read_slots_;

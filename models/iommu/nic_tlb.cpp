@@ -21,21 +21,22 @@ NicTlb::NicTlb(const sc_core::sc_module_name& name, const sim::Scope& scope, con
       scope_(scope),
       clock_(clock),
       role_(config.place == Place::ats ? Interposer::translation_cache : Interposer::tlb),
-      translator_(scope, config, clock,
-                  {.read_entry = [this](WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into,
-                                        Time at) { read_entry(walker, address, into, at); },
-                   .forward = [this](TimedRequest& timed,
-                                     const Mapping& mapping) { forward(timed.request, mapping, timed.times.front()); },
-                   .drain =
-                       [this](Time at) {
-                         if (misses_) {
-                           misses_->mark_stale();
-                         }
-                         is_draining_ = true;
-                         quiet_at_ = std::max(quiet_at_, at);
-                         end_drain_if_idle();
-                       },
-                   .request_page = [this](Time at) { interrupt(proto::translation_registers::kPageInterrupt, at); }}) {
+      translator_(
+          scope, config, clock,
+          {.read_entry = [this](WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into,
+                                Time at) { read_entry(walker, address, into, at); },
+           .forward = [this](const std::unique_ptr<TimedRequest>& timed,
+                             const Mapping& mapping) { forward(timed->request, mapping, timed->times.front()); },
+           .drain =
+               [this](Time at) {
+                 if (misses_) {
+                   misses_->mark_stale();
+                 }
+                 is_draining_ = true;
+                 quiet_at_ = std::max(quiet_at_, at);
+                 end_drain_if_idle();
+               },
+           .request_page = [this](Time at) { interrupt(proto::translation_registers::kPageInterrupt, at); }}) {
   if (config.miss_handler == MissHandler::host) {
     misses_wait = [this](bool are_waiting) { interrupt_for_misses(are_waiting); };
   }
@@ -81,7 +82,7 @@ void NicTlb::reset() {
   }
 }
 
-void NicTlb::on_request(Time at, HostRequest& request) {
+[[gnu::flatten]] void NicTlb::on_request(Time at, HostRequest& request) {
   const Lookup lookup{.page = request.address.value / sim::kPage_B * sim::kPage_B,
                       .span = request.trace.span,
                       .needs_translation = role_ == Interposer::tlb ? request.address.is_virtual
@@ -89,7 +90,8 @@ void NicTlb::on_request(Time at, HostRequest& request) {
                       .needs_write_right = request.operation != HostOperation::read,
                       .is_posted = ports::is_posted(request.operation),
                       .is_ordered = request.keeps_its_place()};
-  translator_.submit(lookup, {{scope_.buffers(), at}, std::move(request)});
+  std::unique_ptr<TimedRequest> timed(new TimedRequest{{scope_.buffers(), at}, std::move(request)});
+  translator_.submit(lookup, std::move(timed));
 }
 
 void NicTlb::forward(HostRequest& request, const Mapping& mapping, Time at) {

@@ -30,6 +30,9 @@ class NicTlb : public sc_core::sc_module {
   struct TimedRequest {
     sim::Timetable times;
     ports::HostRequest request;
+
+    static void* operator new(std::size_t /*size_B*/) { return sim::Recycler<TimedRequest>::take(); }
+    static void operator delete(void* request) { sim::Recycler<TimedRequest>::give_back(request); }
   };
 
   void on_request(sim::Time at, ports::HostRequest& request);

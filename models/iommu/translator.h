@@ -45,10 +45,12 @@ struct Lookup {
 template <class Train>
 class Translator {
  public:
+  using TrainPtr = std::unique_ptr<Train>;
+
   struct Owner {
     Walkers::EntryReader read_entry;
     /// Passes requests on, at their times, with their mapping. After a fault that is not present.
-    std::function<void(Train&, const Mapping&)> forward;
+    std::function<void(TrainPtr&, const Mapping&)> forward;
     /// Asks for `on_drained` once all that has been forwarded is done.
     std::function<void(sim::Time)> drain;
     /// If this is set, it tells software that a page is wanted.
@@ -85,10 +87,10 @@ class Translator {
 
   sim::RegisterFile registers;
 
-  void submit(const Lookup& lookup, Train&& train) {
-    train.times.delay(lookup_time_);
-    if (requests_.empty() || !requests_.back().train.times.rejoin(train.times)) {
-      const sim::Time first = train.times.front();
+  void submit(const Lookup& lookup, TrainPtr train) {
+    train->times.delay(lookup_time_);
+    if (requests_.empty() || !requests_.back().train->times.rejoin(train->times)) {
+      const sim::Time first = train->times.front();
       requests_.post(first, {lookup, std::move(train)});
     }
   }
@@ -121,7 +123,7 @@ class Translator {
 
   struct Item {
     Lookup lookup;
-    Train train{};
+    TrainPtr train;
   };
 
   struct Outcome {
@@ -172,7 +174,7 @@ class Translator {
     if (is_stalled_ || requests_.empty() || phase_ != Phase::running) {
       return sim::kNever;
     }
-    const sim::Time ready = std::max({requests_.front().train.times.front(), port_.free_at(), local_time_});
+    const sim::Time ready = std::max({requests_.front().train->times.front(), port_.free_at(), local_time_});
     return requests_.front().lookup.needs_slot ? slots_->available_at(1, ready) : ready;
   }
 
@@ -181,7 +183,7 @@ class Translator {
                     phase_ == Phase::running ? std::max(commands_.next_arrival(), local_time_) : sim::kNever);
   }
 
-  void run() {
+  [[gnu::flatten]] void run() {
     const sim::Time now = process_.now();
     const sim::Time horizon = process_.horizon();
     while (true) {
@@ -208,11 +210,15 @@ class Translator {
     miss_stall_.set(local_time_, is_stalled_ || !held_.empty());
     page_stall_.set(local_time_, !wanted_.empty());
     if (entries_gauge_.is_watched()) [[unlikely]] {
-      entries_gauge_.set(local_time_, tlb_.size());
-      walkers_gauge_.set(local_time_, config_.walkers - walkers_.free_count());
-      walk_cache_gauge_.set(local_time_, walkers_.cached());
-      invalidating_.set(local_time_, phase_ != Phase::running ? 1 : 0);
+      show_levels();
     }
+  }
+
+  [[gnu::noinline]] void show_levels() {
+    entries_gauge_.set(local_time_, tlb_.size());
+    walkers_gauge_.set(local_time_, config_.walkers - walkers_.free_count());
+    walk_cache_gauge_.set(local_time_, walkers_.cached());
+    invalidating_.set(local_time_, phase_ != Phase::running ? 1 : 0);
   }
 
   void handle_event() {
@@ -224,23 +230,27 @@ class Translator {
       is_resetting_ = !commands_.pop().is_reset && is_resetting_;
       phase_ = Phase::running;
     }
-    if (phase_ == Phase::waiting_for_walks && walkers_.idle()) {
-      const Command& command = commands_.front();
-      invalidations_ += command.root || command.is_reset ? 0 : 1;
-      is_enabled_ = is_enabled_ && !command.is_reset;
-      tlb_.erase(command.block);
-      walkers_.empty_caches();
-      if (command.root) {
-        is_enabled_ = true;
-        walkers_.set_root(*command.root);
-      }
-      phase_ = Phase::draining;
-      owner_.drain(std::max(local_time_, port_.free_at()));
+    if (phase_ == Phase::waiting_for_walks && walkers_.idle()) [[unlikely]] {
+      carry_out_command();
     }
   }
 
+  [[gnu::noinline]] void carry_out_command() {
+    const Command& command = commands_.front();
+    invalidations_ += command.root || command.is_reset ? 0 : 1;
+    is_enabled_ = is_enabled_ && !command.is_reset;
+    tlb_.erase(command.block);
+    walkers_.empty_caches();
+    if (command.root) {
+      is_enabled_ = true;
+      walkers_.set_root(*command.root);
+    }
+    phase_ = Phase::draining;
+    owner_.drain(std::max(local_time_, port_.free_at()));
+  }
+
   /// They matter only to lookups, so the latest one is carried out when a lookup comes.
-  void invalidate_in_background(sim::Time lookup_at) {
+  [[gnu::noinline]] void invalidate_in_background(sim::Time lookup_at) {
     local_time_ = lookup_at;
     const sim::Time began = lookup_at - (lookup_at % config_.invalidation_interval);
     next_background_ = began + config_.invalidation_interval;
@@ -268,21 +278,23 @@ class Translator {
     }
 
     if (lookup.needs_slot) {
-      slots_->take(1, at, std::max(head.train.times.front(), port_.free_at()));
+      slots_->take(1, at, std::max(head.train->times.front(), port_.free_at()));
       limit = sim::Time{};
     }
-    Train train = take_front(std::min(limit, entries_.next_arrival() - sim::kInstant));
-    take_port(train.times, at, lookup.needs_translation ? lookup.span : sim::SpanId::none);
+    TrainPtr train = take_front(std::min(limit, entries_.next_arrival() - sim::kInstant));
+    take_port(train->times, at, lookup.needs_translation ? lookup.span : sim::SpanId::none);
     if (lookup.needs_translation) {
       misses_ += is_first_miss ? 1 : 0;
-      (outcome.walker ? merged_misses_ : hits_) += train.times.size() - (is_first_miss ? 1 : 0);
+      (outcome.walker ? merged_misses_ : hits_) += train->times.size() - (is_first_miss ? 1 : 0);
     }
     if (must_wait(lookup, outcome, held_)) {
-      held_.push_back({{lookup, std::move(train)}, outcome});
+      hold({{lookup, std::move(train)}, outcome});
     } else {
       forward(train, lookup, outcome.mapping);
     }
   }
+
+  [[gnu::noinline]] void hold(Held held) { held_.push_back(std::move(held)); }
 
   /// Each lookup has the port for a cycle, and its request may leave at the end of it.
   void take_port(sim::Timetable& train, sim::Time first_at, sim::SpanId span) {
@@ -300,21 +312,21 @@ class Translator {
   }
 
   /// The first request, and those after it whose lookups are sure to begin by `limit`.
-  Train take_front(sim::Time limit) {
+  TrainPtr take_front(sim::Time limit) {
     if constexpr (requires(Train train) { train.split_front(1); }) {
-      Train& train = requests_.front().train;
+      const TrainPtr& train = requests_.front().train;
       // A lookup frees the port within two cycles of being ready for it.
       const sim::Time longest_turn = clock_.time_of({2}) + sim::kInstant;
-      const std::uint32_t size = train.times.size();
-      std::uint32_t count = std::max(local_time_, train.times.back()) + (longest_turn * size) <= limit ? size : 1;
+      const std::uint32_t size = train->times.size();
+      std::uint32_t count = std::max(local_time_, train->times.back()) + (longest_turn * size) <= limit ? size : 1;
       for (sim::Time begins = local_time_; count < size; ++count) {
-        begins = std::max(begins + longest_turn, train.times[count]);
+        begins = std::max(begins + longest_turn, train->times[count]);
         if (begins > limit) {
           break;
         }
       }
       if (count < size) {
-        return train.split_front(count);
+        return train->split_front(count);
       }
     }
     return requests_.pop().train;
@@ -384,10 +396,16 @@ class Translator {
     walkers_.release(entry.walker);
     is_stalled_ = false;
     is_write_held_ = false;
+    if (!held_.empty()) {
+      release_held(entry.walker, *found);
+    }
+  }
+
+  [[gnu::noinline]] void release_held(WalkerId walker, const Mapping& found) {
     std::size_t kept = 0;
     for (Held& held : held_) {
-      if (held.outcome.walker == entry.walker) {
-        held.outcome = {std::nullopt, *found};
+      if (held.outcome.walker == walker) {
+        held.outcome = {std::nullopt, found};
       }
       if (!must_wait(held.lookup, held.outcome, std::span(held_).first(kept))) {
         release(held);
@@ -400,21 +418,27 @@ class Translator {
 
   void release(Held& held) {
     if (held.lookup.span != sim::SpanId::none) {
-      scope_.spans().add(sim::Activity::translation, held.lookup.span, std::min(held.train.times.front(), local_time_),
+      scope_.spans().add(sim::Activity::translation, held.lookup.span, std::min(held.train->times.front(), local_time_),
                          local_time_);
     }
-    held.train.times.retime([this](sim::Time looked_up) { return std::max(looked_up, local_time_); });
+    held.train->times.retime([this](sim::Time looked_up) { return std::max(looked_up, local_time_); });
     forward(held.train, held.lookup, held.outcome.mapping);
   }
 
-  void forward(Train& train, const Lookup& lookup, const Mapping& mapping) {
+  void forward(TrainPtr& train, const Lookup& lookup, const Mapping& mapping) {
     if (lookup.is_query ||
         (mapping.is_present() && (!lookup.needs_write_right || mapping.has(proto::TableEntry::kWritable)))) {
       owner_.forward(train, mapping);
-    } else if (is_resetting_) {
+    } else {
+      refuse(train, lookup, mapping);
+    }
+  }
+
+  [[gnu::noinline]] void refuse(TrainPtr& train, const Lookup& lookup, const Mapping& mapping) {
+    if (is_resetting_) {
       owner_.forward(train, Mapping::identity(lookup.page));
     } else {
-      faults_.add({lookup.page, lookup.bus, lookup.needs_write_right, mapping.is_present()}, train.times);
+      faults_.add({lookup.page, lookup.bus, lookup.needs_write_right, mapping.is_present()}, train->times);
       owner_.forward(train, {});
     }
   }

@@ -24,6 +24,7 @@ Memory::Memory(const sc_core::sc_module_name& name, const sim::Scope& scope, con
       has_one_latency_(config.banks == 0 && config.background.bps == 0 && !has_cache_ && (!host || host->sockets == 1)),
       least_latency_(has_cache_ ? std::min(config.latency, host->cache.latency) : config.latency) {
   controllers_.emplace_back(scope, config, host ? &host->cache : nullptr);
+  entrance_ = &controllers_.front().entrance();
   if (host && host->sockets > 1) {
     controllers_.emplace_back(scope.child("socket1"), config, &host->cache);
     crossing_ = host->link.latency;
@@ -45,72 +46,78 @@ tlm::tlm_response_status Memory::check(const sim::Payload& payload) const {
                                                                    : tlm::TLM_OK_RESPONSE;
 }
 
-void Memory::on_request(sim::Payload& payload, sim::Time at) {
+[[gnu::flatten]] void Memory::on_request(sim::Payload& payload, sim::Time at) {
   auto* deferral = payload.get_extension<sim::Deferral>();
   const bool is_atomic = deferral != nullptr && deferral->atomic;
   payload.set_response_status(check(payload));
   if (!payload.is_response_ok() || (payload.get_command() == tlm::TLM_IGNORE_COMMAND && !is_atomic)) {
     socket.respond(payload, at + least_latency_);
-    return;
-  }
-  const bool is_train = deferral != nullptr && !deferral->times.empty();
-  const sim::Trace trace = deferral != nullptr ? deferral->trace : sim::Trace{};
-  sim::Storage::Access access{.times = is_train ? std::move(deferral->times) : sim::Timetable(scope_.buffers(), at),
-                              .slack = least_latency_ - (least_latency_ / 2),
-                              .address = {payload.get_address()},
-                              .data = sim::data_of(payload),
-                              .owner = {},
-                              .label = trace.label};
-  (payload.is_read() ? read_bytes_ : written_bytes_) += access.data.size();
-  if (is_atomic) {
-    access.kind = sim::Storage::Kind::atomic;
-    access.atomic = deferral->atomic.value_or(sim::Atomic{});
-  } else if (payload.is_write()) {
-    access.kind = sim::Storage::Kind::write;
-    access.owner = deferral != nullptr ? deferral->owner : nullptr;
-    access.slack += access.owner ? kWriteSlack : sim::Time{};
-  }
-  sim::Timetable responses = has_one_latency_ && !is_atomic && trace.span == sim::SpanId::none &&
-                                     access.data.size() % (std::size_t{kCacheLine_B} * access.times.size()) == 0
-                                 ? time_evenly(access)
-                                 : time_each(access, deferral != nullptr ? deferral->socket : 0, trace.span);
-  const Time done = responses.front();
-  if (is_train) {
-    deferral->times = std::move(responses);
+  } else if (deferral != nullptr && deferral->times != nullptr) {
+    book(payload, *deferral, *deferral->times);
     deferral->has_response_times = true;
-  }
-  scope_.spans().extend(trace.span, access.times.back());
-  storage.book(std::move(access));
-  if (deferral != nullptr) {
-    socket.respond(payload, done);
+    socket.respond(payload, deferral->times->front());
   } else {
-    undeferred_.post(done, &payload);
+    take_single(payload, deferral, at);
   }
 }
 
-// These two replace the times of arrival with those of the effects, and return those of the responses.
-
-sim::Timetable Memory::time_evenly(sim::Storage::Access& access) {
-  const auto lines = sim::divide_up<std::uint64_t>(
-      (access.address.value % kCacheLine_B) + (access.data.size() / access.times.size()), kCacheLine_B);
-  const auto [times, delay] = access.times.open();
-  controllers_.front().entrance().occupy_each(times, delay, {static_cast<std::int64_t>(lines)});
-  sim::Timetable responses = access.times;
-  responses.delay(least_latency_);
-  access.times.delay(least_latency_ / 2);
-  return responses;
+[[gnu::noinline]] void Memory::take_single(sim::Payload& payload, const sim::Deferral* deferral, Time at) {
+  sim::Timetable times(scope_.buffers(), at);
+  if (deferral != nullptr) {
+    book(payload, *deferral, times);
+    socket.respond(payload, times.front());
+  } else {
+    book(payload, {}, times);
+    undeferred_.post(times.front(), &payload);
+  }
 }
 
-sim::Timetable Memory::time_each(sim::Storage::Access& access, unsigned from_socket, sim::SpanId span) {
-  const bool is_read = access.kind == sim::Storage::Kind::read;
-  const bool is_atomic = access.kind == sim::Storage::Kind::atomic;
-  const std::size_t home = socket_of(access.address.value);
+/// Replaces the times of arrival with those of the responses.
+void Memory::book(const sim::Payload& payload, const sim::Deferral& deferral, sim::Timetable& times) {
+  using Kind = sim::Storage::Kind;
+  const Kind kind = deferral.atomic ? Kind::atomic : payload.is_write() ? Kind::write : Kind::read;
+  const sim::AddressRange range{payload.get_address(), payload.get_data_length()};
+  (payload.is_read() ? read_bytes_ : written_bytes_) += range.size_B;
+  const std::uint32_t each_B = payload.get_data_length() / times.size();
+  const bool is_even = has_one_latency_ && kind != Kind::atomic && deferral.trace.span == sim::SpanId::none &&
+                       (each_B % kCacheLine_B == 0 || times.size() == 1);
+  const bool may_gather = kind == Kind::write && deferral.owner;
+  sim::Storage::Access access{.times = is_even ? time_evenly(times, {range.base, each_B})
+                                               : time_each(times, {range.base, each_B}, kind, deferral),
+                              .slack = way_back_ + (may_gather ? kWriteSlack : Time{}),
+                              .address = {range.base},
+                              .data = sim::data_of(payload),
+                              .owner = may_gather ? deferral.owner : nullptr,
+                              .atomic = deferral.atomic.value_or(sim::Atomic{}),
+                              .label = deferral.trace.label,
+                              .kind = kind};
+  scope_.spans().extend(deferral.trace.span, access.times.back());
+  storage.book(std::move(access));
+}
+
+// These two replace the times of arrival with those of the responses, and return those of the effects.
+// `part` is the first access.
+
+sim::Timetable Memory::time_evenly(sim::Timetable& times, sim::AddressRange part) {
+  const auto lines = sim::divide_up<std::uint64_t>((part.base % kCacheLine_B) + part.size_B, kCacheLine_B);
+  const auto [arrivals, delay] = times.open();
+  entrance_->occupy_each(arrivals, delay, {static_cast<std::int64_t>(lines)});
+  times.delay(least_latency_);
+  sim::Timetable effects = times;
+  effects.delay(-way_back_);
+  return effects;
+}
+
+[[gnu::noinline]] sim::Timetable Memory::time_each(sim::Timetable& times, sim::AddressRange part,
+                                                   sim::Storage::Kind kind, const sim::Deferral& deferral) {
+  const bool is_read = kind == sim::Storage::Kind::read;
+  const bool is_atomic = kind == sim::Storage::Kind::atomic;
+  const unsigned from_socket = deferral.socket;
+  const std::size_t home = socket_of(part.base);
   Controller& controller = controllers_[home];
   const Time crossing = home != from_socket ? crossing_ : Time{};
-  const Time way_back = least_latency_ - (least_latency_ / 2);
-  sim::AddressRange part{access.address.value, access.data.size() / access.times.size()};
-  sim::Timetable responses(scope_.buffers());
-  access.times.retime([&](Time arrival) {
+  sim::Timetable effects = std::exchange(times, sim::Timetable(scope_.buffers()));
+  effects.retime([&](Time arrival) {
     apply_touches(arrival);
     controller.catch_up(arrival);
     const auto lines = static_cast<std::int64_t>(
@@ -119,18 +126,18 @@ sim::Timetable Memory::time_each(sim::Storage::Access& access, unsigned from_soc
     if (home != from_socket) {
       slot.end = std::max(slot.end, links_[is_read ? home : from_socket].occupy(arrival, {lines}).end);
     }
-    scope_.spans().add_transfer(span, slot.begin, slot.end);
+    scope_.spans().add_transfer(deferral.trace.span, slot.begin, slot.end);
     const Time done = controller.access(slot.end + crossing, part, !is_read);
     controller.show_fill(arrival);
     part.base += part.size_B;
     // Nothing passes a write, so a read need only take its bytes some time before its response.
-    last_effect_ = std::max(last_effect_, is_read ? slot.end + (least_latency_ / 2) : done - way_back);
-    const Time response = std::max(done + crossing, last_effect_ + way_back);
-    Time& in_order = access.kind == sim::Storage::Kind::write ? last_write_response_ : last_read_response_;
-    responses.push_back(in_order = std::max(in_order, response));
+    last_effect_ = std::max(last_effect_, is_read ? slot.end + (least_latency_ / 2) : done - way_back_);
+    const Time response = std::max(done + crossing, last_effect_ + way_back_);
+    Time& in_order = kind == sim::Storage::Kind::write ? last_write_response_ : last_read_response_;
+    times.push_back(in_order = std::max(in_order, response));
     return last_effect_;
   });
-  return responses;
+  return effects;
 }
 
 void Memory::touch(sim::AddressRange range, Time at) {

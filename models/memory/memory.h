@@ -34,8 +34,11 @@ class Memory : public sc_core::sc_module {
  private:
   [[nodiscard]] tlm::tlm_response_status check(const sim::Payload& payload) const;
   void on_request(sim::Payload& payload, sim::Time at);
-  sim::Timetable time_evenly(sim::Storage::Access& access);
-  sim::Timetable time_each(sim::Storage::Access& access, unsigned from_socket, sim::SpanId span);
+  void take_single(sim::Payload& payload, const sim::Deferral* deferral, sim::Time at);
+  void book(const sim::Payload& payload, const sim::Deferral& deferral, sim::Timetable& times);
+  sim::Timetable time_evenly(sim::Timetable& times, sim::AddressRange part);
+  sim::Timetable time_each(sim::Timetable& times, sim::AddressRange part, sim::Storage::Kind kind,
+                           const sim::Deferral& deferral);
   [[nodiscard]] std::size_t socket_of(std::uint64_t address) const {
     return (address - range_.base) / (range_.size_B / controllers_.size());
   }
@@ -49,6 +52,8 @@ class Memory : public sc_core::sc_module {
   /// With no banks, no cache and one socket, a train can be timed in one step.
   bool has_one_latency_;
   sim::Time least_latency_;
+  sim::Time way_back_ = least_latency_ - (least_latency_ / 2);
+  sim::Serialiser* entrance_ = nullptr;  // of the first controller
   std::deque<Controller> controllers_;
   sim::Time crossing_{};
   std::deque<sim::Serialiser> links_;  // by the socket that the data leaves

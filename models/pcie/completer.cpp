@@ -6,24 +6,25 @@ namespace nicsim::pcie {
 
 using sim::Time;
 
-TlpTrain completions_for(const TlpTrain& requests, std::uint32_t offset_B, std::uint32_t length_B, std::uint32_t each,
+TrainPtr completions_for(const TlpTrain& requests, std::uint32_t offset_B, std::uint32_t length_B, std::uint32_t each,
                          sim::BufferPool& buffers) {
   const sim::BusAddress address = requests.address + offset_B;
   const bool ends_requests = offset_B + (each * length_B) == requests.length_B;
   const bool has_data = !requests.is_refused && requests.kind != TlpKind::config_write;
-  return {.times = sim::Timetable(buffers),
-          .address = address,
-          .trace = requests.trace,
-          .length_B = static_cast<std::uint16_t>(length_B),
-          .payload_dw = has_data ? double_words(address, length_B) : std::uint16_t{0},
-          .tag = requests.tag,
-          .kind = TlpKind::completion,
-          .requester = requests.requester,
-          .last_every = static_cast<std::uint8_t>(ends_requests ? each : 0),
-          .is_refused = requests.is_refused,
-          .is_translated = requests.is_translated,
-          .source = Completer::kSource,
-          .request_data_credits = static_cast<std::uint8_t>(requests.credits().data)};
+  TrainPtr completions(new TlpTrain{.times = sim::Timetable(buffers),
+                                    .address = address,
+                                    .trace = requests.trace,
+                                    .length_B = static_cast<std::uint16_t>(length_B),
+                                    .payload_dw = has_data ? double_words(address, length_B) : std::uint16_t{0},
+                                    .tag = requests.tag,
+                                    .kind = TlpKind::completion,
+                                    .requester = requests.requester,
+                                    .last_every = static_cast<std::uint8_t>(ends_requests ? each : 0),
+                                    .is_refused = requests.is_refused,
+                                    .is_translated = requests.is_translated,
+                                    .source = Completer::kSource,
+                                    .request_data_credits = static_cast<std::uint8_t>(requests.credits().data())});
+  return completions;
 }
 
 Completer::Completer(const sim::Scope& scope, Time outward, ConfigSpace* endpoint)
@@ -39,47 +40,55 @@ Completer::Completer(const sim::Scope& scope, Time outward, ConfigSpace* endpoin
   });
 }
 
-void Completer::accept(TlpTrain&& requests, sim::MemoryInitiator& through) {
-  if (endpoint_ != nullptr && requests.is_config()) {
-    endpoint_->access(requests);
-  } else if (endpoint_ != nullptr) {
-    requests.is_refused = requests.is_refused || !endpoint_->range().contains(requests.address.value);
+[[gnu::flatten]] void Completer::accept(TrainPtr requests, sim::MemoryInitiator& through) {
+  if (endpoint_ != nullptr && !requests->is_config()) {
+    requests->is_refused = requests->is_refused || !endpoint_->range().contains(requests->address.value);
+  }
+  if (requests->is_refused || requests->kind >= TlpKind::translation || !scope_.calendar().shortcuts()) [[unlikely]] {
+    accept_slowly(std::move(requests), through);
+  } else {
+    issue(std::move(requests), through);
+  }
+}
+
+[[gnu::noinline]] void Completer::accept_slowly(TrainPtr requests, sim::MemoryInitiator& through) {
+  if (endpoint_ != nullptr && requests->is_config()) {
+    endpoint_->access(*requests);
   }
   // The IOMMU has already put its answer into a translation request.
-  if (requests.is_refused || requests.kind >= TlpKind::translation) {
-    finish(requests);
+  if (requests->is_refused || requests->kind >= TlpKind::translation) {
+    finish(*requests);
     return;
   }
-  while (!scope_.calendar().shortcuts() && requests.times.size() > 1) {
-    issue(requests.split_front(1), through);
+  while (requests->times.size() > 1) {
+    issue(requests->split_front(1), through);
   }
   issue(std::move(requests), through);
 }
 
-void Completer::issue(TlpTrain&& requests, sim::MemoryInitiator& through) {
+void Completer::issue(TrainPtr issued, sim::MemoryInitiator& through) {
+  TlpTrain& requests = *issued;
   const tlm::tlm_command command = requests.kind == TlpKind::write  ? tlm::TLM_WRITE_COMMAND
                                    : requests.kind == TlpKind::read ? tlm::TLM_READ_COMMAND
                                                                     : tlm::TLM_IGNORE_COMMAND;
   const std::uint64_t base = endpoint_ != nullptr ? endpoint_->range().base : 0;
   auto& transaction = transactions_.take(command, requests.address.value - base, {requests.data, requests.total_B()});
   sim::Deferral& deferral = transaction.deferral;
-  const Time first = requests.times.front();
-  deferral.times = std::move(requests.times);
-  deferral.owner = std::move(requests.owner);
+  deferral.times = &requests.times;
+  deferral.owner.swap(requests.owner);
   deferral.trace = requests.trace;
   deferral.socket = requests.requester == Bus::iommu ? std::uint8_t{0} : side_of(requests).processor_socket;
   if (command == tlm::TLM_IGNORE_COMMAND) {
     deferral.atomic = {requests.kind == TlpKind::compare_swap, boost::endian::load_little_u64(requests.data),
                        boost::endian::load_little_u64(requests.data + sim::Atomic::kWord_B)};
   }
-  transaction.context = std::move(requests);
-  through.send(transaction, first);
+  transaction.context.swap(issued);
+  through.send(transaction, requests.times.front());
 }
 
-void Completer::on_response(sim::Payload& payload, Time at) {
-  auto& transaction = sim::PayloadPool<TlpTrain>::of(payload);
-  TlpTrain& requests = transaction.context;
-  requests.times = std::move(transaction.deferral.times);
+[[gnu::flatten]] void Completer::on_response(sim::Payload& payload, Time at) {
+  auto& transaction = sim::PayloadPool<TrainPtr>::of(payload);
+  TlpTrain& requests = *transaction.context;
   if (!transaction.deferral.has_response_times) {
     requests.times.retime([at](Time /*arrival*/) { return at; });
   }
@@ -106,28 +115,37 @@ void Completer::finish(TlpTrain& requests) {
   const std::uint32_t piece_B = requests.is_refused ? sim::kPage_B : side_of(requests).completion_B;
   if ((requests.address.value | requests.length_B) % piece_B == 0) {
     complete(requests, 0, piece_B, requests.length_B / piece_B);
-    return;
+  } else {
+    complete_unevenly(requests, piece_B);
   }
+}
+
+[[gnu::noinline]] void Completer::complete_unevenly(TlpTrain& requests, std::uint32_t piece_B) {
   const auto complete_one = [&](const TlpTrain& request) {
     sim::for_each_piece<std::uint32_t>(
         request.address.value, request.length_B, piece_B,
         [&](std::uint32_t offset_B, std::uint32_t length_B) { complete(request, offset_B, length_B, 1); });
   };
   while (requests.times.size() > 1) {
-    complete_one(requests.split_front(1));
+    complete_one(*requests.split_front(1));
   }
   complete_one(requests);
 }
 
 void Completer::complete(const TlpTrain& requests, std::uint32_t offset_B, std::uint32_t length_B, std::uint32_t each) {
   Side& side = side_of(requests);
-  TlpTrain completions = completions_for(requests, offset_B, length_B, each, scope_.buffers());
-  for (std::uint32_t request = 0; request < requests.times.size(); ++request) {
-    side.last_completion_at = std::max(side.last_completion_at, requests.times[request] + outward_);
-    completions.times.push_back(side.last_completion_at, each);
+  TrainPtr completions = completions_for(requests, offset_B, length_B, each, scope_.buffers());
+  const std::uint32_t count = requests.times.size();
+  const Time outward = outward_;
+  Time* next = completions->times.extend(count * each).data();
+  Time latest = side.last_completion_at;
+  for (std::uint32_t request = 0; request < count; ++request) {
+    latest = std::max(latest, requests.times[request] + outward);
+    next = std::fill_n(next, each, latest);
   }
+  side.last_completion_at = latest;
   if (on_completions) {
-    on_completions(completions);
+    on_completions(*completions);
   }
   side.port->send(std::move(completions));
 }

@@ -10,7 +10,7 @@
 namespace nicsim::pcie {
 
 /// Completions for `requests`, still without their times: `each` of `length_B` for each, from `offset_B` into it.
-TlpTrain completions_for(const TlpTrain& requests, std::uint32_t offset_B, std::uint32_t length_B, std::uint32_t each,
+TrainPtr completions_for(const TlpTrain& requests, std::uint32_t offset_B, std::uint32_t length_B, std::uint32_t each,
                          sim::BufferPool& buffers);
 
 /// Turns the requests that arrive at ports into memory-mapped accesses, and their responses into
@@ -35,8 +35,8 @@ class Completer {
   std::function<void(TlpTrain&)> on_completions;
 
   /// The times of `requests` are those at which they reach the target behind `through`.
-  void accept(TlpTrain&& requests, sim::MemoryInitiator& through);
-  void accept(TlpTrain&& requests) { accept(std::move(requests), socket); }
+  void accept(TrainPtr requests, sim::MemoryInitiator& through);
+  void accept(TrainPtr requests) { accept(std::move(requests), socket); }
 
   /// The response handler of any other socket that `accept` is given.
   void on_response(sim::Payload& payload, sim::Time at);
@@ -53,15 +53,17 @@ class Completer {
   };
 
   Side& side_of(const TlpTrain& requests) { return sides_[endpoint_ != nullptr ? 0 : requests.source]; }
-  void issue(TlpTrain&& requests, sim::MemoryInitiator& through);
+  void issue(TrainPtr issued, sim::MemoryInitiator& through);
+  void accept_slowly(TrainPtr requests, sim::MemoryInitiator& through);
   void finish(TlpTrain& requests);
+  void complete_unevenly(TlpTrain& requests, std::uint32_t piece_B);
   void complete(const TlpTrain& requests, std::uint32_t offset_B, std::uint32_t length_B, std::uint32_t each);
 
   sim::Scope scope_;
   sim::Time outward_;
   ConfigSpace* endpoint_;
   std::vector<Side> sides_;
-  sim::PayloadPool<TlpTrain> transactions_;
+  sim::PayloadPool<TrainPtr> transactions_;
   sim::Time writes_done_at_{};
   sim::Counter unsupported_;
 };

@@ -9,27 +9,23 @@ namespace {
 
 using sim::Time;
 
-constexpr unsigned kAckDllp = 1U << kCreditClasses;
-
-Credits credits(std::uint32_t headers, std::uint32_t data) {
-  return {static_cast<std::int32_t>(headers), static_cast<std::int32_t>(data)};
-}
+constexpr std::size_t kAckDllp = kCreditClasses;
 
 }  // namespace
 
 void Port::advertise(const Config& config) {
-  in.reply({}, {CreditClass::posted, credits(config.posted_headers, config.posted_data)});
-  in.reply({}, {CreditClass::non_posted, credits(config.non_posted_headers, config.non_posted_data)});
+  in.reply({}, {CreditClass::posted, Credits(config.posted_headers, config.posted_data)});
+  in.reply({}, {CreditClass::non_posted, Credits(config.non_posted_headers, config.non_posted_data)});
   in.reply({}, {CreditClass::completion, owner_.has_infinite_completion_credits
                                              ? Credits{}
-                                             : credits(config.completion_headers, config.completion_data)});
+                                             : Credits(config.completion_headers, config.completion_data)});
 }
 
-void Port::on_credits(Time at, const CreditUpdate& update) {
+[[gnu::flatten]] void Port::on_credits(Time at, const CreditUpdate& update) {
   Allowance& allowed = allowances_[static_cast<std::size_t>(update.credit_class)];
   if (!allowed.is_initialised) [[unlikely]] {
     allowed.is_initialised = true;
-    allowed.is_infinite = update.credits.headers == 0;
+    allowed.is_infinite = update.credits.headers() == 0;
     allowed.granted = update.credits;
   } else {
     allowed.show(at + link_latency_, update.credits, -1);
@@ -67,17 +63,22 @@ sim::Interval Port::send_reliably(Time ready, sim::Cycles bytes) {
   return slot;
 }
 
-void Port::on_tlps(TlpTrain& train) {
-  train.times.delay(link_latency_);
-  for (std::uint32_t covered = 0; train.times.back() > ack_slot_;) {
-    covered = train.times.count_until(ack_slot_, covered);
-    ack_slot_ = next_slot(train.times[covered], ack_interval_);
+[[gnu::flatten]] void Port::on_tlps(TrainPtr& train) {
+  sim::Timetable& times = train->times;
+  times.delay(link_latency_);
+  for (const Time last = times.back(); last > ack_slot_;) {
+    // Which TLP is the first without an Ack matters only if that may leave a slot out.
+    const bool ends_in_next_slot = last <= ack_slot_ + ack_interval_;
+    ack_slot_ =
+        ends_in_next_slot
+            ? ack_slot_ + ack_interval_
+            : next_slot(times.front() > ack_slot_ ? times.front() : times[times.count_until(ack_slot_)], ack_interval_);
     add_dllp(ack_slot_ + link_latency_, kAckDllp);
   }
   owner_.received(train);
 }
 
-void Port::release(const TlpTrain& train) {
+[[gnu::flatten]] void Port::release(const TlpTrain& train) {
   const CreditClass credit_class = train.credit_class();
   const Credits each = train.credits();
   for (std::uint32_t released = 0; released < train.times.size();) {
@@ -88,11 +89,11 @@ void Port::release(const TlpTrain& train) {
   }
 }
 
-void Port::release_requests(const TlpTrain& completions) {
+[[gnu::flatten]] void Port::release_requests(const TlpTrain& completions) {
   const Credits each{1, completions.request_data_credits};
   sim::Timed<CreditUpdate> update{{}, {CreditClass::non_posted, {}}};
   const auto flush = [&] {
-    if (update.value.credits.headers > 0) {
+    if (update.value.credits.headers() > 0) {
       report_credits(update.at, update.value);
     }
   };
@@ -107,38 +108,45 @@ void Port::release_requests(const TlpTrain& completions) {
 }
 
 void Port::report_credits(Time slot, const CreditUpdate& update) {
-  add_dllp(slot + link_latency_, 1U << static_cast<unsigned>(update.credit_class));
+  add_dllp(slot + link_latency_, static_cast<std::size_t>(update.credit_class));
   in.reply(slot, update);
 }
 
 // A DLLP needs no wake-up of its own: it matters only to the TLPs that come after it. Its bytes are
 // charged to the link when it arrives, not when it leaves, which lets the port look further ahead.
-void Port::add_dllp(Time at, unsigned kind) {
-  for (std::size_t i = dllps_.size(); i > 0 && dllps_[i - 1].at >= at; --i) {
-    if (dllps_[i - 1].at == at) {
-      DllpSlot& slot = dllps_[i - 1];
-      slot.count += (slot.kinds & kind) == 0 ? 1 : 0;
-      slot.kinds |= kind;
+void Port::add_dllp(Time at, std::size_t kind) {
+  const std::uint32_t kinds = 1U << (8 * kind);
+  DllpSlot* later = dllps_.end();
+  for (; later != dllps_.begin() && later[-1].at >= at; --later) {
+    if (later[-1].at == at) {
+      later[-1].kinds |= kinds;
       return;
     }
   }
+  const bool is_last = later == dllps_.end();
   constexpr std::size_t kWorthSending = 16;
   if (dllps_.size() >= kWorthSending && tlps_waiting_ == 0) {
     send_dllps_until(process_.now());
   }
-  dllps_.insert_sorted({at, kind, 1}, [](const DllpSlot& a, const DllpSlot& b) { return a.at < b.at; });
-  if (!parked_.empty()) {
+  dllps_.emplace(at, kinds);
+  if (!is_last) {
+    dllps_.sort_back([](const DllpSlot& a, const DllpSlot& b) { return a.at < b.at; });
+  }
+  if (!parked_.empty()) [[unlikely]] {
     process_.wake_at(at);
   }
 }
 
-void Port::send_dllps_until(Time limit) {
-  while (next_dllp() <= limit) {
-    const DllpSlot slot = dllps_.pop();
-
-    wire_.occupy(slot.at, {std::int64_t{slot.count} * kDllp_B});
-    dllp_count_ += slot.count;
-  }
+/// At least one is due.
+[[gnu::flatten, gnu::noinline]] void Port::send_due_dllps(Time limit) {
+  DllpSlot* slot = dllps_.begin();
+  std::uint32_t sent = 0;
+  do {
+    wire_.occupy(slot->at, {std::int64_t{slot->count()} * kDllp_B});
+    sent += slot->count();
+  } while (++slot != dllps_.end() && slot->at <= limit);  // NOLINT(*-inc-dec-in-conditions)
+  dllp_count_ += sent;
+  dllps_.drop_until(slot);
 }
 
 bool Port::has_all_credits_back() const {

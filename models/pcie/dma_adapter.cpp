@@ -13,6 +13,18 @@ DmaAdapter::Engine::Engine(const sim::Scope& core, std::string_view name, const 
       path(core.rate(name, "nic.width nic.clock"), datapath.clock, datapath.width_B),
       credits(window, capacity) {}
 
+template <class Times>
+void DmaAdapter::Engine::give(std::int64_t amount, const Times& times) {
+  const auto count = static_cast<std::uint32_t>(times.size());
+  credits.give_each(amount, count, [&times](std::uint32_t index) { return times[index]; });
+  for (std::uint32_t i = 0; gauge.is_watched() && i < count; ++i) {
+    gauge.add(times[i], -amount);
+  }
+  if (current) {
+    process.wake_at(times.front());
+  }
+}
+
 DmaAdapter::DmaAdapter(const sc_core::sc_module_name& name, const sim::Scope& core, const sim::Scope& bus,
                        const Config& config, const DmaConfig& dma, const Datapath& datapath, ConfigSpace config_space)
     : sc_module(name),
@@ -20,12 +32,12 @@ DmaAdapter::DmaAdapter(const sc_core::sc_module_name& name, const sim::Scope& co
       port(bus, config, port_owner(dma, datapath)),
       completer(bus, datapath.clock.time_of(dma.tx_cycles), &config_space_),
       reads(core, dma, datapath.clock, config.completion_timeout,
-            {[this](std::uint32_t length_B, Time at) {
+            {[this](std::uint32_t length_B, std::span<const Time> times) {
                if (reader_.room) {
-                 reader_.room->give(length_B, at);
-                 reader_.room_gauge.add(at, -std::int64_t{length_B});
+                 reader_.room->give(length_B, times.front());
+                 reader_.room_gauge.add(times.front(), -std::int64_t{length_B});
                }
-               reader_.give(1, at);
+               reader_.give(1, times);
              },
              [this](Time at, const ports::HostReply& reply) { host.reply(at, reply); }}),
       buffers_(core.buffers()),
@@ -57,7 +69,7 @@ DmaAdapter::DmaAdapter(const sc_core::sc_module_name& name, const sim::Scope& co
 }
 
 Port::Owner DmaAdapter::port_owner(const DmaConfig& dma, const Datapath& datapath) {
-  Port::Owner owner{.received = [this](TlpTrain& train) { on_received(train); },
+  Port::Owner owner{.received = [this](TrainPtr& train) { on_received(train); },
                     .sent = [this](const TlpTrain& train) { on_sent(train); },
                     .lead = datapath.clock.time_of(dma.tx_cycles),
                     .sources = 3};
@@ -69,7 +81,7 @@ Port::Owner DmaAdapter::port_owner(const DmaConfig& dma, const Datapath& datapat
   return owner;
 }
 
-void DmaAdapter::on_request(Time at, ports::HostRequest& request) {
+[[gnu::flatten]] void DmaAdapter::on_request(Time at, ports::HostRequest& request) {
   sim::ensure(!request.address.is_virtual && !request.data.empty() &&
                   (request.operation >= HostOperation::fetch_add ||
                    (request.address.value % sim::kPage_B) + request.data.size() <= sim::kPage_B),
@@ -82,14 +94,20 @@ void DmaAdapter::on_request(Time at, ports::HostRequest& request) {
 /// as soon as it is known.
 void DmaAdapter::Engine::schedule(Time ready, std::uint32_t count, std::int64_t cost, std::int64_t length_B,
                                   sim::Cycles cycles, sim::Timetable& times) {
+  const Time wanted = std::max(ready, path.free_at());
+  if (!room && process.takes_shortcuts() && credits.available_at(cost * count, wanted) == wanted) {
+    credits.take(cost * count, wanted, wanted);
+    path.occupy_in_a_row(wanted, cycles, times.extend(count));
+  } else {
+    schedule_singly(ready, count, cost, length_B, cycles, times);
+  }
+}
+
+[[gnu::flatten, gnu::noinline]] void DmaAdapter::Engine::schedule_singly(Time ready, std::uint32_t count,
+                                                                         std::int64_t cost, std::int64_t length_B,
+                                                                         sim::Cycles cycles, sim::Timetable& times) {
   while (times.size() < count) {
     const Time wanted = std::max(ready, path.free_at());
-    if (times.empty() && !room && process.takes_shortcuts() && credits.available_at(cost * count, wanted) == wanted) {
-      credits.take(cost * count, wanted, wanted);
-      times.push_back(wanted, count);
-      path.occupy_each(times.open().first, {}, cycles);
-      return;
-    }
     const Time has_room_at = room ? room->available_at(length_B, wanted) : wanted;
     const Time at = credits.available_at(cost, has_room_at);
     if (!process.may_commit(at)) {
@@ -133,20 +151,21 @@ bool DmaAdapter::issue(Engine& engine, sim::Timed<DmaJob>& timed, std::uint32_t 
     if (is_end && !is_write) {
       reads.start_timer(timed.value.read_slot, times.back());
     }
-    port.send({.times = std::move(times),
-               .address = address,
-               .data = &request.data[issued_B],
-               .owner = request.owner,
-               .trace = request.trace,
-               .length_B = static_cast<std::uint16_t>(length_B),
-               .payload_dw = is_write ? double_words(address, length_B) : operand_dw,
-               .tag = timed.value.read_slot,
-               .kind = kind,
-               .requester = config_space_.own_bus(),
-               .last_every = static_cast<std::uint8_t>(is_end ? count : 0),
-               .is_relaxed = is_write && is_relaxed_ && request.ordering == ports::Ordering::relaxed,
-               .is_translated = request.is_translated,
-               .source = is_write ? kWriteSource : kReadSource});
+    TrainPtr train(new TlpTrain{.times = std::move(times),
+                                .address = address,
+                                .data = &request.data[issued_B],
+                                .owner = request.owner,
+                                .trace = request.trace,
+                                .length_B = static_cast<std::uint16_t>(length_B),
+                                .payload_dw = is_write ? double_words(address, length_B) : operand_dw,
+                                .tag = timed.value.read_slot,
+                                .kind = kind,
+                                .requester = config_space_.own_bus(),
+                                .last_every = static_cast<std::uint8_t>(is_end ? count : 0),
+                                .is_relaxed = is_write && is_relaxed_ && request.ordering == ports::Ordering::relaxed,
+                                .is_translated = request.is_translated,
+                                .source = is_write ? kWriteSource : kReadSource});
+    port.send(std::move(train));
     issued_B += count * length_B;
   }
   return true;
@@ -167,7 +186,7 @@ bool DmaAdapter::take_job(Engine& engine) {
   return false;
 }
 
-void DmaAdapter::run_writes() {
+[[gnu::flatten]] void DmaAdapter::run_writes() {
   for (auto& job = writer_.current; job || take_job(writer_); job.reset()) {
     if (!ports::is_posted(job->value.request.operation)) {
       reader_.jobs.post(clock_.edge_after(std::max(job->at, writer_.path.free_at()), {1}), std::move(job->value));
@@ -179,7 +198,7 @@ void DmaAdapter::run_writes() {
   }
 }
 
-void DmaAdapter::run_reads() {
+[[gnu::flatten]] void DmaAdapter::run_reads() {
   for (auto& job = reader_.current;; job.reset()) {
     if (!job) {
       if (!take_job(reader_)) {
@@ -200,35 +219,25 @@ void DmaAdapter::run_reads() {
   }
 }
 
-void DmaAdapter::Engine::give(std::int64_t amount, Time at) {
-  credits.give(amount, at);
-  gauge.add(at, -amount);
-  if (current) {
-    process.wake_at(at);
-  }
-}
-
-void DmaAdapter::on_received(TlpTrain& train) {
-  if (train.kind != TlpKind::completion) {
-    train.times.delay(clock_.time_of(rx_cycles_));
-    if (bus_master_at_ == sim::kNever && ConfigSpace::enables_bus_master(train)) [[unlikely]] {
-      bus_master_at_ = clock_.edge_after(train.times.front(), {1});
-      writer_.process.wake_at(bus_master_at_);
-      reader_.process.wake_at(bus_master_at_);
-    }
-    completer.accept(std::move(train));
+void DmaAdapter::on_received(TrainPtr& train) {
+  if (train->kind == TlpKind::completion) {
+    reads.on_completions(*train);
     return;
   }
-  reads.on_completions(train);
+  train->times.delay(clock_.time_of(rx_cycles_));
+  if (bus_master_at_ == sim::kNever && ConfigSpace::enables_bus_master(*train)) [[unlikely]] {
+    bus_master_at_ = clock_.edge_after(train->times.front(), {1});
+    writer_.process.wake_at(bus_master_at_);
+    reader_.process.wake_at(bus_master_at_);
+  }
+  completer.accept(std::move(train));
 }
 
-void DmaAdapter::on_sent(const TlpTrain& train) {
+[[gnu::flatten]] void DmaAdapter::on_sent(const TlpTrain& train) {
   if (train.source == Completer::kSource) {
     port.release_requests(train);
   } else if (train.source == kWriteSource) {
-    for (std::uint32_t i = 0; i < train.times.size(); ++i) {
-      writer_.give(train.length_B, train.times[i]);
-    }
+    writer_.give(train.length_B, train.times);
     train.for_each_last([this](Time at) { host.reply(clock_.edge_after(at, {1}), unsent_writes_.pop()); });
   }
 }

@@ -52,7 +52,11 @@ class DmaAdapter : public sc_core::sc_module {
            std::int64_t capacity, std::function<void()> run);
     void schedule(sim::Time ready, std::uint32_t count, std::int64_t cost, std::int64_t length_B, sim::Cycles cycles,
                   sim::Timetable& times);
-    void give(std::int64_t amount, sim::Time at);
+    void schedule_singly(sim::Time ready, std::uint32_t count, std::int64_t cost, std::int64_t length_B,
+                         sim::Cycles cycles, sim::Timetable& times);
+    /// Gives `amount` back at each of `times`, which rise.
+    template <class Times>
+    void give(std::int64_t amount, const Times& times);
 
     sim::Process process;
     sim::Inbox<DmaJob> jobs{process};
@@ -71,7 +75,7 @@ class DmaAdapter : public sc_core::sc_module {
   bool issue(Engine& engine, sim::Timed<DmaJob>& timed, std::uint32_t limit_B, TlpKind kind);
   void run_writes();
   void run_reads();
-  void on_received(TlpTrain& train);
+  void on_received(TrainPtr& train);
   void on_sent(const TlpTrain& train);
 
   sim::BufferPool& buffers_;

@@ -16,7 +16,7 @@ constexpr Time kActed = Time::min();
 
 Port::Port(const sim::Scope& scope, const Config& config, Owner owner)
     : out(sc_core::sc_gen_unique_name("link_out"), [this](Time at, CreditUpdate& update) { on_credits(at, update); }),
-      in(sc_core::sc_gen_unique_name("link_in"), [this](Time /*at*/, TlpTrain& train) { on_tlps(train); }),
+      in(sc_core::sc_gen_unique_name("link_in"), [this](Time /*at*/, TrainPtr& train) { on_tlps(train); }),
       scope_(scope),
       owner_(std::move(owner)),
       link_latency_(config.link_latency),
@@ -28,7 +28,7 @@ Port::Port(const sim::Scope& scope, const Config& config, Owner owner)
       allowances_{make_allowance("posted", config.posted_headers, config.posted_data),
                   make_allowance("non_posted", config.non_posted_headers, config.non_posted_data),
                   make_allowance("completion", config.completion_headers, config.completion_data)},
-      is_plain_(config.replay_buffer_B == 0 && !owner_.cross_datapath),
+      is_plain_(config.replay_buffer_B == 0 && !owner_.cross_datapath && !allowances_.front().headers.is_watched()),
       initialiser_(scope.calendar(), [this, config] { advertise(config); }),
       queues_(owner_.sources) {
   if (config.replay_buffer_B > 0) {
@@ -56,11 +56,12 @@ Port::Allowance Port::make_allowance(const std::string& name, std::uint32_t head
           scope_.gauge(name + "_data", "credits", data, 8 * kDataCredit_B)};
 }
 
-void Port::send(TlpTrain&& train) {
-  const Time ready = train.times.front();
+[[gnu::flatten]] void Port::send(TrainPtr train) {
+  const Time ready = train->times.front();
   sim::ensure(ready - process_.now() >= owner_.lead, "a TLP was sent later than its sender promised");
-  tlps_waiting_ += train.times.size();
-  queues_[train.source].push(std::move(train));
+  tlps_waiting_ += train->times.size();
+  TrainQueue& queue = queues_[train->source];
+  queue.push(std::move(train));
   process_.wake_at(ready);
 }
 
@@ -82,27 +83,13 @@ inline void Port::occupy_link(TlpTrain& train, Time start) {
   const sim::Cycles bytes{train.wire_B()};
   auto [times, delay] = train.times.open();
   times.front() = start - delay;
-  const bool is_traced = train.trace.span != sim::SpanId::none;
-  while (true) {
-    // The TLPs up to the next DLLP go in one step.
-    const Time before = next_dllp() - delay;
-    std::size_t count = is_traced || times.back() >= before ? 1 : times.size();
-    while (!is_traced && count < times.size() && times[count] < before) {
-      ++count;
-    }
-    wire_.occupy_each(times.first(count), delay, bytes);
-    if (is_traced) {
-      scope_.spans().add_transfer(train.trace.span, times.front() - byte_clock_.time_of(bytes), times.front());
-    }
-    times = times.subspan(count);
-    if (times.empty()) {
-      return;
-    }
-    send_dllps_until(times.front() + delay);
+  // The TLPs up to the next DLLP go in one step.
+  while (!(times = wire_.occupy_until(times, delay, bytes, next_dllp())).empty()) {
+    send_due_dllps(times.front() + delay);
   }
 }
 
-void Port::occupy_link_singly(TlpTrain& train, Time start) {
+[[gnu::noinline]] void Port::occupy_link_singly(TlpTrain& train, Time start) {
   std::uint32_t index = 0;
   train.times.retime([&](Time ready) {
     if (index > 0) {
@@ -111,32 +98,32 @@ void Port::occupy_link_singly(TlpTrain& train, Time start) {
     const Time crossed = owner_.cross_datapath ? owner_.cross_datapath(train, index, ready) : ready;
     ++index;
     const sim::Interval slot = send_reliably(std::max(start, crossed), {train.wire_B()});
+
     scope_.spans().add_transfer(train.trace.span, slot.begin, slot.end);
+    if (const Allowance& allowed = allowance(train); !allowed.is_infinite) {
+      allowed.show(slot.end, train.credits(), +1);
+    }
     return slot.end;
   });
 }
 
 /// The credits of the whole train are there at `start`.
-void Port::transmit(TlpTrain&& train, Time start) {
-  const std::uint32_t count = train.times.size();
-  if (Allowance& allowed = allowance(train); !allowed.is_infinite) {
-    allowed.pool.take(train.credits() * count, start, std::max(wire_.free_at(), train.times.front()));
-  }
-  if (is_plain_) {
-    occupy_link(train, start);
-  } else {
-    occupy_link_singly(train, start);
-  }
-  if (const Allowance& allowed = allowance(train); allowed.headers.is_watched() && !allowed.is_infinite) {
-    for (std::uint32_t i = 0; i < count; ++i) {
-      allowed.show(train.times[i], train.credits(), +1);
-    }
+inline void Port::transmit(TrainPtr train, Time start) {
+  const std::uint32_t count = train->times.size();
+  Allowance& allowed = allowance(*train);
+  if (!allowed.is_infinite) {
+    allowed.pool.take(train->credits() * count, start, std::max(wire_.free_at(), train->times.front()));
   }
   tlps_waiting_ -= count;
   tlps_ += count;
-  tlp_bytes_ += std::uint64_t{count} * train.wire_B();
-  owner_.sent(train);
-  const Time first = train.times.front();
+  tlp_bytes_ += std::uint64_t{count} * train->wire_B();
+  if (is_plain_ && train->trace.span == sim::SpanId::none) [[likely]] {
+    occupy_link(*train, start);
+  } else {
+    occupy_link_singly(*train, start);
+  }
+  owner_.sent(*train);
+  const Time first = train->times.front();
   out.send(first, std::move(train));
 }
 
@@ -164,6 +151,11 @@ inline Time Port::step(Time horizon) {
     transmit(turn.queue->pop(count), start);
     return kActed;
   }
+  return wait_for_credits(*turn.queue, start, horizon);
+}
+
+[[gnu::noinline]] Time Port::wait_for_credits(TrainQueue& queue, Time start, Time horizon) {
+  const TlpTrain& head = queue.front();
   const bool can_park = head.credit_class() == CreditClass::non_posted;
   const Time at = can_park ? start : credits_available_at(head, start);
   if (at > credit_horizon(horizon)) {
@@ -171,15 +163,15 @@ inline Time Port::step(Time horizon) {
     return at;
   }
   if (can_park) {
-    parked_.push(turn.queue->pop(1));
+    parked_.push(queue.pop(1));
   } else {
-    transmit(turn.queue->pop(1), at);
+    transmit(queue.pop(1), at);
   }
   return kActed;
 }
 
 // Who goes next now depends on when credits come back, so nothing is timed beyond the horizon.
-Time Port::step_while_parked(Time horizon) {
+[[gnu::noinline]] Time Port::step_while_parked(Time horizon) {
   const Time parked_at = credits_available_at(parked_.front(), std::max(wire_.free_at(), parked_.next_time()));
   const Turn turn = next_turn(queues_);
   const bool is_dllp_next = next_dllp() <= turn.ready;
@@ -202,7 +194,7 @@ Time Port::step_while_parked(Time horizon) {
   return kActed;
 }
 
-void Port::run() {
+[[gnu::flatten]] void Port::run() {
   const Time horizon = process_.horizon();
   is_starved_ = false;
   Time next = kActed;

@@ -30,7 +30,7 @@ class Port {
  public:
   struct Owner {
     /// TLPs have arrived. Each holds its credits until it is released.
-    std::function<void(TlpTrain&)> received;
+    std::function<void(TrainPtr&)> received;
     /// TLPs have left, each at the time of its last byte.
     std::function<void(const TlpTrain&)> sent;
     /// How far ahead of time the owner calls `send`, at least.
@@ -53,7 +53,7 @@ class Port {
     other.out.bind(in);
   }
 
-  void send(TlpTrain&& train);
+  void send(TrainPtr train);
 
   void inject(const LinkErrors& errors) {
     errors_.push_back(errors);
@@ -66,11 +66,12 @@ class Port {
   void release_requests(const TlpTrain& completions);
 
  private:
-  /// The DLLPs that are due in one slot: a bit for each credit class, and one for the Ack.
+  /// The DLLPs that are due in one slot: a byte that is 0 or 1 for each credit class, and one for the Ack.
   struct DllpSlot {
     sim::Time at{};
-    unsigned kinds = 0;
-    unsigned count = 0;
+    std::uint32_t kinds = 0;
+
+    [[nodiscard]] std::uint32_t count() const { return (kinds * 0x0101'0101U) >> 24U; }
   };
 
   struct Allowance {
@@ -82,8 +83,10 @@ class Port {
     bool is_infinite = false;
 
     void show(sim::Time at, Credits credits, std::int64_t sign) const {
-      headers.add(at, sign * credits.headers);
-      data.add(at, sign * credits.data);
+      if (headers.is_watched()) [[unlikely]] {
+        headers.add(at, sign * credits.headers());
+        data.add(at, sign * credits.data());
+      }
     }
   };
 
@@ -95,8 +98,9 @@ class Port {
 
   void occupy_link(TlpTrain& train, sim::Time start);
   void occupy_link_singly(TlpTrain& train, sim::Time start);
-  void transmit(TlpTrain&& train, sim::Time start);
+  void transmit(TrainPtr train, sim::Time start);
   sim::Time step(sim::Time horizon);
+  sim::Time wait_for_credits(TrainQueue& queue, sim::Time start, sim::Time horizon);
   [[nodiscard]] sim::Time credit_horizon(sim::Time horizon) const;
   sim::Time step_while_parked(sim::Time horizon);
   void run();
@@ -110,11 +114,16 @@ class Port {
   [[nodiscard]] sim::Time next_dllp() const { return dllps_.empty() ? sim::kNever : dllps_.front().at; }
   [[nodiscard]] bool has_all_credits_back() const;
   void advertise(const Config& config);
-  void on_tlps(TlpTrain& train);
+  void on_tlps(TrainPtr& train);
   void on_credits(sim::Time at, const CreditUpdate& update);
   void report_credits(sim::Time slot, const CreditUpdate& update);
-  void add_dllp(sim::Time at, unsigned kind);
-  void send_dllps_until(sim::Time limit);
+  void add_dllp(sim::Time at, std::size_t kind);
+  void send_dllps_until(sim::Time limit) {
+    if (next_dllp() <= limit) {
+      send_due_dllps(limit);
+    }
+  }
+  void send_due_dllps(sim::Time limit);
 
   sim::Scope scope_;
   Owner owner_;
@@ -129,7 +138,7 @@ class Port {
   sim::Gauge replay_gauge_;
   std::vector<LinkErrors> errors_;
   std::uint64_t tlps_numbered_ = 0;
-  /// Nothing but the link and its DLLPs can delay a TLP that has its credits.
+  /// Nothing but the link and its DLLPs can delay a TLP that has its credits, and nobody watches each one.
   bool is_plain_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Process initialiser_;

@@ -53,7 +53,7 @@ ReadTracker::Slot ReadTracker::open(const ports::HostRequest& request) {
 
 void ReadTracker::start_timer(Slot slot, Time at) { timer_.wake_at(reads_[slot].deadline = at + timeout_); }
 
-void ReadTracker::on_completions(const TlpTrain& train) {
+[[gnu::flatten]] void ReadTracker::on_completions(const TlpTrain& train) {
   Read& read = reads_[train.tag];
   if (train.is_refused) {
     read.reply.status = ports::HostStatus::bus_error;
@@ -63,8 +63,9 @@ void ReadTracker::on_completions(const TlpTrain& train) {
     drain();
     return;
   }
-  Time done{};
-  const auto free_request = [&](Time at) { hooks_.free_request(0, done = clock_.edge_after(at, rx_cycles_)); };
+  std::array<Time, sim::BufferPool::kMostTimes> done;  // NOLINT(*-member-init): filled as far as it is used
+  std::size_t count = 0;
+  const auto free_request = [&, clock = clock_](Time at) { done[count++] = clock.edge_after(at, rx_cycles_); };
   if (interface_) {
     for (std::uint32_t i = 0; i < train.times.size(); ++i) {
       const Time crossed =
@@ -76,13 +77,16 @@ void ReadTracker::on_completions(const TlpTrain& train) {
   } else {
     train.for_each_last(free_request);
   }
+  if (count > 0) {
+    hooks_.free_requests(0, {done.data(), count});
+  }
   read.missing_B -= train.total_B();
   if (read.missing_B == 0) {
-    finish(train.tag, done);
+    finish(train.tag, done[count - 1]);
   }
 }
 
-void ReadTracker::collect(Read& read, const TlpTrain& train) {
+[[gnu::noinline]] void ReadTracker::collect(Read& read, const TlpTrain& train) {
   for (std::uint32_t i = 0; i < train.times.size(); ++i) {
     Request& request = read.arriving;
     request = {train.times[i], request.length_B + train.length_B,
@@ -93,7 +97,7 @@ void ReadTracker::collect(Read& read, const TlpTrain& train) {
   }
 }
 
-void ReadTracker::drain() {
+[[gnu::noinline]] void ReadTracker::drain() {
   while (!in_order_.empty() && !reads_[in_order_.front()].whole.empty()) {
     Read& read = reads_[in_order_.front()];
     const Request request = read.whole.pop();
@@ -101,7 +105,7 @@ void ReadTracker::drain() {
     last_drained_ = interface_ ? interface_->cross(request.arrived, request.cycles, read.missing_B == 0)
                                : std::max(last_drained_, request.arrived);
     const Time done = clock_.edge_after(last_drained_, rx_cycles_);
-    hooks_.free_request(request.length_B, done);
+    hooks_.free_requests(request.length_B, {&done, 1});
     if (read.missing_B == 0) {
       finish(in_order_.pop(), done);
     }

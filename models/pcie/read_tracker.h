@@ -44,8 +44,8 @@ class ReadTracker {
   using Slot = std::uint16_t;
 
   struct Hooks {
-    /// One request, which asked for this many bytes, is done at this time.
-    std::function<void(std::uint32_t, sim::Time)> free_request;
+    /// Requests are done at these times. With a reorder buffer it is one, which asked for this many bytes.
+    std::function<void(std::uint32_t, std::span<const sim::Time>)> free_requests;
     std::function<void(sim::Time, const ports::HostReply&)> reply;
   };
 

@@ -12,7 +12,7 @@ RootComplex::RootComplex(const sc_core::sc_module_name& name, const sim::Scope& 
                          const std::vector<RootPort>& ports, const sim::Clock& clock, const Crossing& crossing)
     : sc_module(name),
       to_iommu("to_iommu"),
-      from_iommu("from_iommu", [this](Time /*at*/, TlpTrain& train) { on_translated(train); }),
+      from_iommu("from_iommu", [this](Time /*at*/, TrainPtr& train) { on_translated(train); }),
       interrupts("interrupts", scope.calendar(),
                  [this](sim::Payload& payload, Time at) { completer_.on_response(payload, at); }),
       mmio(
@@ -28,12 +28,12 @@ RootComplex::RootComplex(const sc_core::sc_module_name& name, const sim::Scope& 
   completer_.on_table_read = [this](Time at, TableRead read) { from_iommu.reply(at, read); };
   for (const RootPort& root_port : ports) {
     const auto index = static_cast<std::uint8_t>(branches_.size());
-    Branch& branch = branches_.emplace_back(
+    Branch& branch = *branches_.emplace_back(std::make_unique<Branch>(
         scope.part("to_" + root_port.name), root_port,
-        Port::Owner{.received = [this, index](TlpTrain& train) { on_received(index, train); },
-                    .sent = [this, index](const TlpTrain& train) { on_sent(branches_[index], train); },
+        Port::Owner{.received = [this, index](TrainPtr& train) { on_received(index, train); },
+                    .sent = [this, index](const TlpTrain& train) { on_sent(*branches_[index], train); },
                     .lead = latency_,
-                    .sources = kFirstPeerSource + ports.size()});
+                    .sources = kFirstPeerSource + ports.size()}));
     completer_.add_port(branch.port, root_port.link, root_port.socket);
     merger_.add_input(root_port.link.link_latency + latency_);
     if (root_port.socket != 0 && crossings_.empty()) {
@@ -46,8 +46,8 @@ RootComplex::RootComplex(const sc_core::sc_module_name& name, const sim::Scope& 
 }
 
 RootComplex::Branch* RootComplex::claimant(const TlpTrain& train) {
-  const auto found = std::ranges::find_if(branches_, [&](const Branch& branch) { return branch.bridge.claims(train); });
-  return found != branches_.end() ? &*found : nullptr;
+  const auto found = std::ranges::find_if(branches_, [&](const auto& branch) { return branch->bridge.claims(train); });
+  return found != branches_.end() ? found->get() : nullptr;
 }
 
 void RootComplex::on_mmio(sim::Payload& payload, Time at) {
@@ -81,7 +81,7 @@ void RootComplex::on_mmio(sim::Payload& payload, Time at) {
   }
   branch->move_fence(scope_.now());
   tlp.times.retime([&](Time ready) { return std::max(ready + to_processor(*branch), branch->fence + sim::kInstant); });
-  branch->port.send(std::move(tlp));
+  branch->port.send(std::make_unique<TlpTrain>(std::move(tlp)));
 }
 
 /// For an access that goes down no port. The root ports are the devices of bus 0.
@@ -90,17 +90,17 @@ void RootComplex::answer_mmio(sim::Payload& payload, const TlpTrain& request) {
   const bool is_own = request.is_config() && request.length_B == sizeof(std::uint32_t) &&
                       proto::config_space::bus_of(request.address.value) == Bus::root && device < branches_.size();
   if (is_own) {
-    branches_[device].bridge.access(request);
+    branches_[device]->bridge.access(request);
   }
   payload.set_response_status(is_own ? tlm::TLM_OK_RESPONSE : tlm::TLM_ADDRESS_ERROR_RESPONSE);
   mmio.respond(payload, request.times.front());
 }
 
-void RootComplex::on_received(std::uint8_t ingress, TlpTrain& train) {
-  train.source = ingress;
-  train.times.delay(latency_);
-  const Time first = train.times.front();
-  if (arriving_.size() == 1) {
+void RootComplex::on_received(std::uint8_t ingress, TrainPtr& train) {
+  train->source = ingress;
+  train->times.delay(latency_);
+  const Time first = train->times.front();
+  if (branches_.size() == 1) {
     to_iommu.send(first, std::move(train));
   } else {
     arriving_[ingress].push(std::move(train));
@@ -117,28 +117,29 @@ void RootComplex::merge() {
   merger_.wake_at(turn.ready);
 }
 
-void RootComplex::on_translated(TlpTrain& train) {
-  const bool is_completion = train.kind == TlpKind::completion;
-  if (is_completion ? train.requester == Bus::root : map::kInterrupts.contains(train.address.value)) {
-    deliver_to_processor(train);
+void RootComplex::on_translated(TrainPtr& train) {
+  const bool is_completion = train->kind == TlpKind::completion;
+  if (is_completion ? train->requester == Bus::root : map::kInterrupts.contains(train->address.value)) {
+    deliver_to_processor(std::move(train));
     return;
   }
-  const bool may_be_for_peer = is_completion || (map::kBarSpace.contains(train.address.value) && !train.is_refused);
-  if (Branch* egress = may_be_for_peer ? claimant(train) : nullptr) {
-    forward(train, *egress);
+  const bool may_be_for_peer = is_completion || (map::kBarSpace.contains(train->address.value) && !train->is_refused);
+  if (Branch* egress = may_be_for_peer ? claimant(*train) : nullptr) {
+    forward(std::move(train), *egress);
   } else {
     completer_.accept(std::move(train));
   }
 }
 
-void RootComplex::forward(TlpTrain& train, Branch& egress) {
+[[gnu::noinline]] void RootComplex::forward(TrainPtr passing, Branch& egress) {
+  TlpTrain& train = *passing;
   peer_tlps_ += train.times.size();
   train.turn_to_peer(scope_.spans());
   if (std::exchange(train.holds_slot, false)) {
     from_iommu.reply(train.times.front(), {TableRead::kSlotTag});
   }
   train.times.follow(last_forwarded_);
-  if (const std::uint8_t from = branches_[train.source].socket; from != egress.socket) {
+  if (const std::uint8_t from = branches_[train.source]->socket; from != egress.socket) {
     egress.move_fence(scope_.now());
     train.times.retime([&](Time passed) {
       const sim::Interval slot = crossings_[from].occupy(passed, {train.wire_B()});
@@ -153,19 +154,20 @@ void RootComplex::forward(TlpTrain& train, Branch& egress) {
   train.source += kFirstPeerSource;
   train.is_translated = false;
 
-  egress.port.send(std::move(train));
+  egress.port.send(std::move(passing));
 }
 
-void RootComplex::deliver_to_processor(TlpTrain& train) {
+[[gnu::noinline]] void RootComplex::deliver_to_processor(TrainPtr arrived) {
+  TlpTrain& train = *arrived;
   // Neither an interrupt nor a completion may pass the writes before it.
   train.times.retime([this](Time at) { return std::max(at, completer_.writes_done_at()); });
-  train.times.delay(to_processor(branches_[train.source]));
+  train.times.delay(to_processor(*branches_[train.source]));
   if (train.kind == TlpKind::completion) {
     sim::Payload& payload = *reads_.extract(train.tag).mapped();
     payload.set_response_status(train.is_refused ? tlm::TLM_ADDRESS_ERROR_RESPONSE : tlm::TLM_OK_RESPONSE);
     mmio.respond(payload, clock_.edge_after(train.times.front()));
   } else {
-    completer_.accept(std::move(train), interrupts);
+    completer_.accept(std::move(arrived), interrupts);
   }
 }
 
@@ -177,7 +179,7 @@ void RootComplex::on_sent(Branch& branch, const TlpTrain& train) {
     payload.set_response_status(tlm::TLM_OK_RESPONSE);
     mmio.respond(payload, train.times.front());
   } else if (train.source >= kFirstPeerSource && train.kind != TlpKind::completion) {
-    branches_[train.source - kFirstPeerSource].port.release(train);
+    branches_[train.source - kFirstPeerSource]->port.release(train);
   }
 }
 

@@ -28,7 +28,7 @@ class RootComplex : public sc_core::sc_module {
   RootComplex(const sc_core::sc_module_name& name, const sim::Scope& scope, const std::vector<RootPort>& ports,
               const sim::Clock& clock, const Crossing& crossing);
 
-  Port& port(std::size_t index) { return branches_.at(index).port; }
+  Port& port(std::size_t index) { return branches_.at(index)->port; }
   /// Bind one to the other for a machine with no IOMMU.
   sim::Initiator<Inbound> to_iommu;
   sim::Target<Inbound> from_iommu;
@@ -69,11 +69,11 @@ class RootComplex : public sc_core::sc_module {
   }
   void on_mmio(sim::Payload& payload, sim::Time at);
   void answer_mmio(sim::Payload& payload, const TlpTrain& request);
-  void on_received(std::uint8_t ingress, TlpTrain& train);
+  void on_received(std::uint8_t ingress, TrainPtr& train);
   void merge();
-  void on_translated(TlpTrain& train);
-  void forward(TlpTrain& train, Branch& egress);
-  void deliver_to_processor(TlpTrain& train);
+  void on_translated(TrainPtr& train);
+  void forward(TrainPtr passing, Branch& egress);
+  void deliver_to_processor(TrainPtr arrived);
   void on_sent(Branch& branch, const TlpTrain& train);
 
   sim::Scope scope_;
@@ -81,7 +81,7 @@ class RootComplex : public sc_core::sc_module {
   sim::Time latency_;
   sim::Time crossing_latency_;
   std::deque<sim::Serialiser> crossings_;  // by the socket that a TLP leaves
-  std::deque<Branch> branches_;
+  std::vector<std::unique_ptr<Branch>> branches_;
   std::vector<TrainQueue> arriving_;  // by port, if there are several
   sim::Process merger_{scope_.calendar(), [this] { merge(); }};
   sim::Time last_forwarded_{};

@@ -20,7 +20,7 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
   for (std::size_t i = 0; i < neighbours.size(); ++i) {
     ports_.push_back(
         std::make_unique<Port>(scope.part("to_" + neighbours[i].name), neighbours[i].link,
-                               Port::Owner{.received = [this, i](TlpTrain& train) { on_received(i, train); },
+                               Port::Owner{.received = [this, i](TrainPtr& train) { on_received(i, train); },
                                            .sent = [this, i](const TlpTrain& train) { on_sent(i, train); },
                                            .lead = shortest_link + latency_,
                                            .sources = neighbours.size(),
@@ -28,8 +28,9 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
   }
 }
 
-void Switch::on_received(std::size_t ingress, TlpTrain& train) {
-  const std::size_t up = bridges_.size();
+void Switch::on_received(std::size_t ingress, TrainPtr& arrived) {
+  TlpTrain& train = *arrived;
+  const std::size_t up = ports_.size() - 1;
   train.source = static_cast<std::uint8_t>(ingress);
   train.times.delay(latency_);
   std::size_t egress = 0;
@@ -45,11 +46,11 @@ void Switch::on_received(std::size_t ingress, TlpTrain& train) {
   if (ingress != up && egress != up && !goes_up) {
     train.turn_to_peer(scope_.spans());
   }
-  ports_[goes_up ? up : egress]->send(std::move(train));
+  ports_[goes_up ? up : egress]->send(std::move(arrived));
 }
 
 /// Takes a request from above that no downstream port claims.
-void Switch::answer(TlpTrain& request) {
+[[gnu::noinline]] void Switch::answer(TlpTrain& request) {
   const Bus bus = proto::config_space::bus_of(request.address.value);
   const unsigned device = proto::config_space::device_of(request.address.value);
   if (request.kind == TlpKind::write) {
@@ -63,9 +64,9 @@ void Switch::answer(TlpTrain& request) {
   } else {
     request.is_refused = true;
   }
-  TlpTrain completions = completions_for(request, 0, request.length_B, 1, scope_.buffers());
-  completions.times = std::move(request.times);
-  completions.source = request.source;
+  TrainPtr completions = completions_for(request, 0, request.length_B, 1, scope_.buffers());
+  completions->times = std::move(request.times);
+  completions->source = request.source;
 
   upstream().send(std::move(completions));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "proto/device/config_space.h"
 #include "sim/address.h"
@@ -16,20 +17,29 @@ inline constexpr std::uint32_t kDllp_B = 8;
 enum class CreditClass : std::uint8_t { posted, non_posted, completion };
 inline constexpr std::size_t kCreditClasses = 3;
 
-struct Credits {
-  std::int32_t headers = 0;
-  std::int32_t data = 0;
+/// Header and data credits, side by side in one word, so that both are added and compared at once.
+class Credits {
+ public:
+  Credits() = default;
+  Credits(std::uint32_t headers, std::uint32_t data) : both_(std::uint64_t{headers} << 32U | data) {}
 
-  void operator+=(Credits other) {
-    headers += other.headers;
-    data += other.data;
-  }
-  void operator-=(Credits other) { *this += {-other.headers, -other.data}; }
+  [[nodiscard]] std::uint32_t headers() const { return static_cast<std::uint32_t>(both_ >> 32U); }
+  [[nodiscard]] std::uint32_t data() const { return static_cast<std::uint32_t>(both_); }
+
+  void operator+=(Credits other) { both_ += other.both_; }
+  void operator-=(Credits other) { both_ -= other.both_; }
   Credits operator*(std::uint32_t tlps) const {
-    return {headers * static_cast<std::int32_t>(tlps), data * static_cast<std::int32_t>(tlps)};
+    Credits product;
+    product.both_ = both_ * tlps;
+    return product;
   }
   /// Whether both parts cover `other`.
-  bool operator>=(Credits other) const { return headers >= other.headers && data >= other.data; }
+  bool operator>=(Credits other) const { return ((both_ - other.both_) & kSignBits) == 0; }
+
+ private:
+  static constexpr std::uint64_t kSignBits = 0x8000'0000'8000'0000;
+
+  std::uint64_t both_ = 0;
 };
 
 enum class TlpKind : std::uint8_t {
@@ -44,6 +54,10 @@ enum class TlpKind : std::uint8_t {
 };
 
 using proto::config_space::Bus;
+
+struct TlpTrain;
+/// A train stays where it was made, and only this travels.
+using TrainPtr = std::unique_ptr<TlpTrain>;
 
 /// TLPs of one kind and length, at consecutive addresses within a 4 KiB page, each with its own time.
 /// As with a generic payload, the bytes stay where the requester keeps them, and are copied once, at
@@ -79,6 +93,11 @@ struct TlpTrain {
   std::uint8_t source = 0;
   /// The data credits of the request that a completion answers.
   std::uint8_t request_data_credits = 0;
+  /// For the TrainQueue that it is in.
+  TlpTrain* next = nullptr;
+
+  static void* operator new(std::size_t /*size_B*/) { return sim::Recycler<TlpTrain>::take(); }
+  static void operator delete(void* train) { sim::Recycler<TlpTrain>::give_back(train); }
 
   [[nodiscard]] std::uint32_t total_B() const { return times.size() * length_B; }
 
@@ -90,7 +109,7 @@ struct TlpTrain {
   [[nodiscard]] bool is_config() const { return kind >= TlpKind::config_read; }
 
   /// Of each TLP.
-  [[nodiscard]] Credits credits() const { return {1, (payload_dw + 3) / 4}; }
+  [[nodiscard]] Credits credits() const { return {1, (payload_dw + 3U) / 4}; }
 
   /// Of each TLP, with framing, sequence number and LCRC, which come to 8 bytes in every generation.
   [[nodiscard]] std::uint32_t wire_B() const {
@@ -104,12 +123,13 @@ struct TlpTrain {
   }
 
   /// Cuts off the first `count` TLPs, which must be fewer than all.
-  TlpTrain split_front(std::uint32_t count) {
-    TlpTrain front = *this;
-    front.times.keep_front(count);
+  TrainPtr split_front(std::uint32_t count) {
+    TrainPtr front = std::make_unique<TlpTrain>(*this);
+    front->times.keep_front(count);
     times.drop_front(count);
-    address = address + front.total_B();
-    data += data != nullptr ? front.total_B() : 0;
+    const std::uint32_t cut_B = count * length_B;
+    address = address + cut_B;
+    data += data != nullptr ? cut_B : 0;
     return front;
   }
 
@@ -136,23 +156,41 @@ constexpr std::uint16_t double_words(sim::BusAddress address, std::uint32_t leng
 /// Trains waiting their turn. Parts of one train that meet here become one again.
 class TrainQueue {
  public:
-  [[nodiscard]] bool empty() const { return trains_.empty(); }
-  [[nodiscard]] sim::Time next_time() const { return empty() ? sim::kNever : front().times.front(); }
-  [[nodiscard]] const TlpTrain& front() const { return trains_.front(); }
+  TrainQueue() = default;
+  TrainQueue(const TrainQueue&) = delete;
+  TrainQueue& operator=(const TrainQueue&) = delete;
+  ~TrainQueue() {
+    while (!empty()) {
+      pop(front().times.size());
+    }
+  }
 
-  void push(TlpTrain&& train) {
-    if (empty() || !trains_.back().times.rejoin(train.times)) {
-      trains_.push(std::move(train));
+  [[nodiscard]] bool empty() const { return first_ == nullptr; }
+  [[nodiscard]] sim::Time next_time() const { return next_time_; }
+  [[nodiscard]] const TlpTrain& front() const { return *first_; }
+
+  void push(TrainPtr train) {
+    train->next = nullptr;
+    if (empty()) {
+      next_time_ = train->times.front();
+      first_ = last_ = train.release();
+    } else if (!last_->times.rejoin(train->times)) {
+      last_ = last_->next = train.release();
     }
   }
 
   /// Takes the first `count` TLPs of the first train.
-  TlpTrain pop(std::uint32_t count) {
-    return count == front().times.size() ? trains_.pop() : trains_.front().split_front(count);
+  TrainPtr pop(std::uint32_t count) {
+    TrainPtr train =
+        count == front().times.size() ? TrainPtr(std::exchange(first_, first_->next)) : first_->split_front(count);
+    next_time_ = empty() ? sim::kNever : front().times.front();
+    return train;
   }
 
  private:
-  sim::Ring<TlpTrain> trains_;
+  sim::Time next_time_ = sim::kNever;
+  TlpTrain* first_ = nullptr;
+  TlpTrain* last_ = nullptr;
 };
 
 /// The queue whose first TLP is next, and the latest time at which its TLPs come before all others.
@@ -183,7 +221,7 @@ struct CreditUpdate {
 
 /// One direction of a link. A TLP arrives when its last byte has left the sender.
 struct Link {
-  using Request = TlpTrain;
+  using Request = TrainPtr;
   using Reply = CreditUpdate;
 };
 
@@ -197,7 +235,7 @@ struct TableRead {
 
 /// TLPs on their way through the IOMMU, in order of time.
 struct Inbound {
-  using Request = TlpTrain;
+  using Request = TrainPtr;
   using Reply = TableRead;
 };
 

@@ -23,7 +23,7 @@ DmaChannel::DmaChannel(DmaPort& port, DmaPort::ReplyHandler on_reply) : port_(po
   port.handlers_.push_back(std::move(on_reply));
 }
 
-unsigned DmaChannel::submit(sim::Time at, std::uint32_t ticket, const ports::HostRequest& request) {
+[[gnu::flatten]] unsigned DmaChannel::submit(sim::Time at, std::uint32_t ticket, const ports::HostRequest& request) {
   // The two operands of an atomic belong to one word.
   const bool is_atomic = request.operation >= ports::HostOperation::fetch_add;
   unsigned parts = 0;

@@ -141,10 +141,13 @@ QueuePair* Receiver::parse(const Buffered& buffered, proto::Packet& packet) {
 }
 
 void Receiver::parse_next() {
-  Parsed next{buffered_.pop(), {}, nullptr, {}};
+  Parsed& next = parsed_.emplace(std::move(buffered_.front()));
+  buffered_.drop_front();
   next.qp = parse(next.buffered, next.packet);
   if (next.qp == nullptr) {
-    release_bytes(next.buffered.buffer_B);
+    const std::uint32_t buffer_B = next.buffered.buffer_B;
+    parsed_.drop_back();
+    release_bytes(buffer_B);
     return;
   }
   if (proto::is_marked(next.packet.route)) [[unlikely]] {
@@ -160,7 +163,6 @@ void Receiver::parse_next() {
       opcode.has(proto::OpcodeInfo::kReth) || opcode.has(proto::OpcodeInfo::kAtomicEth)) {
     context_cache_.use(next.packet.transport.remote_key, next.contexts);
   }
-  parsed_.push(std::move(next));
 }
 
 /// False if there is none yet.
@@ -213,7 +215,7 @@ bool Receiver::check_next() {
   if (buffered.frame) {
     proto::parse_packet(buffered.frame->bytes(), head.packet);
   } else {
-    parsed_.pop();
+    parsed_.drop_front();
   }
   return true;
 }

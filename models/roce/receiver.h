@@ -50,6 +50,8 @@ class Receiver {
   };
 
   struct Parsed {
+    explicit Parsed(Buffered&& its_frame) : buffered(std::move(its_frame)) {}
+
     Buffered buffered;
     proto::Packet packet;
     QueuePair* qp = nullptr;

@@ -30,7 +30,8 @@ Retirement::Retirement(const sim::Scope& scope, const Config& config, FrontEnd& 
 
 void Retirement::begin(Arrival arrival, const proto::Packet& packet) {
   QueuePair& qp = *arrival.qp;
-  Entry entry;
+  qp.newest_ticket = packets_.next_ticket();
+  Entry& entry = packets_.emplace(scope_.now());
   entry.arrival = std::move(arrival);
   entry.generation = qp.generation;
   entry.psn = packet.transport.psn;
@@ -40,12 +41,10 @@ void Retirement::begin(Arrival arrival, const proto::Packet& packet) {
     qp.fetches_seen.push({entry.psn, entry.arrival.subject});
   }
   ++qp.unretired_packets;
-  qp.newest_ticket = packets_.next_ticket();
   if (entry.is_response()) {
     ++qp.unretired_responses;
     entry.index = entry.kind == proto::PacketKind::acknowledge ? 0 : qp.connection.requester.index_at(entry.psn);
   }
-  packets_.push(std::move(entry), scope_.now());
 }
 
 void Retirement::submit(ports::HostOperation operation, sim::VirtualAddress address, proto::Bytes data,
@@ -151,7 +150,9 @@ void Retirement::retire() {
   atomics_ -= entry.atomic ? 1U : 0U;
   --qp.unretired_packets;
   qp.unretired_responses -= entry.is_response() ? 1U : 0U;
-  hooks_.release_bytes(packets_.pop(scope_.now()).arrival.buffer_B);
+  const std::uint32_t buffer_B = entry.arrival.buffer_B;
+  packets_.drop_front(scope_.now());
+  hooks_.release_bytes(buffer_B);
   hooks_.wake(qp);
 }
 

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "platforms/cli/commands.h"
+#include "platforms/cli/progress.h"
 #include "platforms/cli/workload_options.h"
 #include "platforms/scenario_file.h"
 #include "sim/input_file.h"
@@ -217,22 +218,40 @@ std::string Job::fingerprint() const {
   return declared_.run.fingerprint(*design_, text);
 }
 
-report::Results Job::run(platforms::RunOptions options) {
+report::Results Job::run(platforms::RunOptions options, Audience audience) {
   options.is_firmware_alone = workload_ == "boot";
   std::optional<software::OwnDriver> driver;
   if (workload_ == "driver") {
     driver.emplace(options_.at("file"), declared_.request.nics.front());
   }
+  std::optional<Progress> progress;
+  // A debugger has its own Ctrl-C.
+  const bool is_attended = audience == Audience::person && !options.debugger;
+  if (is_attended) {
+    options.on_pulse = [&progress](sim::Time simulated) { progress.value().on_pulse(simulated); };
+  }
   // The workloads hold on to parts of the platform, and so must go first.
   platforms::Platform platform(*design_, options);
   workloads::Mix mix = std::move(mix_);
+  if (is_attended) {
+    progress.emplace([&mix] {
+      const std::vector rounds = mix.unfinished();
+      return rounds.size() != 1 ? ""
+                                : fmt::format(", {:.0f} % of the messages of {} B", 100 * rounds.front().share_done,
+                                              rounds.front().row.size_B);
+    });
+  }
   report::Results results =
       is_bare()
           ? platform.run_bare([&](software::BareHost& host) { driver ? driver->run(host) : workloads::boot(host); })
           : platform.run([&](software::Host& host) { mix.run(host); });
   results.workload = workload_;
   results.options = options_;
+  progress.reset();
   results.rows = mix.rows();
+  if (results.is_incomplete) {
+    std::ranges::transform(mix.unfinished(), std::back_inserter(results.rows), &workloads::Workload::Unfinished::row);
+  }
   declared_.run.show_effort(platform.simulation());
   return results;
 }
@@ -248,7 +267,7 @@ int run_command(const Words& words, const std::function<void(platforms::RunOptio
   }
   adjust(options);
   job.arguments().claim_folder([&] { return job.fingerprint(); });
-  return job.arguments().deliver(job.run(options), "nicsim run " + shell_line(words));
+  return job.arguments().deliver(job.run(options, Job::Audience::person), "nicsim run " + shell_line(words));
 }
 
 int run_command(const Words& words) {

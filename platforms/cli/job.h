@@ -31,8 +31,10 @@ class Job {
   /// Differs between two jobs whose results could differ.
   [[nodiscard]] std::string fingerprint() const;
 
+  /// A person sees progress, and may interrupt.
+  enum class Audience : std::uint8_t { program, person };
   /// A process can do this once.
-  report::Results run(platforms::RunOptions options);
+  report::Results run(platforms::RunOptions options, Audience audience = Audience::program);
   report::Results run() { return run(arguments().options()); }
 
  private:

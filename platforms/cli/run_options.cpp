@@ -151,6 +151,11 @@ void explain_failure(const report::Results& results) {
   if (results.error.empty()) {
     return;
   }
+  if (results.is_incomplete) {
+    std::cerr << fmt::format("nicsim: interrupted at {:.3f} us; the results are incomplete\n",
+                             sim::to_ns(results.sim_time) / 1000);
+    return;
+  }
   std::cerr << fmt::format("nicsim: the run failed at {:.3f} us: {}\n", sim::to_ns(results.sim_time) / 1000,
                            results.error);
   for (const std::string& line : results.waits) {

@@ -9,7 +9,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <map>
+#include <span>
 
 #include "guest/calls.h"
 #include "sim/error.h"

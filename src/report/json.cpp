@@ -173,7 +173,9 @@ std::string to_json(const Validation& validation) {
 
 std::string to_json(const Results& results, bool with_details) {
   json::object top = {{"format", kResultsFormat},
-                      {"status", results.error.empty() ? "ok" : "failed"},
+                      {"status", results.error.empty()   ? "ok"
+                                 : results.is_incomplete ? "incomplete"
+                                                         : "failed"},
                       {"platform", results.platform},
                       {"workload", results.workload},
                       {"seed", results.seed},

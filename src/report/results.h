@@ -127,6 +127,8 @@ struct Results {
   sim::Time sim_time{};
   /// Empty if the run succeeded.
   std::string error;
+  /// The user stopped it, which is also its error.
+  bool is_incomplete = false;
   /// What each block was waiting for when the run failed.
   std::vector<std::string> waits;
   std::vector<std::string> faults;

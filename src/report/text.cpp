@@ -76,7 +76,7 @@ std::string to_text(const Results& results) {
     const Row& first = rest.front();
     const auto is_other_kind = [&](const Row& row) {
       return !row.rates != !first.rates || !row.times != !first.times || row.ratios.size() != first.ratios.size() ||
-             (row.stages && row.name != first.name);
+             ((row.stages || first.name.empty()) && row.name != first.name);
     };
     const Rows alike(rest.begin(), std::ranges::find_if(rest, is_other_kind));
     text += text.empty() ? fmt::format("{} on {}\n", results.workload, results.platform) : "\n";
@@ -88,7 +88,7 @@ std::string to_text(const Results& results) {
       text += fmt::format("Pauses{}: {}\n", row.name.empty() ? "" : " of " + row.name, fmt::join(path, " <- "));
     }
   }
-  return text;
+  return text + (results.is_incomplete ? "Incomplete: the run was interrupted.\n" : "");
 }
 
 std::string flows_csv(const Results& results) {

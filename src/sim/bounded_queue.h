@@ -20,27 +20,37 @@ class BoundedQueue {
   BoundedQueue(Load& load, std::size_t depth, Gauge gauge = {}) : load_(load), depth_(depth), gauge_(gauge) {}
 
   [[nodiscard]] bool empty() const { return items_.empty(); }
-  [[nodiscard]] bool full() const { return items_.size() == depth_; }
-  [[nodiscard]] std::size_t size() const { return items_.size(); }
-  [[nodiscard]] Ticket next_ticket() const { return static_cast<Ticket>(first_ticket_ + items_.size()); }
+  [[nodiscard]] bool full() const { return size_ == depth_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] Ticket next_ticket() const { return static_cast<Ticket>(first_ticket_ + size_); }
 
   T& front() { return items_.front(); }
   T& at(Ticket ticket) { return items_[ticket - first_ticket_]; }
 
-  T& push(T item, Time now) {
+  /// As in a Ring, this ends all references to entries.
+  template <class... Members>
+  T& emplace(Time now, Members&&... members) {
     ensure(!full(), "a full queue was pushed to");
     last_push_ = now;
     gauge_.add(now, 1);
-    return items_.push(std::move(item));
+    ++size_;
+    return items_.emplace(std::forward<Members>(members)...);
   }
+  T& push(T item, Time now) { return emplace(now, std::move(item)); }
 
-  T pop(Time now) {
+  void drop_front(Time now) {
     if (full()) {
       load_.time += now - last_push_;
     }
     ++first_ticket_;
+    --size_;
     gauge_.add(now, -1);
-    return items_.pop();
+    items_.drop_front();
+  }
+  T pop(Time now) {
+    T item = std::move(front());
+    drop_front(now);
+    return item;
   }
 
  private:
@@ -48,6 +58,7 @@ class BoundedQueue {
   std::size_t depth_;
   Gauge gauge_;
   Ring<T> items_;
+  std::size_t size_ = 0;
   Ticket first_ticket_ = 0;
   Time last_push_{};
 };

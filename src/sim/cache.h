@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
+#include <boost/endian/conversion.hpp>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -19,11 +21,13 @@ class Cache {
  public:
   /// With fewer entries than ways the cache is fully associative. With none it holds nothing.
   Cache(std::uint32_t entries, std::uint32_t ways, Replacement replacement = Replacement::lru)
-      : ways_(std::min(ways, entries)),
+      : lines_(entries),
+        ways_(std::min(ways, entries)),
         sets_(entries == 0 ? 1 : entries / ways_),
         replacement_(replacement),
         // The line after the last stands for "not found".
         keys_(entries + 1, kNoKey),
+        hints_(entries + kWaysAtOnce),
         ages_(entries),
         values_(entries),
         newest_(entries) {}
@@ -32,7 +36,7 @@ class Cache {
   Value* find(std::uint64_t key) {
     if (keys_[newest_] != key) {
       const std::size_t line = line_of(key);
-      if (line == values_.size()) {
+      if (line == lines_) {
         return nullptr;
       }
       newest_ = line;
@@ -41,7 +45,7 @@ class Cache {
     return &values_[newest_];
   }
 
-  [[nodiscard]] bool contains(std::uint64_t key) const { return line_of(key) != values_.size(); }
+  [[nodiscard]] bool contains(std::uint64_t key) const { return line_of(key) != lines_; }
 
   /// The entries that hold something.
   [[nodiscard]] std::uint32_t size() const { return size_; }
@@ -54,11 +58,11 @@ class Cache {
   /// A new key takes one of the first `usable_ways` of its set.
   std::optional<Evicted> insert(std::uint64_t key, const Value& value, std::uint32_t usable_ways = ~0U) {
     std::optional<Evicted> evicted;
-    if (values_.empty()) {
+    if (lines_ == 0) {
       return evicted;
     }
     std::size_t line = line_of(key);
-    if (line == values_.size()) {
+    if (line == lines_) {
       line = victim(first_line(key), std::min(usable_ways, ways_));
       if (keys_[line] != kNoKey) {
         evicted = {keys_[line], values_[line]};
@@ -67,6 +71,7 @@ class Cache {
       }
     }
     keys_[line] = key;
+    hints_[line] = hint_of(key);
     values_[line] = value;
     ages_[line] = ++uses_;
     newest_ = line;
@@ -75,7 +80,7 @@ class Cache {
 
   template <class KeyPredicate>
   void erase_if(const KeyPredicate& is_stale) {
-    for (std::size_t line = 0; line < values_.size(); ++line) {
+    for (std::size_t line = 0; line < lines_; ++line) {
       if (keys_[line] != kNoKey && is_stale(keys_[line])) {
         keys_[line] = kNoKey;
         ages_[line] = 0;
@@ -90,32 +95,51 @@ class Cache {
 
  private:
   static constexpr std::uint64_t kNoKey = ~std::uint64_t{0};
+  static constexpr std::size_t kWaysAtOnce = 8;
 
   [[nodiscard]] std::size_t first_line(std::uint64_t key) const {
     const auto low = static_cast<std::uint32_t>(key);
     return std::size_t{(sets_ & (sets_ - 1)) == 0 ? low & (sets_ - 1) : low % sets_} * ways_;
   }
 
-  // Looking at every way costs less than mispredicting which one it is.
+  static std::uint8_t hint_of(std::uint64_t key) {
+    return static_cast<std::uint8_t>((key * 0x9E37'79B9'7F4A'7C15) >> 56U);
+  }
+
+  // Comparing a byte of eight ways at once costs less than mispredicting which way it is.
   [[nodiscard]] std::size_t line_of(std::uint64_t key) const {
-    std::size_t found = values_.size();
-    for (std::size_t line = first_line(key), end = line + ways_; line < end; ++line) {
-      found = keys_[line] == key ? line : found;
+    constexpr std::uint64_t kOnes = 0x0101'0101'0101'0101;
+    const std::uint64_t wanted = kOnes * hint_of(key);
+    const std::size_t end = first_line(key) + ways_;
+    for (std::size_t first = end - ways_; first < end; first += kWaysAtOnce) {
+      const std::uint64_t differences = boost::endian::load_little_u64(&hints_[first]) ^ wanted;
+      for (std::uint64_t zeros = (differences - kOnes) & ~differences & kOnes << 7U; zeros != 0; zeros &= zeros - 1) {
+        if (const std::size_t line = first + (static_cast<unsigned>(std::countr_zero(zeros)) / 8);
+            line < end && keys_[line] == key) {
+          return line;
+        }
+      }
     }
-    return found;
+    return lines_;
   }
 
   /// An empty way has age 0, and so goes first.
   std::size_t victim(std::size_t first, std::uint32_t ways) {
-    const std::uint64_t* oldest = std::min_element(&ages_[first], &ages_[first] + ways);
-    return replacement_ == Replacement::random && *oldest != 0 ? first + random_.below(ways)
-                                                               : static_cast<std::size_t>(oldest - ages_.data());
+    std::size_t oldest = first;
+    std::uint64_t lowest_age = ages_[first];
+    for (std::size_t line = first + 1; line < first + ways; ++line) {
+      oldest = ages_[line] < lowest_age ? line : oldest;
+      lowest_age = std::min(lowest_age, ages_[line]);
+    }
+    return replacement_ == Replacement::random && lowest_age != 0 ? first + random_.below(ways) : oldest;
   }
 
+  std::size_t lines_;
   std::uint32_t ways_;
   std::uint32_t sets_;
   Replacement replacement_;
   std::vector<std::uint64_t> keys_;
+  std::vector<std::uint8_t> hints_;
   std::vector<std::uint64_t> ages_;
   std::vector<Value> values_;
   std::size_t newest_;

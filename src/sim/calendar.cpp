@@ -30,69 +30,74 @@ void Calendar::rethrow_failure() const {
   }
 }
 
-void Calendar::schedule(Process& process, Time due) {
-  ensure(due >= now_, "a process was woken in the past");
-  const bool is_new = std::exchange(process.due_, due) == kNever;
-  if (is_new) {
-    agenda_.emplace_back();
+[[gnu::noinline]] void Calendar::schedule(Agenda::Entry& entry, Time due) {
+  if (entry.due != kNever) {
+    agenda_.remove(entry);
   }
-  Entry* const first = agenda_.data();
-  Entry* const last = first + agenda_.size() - 1;
-  Entry* slot = last;
-  const auto comes_before = [&](const Entry& other) {
-    return other.due < due || (other.due == due && other.process->order_ < process.order_);
-  };
-  if (is_new) {
-    for (; slot != first && comes_before(slot[-1]); --slot) {
-      *slot = slot[-1];
-    }
+  entry.due = due;
+  quiet_until_ = std::min(quiet_until_, due);
+  // A time in the past becomes a very long one.
+  if (static_cast<std::uint64_t>((due - now_).count()) < static_cast<std::uint64_t>(reach_.count())) [[likely]] {
+    agenda_.add_soon(entry);
   } else {
-    while (slot->process != &process) {
-      --slot;
-    }
-    for (; slot != last && !comes_before(slot[1]); ++slot) {
-      *slot = slot[1];
-    }
-  }
-  *slot = {due, &process};
-  if (!running_ && sc_core::sc_is_running()) {
-    wake_.notify(delay_until(due));
+    schedule_afar(entry);
   }
 }
 
-void Calendar::run_due_processes() {
-  while (!agenda_.empty()) {
-    const Time due = agenda_.back().due;
-    if (due > now_) {
+[[gnu::noinline]] void Calendar::schedule_afar(Agenda::Entry& entry) {
+  ensure(entry.due >= now_, "a process was woken in the past");
+  if (entry.due - now_ < Agenda::kReach) {
+    agenda_.add_soon(entry);
+  } else {
+    agenda_.add_later(entry);
+  }
+  if (reach_ == Time{} && sc_core::sc_is_running()) {
+    wake_.notify(delay_until(entry.due));
+  }
+}
+
+Time Calendar::next_due() const {
+  const Agenda::Entry* first = agenda_.first(now_);
+  return first != nullptr ? first->due : kNever;
+}
+
+[[gnu::flatten]] void Calendar::run_due_processes() {
+  while (Agenda::Entry* entry = agenda_.first(now_)) {
+    const Time due = entry->due;
+    if (due >= kernel_due_ && due > now_) {
       if (due > kLongestRun) {
         throw RunError("the run would pass the limit of one simulated hour");
       }
-      if (due >= kernel_due_) {
-        return;
-      }
-      now_ = due;
+      return;
     }
+    now_ = due;
     ++process_runs_;
-    Process& process = *agenda_.back().process;
-    agenda_.pop_back();
-    process.due_ = kNever;
-    process.body_();
+    agenda_.remove(*entry);
+    entry->due = kNever;
+    static_cast<Process*>(entry)->body_();
+    if (--until_pulse_ <= 0) [[unlikely]] {
+      until_pulse_ = kStepsInPulse;
+      if (on_pulse) {
+        on_pulse();
+      }
+    }
   }
 }
 
 void Calendar::dispatch() {
   ++kernel_events_;
   now_ = kernel_time();
-  kernel_due_ = shortcuts_ ? next_kernel_activity() : now_;
-  running_ = true;
+  kernel_due_ = shortcuts_ ? std::min(next_kernel_activity(), kLongestRun + kInstant) : now_;
+  reach_ = Agenda::kReach;
   try {
     run_due_processes();
   } catch (...) {
     fail(std::current_exception());
   }
-  running_ = false;
+  reach_ = {};
   // With nothing left to do, the kernel still has to catch up.
-  const Time next = agenda_.empty() ? now_ : agenda_.back().due;
+  const Time due = next_due();
+  const Time next = due == kNever ? now_ : due;
   if (!failure_ && next > kernel_time()) {
     wake_.notify(delay_until(next));
   }

@@ -6,9 +6,8 @@
 #include <functional>
 #include <systemc>
 #include <utility>
-#include <vector>
 
-#include "sim/units.h"
+#include "sim/agenda.h"
 
 namespace nicsim::sim {
 
@@ -38,8 +37,8 @@ class Calendar : public sc_core::sc_module {
  public:
   Calendar(const sc_core::sc_module_name& name, bool shortcuts);
 
-  [[nodiscard]] Time now() const { return running_ ? now_ : kernel_time(); }
-  [[nodiscard]] bool idle() const { return agenda_.empty() && foreign_requests == 0; }
+  [[nodiscard]] Time now() const { return std::max(now_, Time(static_cast<std::int64_t>(kernel_now_.value()))); }
+  [[nodiscard]] bool idle() const { return agenda_.first(now_) == nullptr && foreign_requests == 0; }
   /// Those that targets from outside the kit have yet to answer.
   std::uint64_t foreign_requests = 0;
   [[nodiscard]] bool shortcuts() const { return shortcuts_; }
@@ -58,6 +57,10 @@ class Calendar : public sc_core::sc_module {
   void rethrow_failure() const;
   [[nodiscard]] Time failed_at() const { return failed_at_; }
 
+  /// If this is set, it is called every few milliseconds of the simulator's own time. It must change nothing, but may
+  /// throw.
+  std::function<void()> on_pulse;
+
   [[nodiscard]] std::uint64_t kernel_events() const { return kernel_events_; }
   [[nodiscard]] std::uint64_t process_runs() const { return process_runs_; }
 
@@ -65,44 +68,48 @@ class Calendar : public sc_core::sc_module {
   friend class Process;
   SC_HAS_PROCESS(Calendar);
 
-  struct Entry {
-    Time due;
-    Process* process;
-  };
+  static constexpr std::int64_t kStepsInPulse = 1 << 15;
 
-  void schedule(Process& process, Time due);
+  void schedule(Agenda::Entry& entry, Time due);
+  void schedule_afar(Agenda::Entry& entry);
+  [[nodiscard]] Time next_due() const;
+  bool may_advance_to(Time time);
 
   void dispatch();
   void run_due_processes();
 
-  /// Sorted, with the next at the back. Most wake-ups are soon, so they pass few others.
-  std::vector<Entry> agenda_;
+  const sc_core::sc_time& kernel_now_ = sc_core::sc_time_stamp();
+  Time now_{};
+  /// How far ahead an entry goes onto the agenda's wheel with nothing more to do. Zero while the kernel runs.
+  Time reach_{};
+  /// Nothing on the agenda is due before this.
+  Time quiet_until_{};
+  Time kernel_due_{};
+  std::int64_t until_pulse_ = kStepsInPulse;
+  bool shortcuts_;
   std::uint32_t process_count_ = 0;
   sc_core::sc_event wake_;
-  Time now_{};
-  Time kernel_due_{};
-  bool running_ = false;
-  bool shortcuts_;
 
   std::uint64_t kernel_events_ = 0;
   std::uint64_t process_runs_ = 0;
   std::exception_ptr failure_;
   Time failed_at_{};
+  Agenda agenda_;
 };
 
 /// A method that sleeps until it has work. It keeps only its earliest wake-up, so each run must ask
 /// for the next one, and must do nothing when nothing is due.
-class Process {
+class Process : Agenda::Entry {
  public:
   Process(Calendar& calendar, std::function<void()> body)
-      : calendar_(calendar), body_(std::move(body)), order_(calendar.process_count_++) {}
+      : Entry{.rank = calendar.process_count_++}, calendar_(calendar), body_(std::move(body)) {}
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
 
   [[nodiscard]] Time now() const { return calendar_.now(); }
 
   void wake_at(Time time) {
-    if (time < due_) {
+    if (time < due) {
       calendar_.schedule(*this, time);
     }
   }
@@ -119,22 +126,21 @@ class Process {
 
   /// Like `reached`, but with shortcuts time moves on to `time` if nothing else is due until then.
   bool advance_to(Time time) {
-    Calendar& calendar = calendar_;
-    if (calendar.shortcuts_ && time > calendar.now_ && time < std::min(calendar.kernel_due_, kLongestRun) &&
-        (calendar.agenda_.empty() || time < calendar.agenda_.back().due)) {
-      calendar.now_ = time;
+    if (time > calendar_.now_ && calendar_.may_advance_to(time)) {
+      calendar_.now_ = time;
     }
     return reached(time);
   }
 
   /// Declares an input whose timestamps lie at least `lead` ahead of the moment they are posted.
-  void add_input(Time lead) { lookahead_ = std::min(lookahead_, lead); }
+  void add_input(Time lead) {
+    lookahead_ = has_input_ ? std::min(lookahead_, lead - kInstant) : lead - kInstant;
+    has_input_ = true;
+  }
 
   /// The last instant that no input can still reach. Acting up to it now gives the same result as
   /// acting at each instant in turn.
-  [[nodiscard]] Time horizon() const {
-    return calendar_.shortcuts() && lookahead_ != kNever ? now() + lookahead_ - kInstant : now();
-  }
+  [[nodiscard]] Time horizon() const { return now() + (calendar_.shortcuts() ? lookahead_ : Time{}); }
 
   [[nodiscard]] bool takes_shortcuts() const { return calendar_.shortcuts(); }
 
@@ -146,9 +152,15 @@ class Process {
 
   Calendar& calendar_;
   std::function<void()> body_;
-  Time due_ = kNever;
-  Time lookahead_ = kNever;
-  std::uint32_t order_;
+  Time lookahead_{};
+  bool has_input_ = false;
 };
+
+inline bool Calendar::may_advance_to(Time time) {
+  if (time >= quiet_until_) {
+    quiet_until_ = next_due();
+  }
+  return shortcuts_ && time < std::min({quiet_until_, kernel_due_, kLongestRun}) && --until_pulse_ > 0;
+}
 
 }  // namespace nicsim::sim

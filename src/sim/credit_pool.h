@@ -14,7 +14,7 @@ namespace nicsim::sim {
 template <class Amount = std::int64_t>
 class CreditPool {
  public:
-  CreditPool(Load& load, Amount capacity) : load_(load), free_(capacity) {}
+  CreditPool(Load& load, Amount capacity) : load_(load), free_(capacity), in_the_end_(capacity) {}
 
   [[nodiscard]] Load& load() const { return load_; }
 
@@ -22,44 +22,72 @@ class CreditPool {
   /// `from` is never before the last take.
   [[nodiscard]] Time available_at(Amount amount, Time from) const {
     Amount free = free_;
-    for (std::size_t i = 0; !(free >= amount); ++i) {
-      if (i == returns_.size()) {
+    for (const Return* next = returns_.begin(); !(free >= amount); ++next) {
+      if (next == returns_.end()) {
         return kNever;
       }
-      free += returns_[i].amount;
-      from = std::max(from, returns_[i].at);
+      free += next->amount;
+      from = std::max(from, next->at);
     }
     return from;
   }
 
   /// Takes `amount` at `at` for a user that has had nothing else to wait for since `wanted`.
   void take(Amount amount, Time at, Time wanted) {
-    Amount free = free_;
-    while (!returns_.empty() && returns_.front().at <= at) {
-      free += returns_.pop().amount;
+    Amount free = in_the_end_;
+    Return* next = returns_.end();
+    if (!returns_.empty() && returns_.back().at > at) {
+      free = free_;
+      for (next = returns_.begin(); next->at <= at; ++next) {
+        free += next->amount;
+      }
     }
+    returns_.drop_until(next);
+    ensure(free >= amount, "credits were taken before they came back");
+    free -= amount;
     free_ = free;
-    ensure(free_ >= amount, "credits were taken before they came back");
-    free_ -= amount;
+    in_the_end_ -= amount;
     load_.time += at - wanted;
   }
 
   void give(Amount amount, Time at) {
-    if (!returns_.empty() && returns_.back().at == at) {
+    in_the_end_ += amount;
+    if (returns_.empty() || returns_.back().at < at) {
+      returns_.emplace(at, amount);
+    } else if (returns_.back().at == at) {
       returns_.back().amount += amount;
     } else {
-      returns_.insert_sorted({at, amount}, [](const Return& a, const Return& b) { return a.at < b.at; });
+      give_out_of_order(amount, at);
+    }
+  }
+
+  /// Gives `amount` back `count` times, at the rising times `time_of(0)` and on.
+  template <class Times>
+  void give_each(Amount amount, std::uint32_t count, const Times& time_of) {
+    std::uint32_t given = 0;
+    for (; given < count && !returns_.empty() && time_of(given) < returns_.back().at; ++given) {
+      give(amount, time_of(given));
+    }
+    in_the_end_ += amount * (count - given);
+    for (Return* next = returns_.extend(count - given); given < count; ++given, ++next) {
+      *next = {time_of(given), amount};
     }
   }
 
  private:
   struct Return {
-    Time at{};
-    Amount amount{};
+    Time at;
+    Amount amount;
   };
+
+  [[gnu::noinline]] void give_out_of_order(Amount amount, Time at) {
+    returns_.insert_sorted({at, amount}, [](const Return& a, const Return& b) { return a.at < b.at; });
+  }
 
   Load& load_;
   Amount free_;
+  /// What is free once all the known returns have come.
+  Amount in_the_end_;
   Ring<Return> returns_;
 };
 

@@ -14,7 +14,12 @@ struct RunError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-[[noreturn]] void throw_broken_invariant(const char* what);
+/// The user has stopped the run: exit status 1.
+struct Interruption : RunError {
+  Interruption() : RunError("it was interrupted") {}
+};
+
+[[noreturn, gnu::cold, gnu::noinline]] void throw_broken_invariant(const char* what);
 
 /// Guards an invariant of the model. It stays on in release builds: stopping beats a wrong number.
 inline void ensure(bool holds, const char* what) {

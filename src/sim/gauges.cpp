@@ -24,7 +24,7 @@ std::vector<GaugeSpec> Gauges::specs() const {
   return specs;
 }
 
-void Gauges::change(Id id, Time at, std::int64_t delta) {
+[[gnu::noinline]] void Gauges::change(Id id, Time at, std::int64_t delta) {
   ensure(at >= calendar_.now(), "a gauge was changed in the past");
   apply_before(calendar_.now());
   if (delta != 0) {

@@ -25,14 +25,16 @@ class Inbox {
   void post(Time at, T&& message) {
     // A message for the present instant would race with the process that takes it.
     ensure(at > process_.now(), "a message was posted with no delay");
-    messages_.insert_sorted({at, std::move(message)}, [](const Timed<T>& a, const Timed<T>& b) {
-      if constexpr (requires { a.value.rank(); }) {
-        return a.at < b.at || (a.at == b.at && a.value.rank() < b.value.rank());
-      } else {
-        return a.at < b.at;
-      }
-    });
-    process_.wake_at(at);
+    const bool is_first = empty() || at < messages_.front().at;
+    const bool is_last = empty() || at > messages_.back().at;
+    messages_.emplace(at, std::move(message));
+    if (!is_last) [[unlikely]] {
+      sort_back();
+    }
+    // The process asks for the later ones when it has taken the first.
+    if (is_first) {
+      process_.wake_at(at);
+    }
   }
   void post(Time at, const T& message) { post(at, T(message)); }
 
@@ -40,14 +42,29 @@ class Inbox {
   [[nodiscard]] Time next_arrival() const { return empty() ? kNever : messages_.front().at; }
 
   /// True if a message has arrived. If not, the process is woken when one does.
-  bool ready() { return process_.reached(next_arrival()); }
+  bool ready() { return !empty() && process_.reached(messages_.front().at); }
 
   T& front() { return messages_.front().value; }
   T& back() { return messages_.back().value; }
-  T pop() { return messages_.pop().value; }
+  T pop() {
+    T message = std::move(front());
+    drop_front();
+    return message;
+  }
+  void drop_front() { messages_.drop_front(); }
   Timed<T> pop_timed() { return messages_.pop(); }
 
  private:
+  [[gnu::noinline]] void sort_back() {
+    messages_.sort_back([](const Timed<T>& a, const Timed<T>& b) {
+      if constexpr (requires { a.value.rank(); }) {
+        return a.at < b.at || (a.at == b.at && a.value.rank() < b.value.rank());
+      } else {
+        return a.at < b.at;
+      }
+    });
+  }
+
   Process& process_;
 
   Ring<Timed<T>> messages_;

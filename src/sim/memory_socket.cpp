@@ -10,14 +10,15 @@ MemoryInitiator::MemoryInitiator(const char* name, Calendar& calendar, PayloadHa
 }
 
 void MemoryInitiator::end_of_elaboration() {
-  peer_is_kit_ = dynamic_cast<KitSocket*>(operator->()) != nullptr;
-  if (!peer_is_kit_) {
+  if (auto* peer = dynamic_cast<MemoryTarget::Forward*>(operator->())) {
+    kit_peer_ = &peer->socket;
+  } else {
     calendar_.turn_shortcuts_off();
   }
 }
 
-void MemoryInitiator::send(Payload& payload, Time at) {
-  if (peer_is_kit_) {
+[[gnu::noinline]] void MemoryInitiator::send_by_phases(Payload& payload, Time at) {
+  if (kit_peer_ != nullptr) {
     begin_request(payload, at);
   } else {
     ++calendar_.foreign_requests;
@@ -54,7 +55,7 @@ void MemoryInitiator::begin_request(Payload& payload, Time at) {
 }
 
 void MemoryInitiator::deliver(Payload& payload, Time at) {
-  calendar_.foreign_requests -= peer_is_kit_ ? 0 : 1;
+  calendar_.foreign_requests -= kit_peer_ != nullptr ? 0 : 1;
   on_response_(payload, at);
 }
 
@@ -83,24 +84,17 @@ MemoryTarget::MemoryTarget(const char* name, Calendar& calendar, PayloadHandler 
 }
 
 void MemoryTarget::end_of_elaboration() {
-  peer_is_kit_ = dynamic_cast<KitSocket*>(operator->()) != nullptr;
-  if (!peer_is_kit_) {
+  if (auto* peer = dynamic_cast<MemoryInitiator::Backward*>(operator->())) {
+    kit_peer_ = &peer->socket;
+  } else {
     calendar_.turn_shortcuts_off();
   }
 }
 
-Time MemoryTarget::handle(Payload& payload, Time at) {
-  being_handled_ = &payload;
-  answered_at_ = kNever;
-  on_request_(payload, at);
-  being_handled_ = nullptr;
-  return answered_at_;
-}
-
-void MemoryTarget::respond(Payload& payload, Time at) {
-  if (&payload == being_handled_) {
-    answered_at_ = at;
-  } else if (peer_is_kit_) {
+[[gnu::noinline]] void MemoryTarget::respond_later(Payload& payload, Time at) {
+  if (kit_peer_ != nullptr && calendar_.shortcuts()) {
+    kit_peer_->on_response_(payload, at);
+  } else if (kit_peer_ != nullptr) {
     begin_response(payload, at);
   } else if (const auto call = std::ranges::find(blocked_, &payload, &BlockedCall::payload); call != blocked_.end()) {
     calendar_.notify(*call->answered, at);
@@ -134,7 +128,7 @@ tlm::tlm_sync_enum MemoryTarget::Forward::nb_transport_fw(Payload& payload, tlm:
     socket.resume_.wake_at(at);
     return tlm::TLM_COMPLETED;
   }
-  if (!socket.peer_is_kit_) {
+  if (socket.kit_peer_ == nullptr) {
     socket.on_request_(payload, at);
   } else if (const Time answered_at = socket.handle(payload, at); answered_at != kNever) {
     delay = delay_until(answered_at);

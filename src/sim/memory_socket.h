@@ -11,7 +11,8 @@
 
 // Memory-mapped sockets: the generic payload and the base protocol. They keep the phases to themselves,
 // and give their owners requests and responses with absolute times. Binding one to a socket of another
-// kind turns shortcuts off, because that block has made no promise about its timing.
+// kind turns shortcuts off, because that block has made no promise about its timing. With shortcuts, two of
+// these sockets call each other without the phases.
 
 namespace nicsim::sim {
 
@@ -19,10 +20,7 @@ inline constexpr unsigned kBusWidth_bits = 64;
 
 using PayloadHandler = std::function<void(Payload&, Time)>;
 
-/// Lets two of these sockets recognise each other.
-struct KitSocket {
-  virtual ~KitSocket() = default;
-};
+class MemoryTarget;
 
 class MemoryInitiator : public tlm::tlm_initiator_socket<kBusWidth_bits> {
  public:
@@ -33,7 +31,9 @@ class MemoryInitiator : public tlm::tlm_initiator_socket<kBusWidth_bits> {
   unsigned debug(Payload& payload) { return (*this)->transport_dbg(payload); }
 
  private:
-  struct Backward final : tlm::tlm_bw_transport_if<>, KitSocket {
+  friend class MemoryTarget;
+
+  struct Backward final : tlm::tlm_bw_transport_if<> {
     explicit Backward(MemoryInitiator& owner) : socket(owner) {}
     tlm::tlm_sync_enum nb_transport_bw(Payload& payload, tlm::tlm_phase& phase, sc_core::sc_time& delay) override;
     void invalidate_direct_mem_ptr(sc_dt::uint64 /*start*/, sc_dt::uint64 /*end*/) override {}
@@ -41,6 +41,7 @@ class MemoryInitiator : public tlm::tlm_initiator_socket<kBusWidth_bits> {
   };
 
   void end_of_elaboration() override;
+  void send_by_phases(Payload& payload, Time at);
   void begin_request(Payload& payload, Time at);
   void deliver(Payload& payload, Time at);
   void end_request(const Payload& payload, Time at);
@@ -51,7 +52,7 @@ class MemoryInitiator : public tlm::tlm_initiator_socket<kBusWidth_bits> {
   Backward backward_{*this};
   const Payload* open_request_ = nullptr;  // has had no END_REQ yet
   Time accepted_at_{};
-  bool peer_is_kit_ = false;
+  MemoryTarget* kit_peer_ = nullptr;
   Ring<Timed<Payload*>> held_;
   Process resume_{calendar_, [this] { send_held(); }};
 };
@@ -64,10 +65,18 @@ class MemoryTarget : public tlm::tlm_target_socket<kBusWidth_bits> {
   MemoryTarget(const char* name, Calendar& calendar, PayloadHandler on_request, DebugHandler on_debug);
 
   /// Answers a request, from its handler or later. Set the response status first.
-  void respond(Payload& payload, Time at);
+  void respond(Payload& payload, Time at) {
+    if (&payload == being_handled_) {
+      answered_at_ = at;
+    } else {
+      respond_later(payload, at);
+    }
+  }
 
  private:
-  struct Forward final : tlm::tlm_fw_transport_if<>, KitSocket {
+  friend class MemoryInitiator;
+
+  struct Forward final : tlm::tlm_fw_transport_if<> {
     explicit Forward(MemoryTarget& owner) : socket(owner) {}
     tlm::tlm_sync_enum nb_transport_fw(Payload& payload, tlm::tlm_phase& phase, sc_core::sc_time& delay) override;
     void b_transport(Payload& payload, sc_core::sc_time& delay) override;
@@ -83,7 +92,14 @@ class MemoryTarget : public tlm::tlm_target_socket<kBusWidth_bits> {
 
   void end_of_elaboration() override;
   /// Returns the time of the response, or kNever if the owner will answer later.
-  Time handle(Payload& payload, Time at);
+  Time handle(Payload& payload, Time at) {
+    being_handled_ = &payload;
+    answered_at_ = kNever;
+    on_request_(payload, at);
+    being_handled_ = nullptr;
+    return answered_at_;
+  }
+  void respond_later(Payload& payload, Time at);
   void begin_response(Payload& payload, Time at);
   void send_held();
 
@@ -96,9 +112,17 @@ class MemoryTarget : public tlm::tlm_target_socket<kBusWidth_bits> {
   std::vector<BlockedCall> blocked_;
   bool response_open_ = false;  // has had no END_RESP yet
   Time response_ended_at_{};
-  bool peer_is_kit_ = false;
+  MemoryInitiator* kit_peer_ = nullptr;
   Ring<Timed<Payload*>> held_;
   Process resume_{calendar_, [this] { send_held(); }};
 };
+
+inline void MemoryInitiator::send(Payload& payload, Time at) {
+  if (kit_peer_ == nullptr || !calendar_.shortcuts()) {
+    send_by_phases(payload, at);
+  } else if (const Time answered_at = kit_peer_->handle(payload, at); answered_at != kNever) {
+    on_response_(payload, answered_at);
+  }
+}
 
 }  // namespace nicsim::sim

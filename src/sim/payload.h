@@ -17,9 +17,9 @@ using Payload = tlm::tlm_generic_payload;
 /// their time comes. The initiator does not look at read data before the annotated response time, and
 /// `owner` keeps write data alive.
 struct Deferral : tlm::tlm_extension<Deferral> {
-  /// If not empty, the data is this many equal accesses, each with its own time of arrival. A target that
-  /// times them one by one puts their response times here instead, and sets `has_response_times`.
-  Timetable times;
+  /// If this is set, the data is so many equal accesses, each with its own time of arrival. A target that
+  /// times them one by one replaces those with their response times, and sets `has_response_times`.
+  Timetable* times = nullptr;
   bool has_response_times = false;
   BufferRef owner;
   Trace trace;
@@ -66,7 +66,7 @@ class PayloadPool final : tlm::tlm_mm_interface {
     ~Transaction() override { clear_extension(&deferral); }
 
     void clear() {
-      deferral.times = {};
+      deferral.times = nullptr;
       deferral.has_response_times = false;
       deferral.owner.reset();
       deferral.trace = {};

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <array>
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
+#include <memory>
+#include <numeric>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "sim/error.h"
@@ -19,24 +24,58 @@ class Pool {
   /// `arguments` construct a new object if none is free.
   template <class... Arguments>
   T& take(Arguments&&... arguments) {
-    if (free_.empty()) [[unlikely]] {
-      return objects_.emplace_back(std::forward<Arguments>(arguments)...);
+    ++in_use_;
+    if (free_ == nullptr) [[unlikely]] {
+      return make(std::forward<Arguments>(arguments)...);
     }
-    T& object = *free_.back();
-    free_.pop_back();
-    return object;
+    return *std::exchange(free_, free_->next_free);
   }
 
   void give_back(T& object) {
+    --in_use_;
     object.clear();
-    free_.push_back(&object);
+    auto& slot = static_cast<Slot&>(object);
+    slot.next_free = std::exchange(free_, &slot);
   }
 
-  [[nodiscard]] std::size_t in_use() const { return objects_.size() - free_.size(); }
+  [[nodiscard]] std::size_t in_use() const { return in_use_; }
 
  private:
-  std::vector<T*> free_;
-  std::deque<T> objects_;
+  struct Slot : T {
+    using T::T;
+    Slot* next_free = nullptr;
+  };
+
+  template <class... Arguments>
+  [[gnu::noinline]] T& make(Arguments&&... arguments) {
+    return objects_.emplace_back(std::forward<Arguments>(arguments)...);
+  }
+
+  Slot* free_ = nullptr;
+  std::size_t in_use_ = 0;
+  std::deque<Slot> objects_;
+};
+
+/// The `operator new` and `operator delete` of a message that is made for every packet.
+template <class T>
+class Recycler {
+ public:
+  static void* take() { return free_ != nullptr ? std::exchange(free_, free_->next) : ::operator new(sizeof(T)); }
+
+  static void give_back(void* memory) {
+#ifdef __SANITIZE_ADDRESS__
+    ::operator delete(memory);  // so that a later use is found
+#else
+    free_ = std::construct_at(static_cast<Free*>(memory), free_);
+#endif
+  }
+
+ private:
+  struct Free {
+    Free* next;
+  };
+
+  static inline Free* free_ = nullptr;
 };
 
 /// A reference-counted array that goes back to its pool.
@@ -85,15 +124,13 @@ class BufferPool {
  public:
   /// The longest frame that the CMAC takes.
   static constexpr std::size_t kLarge_B = 9600;
-  static constexpr std::size_t kMedium_B = 1280;
-  static constexpr std::size_t kSmall_B = 192;
+
   /// A page in pieces of 64 B.
   static constexpr std::size_t kMostTimes = 64;
 
   BufferRef take(std::size_t size_B) {
-    Buffer& buffer = size_B <= kSmall_B    ? small_.take(small_, kSmall_B)
-                     : size_B <= kMedium_B ? medium_.take(medium_, kMedium_B)
-                                           : large_.take(large_, kLarge_B);
+    const std::size_t kind = size_B <= kSizes_B[0] ? 0 : size_B <= kSizes_B[1] ? 1 : size_B <= kSizes_B[2] ? 2 : 3;
+    Buffer& buffer = bytes_[kind].take(bytes_[kind], kSizes_B[kind]);
     buffer.resize(size_B);
     return &buffer;
   }
@@ -101,13 +138,15 @@ class BufferPool {
   TimesRef take_times() { return &times_.take(times_, kMostTimes); }
 
   [[nodiscard]] std::size_t in_use() const {
-    return small_.in_use() + medium_.in_use() + large_.in_use() + times_.in_use();
+    return std::transform_reduce(bytes_.begin(), bytes_.end(), times_.in_use(), std::plus(),
+                                 std::mem_fn(&Pool<Buffer>::in_use));
   }
 
  private:
-  Pool<Buffer> small_;
-  Pool<Buffer> medium_;
-  Pool<Buffer> large_;
+  /// For headers alone, and for frames at path MTUs of 1 KiB and 4 KiB.
+  static constexpr std::array<std::size_t, 4> kSizes_B = {192, 1280, 4352, kLarge_B};
+
+  std::array<Pool<Buffer>, kSizes_B.size()> bytes_;
   Pool<PooledArray<Time>> times_;
 };
 

@@ -26,25 +26,57 @@ class Serialiser {
 
   /// Takes the first `cycles` free cycles from `ready` on.
   Interval occupy(Time ready, Cycles cycles) {
-    const Interval slot = advance(clock_, free_, ready, clock_.edge(cycles));
-    load_.time += slot.end - slot.begin;
-    return slot;
+    if (ready > free_.time) {
+      free_ = clock_.edge_at(ready);
+    }
+    const Time begin = free_.time;
+    free_ = free_ + clock_.edge(cycles);
+    load_.time += free_.time - begin;
+    return {begin, free_.time};
   }
 
   /// Does that for each of `times`, `delay` later, and replaces it with the end of its slot.
   void occupy_each(std::span<Time> times, Time delay, Cycles cycles) {
+    if (clock_.is_whole()) {
+      occupy_whole_cycles(times, delay, cycles);
+    } else {
+      occupy_until(times, delay, cycles, kNever);
+    }
+  }
+
+  /// The same, for those of the times that come before `limit`, and at least for the first. Returns the others.
+  std::span<Time> occupy_until(std::span<Time> times, Time delay, Cycles cycles, Time limit) {
     // Copies that cannot alias the times stay in registers.
-    const Clock clock = clock_;
-    const Clock::Edge length = clock.edge(cycles);
+    const Clock::Edge length = clock_.edge(cycles);
     Clock::Edge free = free_;
-    Time busy{};
-    for (Time& time : times) {
-      const Interval slot = advance(clock, free, time + delay, length);
-      busy += slot.end - slot.begin;
-      time = slot.end;
+    Time busy_since = free.time;
+    auto time = times.begin();
+    Time ready = *time + delay;
+    do {
+      if (ready > free.time) {
+        busy_since -= free.time;
+        free = clock_.edge_at(ready);
+        busy_since += free.time;
+      }
+      free = free + length;
+      *time = free.time;
+    } while (++time != times.end() && (ready = *time + delay) < limit);  // NOLINT(*-inc-dec-in-conditions)
+    free_ = free;
+    load_.time += free.time - busy_since;
+    return {time, times.end()};
+  }
+
+  /// Does that for as many items as there are `ends`, which are all ready at once.
+  void occupy_in_a_row(Time ready, Cycles cycles, std::span<Time> ends) {
+    const Clock::Edge length = clock_.edge(cycles);
+    Clock::Edge free = ready > free_.time ? clock_.edge_at(ready) : free_;
+    const Time begin = free.time;
+    for (Time& end : ends) {
+      free = free + length;
+      end = free.time;
     }
     free_ = free;
-    load_.time += busy;
+    load_.time += free.time - begin;
   }
 
   Interval send(Time ready, std::uint32_t length_B) { return occupy(ready, beats(length_B)); }
@@ -52,20 +84,24 @@ class Serialiser {
   /// Passes on an item while it is still arriving. Its last beat cannot go before it has come.
   Interval cut_through(Interval arrival, std::uint32_t length_B) {
     const Time begin = send(arrival.begin, length_B).begin;
-    free_ = clock_.edge(std::max(free_.cycle, clock_.cycle_at(arrival.end) + Cycles{1}));
+    if (const Clock::Edge whole = clock_.edge_at(arrival.end) + clock_.edge({1}); whole.time > free_.time) {
+      free_ = whole;
+    }
     return {begin, free_.time};
   }
 
   [[nodiscard]] Cycles beats(std::uint32_t length_B) const { return {std::max(1U, divide_up(length_B, width_B_))}; }
 
  private:
-  static Interval advance(const Clock& clock, Clock::Edge& free, Time ready, const Clock::Edge& length) {
-    if (ready > free.time) {
-      free = clock.edge_at(ready);
+  void occupy_whole_cycles(std::span<Time> times, Time delay, Cycles cycles) {
+    const Clock clock = clock_;
+    const Time length = clock.time_of(cycles);
+    Time free = free_.time;
+    for (Time& time : times) {
+      time = free = std::max(free, clock.whole_edge_after(time + delay)) + length;
     }
-    const Time begin = free.time;
-    free = free + length;
-    return {begin, free.time};
+    free_.time = free;
+    load_.time += length * std::ssize(times);
   }
 
   Load& load_;

@@ -75,8 +75,12 @@ std::string Settings::declare(std::optional<unsigned> node, const std::string& k
     origin = kOriginNames.at(static_cast<std::size_t>(*winner->origin));
   }
   nodes_ = std::max(nodes_, node ? *node + 1 : 0);
-  declared_[key][node] = {value, std::string(declaration.allowed), std::string(origin),
-                          std::string(declaration.description)};
+  const Parameter parameter{value, std::string(declaration.allowed), std::string(origin),
+                            std::string(declaration.description)};
+  auto& [variants, by_node] = declared_[key];
+  const auto place = static_cast<std::size_t>(std::ranges::find(variants, parameter) - variants.begin());
+  variants.resize(std::max(variants.size(), place + 1), parameter);
+  by_node[node] = place;
   return value;
 }
 
@@ -93,7 +97,7 @@ void Settings::refuse(std::optional<unsigned> node, const std::string& key, std:
 
 std::string Settings::explain_unknown(const Setting& setting) const {
   if (const auto known = declared_.find(setting.key); known != declared_.end()) {
-    const std::optional<unsigned> last_node = known->second.rbegin()->first;
+    const std::optional<unsigned> last_node = known->second.by_node.rbegin()->first;
     return last_node ? fmt::format("'{}' names a node that is not there; the nodes are node0 to node{}",
                                    setting.full_key(), nodes_ - 1)
                      : fmt::format("'{}' belongs to the whole platform, not to one node; write '{}'",
@@ -101,8 +105,8 @@ std::string Settings::explain_unknown(const Setting& setting) const {
   }
   std::vector<std::string> keys;
   keys.reserve(declared_.size());
-  for (const auto& [key, by_node] : declared_) {
-    keys.push_back(key_of(by_node.begin()->first ? setting.node : std::nullopt, key));
+  for (const auto& [key, declared] : declared_) {
+    keys.push_back(key_of(declared.by_node.begin()->first ? setting.node : std::nullopt, key));
   }
   const std::string hint = suggestion(setting.full_key(), keys);
   return fmt::format("unknown key '{}'{}", setting.full_key(),
@@ -119,13 +123,15 @@ void Settings::refuse_unknown_keys() const {
 
 std::map<std::string, Parameter> Settings::parameters() const {
   std::map<std::string, Parameter> result;
-  for (const auto& [key, by_node] : declared_) {
-    const std::string& first = by_node.begin()->second.value;
+  for (const auto& [key, declared] : declared_) {
+    const auto& by_node = declared.by_node;
+    const std::vector<Parameter>& variants = declared.variants;
+    const std::string& first = variants[by_node.begin()->second].value;
     const bool is_uniform =
         (!by_node.begin()->first || by_node.size() == nodes_) &&
-        std::ranges::all_of(by_node, [&](const auto& entry) { return entry.second.value == first; });
-    for (const auto& [node, parameter] : by_node) {
-      result[key_of(is_uniform ? std::nullopt : node, key)] = parameter;
+        std::ranges::all_of(by_node, [&](const auto& entry) { return variants[entry.second].value == first; });
+    for (const auto& [node, place] : by_node) {
+      result[key_of(is_uniform ? std::nullopt : node, key)] = variants[place];
     }
   }
   return result;

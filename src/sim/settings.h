@@ -30,6 +30,8 @@ struct Parameter {
   std::string allowed;
   std::string origin;  // an Origin, or `set` if the value has no label and is not the default
   std::string description;
+
+  friend bool operator==(const Parameter&, const Parameter&) = default;
 };
 
 /// What the user asked for, by key, and what the blocks made of it.
@@ -84,7 +86,12 @@ class Settings {
   std::vector<Setting> settings_;
   unsigned layer_ = 0;
   unsigned nodes_ = 0;
-  std::map<std::string, std::map<std::optional<unsigned>, Parameter>> declared_;
+  /// Nodes mostly agree, so each has only a place among the variants.
+  struct Declared {
+    std::vector<Parameter> variants;
+    std::map<std::optional<unsigned>, std::size_t> by_node;
+  };
+  std::map<std::string, Declared> declared_;
 };
 
 }  // namespace nicsim::sim

@@ -29,11 +29,11 @@ std::uint32_t Spans::block_of(const std::string& path) {
   return found->second;
 }
 
-bool Spans::is_wanted(Subject subject) const {
+[[gnu::noinline]] bool Spans::is_wanted(Subject subject) const {
   return sink_ || std::ranges::any_of(readers_, [&](const Reader* reader) { return reader->reads(subject); });
 }
 
-SpanId Spans::record(const Span& span) {
+[[gnu::noinline]] SpanId Spans::record(const Span& span) {
   ensure(span.begin <= span.end, "a span ends before it begins");
   // Nothing says that a span has stopped growing, so the sink gets it only after many others.
   const std::size_t kept = sink_ ? 1U << 17U : 0;
@@ -64,13 +64,13 @@ Span* Spans::find(SpanId id) {
   return index < spans_.size() ? &spans_[index] : nullptr;
 }
 
-void Spans::extend(SpanId id, Time end) {
+[[gnu::noinline]] void Spans::extend(SpanId id, Time end) {
   if (Span* span = find(id)) {
     span->end = std::max(span->end, end);
   }
 }
 
-void Spans::record_part(SpanId parent, Span span) {
+[[gnu::noinline]] void Spans::record_part(SpanId parent, Span span) {
   if (const Span* whole = find(parent)) {
     // The bytes of a request, a doorbell or a completion count towards that stage, and not as DMA.
     span.subject = span.activity == Activity::dma_transfer && whole->activity != Activity::dma ? whole->subject.aside()
@@ -79,7 +79,7 @@ void Spans::record_part(SpanId parent, Span span) {
   }
 }
 
-void Spans::share(SpanId id, std::uint32_t index) {
+[[gnu::noinline]] void Spans::share(SpanId id, std::uint32_t index) {
   Span* span = find(id);
   if (span != nullptr && span->subject.index == Subject::kNoRequest) {
     span->subject.index = index;
@@ -90,7 +90,7 @@ void Spans::share(SpanId id, std::uint32_t index) {
   }
 }
 
-SpanId Spans::turn_aside(SpanId id) {
+[[gnu::noinline]] SpanId Spans::turn_aside(SpanId id) {
   const Span* span = find(id);
   return span != nullptr ? record({span->begin, span->begin, span->subject.aside(), span->block, span->activity})
                          : SpanId::none;

@@ -6,12 +6,23 @@
 
 namespace nicsim::sim {
 
-Storage::Page& Storage::page_at(PhysicalAddress address) { return pages_[address.value >> kPageBits]; }
+Storage::Page& Storage::page_at(PhysicalAddress address) {
+  const auto known = pages_.find(address.value >> kPageBits);
+  return known != pages_.end() ? known->second : add_page(address);
+}
+
+[[gnu::noinline]] Storage::Page& Storage::add_page(PhysicalAddress address) {
+  return pages_[address.value >> kPageBits];
+}
+
+[[gnu::noinline]] void Storage::give_bytes(Page& page, PhysicalAddress address) const {
+  page.own = locate_page ? nullptr : std::make_unique<std::array<std::uint8_t, kPage_B>>();
+  page.bytes = locate_page ? locate_page({address.value / kPage_B * kPage_B}) : page.own->data();
+}
 
 std::span<std::uint8_t> Storage::bytes_of(Page& page, PhysicalAddress address, std::size_t length_B) const {
   if (page.bytes == nullptr) [[unlikely]] {
-    page.own = locate_page ? nullptr : std::make_unique<std::array<std::uint8_t, kPage_B>>();
-    page.bytes = locate_page ? locate_page({address.value / kPage_B * kPage_B}) : page.own->data();
+    give_bytes(page, address);
   }
   return {page.bytes + (address.value % kPage_B), length_B};
 }
@@ -51,7 +62,7 @@ void Storage::lend(PhysicalAddress first_page, std::span<std::uint8_t> bytes) {
   }
 }
 
-bool Storage::notify_if_watched(const Access& access, const Watch& watch) {
+[[gnu::noinline]] bool Storage::notify_if_watched(const Access& access, const Watch& watch) {
   const bool is_watched = access.kind != Kind::read &&
                           (watch.range.size_B == 0 ? page_at(access.address).observer != nullptr
                                                    : watch.range.overlaps(access.address.value, access.data.size()));
@@ -63,22 +74,7 @@ bool Storage::notify_if_watched(const Access& access, const Watch& watch) {
   return is_watched;
 }
 
-void Storage::book(Access&& access) {
-  ensure(access.times.front() > calendar_.now() && access.slack > Time{}, "a memory access was booked too late");
-  for (const Watch& watch : watches_) {
-    notify_if_watched(access, watch);
-  }
-  access.slack = calendar_.shortcuts() ? access.slack - kInstant : Time{};
-  process_.wake_at(access.times.front() + access.slack);
-  if (!booked_.empty() && booked_.back().times.rejoin(access.times)) {
-    std::span<std::uint8_t>& data = booked_.back().data;
-    data = {data.data(), data.size() + access.data.size()};
-  } else {
-    booked_.push(std::move(access));
-  }
-}
-
-void Storage::carry_out(const Access& access, std::size_t length_B, Time last) {
+[[gnu::flatten, gnu::noinline]] void Storage::carry_out(const Access& access, std::size_t length_B, Time last) {
   const std::span data(access.data.data(), length_B);
   if (on_device_write && access.kind == Kind::write) {
     on_device_write({access.address.value, length_B}, access.label);
@@ -118,7 +114,7 @@ void Storage::settle() {
     const std::uint32_t due = access.times.count_until(now);
     if (due == access.times.size()) {
       carry_out(access, access.data.size(), access.times.back());
-      booked_.pop();
+      booked_.drop_front();
     } else {
       const std::size_t due_B = access.data.size() / access.times.size() * due;
       carry_out(access, due_B, access.times[due - 1]);
@@ -132,8 +128,8 @@ void Storage::settle() {
 void Storage::run() {
   settle();
   Time deadline = kNever;
-  for (std::size_t i = 0; i < booked_.size() && booked_[i].times.front() < deadline; ++i) {
-    deadline = std::min(deadline, booked_[i].times.front() + booked_[i].slack);
+  for (const Access* access = booked_.begin(); access != booked_.end() && access->times.front() < deadline; ++access) {
+    deadline = std::min(deadline, access->times.front() + access->slack);
   }
   process_.wake_at(deadline);
 }

@@ -98,6 +98,8 @@ class Storage {
   };
 
   Page& page_at(PhysicalAddress address);
+  Page& add_page(PhysicalAddress address);
+  void give_bytes(Page& page, PhysicalAddress address) const;
   std::span<std::uint8_t> bytes_of(Page& page, PhysicalAddress address, std::size_t length_B) const;
   void carry_out(const Access& access, std::size_t length_B, Time last);
   bool notify_if_watched(const Access& access, const Watch& watch);
@@ -109,5 +111,23 @@ class Storage {
   std::vector<Watch> watches_;
   Process process_{calendar_, [this] { run(); }};
 };
+
+inline void Storage::book(Access&& access) {
+  ensure(access.times.front() > calendar_.now() && access.slack > Time{}, "a memory access was booked too late");
+  for (const Watch& watch : watches_) {
+    if (access.kind != Kind::read &&
+        (watch.range.size_B == 0 || watch.range.overlaps(access.address.value, access.data.size()))) {
+      notify_if_watched(access, watch);
+    }
+  }
+  access.slack = calendar_.shortcuts() ? access.slack - kInstant : Time{};
+  process_.wake_at(access.times.front() + access.slack);
+  if (!booked_.empty() && booked_.back().times.rejoin(access.times)) {
+    std::span<std::uint8_t>& data = booked_.back().data;
+    data = {data.data(), data.size() + access.data.size()};
+  } else {
+    booked_.push(std::move(access));
+  }
+}
 
 }  // namespace nicsim::sim

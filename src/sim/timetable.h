@@ -16,39 +16,43 @@ namespace nicsim::sim {
 class Timetable {
  public:
   Timetable() = default;
-  explicit Timetable(BufferPool& pool) : times_(pool.take_times()) {}
-  Timetable(BufferPool& pool, Time only) : Timetable(pool) { push_back(only); }
+  explicit Timetable(BufferPool& pool) : times_(pool.take_times()), begin_(times_->data()), end_(begin_) {}
+  Timetable(BufferPool& pool, Time only) : Timetable(pool) { *end_++ = only; }
 
-  [[nodiscard]] std::uint32_t size() const { return end_ - begin_; }
+  [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(end_ - begin_); }
   [[nodiscard]] bool empty() const { return begin_ == end_; }
   /// How many members of the whole train come before this part.
-  [[nodiscard]] std::uint32_t position() const { return begin_; }
+  [[nodiscard]] std::uint32_t position() const { return static_cast<std::uint32_t>(begin_ - times_->data()); }
 
-  [[nodiscard]] Time operator[](std::uint32_t index) const { return times_->data()[begin_ + index] + delay_; }
-  [[nodiscard]] Time front() const { return (*this)[0]; }
-  [[nodiscard]] Time back() const { return (*this)[size() - 1]; }
+  [[nodiscard]] Time operator[](std::uint32_t index) const { return begin_[index] + delay_; }
+  [[nodiscard]] Time front() const { return *begin_ + delay_; }
+  [[nodiscard]] Time back() const { return end_[-1] + delay_; }
 
   /// How many of the first members have a time of at most `limit`. The first `known` do.
   [[nodiscard]] std::uint32_t count_until(Time limit, std::uint32_t known = 0) const {
     if (back() <= limit) {
       return size();
     }
-    const Time* times = times_->data() + begin_;
-    for (limit -= delay_; times[known] <= limit; ++known) {
+    // Halving with no branch on the times costs less than a scan that ends where nobody can predict.
+    limit -= delay_;
+    const Time* first = begin_ + known;
+    for (std::ptrdiff_t left = end_ - first; left > 1; left -= left >> 1) {
+      first = first[(left >> 1) - 1] <= limit ? first + (left >> 1) : first;
     }
-    return known;
+    return static_cast<std::uint32_t>(first - begin_);
   }
 
-  /// Only for the maker of a train.
-  void push_back(Time time, std::uint32_t count = 1) {
-    ensure(end_ + count <= BufferPool::kMostTimes, "a train is too long");
-    std::fill_n(times_->data() + std::exchange(end_, end_ + count), count, time);
+  /// Only for the maker of a train, which fills in the times that this adds.
+  std::span<Time> extend(std::uint32_t count) {
+    ensure(size() + count <= BufferPool::kMostTimes, "a train is too long");
+    return {std::exchange(end_, end_ + count), count};
   }
+  void push_back(Time time) { extend(1).front() = time; }
 
   void delay(Time by) { delay_ += by; }
 
   /// Hands over the times to be replaced. Each still lacks the delay that comes with them.
-  std::pair<std::span<Time>, Time> open() { return {{times_->data() + begin_, size()}, std::exchange(delay_, {})}; }
+  std::pair<std::span<Time>, Time> open() { return {{begin_, end_}, std::exchange(delay_, {})}; }
 
   /// Replaces each time, in order, with what `retime` makes of it.
   template <class Function>
@@ -69,16 +73,18 @@ class Timetable {
 
   /// Takes `next` back in, if it is the part of the same train that follows this one.
   bool rejoin(const Timetable& next) {
-    const bool follows = times_ == next.times_ && end_ == next.begin_ && delay_ == next.delay_;
-    end_ = follows ? next.end_ : end_;
+    const bool follows = end_ == next.begin_ && delay_ == next.delay_ && times_ == next.times_;
+    if (follows) {
+      end_ = next.end_;
+    }
     return follows;
   }
 
  private:
   TimesRef times_;
+  Time* begin_ = nullptr;
+  Time* end_ = nullptr;
   Time delay_{};
-  std::uint32_t begin_ = 0;
-  std::uint32_t end_ = 0;
 };
 
 }  // namespace nicsim::sim

@@ -1,8 +1,10 @@
-// Packets per CPU second beside ns-3, as the median ratio of alternating pairs, and peak memory.
+// The figures of docs/performance.md. Times are only ever given as ratios within one run.
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <regex>
 #include <sstream>
 #include <vector>
 
@@ -11,68 +13,145 @@
 namespace {
 
 using nicsim::test::Outcome;
+using nicsim::test::run;
 
-constexpr int kPairs = 9;
-constexpr double kPackets = 1000 * 256;
+constexpr int kPairs = 7;
 
-Outcome run_writes(int iterations) {
-  return nicsim::test::run(fmt::format("write_bw -s 1MiB -m 4096 -n {} --effort", iterations));
+struct Race {
+  const char* workload;
+  double packets;
+  /// Payload, senders and simulated milliseconds, which give about as many packets.
+  const char* baseline;
+};
+
+constexpr std::array kRaces = {
+    Race{"write_bw -s 1MiB -m 4096 -n 1000", 1000 * 256, "4096 1 85"},
+    Race{"write_bw -s 1MiB -m 1024 -n 250", 250 * 1024, "1024 1 22"},
+    Race{"incast --set nodes=17 -s 1MiB -m 4096 -n 40", 16 * 40 * 256, "4096 16 55"},
+    Race{"read_bw -s 1MiB -m 4096 -n 1000", 1000 * 256, "4096 1 85"},
+    Race{"write_bw -s 64 -n 250000", 250'000, "64 1 2"},
+    Race{"write_bw -s 1MiB -m 4096 -n 1000 --memory gpu", 1000 * 256, "4096 1 85"},
+};
+constexpr std::string_view kWrites = "write_bw -s 1MiB -m 4096 -n ";
+constexpr double kPacketsInWrite = 256;
+
+Outcome succeed(const std::string& command) {
+  Outcome outcome = nicsim::test::shell(command);
+  if (outcome.status != 0) {
+    throw std::runtime_error(outcome.err);
+  }
+  return outcome;
 }
 
-double baseline_packets_per_s() {
-  // 85 ms of a 100 Gb/s link carry about as many packets as the WRITEs have.
-  const Outcome baseline = nicsim::test::shell("ns3_baseline 4096 1 85");
-  return std::stod(baseline.out) / baseline.cpu_s;
-}
+Outcome run_writes(int iterations) { return run(fmt::format("{}{} --effort", kWrites, iterations)); }
 
-void print_ratios(const char* name, std::vector<double> ratios) {
+template <class Pair>
+void print_ratios(std::string_view name, const Pair& ratio_of_pair) {
+  std::array<double, kPairs> ratios{};
+  std::ranges::generate(ratios, ratio_of_pair);
   std::ranges::sort(ratios);
   fmt::print("{}: median {:.2f}, from {:.2f} to {:.2f}\n", name, ratios[kPairs / 2], ratios.front(), ratios.back());
 }
 
-void compare_real_program() {
-  std::vector<double> ratios;
-  for (int pair = 0; pair < kPairs; ++pair) {
-    const Outcome real = nicsim::test::shell(
-        "nicsim exec roce100 --on node1 'ib_write_bw -m 4096' --on node0 'ib_write_bw -m 4096 node1'");
-    if (real.status != 0) {
-      throw std::runtime_error(real.err);
-    }
-    ratios.push_back(real.cpu_s / nicsim::test::run("write_bw -m 4096").cpu_s);
+void race_ns3() {
+  fmt::print("Data packets per CPU second, as a ratio to ns-3\n");
+  for (const Race& race : kRaces) {
+    print_ratios(fmt::format("  {}", race.workload), [&] {
+      const double ours = race.packets / run(race.workload).cpu_s;
+      const Outcome baseline = succeed(fmt::format("ns3_baseline {}", race.baseline));
+      return ours / (std::stod(baseline.out) / baseline.cpu_s);
+    });
   }
-  print_ratios("CPU time of ib_write_bw over that of write_bw", ratios);
 }
 
-void benchmark() {
-  std::vector<double> ratios;
-  Outcome ours;
-  for (int pair = 0; pair < kPairs; ++pair) {
-    ours = run_writes(1000);
-    const double baseline = baseline_packets_per_s();
-    ratios.push_back(kPackets / ours.cpu_s / baseline);
-    fmt::print("pair {}: nicsim {:.0f}, ns-3 {:.0f} packets per CPU second\n", pair + 1, kPackets / ours.cpu_s,
-               baseline);
-  }
-  print_ratios("ratio to ns-3", ratios);
+struct Blocks {
+  double count = 0;
+  double total_B = 0;
+};
 
+/// What Valgrind's DHAT counts for each packet, without the start-up: `heap` for allocations, or `copy` for memcpy.
+Blocks blocks_per_packet(std::string_view mode) {
+  const auto count = [&](int iterations) {
+    std::string report =
+        succeed(fmt::format("valgrind --tool=dhat --mode={} nicsim run roce100 {}{}", mode, kWrites, iterations)).err;
+    std::erase(report, ',');
+    std::smatch total;
+    if (!std::regex_search(report, total, std::regex(R"(Total: +(\d+) bytes in (\d+) blocks)"))) {
+      throw std::runtime_error(report);
+    }
+    return Blocks{std::stod(total[2]), std::stod(total[1])};
+  };
+  // Both runs fill the send queue, which has grown to its size by then.
+  const Blocks few = count(130);
+  const Blocks many = count(150);
+  return {(many.count - few.count) / 20 / kPacketsInWrite, (many.total_B - few.total_B) / 20 / kPacketsInWrite};
+}
+
+void count_effort() {
+  const Outcome ours = run_writes(1000);
+  const double packets = 1000 * kPacketsInWrite;
   std::string name;
   double kernel_events = 0;
   double process_runs = 0;
   std::istringstream(ours.err) >> name >> kernel_events >> name >> process_runs;
   fmt::print(
-      "per packet: {:.1f} TLPs, {:.1f} link crossings, {:.2f} walks, {:.3f} kernel events, {:.1f} process runs\n",
-      (ours.total("pcie.nic0.tx_tlps") + ours.total("pcie.root.to_switch0.tx_tlps")) / kPackets,
-      ours.total(".tx_tlps") / kPackets, ours.total(".walks") / kPackets, kernel_events / kPackets,
-      process_runs / kPackets);
-  fmt::print("peak memory: {:.1f} MiB at -n 1000, {:.1f} MiB at -n 10000\n", ours.peak_MiB, run_writes(10000).peak_MiB);
+      "For each packet: {:.1f} TLPs, {:.1f} link crossings, {:.2f} walks, {:.3f} kernel events, {:.1f} process runs\n",
+      (ours.total("pcie.nic0.tx_tlps") + ours.total("pcie.root.to_switch0.tx_tlps")) / packets,
+      ours.total(".tx_tlps") / packets, ours.total(".walks") / packets, kernel_events / packets,
+      process_runs / packets);
+  const Blocks copies = blocks_per_packet("copy");
+  fmt::print("  {:.3f} allocations, {:.1f} copies of {:.0f} B in all\n", blocks_per_packet("heap").count, copies.count,
+             copies.total_B);
+}
+
+void scale_iterations() {
+  Outcome few;
+  Outcome many;
+  print_ratios("CPU time of 2000 iterations over that of 200", [&] {
+    few = run_writes(200);
+    many = run_writes(2000);
+    return many.cpu_s / few.cpu_s;
+  });
+  fmt::print("  peak memory {:.1f} and {:.1f} MiB\n", few.peak_MiB, many.peak_MiB);
+}
+
+void scale_qps() {
+  const Outcome few = run("write_bw -s 4096 -m 4096 -q 4096 -t 4 -n 80");
+  const Outcome many = run("write_bw -s 4096 -m 4096 -q 65536 -t 4 -n 5");
+  fmt::print("CPU time of as many messages on 65,536 QPs over 4,096: {:.2f}, in {:.0f} MiB\n", many.cpu_s / few.cpu_s,
+             many.peak_MiB);
+}
+
+void scale_nodes() {
+  for (const int iterations : {1, 4}) {
+    const double before_s = run_writes(1000).cpu_s;
+    const Outcome tree = run(
+        fmt::format("permutation --set nodes=1024 --set network.topology=fat_tree -s 1MiB -m 4096 -n {}", iterations));
+    const double pair_s = (before_s + run_writes(1000).cpu_s) / 2;
+    const double hops = tree.total(".tx_bytes") / tree.total(".cmac.tx_bytes");
+    fmt::print(
+        "A fat tree of 1,024 nodes, -n {}: {:.2f} GiB, {:.2f} hops, {:.2f} times the two-node cost per packet and "
+        "hop\n",
+        iterations, tree.peak_MiB / 1024, hops, (tree.cpu_s / (1024 * iterations) / hops) / (pair_s / 1000));
+  }
+}
+
+void compare_real_program() {
+  print_ratios("CPU time of ib_write_bw over that of write_bw", [] {
+    const Outcome real =
+        succeed("nicsim exec roce100 --on node1 'ib_write_bw -m 4096' --on node0 'ib_write_bw -m 4096 node1'");
+    return real.cpu_s / run("write_bw -m 4096").cpu_s;
+  });
 }
 
 }  // namespace
 
 int main() {
   try {
-    benchmark();
-    compare_real_program();
+    for (const auto part : {race_ns3, count_effort, scale_iterations, scale_qps, scale_nodes, compare_real_program}) {
+      part();
+      std::fflush(stdout);  // NOLINT(cert-err33-c)
+    }
   } catch (const std::exception& error) {
     std::fputs(error.what(), stderr);  // NOLINT(cert-err33-c)
     return 1;

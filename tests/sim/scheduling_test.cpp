@@ -1,3 +1,5 @@
+#include <set>
+
 #include "sim/random.h"
 #include "sim/storage.h"
 #include "tests/support/bench.h"
@@ -26,6 +28,55 @@ TEST_CASE("The calendar runs processes by time and then by construction, each at
   CHECK(seen == expected);
   CHECK(bench.simulation.calendar.kernel_events() <= 2);
   CHECK(kernel_time() == expected.back().first);
+}
+
+TEST_CASE("The agenda agrees with a sorted set, for times that tie, crowd a slot, or lie beyond its wheel") {
+  Random random(2);
+  Agenda agenda;
+  std::vector<Agenda::Entry> entries(300);
+  std::set<std::pair<Time, std::uint32_t>> sorted;
+  const auto remove = [&](Agenda::Entry& entry) {
+    if (sorted.erase({entry.due, entry.rank}) > 0) {
+      agenda.remove(entry);
+    }
+  };
+  constexpr std::array<Time, 5> kSpreads = {kInstant, 1ns, 30ns, Agenda::kReach, 3 * Agenda::kReach};
+  Time now{};
+  for (int step = 0; step < 40'000; ++step) {
+    // The agenda fills and empties in turns.
+    if (sorted.empty() || random.chance(step / 2000 % 2 == 0 ? 0.7 : 0.3)) {
+      const auto rank = static_cast<std::uint32_t>(random.below(entries.size()));
+      Agenda::Entry& entry = entries[rank];
+      remove(entry);
+      entry.rank = rank;
+      entry.due = now + Time(random.below(kSpreads.at(random.below(kSpreads.size())).count()));
+      sorted.emplace(entry.due, rank);
+      entry.due - now < Agenda::kReach ? agenda.add_soon(entry) : agenda.add_later(entry);
+    } else {
+      Agenda::Entry& first = entries[sorted.begin()->second];
+      now = first.due;
+      remove(first);
+    }
+    REQUIRE(agenda.first(now) == (sorted.empty() ? nullptr : &entries[sorted.begin()->second]));
+  }
+}
+
+TEST_CASE("A ring agrees with a deque while it slides and grows, and lets go of what it drops") {
+  Random random(3);
+  const auto token = std::make_shared<int>();
+  Ring<std::pair<int, std::shared_ptr<int>>> ring;
+  std::deque<int> plain;
+  for (int step = 0; step < 10'000; ++step) {
+    if (plain.empty() || random.chance(step / 500 % 2 == 0 ? 0.6 : 0.4)) {
+      ring.emplace(step, token);
+      plain.push_back(step);
+    } else {
+      ring.drop_front();
+      plain.pop_front();
+    }
+    REQUIRE(std::ranges::equal(ring, plain, {}, [](const auto& item) { return item.first; }));
+    REQUIRE(token.use_count() == std::ssize(plain) + 1);
+  }
 }
 
 TEST_CASE("A reader in the middle of a train sees just the writes that have landed") {

@@ -197,7 +197,7 @@ void build_udp_headers(const Route& route, std::uint16_t destination_port, std::
   out.u16(route.udp_checksum);
 }
 
-std::optional<Datagram> parse_datagram(ConstBytes frame) {
+[[gnu::flatten]] std::optional<Datagram> parse_datagram(ConstBytes frame) {
   FieldReader in(frame);
   Route route;
   UdpHeader udp;
@@ -208,14 +208,14 @@ std::optional<Datagram> parse_datagram(ConstBytes frame) {
   return Datagram{route, udp.destination_port, frame.subspan(route.length_B(), udp.length_B - kUdpHeader_B)};
 }
 
-void build_headers(const Route& route, const Transport& transport, const Layout& layout, Bytes frame) {
+[[gnu::flatten]] void build_headers(const Route& route, const Transport& transport, const Layout& layout, Bytes frame) {
   build_udp_headers(route, kRocePort, layout.frame_B(), frame);
   FieldWriter out(frame.subspan(route.length_B()));
   build_transport(transport, layout.pad_B, out);
   std::ranges::fill(frame.subspan(layout.payload_offset_B + layout.payload_B, layout.pad_B), 0);
 }
 
-ParseResult parse_packet(ConstBytes frame, Packet& packet) {
+[[gnu::flatten]] ParseResult parse_packet(ConstBytes frame, Packet& packet) {
   packet = {};
   packet.frame = frame;
   FieldReader in(frame);

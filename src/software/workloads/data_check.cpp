@@ -117,6 +117,7 @@ void DataCheck::compare(const Message& message, std::uint32_t from_B, proto::Con
 
 void DataCheck::after_write(std::uint64_t offset_B, proto::ConstBytes bytes, sim::Time at) {
   last_landing_ = at;
+  landed_B_ += bytes.size();
   try {
     // Writes that the NIC has joined may cover several messages.
     while (!bytes.empty()) {

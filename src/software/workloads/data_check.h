@@ -38,6 +38,7 @@ class DataCheck final : sim::StorageObserver {
   /// Whether everything has landed, or something has gone wrong.
   [[nodiscard]] bool is_complete();
   [[nodiscard]] sim::Time last_landing() const { return last_landing_; }
+  [[nodiscard]] std::uint64_t landed_B() const { return landed_B_; }
   /// Checks every slot that was used, and zeroes it for the next size.
   void finish();
 
@@ -82,6 +83,7 @@ class DataCheck final : sim::StorageObserver {
   std::vector<Lane> lanes_;
   std::uint64_t incomplete_ = 0;
   sim::Time last_landing_{};
+  std::uint64_t landed_B_ = 0;
   std::string problem_;
   /// The newest message of each slot that has been used, by offset.
   boost::unordered_flat_map<std::uint64_t, Message> newest_;

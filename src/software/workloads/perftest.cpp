@@ -224,6 +224,34 @@ void Perftest::check(software::Host& host) {
   });
 }
 
+std::optional<Workload::Unfinished> Perftest::unfinished() const {
+  if (options_.workload.measures_latency || round_.is_warm_up || limit_.started_at() == sim::kNever) {
+    return std::nullopt;
+  }
+  std::uint64_t landed_B = 0;
+  Time last_landing{};
+  for (const auto& sides : sides_) {
+    for (const std::unique_ptr<Side>& side : sides) {
+      if (const DataCheck* check = side->check()) {
+        landed_B += check->landed_B();
+        last_landing = std::max(last_landing, check->last_landing());
+      }
+    }
+  }
+  const std::uint64_t size_B = options_.sizes_B[round_.index];
+  if (size_B == 0 || landed_B == 0) {
+    return std::nullopt;
+  }
+  const double messages = static_cast<double>(landed_B) / static_cast<double>(size_B);
+  const double elapsed_ns = sim::to_ns(last_landing - limit_.started_at());
+  const unsigned directions = is_two_way() ? 2 : 1;
+  return Unfinished{
+      {.size_B = size_B,
+       .iterations = landed_B / size_B / directions,
+       .rates = report::Rates{8 * static_cast<double>(landed_B) / elapsed_ns, 1000 * messages / elapsed_ns}},
+      messages / static_cast<double>(options_.iterations * options_.qps * ended_.size() * directions)};
+}
+
 void Perftest::report(software::Host& host, std::vector<report::Row>& rows) {
   if (round_.is_alone) {
     find_limit(host);

@@ -32,6 +32,7 @@ class Perftest final : public Workload {
   void flush(software::Host& host) override;
   void check(software::Host& host) override;
   void report(software::Host& host, std::vector<report::Row>& rows) override;
+  [[nodiscard]] std::optional<Unfinished> unfinished() const override;
 
  private:
   static constexpr unsigned kClient = 0;

@@ -33,6 +33,8 @@ class Side {
   void flush() const { host.memory.flush(destination_.buffer); }
   /// Waits for this side's messages to land, and checks them. Returns when the last byte landed.
   sim::Time finish();
+  /// Null unless this side initiates.
+  [[nodiscard]] const DataCheck* check() const { return check_.get(); }
 
   [[nodiscard]] std::uint32_t index_of(proto::QpNumber qp) const {
     return number(qp) - number(lanes_.front().qp->number());

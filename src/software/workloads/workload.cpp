@@ -8,6 +8,17 @@ void Mix::add(std::unique_ptr<Workload> workload, std::string name, sim::Time st
   members_.push_back({std::move(workload), std::move(name), start});
 }
 
+std::vector<Workload::Unfinished> Mix::unfinished() const {
+  std::vector<Workload::Unfinished> all;
+  for (const Member& member : members_) {
+    if (std::optional own = member.workload->unfinished()) {
+      own->row.name = member.name + (member.name.empty() ? "" : " ") + "(incomplete)";
+      all.push_back(std::move(*own));
+    }
+  }
+  return all;
+}
+
 void Mix::run_round(software::Host& host, const Workload::Round& round) {
   const auto for_each_member = [&](const auto& visit) {
     for (Member& member : members_) {

@@ -38,6 +38,15 @@ class Workload {
   virtual void check(software::Host& /*host*/) {}
   /// On node0 alone, and not after a warm-up.
   virtual void report(software::Host& host, std::vector<report::Row>& rows) = 0;
+
+  /// A round that is being measured.
+  struct Unfinished {
+    report::Row row;
+    /// From 0 to 1.
+    double share_done = 0;
+  };
+  /// What has landed so far, if the workload can tell. It may be asked at any instant, and changes nothing.
+  [[nodiscard]] virtual std::optional<Unfinished> unfinished() const { return std::nullopt; }
 };
 
 /// Finds what limited a workload between its first thread's start and its end.
@@ -95,6 +104,8 @@ class Mix {
 
   /// A row for each size that has finished and passed its data check.
   [[nodiscard]] const std::vector<report::Row>& rows() const { return rows_; }
+  /// Their rows are named as incomplete.
+  [[nodiscard]] std::vector<Workload::Unfinished> unfinished() const;
 
  private:
   struct Member {
