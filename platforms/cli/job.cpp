@@ -267,7 +267,10 @@ int run_command(const Words& words, const std::function<void(platforms::RunOptio
   }
   adjust(options);
   job.arguments().claim_folder([&] { return job.fingerprint(); });
-  return job.arguments().deliver(job.run(options, Job::Audience::person), "nicsim run " + shell_line(words));
+  const int status =
+      job.arguments().deliver(job.run(options, Job::Audience::person), "nicsim run " + shell_line(words));
+  pass_on_interrupt();
+  return status;
 }
 
 int run_command(const Words& words) {

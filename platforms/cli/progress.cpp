@@ -24,12 +24,22 @@ void note_interrupt(int signal) {
 
 }  // namespace
 
+void pass_on_interrupt() {
+  if (interrupted_at_s != 0 && std::cout.flush() &&
+      (std::signal(SIGINT, SIG_DFL) == SIG_ERR || std::raise(SIGINT) != 0)) {
+    throw sim::Interruption();
+  }
+}
+
 Progress::Progress(std::function<std::string()> describe)
     : describe_(std::move(describe)), is_on_terminal_(isatty(STDERR_FILENO) == 1) {
   struct sigaction action{};
   action.sa_handler = note_interrupt;
   action.sa_flags = SA_RESTART;
-  sigaction(SIGINT, &action, &former_action_);
+  sigaction(SIGINT, nullptr, &former_action_);
+  if (former_action_.sa_handler != SIG_IGN) {
+    sigaction(SIGINT, &action, nullptr);
+  }
 }
 
 Progress::~Progress() {

@@ -31,4 +31,7 @@ class Progress {
   struct sigaction former_action_{};
 };
 
+/// If a Progress has seen Ctrl-C, ends the process by that signal. Only so does a shell stop its loop or script.
+void pass_on_interrupt();
+
 }  // namespace nicsim::cli

@@ -14,7 +14,7 @@ struct RunError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// The user has stopped the run: exit status 1.
+/// The user has stopped the run.
 struct Interruption : RunError {
   Interruption() : RunError("it was interrupted") {}
 };

@@ -15,7 +15,7 @@ Outcome interrupt(const std::string& arguments) {
 
 TEST_CASE("Ctrl-C ends a run with what has landed so far, marked as incomplete") {
   const Outcome stopped = interrupt("write_bw -s 1MiB -m 4096 -n 1000000 --json");
-  CHECK(stopped.status == 1);
+  CHECK(stopped.status == 130);
   CHECK(stopped.text("/status") == "incomplete");
   CHECK(stopped.text("/results/0/name") == "(incomplete)");
   CHECK(stopped.err.find("the results are incomplete") != std::string::npos);
@@ -32,6 +32,11 @@ TEST_CASE("Ctrl-C keeps the rows of the sizes that are done") {
   const Outcome stopped = interrupt("write_lat -a -n 200 --json");
   CHECK(stopped.text("/status") == "incomplete");
   CHECK(stopped.result("t_avg_us") == run("write_lat -s 2 -n 200").result("t_avg_us"));
+}
+
+TEST_CASE("A run that was told to ignore Ctrl-C does") {
+  CHECK(shell("trap '' INT; nicsim run roce100 write_bw -s 1MiB -n 100 & sleep 0.05; kill -INT $!; wait $!").status ==
+        0);
 }
 
 TEST_CASE("A long run shows its progress on a terminal", "[slow]") {
