@@ -20,7 +20,7 @@ std::string load(const std::string& name_or_path, const std::vector<std::string>
   return description;
 }
 
-/// Each entry of a cache takes up to 40 B of real memory, whether or not it is used.
+/// Each entry of a cache takes real memory, whether or not it is used.
 void check_entries(const std::deque<NodeConfig>& nodes) {
   constexpr std::uint64_t kMostEntries = 100'000'000;
   std::uint64_t entries = 0;

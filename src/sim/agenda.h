@@ -8,7 +8,7 @@
 
 namespace nicsim::sim {
 
-/// Entries in order of time, then of their rank. Adding one and taking the first cost the same however many there are.
+/// Entries in order of time, then of their rank.  The cost of one grows only with the number that share its slot.
 ///
 /// It is a wheel with a slot for each of the next two thousand nanoseconds, and one slot for all that is later.
 /// Entries that share a slot form a pairing heap.
