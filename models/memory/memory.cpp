@@ -24,7 +24,6 @@ Memory::Memory(const sc_core::sc_module_name& name, const sim::Scope& scope, con
       has_one_latency_(config.banks == 0 && config.background.bps == 0 && !has_cache_ && (!host || host->sockets == 1)),
       least_latency_(has_cache_ ? std::min(config.latency, host->cache.latency) : config.latency) {
   controllers_.emplace_back(scope, config, host ? &host->cache : nullptr);
-  entrance_ = &controllers_.front().entrance();
   if (host && host->sockets > 1) {
     controllers_.emplace_back(scope.child("socket1"), config, &host->cache);
     crossing_ = host->link.latency;
@@ -101,7 +100,7 @@ void Memory::book(const sim::Payload& payload, const sim::Deferral& deferral, si
 sim::Timetable Memory::time_evenly(sim::Timetable& times, sim::AddressRange part) {
   const auto lines = sim::divide_up<std::uint64_t>((part.base % kCacheLine_B) + part.size_B, kCacheLine_B);
   const auto [arrivals, delay] = times.open();
-  entrance_->occupy_each(arrivals, delay, {static_cast<std::int64_t>(lines)});
+  controllers_.front().entrance().occupy_each(arrivals, delay, {static_cast<std::int64_t>(lines)});
   times.delay(least_latency_);
   sim::Timetable effects = times;
   effects.delay(-way_back_);

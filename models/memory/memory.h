@@ -53,7 +53,6 @@ class Memory : public sc_core::sc_module {
   bool has_one_latency_;
   sim::Time least_latency_;
   sim::Time way_back_ = least_latency_ - (least_latency_ / 2);
-  sim::Serialiser* entrance_ = nullptr;  // of the first controller
   std::deque<Controller> controllers_;
   sim::Time crossing_{};
   std::deque<sim::Serialiser> links_;  // by the socket that the data leaves

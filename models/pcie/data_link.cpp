@@ -116,22 +116,17 @@ void Port::report_credits(Time slot, const CreditUpdate& update) {
 // charged to the link when it arrives, not when it leaves, which lets the port look further ahead.
 void Port::add_dllp(Time at, std::size_t kind) {
   const std::uint32_t kinds = 1U << (8 * kind);
-  DllpSlot* later = dllps_.end();
-  for (; later != dllps_.begin() && later[-1].at >= at; --later) {
+  for (DllpSlot* later = dllps_.end(); later != dllps_.begin() && later[-1].at >= at; --later) {
     if (later[-1].at == at) {
       later[-1].kinds |= kinds;
       return;
     }
   }
-  const bool is_last = later == dllps_.end();
   constexpr std::size_t kWorthSending = 16;
   if (dllps_.size() >= kWorthSending && tlps_waiting_ == 0) {
     send_dllps_until(process_.now());
   }
-  dllps_.emplace(at, kinds);
-  if (!is_last) {
-    dllps_.sort_back([](const DllpSlot& a, const DllpSlot& b) { return a.at < b.at; });
-  }
+  dllps_.insert_sorted({at, kinds}, [](const DllpSlot& a, const DllpSlot& b) { return a.at < b.at; });
   if (!parked_.empty()) [[unlikely]] {
     process_.wake_at(at);
   }

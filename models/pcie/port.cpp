@@ -60,8 +60,7 @@ Port::Allowance Port::make_allowance(const std::string& name, std::uint32_t head
   const Time ready = train->times.front();
   sim::ensure(ready - process_.now() >= owner_.lead, "a TLP was sent later than its sender promised");
   tlps_waiting_ += train->times.size();
-  TrainQueue& queue = queues_[train->source];
-  queue.push(std::move(train));
+  queues_[train->source].push(std::move(train));
   process_.wake_at(ready);
 }
 
@@ -98,7 +97,6 @@ inline void Port::occupy_link(TlpTrain& train, Time start) {
     const Time crossed = owner_.cross_datapath ? owner_.cross_datapath(train, index, ready) : ready;
     ++index;
     const sim::Interval slot = send_reliably(std::max(start, crossed), {train.wire_B()});
-
     scope_.spans().add_transfer(train.trace.span, slot.begin, slot.end);
     if (const Allowance& allowed = allowance(train); !allowed.is_infinite) {
       allowed.show(slot.end, train.credits(), +1);

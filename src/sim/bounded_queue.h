@@ -20,9 +20,9 @@ class BoundedQueue {
   BoundedQueue(Load& load, std::size_t depth, Gauge gauge = {}) : load_(load), depth_(depth), gauge_(gauge) {}
 
   [[nodiscard]] bool empty() const { return items_.empty(); }
-  [[nodiscard]] bool full() const { return size_ == depth_; }
-  [[nodiscard]] std::size_t size() const { return size_; }
-  [[nodiscard]] Ticket next_ticket() const { return static_cast<Ticket>(first_ticket_ + size_); }
+  [[nodiscard]] bool full() const { return items_.size() == depth_; }
+  [[nodiscard]] std::size_t size() const { return items_.size(); }
+  [[nodiscard]] Ticket next_ticket() const { return static_cast<Ticket>(first_ticket_ + items_.size()); }
 
   T& front() { return items_.front(); }
   T& at(Ticket ticket) { return items_[ticket - first_ticket_]; }
@@ -33,7 +33,6 @@ class BoundedQueue {
     ensure(!full(), "a full queue was pushed to");
     last_push_ = now;
     gauge_.add(now, 1);
-    ++size_;
     return items_.emplace(std::forward<Members>(members)...);
   }
   T& push(T item, Time now) { return emplace(now, std::move(item)); }
@@ -43,7 +42,6 @@ class BoundedQueue {
       load_.time += now - last_push_;
     }
     ++first_ticket_;
-    --size_;
     gauge_.add(now, -1);
     items_.drop_front();
   }
@@ -58,7 +56,6 @@ class BoundedQueue {
   std::size_t depth_;
   Gauge gauge_;
   Ring<T> items_;
-  std::size_t size_ = 0;
   Ticket first_ticket_ = 0;
   Time last_push_{};
 };

@@ -125,13 +125,9 @@ class Cache {
 
   /// An empty way has age 0, and so goes first.
   std::size_t victim(std::size_t first, std::uint32_t ways) {
-    std::size_t oldest = first;
-    std::uint64_t lowest_age = ages_[first];
-    for (std::size_t line = first + 1; line < first + ways; ++line) {
-      oldest = ages_[line] < lowest_age ? line : oldest;
-      lowest_age = std::min(lowest_age, ages_[line]);
-    }
-    return replacement_ == Replacement::random && lowest_age != 0 ? first + random_.below(ways) : oldest;
+    const std::uint64_t* oldest = std::min_element(&ages_[first], &ages_[first] + ways);
+    return replacement_ == Replacement::random && *oldest != 0 ? first + random_.below(ways)
+                                                               : static_cast<std::size_t>(oldest - ages_.data());
   }
 
   std::size_t lines_;

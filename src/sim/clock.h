@@ -77,8 +77,7 @@ class Clock {
     std::uint64_t n = time > Time{} ? multiply_high(static_cast<std::uint64_t>(time.count()) - 1, reciprocal_) + 1 : 0;
     Edge found = nth_edge(n);
     while (found.time < time) [[unlikely]] {
-      found = found + Edge{Time(static_cast<std::int64_t>(period_fs_)), period_fraction_};
-      ++n;
+      found = nth_edge(++n);
     }
     return {n, found};
   }

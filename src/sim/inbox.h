@@ -48,10 +48,9 @@ class Inbox {
   T& back() { return messages_.back().value; }
   T pop() {
     T message = std::move(front());
-    drop_front();
+    messages_.drop_front();
     return message;
   }
-  void drop_front() { messages_.drop_front(); }
   Timed<T> pop_timed() { return messages_.pop(); }
 
  private:

@@ -115,10 +115,7 @@ class Storage {
 inline void Storage::book(Access&& access) {
   ensure(access.times.front() > calendar_.now() && access.slack > Time{}, "a memory access was booked too late");
   for (const Watch& watch : watches_) {
-    if (access.kind != Kind::read &&
-        (watch.range.size_B == 0 || watch.range.overlaps(access.address.value, access.data.size()))) {
-      notify_if_watched(access, watch);
-    }
+    notify_if_watched(access, watch);
   }
   access.slack = calendar_.shortcuts() ? access.slack - kInstant : Time{};
   process_.wake_at(access.times.front() + access.slack);

@@ -12,7 +12,7 @@ std::vector<Workload::Unfinished> Mix::unfinished() const {
   std::vector<Workload::Unfinished> all;
   for (const Member& member : members_) {
     if (std::optional own = member.workload->unfinished()) {
-      own->row.name = member.name + (member.name.empty() ? "" : " ") + "(incomplete)";
+      own->row.name = member.name_of_row("(incomplete)");
       all.push_back(std::move(*own));
     }
   }
@@ -91,7 +91,7 @@ void Mix::run(software::Host& host) {
       const std::size_t first = rows_.size();
       members_[i].workload->report(host, rows_);
       for (report::Row& row : std::span(rows_).subspan(first)) {
-        row.name.insert(0, members_[i].name + (row.name.empty() || members_[i].name.empty() ? "" : " "));
+        row.name = members_[i].name_of_row(row.name);
       }
     }
   }

@@ -112,6 +112,10 @@ class Mix {
     std::unique_ptr<Workload> workload;
     std::string name;
     sim::Time start;
+
+    [[nodiscard]] std::string name_of_row(const std::string& own) const {
+      return name + (name.empty() || own.empty() ? "" : " ") + own;
+    }
   };
 
   void run_round(software::Host& host, const Workload::Round& round);
