@@ -14,11 +14,11 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # Dependencies run one way: platforms -> models -> src. The protocols know no SystemC.
-nicsim_library(nicsim_proto src/proto/*.cpp src/sim/error.cpp src/sim/register_spec.cpp)
+nicsim_library(nicsim_proto src/proto/*.cpp src/sim/atomic.cpp src/sim/error.cpp src/sim/register_spec.cpp)
 target_link_libraries(nicsim_proto PUBLIC Boost::headers fmt::fmt PRIVATE PkgConfig::isal)
 
 nicsim_library(nicsim_kit src/sim/*.cpp src/software/*.cpp src/report/*.cpp src/capture/*.cpp src/calibration/*.cpp
-               EXCLUDE src/sim/error.cpp src/sim/register_spec.cpp src/sim/main.cpp)
+               EXCLUDE src/sim/atomic.cpp src/sim/error.cpp src/sim/register_spec.cpp src/sim/main.cpp)
 nicsim_ship_page(nicsim_kit)
 target_link_libraries(nicsim_kit PUBLIC nicsim_proto nicsim_systemc
                                  PRIVATE Boost::json PkgConfig::pcap PkgConfig::minpack ${CMAKE_DL_LIBS})

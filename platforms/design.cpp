@@ -64,7 +64,50 @@ Design::Design(const std::string& name_or_path, const std::vector<std::string>& 
       network{sim::Params(settings).child("network")},
       switches{sim::Params(settings).child("switch")},
       graph(network::read_graph(network, link)) {
-  const unsigned count = count_nodes();
+  if (sim::Params(settings).choice<bool>(
+          {"endpoint", "nic", "nic|xpu", sim::Origin::assumed,
+           "Each node is a machine with a RoCE NIC, or an XPU with SUE-T, as in suet"})) {
+    suet.emplace(xpu::ProtocolConfig{sim::Params(settings).child("suet")});
+    add_xpus(count_nodes());
+  } else {
+    add_machines(count_nodes());
+  }
+  switches.check();
+  find_round_trips();
+  check_link_layer();
+  warn_of_idle_keys();
+}
+
+void Design::require_nics(std::string_view user) const {
+  if (suet) {
+    throw sim::InputError(
+        fmt::format("{} needs a platform with NICs, such as roce100, and the nodes of {} are XPUs", user, name));
+  }
+}
+
+void Design::add_xpus(unsigned count) {
+  for (unsigned node = 0; node < count; ++node) {
+    xpus.emplace_back(sim::Params(settings, node)).memory.check();
+  }
+  settings.refuse_unknown_keys();
+  if (link.flow_control == link::FlowControl::pause) {
+    link.params.refuse("flow_control", "it would let requests block responses; choose cbfc, pfc or off");
+  }
+  if (suet->response_priority == link.priority) {
+    suet->params.refuse("response_priority", "requests have this one as link.priority; choose another");
+  }
+  if (!suet->is_udp && (link.vlan != 0 || link.ip != link::IpVersion::v4)) {
+    link.params.refuse(link.vlan != 0 ? "vlan" : "ip", "ESUN has neither IP nor a tag; add suet.encapsulation=udp");
+  }
+  if (graph.nodes() > 0 && graph.ports({false, 0}) > 1) {
+    network.params.refuse(network.file.empty() ? "links" : "file", "an XPU has one port; give each node one link");
+  }
+  link.more_lossless |= 1U << suet->response_priority;
+  link.mtu_B = std::min(link.mtu_B, suet->needed_mtu_B(link));
+  join_nodes(1);
+}
+
+void Design::add_machines(unsigned count) {
   for (unsigned node = 0; node < count; ++node) {
     nodes.emplace_back(sim::Params(settings, node));
   }
@@ -84,14 +127,12 @@ Design::Design(const std::string& name_or_path, const std::vector<std::string>& 
     }
   }
   check_entries(nodes);
-  switches.check();
   join_nodes(fewest_nics);
-  warn_of_idle_keys();
 }
 
 unsigned Design::count_nodes() {
   const sim::Params params(settings);
-  const sim::Declaration declaration{"nodes", "2", "2..1024", sim::Origin::assumed,
+  const sim::Declaration declaration{"nodes", "2", suet ? "2..4096" : "2..1024", sim::Origin::assumed,
                                      "Nodes. A graph or a topology file has its own count"};
   const std::uint32_t count = params.count(declaration);
   if (graph.nodes() == 0) {
@@ -107,7 +148,8 @@ unsigned Design::count_nodes() {
 
 void Design::join_nodes(std::size_t nics) {
   if (graph.nodes() == 0) {
-    graph = network::make_graph(network, link, static_cast<unsigned>(nodes.size()), static_cast<unsigned>(nics));
+    graph = network::make_graph(network, link, static_cast<unsigned>(nodes.size() + xpus.size()),
+                                static_cast<unsigned>(nics));
     return;
   }
   const char* key = network.file.empty() ? "links" : "file";
@@ -135,6 +177,14 @@ void Design::warn_of_idle_keys() {
   };
   warn("switch.", graph.switches() > 0, "a switch; try --set network.topology=star");
   warn("switch.ecn_", switches.has_ecn, "switch.ecn=true");
+  for (const char* prefix : {"link.llr.buffer", "link.llr.replay_", "link.llr.ack_"}) {
+    warn(prefix, link.retry.is_enabled, "link.llr.enabled=true");
+  }
+  warn("switch.ecn", !suet, "RoCE: SUE-T has no congestion control");
+  warn("switch.alpha_percent", !suet || !link.has_credits(), "PFC or lossy traffic");
+  warn("switch.xon_gap", !link.has_credits(), "PFC");
+  warn("link.cbfc.", link.has_credits(), "link.flow_control=cbfc");
+  warn("switch.mac_cycles", link.has_link_layer() || suet, "LLR or CBFC");
   const auto any_runs = [&](roce::Algorithm algorithm) {
     return std::ranges::any_of(nodes, [&](const NodeConfig& node) {
       return node.model != NicModel::ernic && node.nic.congestion.algorithm == algorithm;
@@ -157,12 +207,6 @@ void Design::warn_of_idle_keys() {
       link.params.refuse(std::string_view(key).substr(5), "the topology file gives each link its own; change it there");
     }
   }
-}
-
-link::Config Design::link_of(unsigned node) const {
-  link::Config own = link;
-  own.rate = graph.link_at({{false, node}, 0}).rate;
-  return own;
 }
 
 }  // namespace nicsim::platforms

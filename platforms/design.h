@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,10 +14,11 @@
 #include "models/host/config.h"
 #include "models/iommu/iommu.h"
 #include "models/link/config.h"
-#include "models/network/graph.h"
+#include "models/network/headroom.h"
 #include "models/pcie/dma_adapter.h"
 #include "models/pcie/topology.h"
 #include "models/roce/config.h"
+#include "models/xpu/config.h"
 
 namespace nicsim::platforms {
 
@@ -62,6 +64,15 @@ struct NodeConfig {
   [[nodiscard]] bool uses_ats(const pcie::Device& its_nic) const { return has_ats && is_translated(its_nic); }
 };
 
+/// A node that is an XPU: a SUE-T endpoint in front of a GPU's memory, with no host.
+struct XpuConfig {
+  explicit XpuConfig(const sim::Params& params)
+      : endpoint{params.child("xpu")}, memory(gpu::memory_config(params.child("gpu"))) {}
+
+  xpu::Config endpoint;
+  memory::Config memory;
+};
+
 /// A platform with every parameter read and checked, before any of it is built.
 class Design {
  public:
@@ -77,15 +88,33 @@ class Design {
   network::Config network;
   network::SwitchConfig switches;
   network::Graph graph;
+  /// The nodes are all whole machines, or all XPUs that speak `suet`.
   std::deque<NodeConfig> nodes;
+  std::deque<XpuConfig> xpus;
+  std::optional<xpu::ProtocolConfig> suet;
 
+  /// Throws an InputError if the nodes are XPUs, which `user` cannot do with.
+  void require_nics(std::string_view user) const;
+
+  // design_links.cpp
   /// With the rate of that node's links.
   [[nodiscard]] link::Config link_of(unsigned node) const;
 
+  [[nodiscard]] link::Config link_of(const network::Link& edge) const;
+  [[nodiscard]] network::Reaction reaction_of(network::Vertex vertex) const;
+  /// `suet.timeout`, with `auto` worked out.
+  [[nodiscard]] sim::Time suet_timeout() const;
+
  private:
   unsigned count_nodes();
+  void add_machines(unsigned count);
+  void add_xpus(unsigned count);
   void join_nodes(std::size_t nics);
   void warn_of_idle_keys();
+
+  // design_links.cpp
+  void find_round_trips();
+  void check_link_layer();
 };
 
 }  // namespace nicsim::platforms

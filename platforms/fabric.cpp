@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "models/network/headroom.h"
 #include "platforms/nic.h"
 #include "software/driver/driver.h"
 
@@ -12,20 +11,6 @@ namespace nicsim::platforms {
 namespace {
 
 using network::Plug;
-
-network::Reaction reaction_of(const NodeConfig& node, const link::Config& link) {
-  // RS-FEC at its slowest each way, and an edge for each change of clock.
-  constexpr sim::Cycles kFecAndEdges{37 + 7 + 2};
-  const cmac::Config& mac = node.cmac;
-  const sim::Clock core(node.nic.clock);
-  const std::uint64_t longest_B = network::longest_frame_B(link);
-  const sim::Cycles beats{static_cast<std::int64_t>(sim::divide_up<std::uint64_t>(longest_B, node.nic.width_B()))};
-  // The FIFO holds most of the line's time when its frames are shortest, and takes one more while it is not full.
-  return {sim::Clock(cmac::kCoreClock).time_of(mac.rx_cycles + mac.tx_cycles + mac.sync_cycles + kFecAndEdges) +
-              2 * mac.serdes_latency() +
-              core.time_of(node.nic.sync_cycles + node.nic.tx_cycles + beats + sim::Cycles{1}),
-          (2UL * mac.tx_fifo_B) + longest_B + proto::kFraming_B};
-}
 
 network::ForwardingTable table_of(const network::Graph& graph, unsigned index) {
   network::ForwardingTable table;
@@ -45,42 +30,46 @@ network::ForwardingTable table_of(const network::Graph& graph, unsigned index) {
 
 }  // namespace
 
-std::string sender_at(network::Plug plug) {
+std::string sender_at(const Design& design, Plug plug) {
   return fmt::format("{}.{}", plug.vertex.name(),
-                     plug.vertex.is_switch ? fmt::format("port{}", plug.port) : numbered("nic", plug.port));
+                     plug.vertex.is_switch ? fmt::format("port{}", plug.port)
+                     : design.suet         ? "xpu"
+                                           : numbered("nic", plug.port));
 }
 
 std::uint64_t headroom_bound_B(const Design& design, Plug port) {
-  const network::Vertex peer = design.graph.peer_of(port).vertex;
-  return network::headroom_bound_B(
-      design.switches, design.link, design.graph.link_at(port),
-      peer.is_switch ? network::reaction_of(design.switches) : reaction_of(design.nodes[peer.index], design.link));
+  const link::Config link = design.link_of(design.graph.link_at(port));
+  return link.has_credits()
+             ? link.credit_buffer_B()
+             : network::headroom_bound_B(design.switches, link, design.reaction_of(design.graph.peer_of(port).vertex));
 }
 
 Fabric::Fabric(sim::Simulation& simulation, const Design& design, const Setup& setup)
     : simulation_(simulation), design_(design) {
   const network::Graph& graph = design.graph;
+  std::vector<link::Fault> noise = setup.faults;
+  std::erase_if(noise, [](const link::Fault& fault) { return fault.action != link::Fault::Action::noise; });
   for (const network::Link& edge : graph.links()) {
     const auto index = static_cast<unsigned>(cables_.size());
     const std::string name = numbered("link", index);
-    link::Config config = design.link;
-    config.rate = edge.rate;
-    config.delay = edge.delay;
+    const link::Config config = design.link_of(edge);
     link::Ends ends{{}, edge.loss_rate};
     std::ranges::transform(edge.ends, ends.nodes.begin(), [](const Plug& end) {
       return end.vertex.is_switch ? std::nullopt : std::optional(end.vertex.index);
     });
     const sim::Scope scope(simulation, name);
-    cables_.push_back(setup.make_cable ? setup.make_cable(name.c_str(), scope, config)
-                                       : std::make_unique<link::Cable>(
-                                             name.c_str(), scope, config,
-                                             ends.nodes[0] || ends.nodes[1] ? setup.faults : std::vector<link::Fault>(),
-                                             setup.seed + index, setup.tap, ends));
+    cables_.push_back(setup.make_cable
+                          ? setup.make_cable(name.c_str(), scope, config)
+                          : std::make_unique<link::Cable>(name.c_str(), scope, config,
+                                                          ends.nodes[0] || ends.nodes[1] ? setup.faults : noise,
+                                                          setup.seed + index, setup.tap, ends));
   }
   for (unsigned node = 0; node < graph.nodes(); ++node) {
     for (unsigned nic = 0; nic < graph.ports({false, node}); ++nic) {
-      directory_.emplace(proto::number_of(software::address_of(node, nic, false).mac),
-                         network::Station{node, static_cast<unsigned>(directory_.size())});
+      const proto::MacAddress address = design.suet
+                                            ? address_of(proto::suet::XpuNumber{static_cast<std::uint16_t>(node)})
+                                            : software::address_of(node, nic, false).mac;
+      directory_.emplace(proto::number_of(address), network::Station{node, static_cast<unsigned>(directory_.size())});
     }
   }
   for (unsigned index = 0; index < graph.switches(); ++index) {
@@ -99,7 +88,7 @@ void Fabric::add_switch(unsigned index, const Setup& setup) {
   network::Switch::Setup own{
       {}, directory_, table_of(graph, index), sim::Random(setup.seed, kSwitchStreams + index).next(), setup.tap};
   for (unsigned port = 0; port < graph.ports(vertex); ++port) {
-    own.ports.push_back({graph.link_at({vertex, port}).rate, headroom_bound_B(design_, {vertex, port}),
+    own.ports.push_back({design_.link_of(graph.link_at({vertex, port})), headroom_bound_B(design_, {vertex, port}),
                          proto::mac_of(kFirstAddress | index << 16U | port),
                          !design_.network.file.empty()                    ? "network.file"
                          : !design_.network.links.empty()                 ? "network.links"
@@ -125,13 +114,7 @@ void Fabric::plug_in(Plug plug, sim::Initiator<ports::Line>& output, sim::Target
 }
 
 bool Fabric::has_fired(const std::string& fault) const {
-  for (std::size_t i = 0; i < cables_.size(); ++i) {
-    const auto& [one, other] = design_.graph.links()[i].ends;
-    if (!(one.vertex.is_switch && other.vertex.is_switch) && cables_[i]->has_fired(fault)) {
-      return true;
-    }
-  }
-  return false;
+  return std::ranges::any_of(cables_, [&](const auto& cable) { return cable->has_fired(fault); });
 }
 
 }  // namespace nicsim::platforms

@@ -45,6 +45,9 @@ class Fabric {
   [[nodiscard]] const network::Port& port_at(Place place) const {
     return switches_[place.switch_index].ports[place.port];
   }
+  [[nodiscard]] double share_stalled(network::Plug plug, const char* window, const sim::Bottleneck& found) const;
+  [[nodiscard]] std::optional<network::Plug> most_stalled(std::span<const network::Plug> senders, const char* window,
+                                                          double least, const sim::Bottleneck& found) const;
   [[nodiscard]] sim::Bottleneck find_limit(const sim::Statistics::Snapshot& start, sim::Time elapsed,
                                            std::span<const sim::Load* const> own_queues,
                                            std::span<const sim::NodePair> pairs) const;
@@ -63,8 +66,8 @@ class Fabric {
   bool has_warned_of_deadlock_ = false;
 };
 
-/// As counters name it: `switch0.port3` or `node1.nic`.
-std::string sender_at(network::Plug plug);
+/// As counters name it: `switch0.port3`, `node1.nic` or `node1.xpu`.
+std::string sender_at(const Design& design, network::Plug plug);
 /// What a port needs so that it loses no lossless frame.
 std::uint64_t headroom_bound_B(const Design& design, network::Plug port);
 

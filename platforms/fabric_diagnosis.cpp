@@ -14,24 +14,13 @@ namespace {
 constexpr double kMuchPaused = 0.05;
 /// Likewise for a port at which frames wait.
 constexpr double kMuchBacklog = 0.25;
+/// And for one that is the reason why credits ran out.
+constexpr double kMostlyBacklogged = 0.75;
 
 /// `node3` of `node3.nic.tx_buffer`, or with two parts `switch0.port1` of `switch0.port1.line`.
 std::string owner_of(const sim::Load& load) {
   const std::size_t dot = load.name.find('.');
   return load.name.substr(0, load.name.starts_with("switch") ? load.name.find('.', dot + 1) : dot);
-}
-
-double share_stalled(network::Plug plug, const char* window, const sim::Bottleneck& found) {
-  const auto stall = found.stalled.find(sender_at(plug) + window);
-  return stall != found.stalled.end() ? stall->second : 0;
-}
-
-/// The sender that stalled most in that window, if it did for `least` of the time.
-std::optional<network::Plug> most_stalled(std::span<const network::Plug> senders, const char* window, double least,
-                                          const sim::Bottleneck& found) {
-  const auto share = [&](network::Plug plug) { return share_stalled(plug, window, found); };
-  const auto most = std::ranges::max_element(senders, {}, share);
-  return most != senders.end() && share(*most) >= least ? std::optional(*most) : std::nullopt;
 }
 
 void blame(sim::Bottleneck& found, const sim::Bottleneck& cause) {
@@ -44,6 +33,19 @@ sim::Bottleneck congestion_at(const network::Port& port) {
 }
 
 }  // namespace
+
+double Fabric::share_stalled(network::Plug plug, const char* window, const sim::Bottleneck& found) const {
+  const auto stall = found.stalled.find(sender_at(design_, plug) + window);
+  return stall != found.stalled.end() ? stall->second : 0;
+}
+
+/// The sender that stalled most in that window, if it did for `least` of the time.
+std::optional<network::Plug> Fabric::most_stalled(std::span<const network::Plug> senders, const char* window,
+                                                  double least, const sim::Bottleneck& found) const {
+  const auto share = [&](network::Plug plug) { return share_stalled(plug, window, found); };
+  const auto most = std::ranges::max_element(senders, {}, share);
+  return most != senders.end() && share(*most) >= least ? std::optional(*most) : std::nullopt;
+}
 
 sim::Bottleneck Fabric::find_limit(const sim::Statistics::Snapshot& start, sim::Time elapsed,
                                    std::span<const sim::Load* const> own_queues,
@@ -98,23 +100,36 @@ sim::Bottleneck Fabric::trace_pauses(network::Plug paused, const sim::Bottleneck
                                      const std::function<sim::Bottleneck(unsigned node)>& limit_in) const {
   std::vector<std::string> path;
   sim::Bottleneck cause;
+  // Credits also run out with no queue downstream, if there are too few for the round trip.
+  const auto lack_of_credits = [&] {
+    return sim::Bottleneck{
+        path.back() + ".credits", "", {"link.cbfc.buffer", "link.cbfc.update_interval", "link.delay"}};
+  };
   while (cause.name.empty()) {
-    path.push_back(sender_at(paused));
+    path.push_back(sender_at(design_, paused));
     const network::Plug pausing = design_.graph.peer_of(paused);
     if (!pausing.vertex.is_switch) {
       cause = limit_in(pausing.vertex.index);
-      cause =
-          cause.resource.empty() ? sim::Bottleneck{sender_at(pausing) + ".rx_buffer", "", {"nic.rx_buffer"}} : cause;
+      if (cause.resource.empty()) {
+        cause =
+            design_.link.has_credits()
+                ? lack_of_credits()
+                : sim::Bottleneck{sender_at(design_, pausing) + ".rx_buffer", "", {"nic.rx_buffer", "xpu.rx_buffer"}};
+      }
       continue;
     }
     const auto& waits = port_at({pausing.vertex.index, pausing.port}).waited_ns;
     const auto most =
         std::ranges::max_element(waits, {}, [](const auto& wait) { return std::pair(wait.second, wait.first); });
     paused = {pausing.vertex, most != waits.end() ? most->first : pausing.port};
-    if (std::ranges::count(path, sender_at(paused)) > 0) {
+    if (std::ranges::count(path, sender_at(design_, paused)) > 0) {
       cause = {"pause_cycle", "", {"network.links", "nic.cc.algorithm"}};
     } else if (share_stalled(paused, ".paused", found) < kMuchPaused) {
-      cause = congestion_at(port_at({paused.vertex.index, paused.port}));
+      const network::Port& port = port_at({paused.vertex.index, paused.port});
+      const auto busy = found.busy.find(port.line_load().name);
+      const bool is_full = busy != found.busy.end() && busy->second >= sim::kSaturated;
+      const bool is_crowded = is_full || share_stalled(paused, ".backlog", found) >= kMostlyBacklogged;
+      cause = design_.link.has_credits() && !is_crowded ? lack_of_credits() : congestion_at(port);
     }
   }
   path.push_back(cause.name);
@@ -167,15 +182,16 @@ void Fabric::on_stuck(Place queue) {
   std::vector<Place> cycle = find_cycle(queue, core.scope.now() - core.patience() / 2);
   if (cycle.empty()) {
     if (has_watchdog && !std::exchange(has_warned_of_storm_, true)) {
-      simulation_.warnings.push_back(fmt::format(
-          "{}: {} paused priority {} for {}, so the watchdog dropped its frames", port_at(queue).name(),
-          sender_at(design_.graph.peer_of({{true, queue.switch_index}, queue.port})), queue.priority, duration));
+      simulation_.warnings.push_back(
+          fmt::format("{}: {} paused priority {} for {}, so the watchdog dropped its frames", port_at(queue).name(),
+                      sender_at(design_, design_.graph.peer_of({{true, queue.switch_index}, queue.port})),
+                      queue.priority, duration));
     }
     return;
   }
   std::ranges::rotate(cycle, std::ranges::min_element(cycle));
-  std::string text =
-      fmt::format("PFC deadlock in priority {}, in which each port waits for the next: ", queue.priority);
+  std::string text = fmt::format("{} deadlock in priority {}, in which each port waits for the next: ",
+                                 design_.link.has_credits() ? "CBFC" : "PFC", queue.priority);
   for (const Place& place : cycle) {
     text += port_at(place).name() + " -> ";
   }

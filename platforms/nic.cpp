@@ -40,7 +40,7 @@ Nic::Nic(const sc_core::sc_module_name& name, const sim::Scope& node, const Node
       tlb("tlb", scope_.child("tlb"), config.tlb, sim::Clock(config.nic.clock)),
       engine("engine", scope_, config.nic,
              [&](roce::DmaPort& port, sim::RegisterFile& shell) { return make_front_end(config, port, shell); }),
-      mac("mac", node.child(numbered("cmac", device.index)).at_station(station), config.cmac, link.rate, link.mtu_B),
+      mac("mac", node.child(numbered("cmac", device.index)).at_station(station), config.cmac, link),
       control("control", scope_, sim::Clock(config.nic.clock), config.nic.doorbell_cycles, config.reset_time,
               {[this](ResetCause cause) { begin_reset(cause); }, [this] { return is_quiet(); },
                [this](ResetCause cause) { end_reset(cause); }}) {

@@ -18,8 +18,12 @@ constexpr std::string_view kStall = "nothing can move, and a program has not fin
 std::vector<link::Fault> parse_faults(const Design& design, const std::vector<std::string>& texts) {
   std::vector<link::Fault> faults;
   for (const std::string& text : texts) {
-    faults.push_back(link::parse_fault(text, static_cast<unsigned>(design.nodes.size())));
-    if (faults.back().action == link::Fault::Action::fec && design.nodes.front().cmac.chosen_fec() == cmac::Fec::off) {
+    faults.push_back(link::parse_fault(text, design.graph.nodes()));
+    if (faults.back().action > link::Fault::Action::unmap) {
+      design.require_nics("--fault " + text);
+    }
+    if (faults.back().action == link::Fault::Action::fec && !design.suet &&
+        design.nodes.front().cmac.chosen_fec() == cmac::Fec::off) {
       throw sim::InputError(fmt::format("--fault {}: the link has no RS-FEC; use corrupt instead", text));
     }
   }
@@ -28,9 +32,12 @@ std::vector<link::Fault> parse_faults(const Design& design, const std::vector<st
 
 /// Fills in the firmware that goes without saying, and the debugger's node.
 void settle_firmware(const Design& design, RunOptions& options) {
+  if (!options.firmware.empty() || options.common_firmware || options.debugger) {
+    design.require_nics("firmware");
+  }
   const unsigned highest = std::max(options.firmware.empty() ? 0 : options.firmware.rbegin()->first,
                                     options.debugger ? options.debugger->node.value_or(0) : 0);
-  if (highest >= design.nodes.size()) {
+  if (highest >= design.graph.nodes()) {
     throw sim::InputError(
         fmt::format("'node{}' is not a node; choose from node0 to node{}", highest, design.nodes.size() - 1));
   }
@@ -59,11 +66,11 @@ void settle_firmware(const Design& design, RunOptions& options) {
 }
 
 /// A fault inside a node shows in a counter of that node, whose name ends so.
-std::string counter_of(const link::Fault& fault) {
+std::string counter_of(const Design& design, const link::Fault& fault) {
   switch (fault.action) {
     using enum link::Fault::Action;
     case unmap:
-      return "tlb.faults";
+      return design.suet ? "map.faults" : "tlb.faults";
     case pcie_error:
       return fault.device + ".replays";
     case pcie_lose:
@@ -156,13 +163,37 @@ Platform::Platform(const Design& design, const RunOptions& options)
       node.nics[nic].engine.congestion().make_control = options.make_rate_control;
     }
   }
+  add_xpus();
   open_traces();
+}
+
+void Platform::add_xpus() {
+  if (!options_.trace_path.empty() && design_.xpus.size() > software::kMostTracedXpus) {
+    throw sim::InputError(fmt::format("--trace takes up to {} XPUs; lower nodes", software::kMostTracedXpus));
+  }
+  const Time timeout = design_.suet ? design_.suet_timeout() : Time{};
+  for (unsigned index = 0; index < design_.xpus.size(); ++index) {
+    const std::string name = fmt::format("node{}", index);
+    xpu::Endpoint& endpoint = xpus_
+                                  .emplace_back(std::make_unique<XpuNode>(name.c_str(), sim::Scope(simulation_, name),
+                                                                          design_, index, timeout, options_.seed))
+                                  ->endpoint;
+    fabric_->plug_in({{false, index}, 0}, endpoint.mac.line_tx, endpoint.mac.line_rx);
+    for (const link::Fault& fault : faults_) {
+      if (fault.action == link::Fault::Action::unmap && fault.node == index) {
+        endpoint.executor.unmap(fault.page);
+      }
+    }
+  }
 }
 
 // SystemC looks for each socket from the end of a list, so any other order takes quadratic time.
 Platform::~Platform() {
   while (!nodes_.empty()) {
     nodes_.pop_back();
+  }
+  while (!xpus_.empty()) {
+    xpus_.pop_back();
   }
 }
 
@@ -261,16 +292,15 @@ std::string_view Platform::find_deadlock(Time since) const {
                                                                            : "";
 }
 
-void Platform::simulate(report::Results& results) {
+report::Results Platform::simulate(const std::function<Headway()>& headway) {
+  report::Results results;
   const Watchdog watchdog("watchdog", *this);
   if (options_.on_pulse) {
     simulation_.calendar.on_pulse = [this] { options_.on_pulse(simulation_.calendar.now()); };
   }
   try {
     simulation_.run();
-    const bool have_finished =
-        std::ranges::all_of(nodes_, [](const auto& node) { return node->processor.has_finished(); });
-    results.error = have_finished ? "" : kStall;
+    results.error = headway().has_finished ? "" : kStall;
     if (capture_) {
       capture_->flush();
     }
@@ -278,14 +308,12 @@ void Platform::simulate(report::Results& results) {
     results.error = error.what();
     results.is_incomplete = dynamic_cast<const sim::Interruption*>(&error) != nullptr;
   }
-  if (!results.error.empty() && results.error != kStall) {
-    results.sim_time = std::max(sim::kernel_time(), simulation_.calendar.failed_at());
-    return;
-  }
-  for (const auto& node : nodes_) {
-    results.sim_time =
-        std::max(results.sim_time, std::min(node->processor.finished_at(), node->processor.blocked_since()));
-  }
+  const bool was_stopped = !results.error.empty() && results.error != kStall;
+  results.sim_time = was_stopped ? std::max(sim::kernel_time(), simulation_.calendar.failed_at()) : headway().moved_at;
+  close_firmware(results);
+  close_traces(results);
+  describe_run(results);
+  return results;
 }
 
 std::vector<std::string> Platform::explain_failure(const report::Results& results) const {
@@ -305,7 +333,7 @@ std::vector<std::string> Platform::faults_never_fired(const report::Results& res
   for (const link::Fault& fault : faults_) {
     const auto shows = [&](const auto& counter) {
       return counter.first.starts_with(fmt::format("node{}.", fault.node.value_or(0))) &&
-             counter.first.ends_with(counter_of(fault)) &&
+             counter.first.ends_with(counter_of(design_, fault)) &&
              (counter.second > 0 || fault.action == link::Fault::Action::no_align);
     };
     if (fault.is_on_cable() ? !fabric_->has_fired(fault.text) : std::ranges::none_of(results.counters, shows)) {
@@ -324,6 +352,7 @@ report::Results Platform::run_bare(const software::BareProgram& program) {
 }
 
 report::Results Platform::run_systems(const std::function<void(software::System&)>& program) {
+  design_.require_nics("a program");
   std::size_t running = nodes_.size();
   const auto run_and_halt = [&](software::System& system) {
     program(system);
@@ -336,10 +365,38 @@ report::Results Platform::run_systems(const std::function<void(software::System&
   for (const auto& node : nodes_) {
     node->load(run_and_halt, barrier_);
   }
-  report::Results results;
-  simulate(results);
-  close_firmware(results);
-  close_traces(results);
+  return simulate([this] {
+    Headway headway{true};
+    for (const auto& node : nodes_) {
+      headway.has_finished = headway.has_finished && node->processor.has_finished();
+      headway.moved_at =
+          std::max(headway.moved_at, std::min(node->processor.finished_at(), node->processor.blocked_since()));
+    }
+    return headway;
+  });
+}
+
+std::vector<software::XpuPort> Platform::xpu_ports() const {
+  std::vector<software::XpuPort> ports;
+  std::ranges::transform(xpus_, std::back_inserter(ports), &XpuNode::port);
+  return ports;
+}
+
+report::Results Platform::run_xpus(const std::function<Headway()>& headway) {
+  report::Results results = simulate(headway);
+  const auto any_counted = [&](const auto& matches) {
+    return std::ranges::any_of(results.counters,
+                               [&](const auto& counter) { return counter.second > 0 && matches(counter.first); });
+  };
+  if (faults_.empty() && any_counted([](std::string_view name) { return name.ends_with(".timeouts"); }) &&
+      !any_counted(counts_drops)) {
+    results.warnings.emplace_back(
+        "suet.timeout ran out though nothing was lost, because packets waited in queues; raise it");
+  }
+  return results;
+}
+
+void Platform::describe_run(report::Results& results) {
   results.platform = design_.name;
   results.seed = options_.seed;
   results.counters = simulation_.statistics.values();
@@ -348,12 +405,11 @@ report::Results Platform::run_systems(const std::function<void(software::System&
     results.config[key] = parameter.value;
   }
   results.faults = options_.faults;
-  results.faults_never_fired = faults_never_fired(results);
+  results.faults_never_fired = results.is_incomplete ? std::vector<std::string>() : faults_never_fired(results);
   results.warnings = simulation_.warnings;
   if (!results.error.empty() && !results.is_incomplete) {
     results.waits = explain_failure(results);
   }
-  return results;
 }
 
 }  // namespace nicsim::platforms

@@ -9,6 +9,7 @@
 #include "capture/pcap_writer.h"
 #include "platforms/fabric.h"
 #include "platforms/node.h"
+#include "platforms/xpu_node.h"
 #include "report/output_file.h"
 #include "report/perfetto.h"
 #include "report/results.h"
@@ -54,6 +55,13 @@ struct RunOptions {
   std::function<void(sim::Time)> on_pulse{};
 };
 
+/// How far the programs of a run have come.
+struct Headway {
+  bool has_finished = false;
+  /// When they last did anything.
+  sim::Time moved_at{};
+};
+
 /// A design, built and wired. SystemC allows one in a process, and one run of it.
 class Platform {
  public:
@@ -68,7 +76,13 @@ class Platform {
   /// The same, with no driver of ours.
   report::Results run_bare(const software::BareProgram& program);
 
+  /// If the nodes are XPUs: each one's bus, which the caller binds, and its memory.
+  [[nodiscard]] std::vector<software::XpuPort> xpu_ports() const;
+  /// Runs them until nothing is left to do. `headway` then says whether that was the end.
+  report::Results run_xpus(const std::function<Headway()>& headway);
+
   [[nodiscard]] const sim::Simulation& simulation() const { return simulation_; }
+  [[nodiscard]] sim::Simulation& simulation() { return simulation_; }
   /// What each block waits for, and the counters of what was dropped.
   [[nodiscard]] std::vector<std::string> explain_failure(const report::Results& results) const;
 
@@ -85,7 +99,10 @@ class Platform {
   [[nodiscard]] std::vector<std::string> faults_never_fired(const report::Results& results) const;
   void open_traces();
   void close_traces(report::Results& results);
-  void simulate(report::Results& results);
+  void add_xpus();
+  /// `headway` says how far the programs have come.
+  report::Results simulate(const std::function<Headway()>& headway);
+  void describe_run(report::Results& results);
 
   const Design& design_;
   RunOptions options_;
@@ -96,6 +113,7 @@ class Platform {
   sim::Simulation simulation_;
   software::Barrier barrier_;
   std::vector<std::unique_ptr<Node>> nodes_;
+  std::vector<std::unique_ptr<XpuNode>> xpus_;
   std::optional<Fabric> fabric_;
   std::optional<report::PerfettoWriter> trace_;
   std::optional<report::VcdWriter> vcd_;

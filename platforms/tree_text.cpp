@@ -84,6 +84,9 @@ std::string describe_tree(const NodeConfig& node) {
 }  // namespace
 
 std::string describe_trees(const Design& design) {
+  if (design.suet) {
+    return {};
+  }
   std::vector<std::string> trees;
   std::ranges::transform(design.nodes, std::back_inserter(trees), describe_tree);
   if (std::ranges::count(trees, trees.front()) == std::ssize(trees)) {
@@ -96,12 +99,32 @@ std::string describe_trees(const Design& design) {
   return text;
 }
 
+std::string describe_automatic(const Design& design) {
+  const link::Config link = design.link_of(0);
+  const auto in_ns = [](sim::Time time) { return fmt::format("{:.0f}ns", sim::to_ns(time)); };
+  report::Table table;
+  if (link.retry.is_enabled) {
+    table.push_back({"link.llr.buffer", std::to_string(link.replay_buffer_B())});
+    table.push_back({"link.llr.replay_time", in_ns(link.replay_time())});
+  }
+  if (link.has_credits()) {
+    table.push_back({"link.cbfc.buffer", std::to_string(link.credit_buffer_B())});
+  }
+  if (design.suet) {
+    table.push_back({"suet.timeout", in_ns(design.suet_timeout())});
+    table.push_back({"xpu.rx_buffer", std::to_string(design.xpus.front().endpoint.receive_buffer_B(link))});
+  }
+  return table.empty() ? ""
+                       : (design.suet ? "" : "\n") +
+                             ("In force at node0, with auto worked out\n" + report::format_table(table, "lr"));
+}
+
 std::string describe_network(const Design& design) {
   report::Table table = {{"port", "leads to", "link", "rate", "delay", "headroom_bound_B"}};
   for (unsigned index = 0; index < design.graph.switches(); ++index) {
     for (network::Plug port{{true, index}, 0}; port.port < design.graph.ports(port.vertex); ++port.port) {
       const network::Link& link = design.graph.link_at(port);
-      table.push_back({sender_at(port), sender_at(design.graph.peer_of(port)),
+      table.push_back({sender_at(design, port), sender_at(design, design.graph.peer_of(port)),
                        numbered("link", static_cast<unsigned>(&link - design.graph.links().data())),
                        sim::format_quantity(link.rate.bps, sim::Dimension::rate),
                        sim::format_quantity(static_cast<std::uint64_t>(link.delay.count()), sim::Dimension::time),

@@ -11,4 +11,7 @@ std::string describe_trees(const Design& design);
 /// Each port of each Ethernet switch. It is empty if there is none.
 std::string describe_network(const Design& design);
 
+/// The sizes and times of LLR, CBFC and SUE-T that may be `auto`.
+std::string describe_automatic(const Design& design);
+
 }  // namespace nicsim::platforms

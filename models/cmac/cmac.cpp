@@ -13,13 +13,12 @@ constexpr sim::Cycles kRegisterCycles{4};
 
 }  // namespace
 
-Cmac::Cmac(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, sim::BitRate rate,
-           std::uint32_t link_mtu_B)
+Cmac::Cmac(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, const link::Config& link)
     : sc_module(name),
       registers(scope, sim::Clock(kRegisterClock), kRegisterCycles),
-      tx(scope, config, rate, registers),
-      rx(scope, config, rate, link_mtu_B + proto::kEthernetHeader_B + proto::kVlanTag_B + proto::kFcs_B, registers,
-         [this](std::uint16_t classes) { pause.reply(scope_.now(), {classes}); }),
+      tx(scope, config, link, registers, [this](std::uint16_t classes) { hold_user(classes); }),
+      rx(
+          scope, config, link, registers, [this](std::uint16_t classes) { hold_user(classes); }, tx.link_layer()),
       pause("pause",
             [this](sim::Time at, ports::PauseSignals::Request request) { tx.request_pause(at, request.classes); }),
       line_rx("line_rx",

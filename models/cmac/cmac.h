@@ -9,10 +9,11 @@ namespace nicsim::cmac {
 ///
 /// Its pipelines run at 322.265625 MHz whatever the rate. The user bus, 512 bits at 100 Gb/s, widens with
 /// the rate and so always carries 1.65 times as much as the line: it never holds a frame back.
+///
+/// LLR and CBFC are additions that the real core lacks, and have no registers.
 class Cmac : public sc_core::sc_module {
  public:
-  Cmac(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, sim::BitRate rate,
-       std::uint32_t link_mtu_B);
+  Cmac(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, const link::Config& link);
 
   sim::RegisterFile registers;
   Transmitter tx;
@@ -28,6 +29,7 @@ class Cmac : public sc_core::sc_module {
   void update_transmitter();
   void on_reset(std::uint64_t value);
   void tick();
+  void hold_user(std::uint16_t classes) { pause.reply(scope_.now(), {classes}); }
 
   sim::Scope scope_;
   Mode mode_;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "proto/wire/esun.h"
+
 namespace nicsim::cmac {
 namespace {
 
@@ -22,16 +24,18 @@ std::uint32_t latch(std::uint32_t latched, std::uint32_t live) {
 
 }  // namespace
 
-Receiver::Receiver(const sim::Scope& scope, const Config& config, sim::BitRate rate, std::uint32_t longest_frame_B,
-                   sim::RegisterFile& registers, std::function<void(std::uint16_t)> on_pause)
+Receiver::Receiver(const sim::Scope& scope, const Config& config, const link::Config& link,
+                   sim::RegisterFile& registers, std::function<void(std::uint16_t)> on_pause,
+                   link::LinkLayer* link_layer)
     : user("user_rx"),
       statistics(scope, registers, FrameStatistics::Direction::rx),
       scope_(scope),
       config_(config),
       registers_(registers),
       on_pause_(std::move(on_pause)),
-      longest_frame_B_(longest_frame_B),
-      line_clock_(rate.byte_rate()) {
+      link_layer_(link_layer),
+      longest_frame_B_(link.longest_frame_B() + proto::kFcs_B),
+      line_clock_(link.rate.byte_rate()) {
   registers.add(reg::kRxFlowControl);
   registers.add(reg::kRxFlowChecks);
   registers.add_read_only(
@@ -157,17 +161,38 @@ void Receiver::update_pause() {
   }
 }
 
+// The user's buffer is behind its pause request, during which the transmitter withholds what is freed here.
+[[gnu::noinline]] bool Receiver::pass_link_layer(ports::Frame& frame) {
+  const unsigned priority = proto::priority_of(frame.buffer->bytes());
+  if (link_layer_->receive(priority, frame, scope_.now()) != link::LinkLayer::Verdict::taken) {
+    return false;
+  }
+  link_layer_->free(priority, frame.buffer->size());
+  return true;
+}
+
+void Receiver::take(ports::Frame& frame) {
+  const bool is_good = check(frame);
+  if ((link_layer_ == nullptr || pass_link_layer(frame)) && is_good && !take_pause(frame.buffer->bytes())) {
+    user.send(scope_.now(), std::move(frame));
+  }
+}
+
 [[gnu::flatten]] void Receiver::run() {
   while (signals_.ready()) {
     ports::LineSignal signal = signals_.pop();
-    if (!signal.frame.buffer) {
+    if (signal.set) {
+      if (is_enabled_ && is_aligned()) {
+        link_layer_->receive(signal.set);
+      }
+    } else if (!signal.frame.buffer) {
       latched_status_ = latch(latched_status_, live_status());
       line_ = signal.state;
       update_alignment();
     } else if (!is_enabled_ || !is_aligned()) {
       ++dropped_link_down_;
-    } else if (check(signal.frame) && !take_pause(signal.frame.buffer->bytes())) {
-      user.send(scope_.now(), std::move(signal.frame));
+    } else {
+      take(signal.frame);
     }
   }
   if (paused_ != 0) {

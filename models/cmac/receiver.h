@@ -5,6 +5,7 @@
 
 #include "models/cmac/config.h"
 #include "models/cmac/statistics.h"
+#include "models/link/link_layer.h"
 #include "models/ports/ethernet_ports.h"
 #include "proto/wire/ethernet.h"
 
@@ -14,8 +15,8 @@ namespace nicsim::cmac {
 class Receiver {
  public:
   /// `on_pause` gets the classes that the far end has paused, whenever they change.
-  Receiver(const sim::Scope& scope, const Config& config, sim::BitRate rate, std::uint32_t longest_frame_B,
-           sim::RegisterFile& registers, std::function<void(std::uint16_t)> on_pause);
+  Receiver(const sim::Scope& scope, const Config& config, const link::Config& link, sim::RegisterFile& registers,
+           std::function<void(std::uint16_t)> on_pause, link::LinkLayer* link_layer);
 
   sim::Initiator<ports::ReceiveStream> user;
   FrameStatistics statistics;
@@ -39,6 +40,8 @@ class Receiver {
   void sample_fec();
   void update_alignment();
   bool check(const ports::Frame& frame);
+  bool pass_link_layer(ports::Frame& frame);
+  void take(ports::Frame& frame);
   bool take_pause(proto::ConstBytes frame);
   void update_pause();
   void run();
@@ -47,6 +50,7 @@ class Receiver {
   Config config_;
   sim::RegisterFile& registers_;
   std::function<void(std::uint16_t)> on_pause_;
+  link::LinkLayer* link_layer_;
   std::uint32_t longest_frame_B_;
   sim::Clock clock_{kCoreClock};
   sim::Clock line_clock_;

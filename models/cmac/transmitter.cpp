@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/wire/esun.h"
+
 namespace nicsim::cmac {
 namespace {
 
@@ -14,15 +16,18 @@ constexpr sim::Cycles kPauseHoldCycles{16};
 
 }  // namespace
 
-Transmitter::Transmitter(const sim::Scope& scope, const Config& config, sim::BitRate rate, sim::RegisterFile& registers)
+Transmitter::Transmitter(const sim::Scope& scope, const Config& config, const link::Config& link,
+                         sim::RegisterFile& registers, std::function<void(std::uint16_t)> on_starved)
     : user("user_tx", [this](Time at, ports::Frame& frame) { on_frame(at, frame); }),
       line("line_tx"),
       statistics(scope, registers, FrameStatistics::Direction::tx),
       scope_(scope),
       config_(config),
       registers_(registers),
-      line_clock_(rate.byte_rate()),
-      wire_(scope.in_group("link").rate("tx_line", "link.rate --mtu"), line_clock_) {
+      line_clock_(link.rate.byte_rate()),
+      wire_(scope.in_group("link").rate("tx_line", "link.rate --mtu"), line_clock_),
+      link_layer_(link::LinkLayer::make(scope, link, {[this](proto::OrderedSet set) { send_set(set); }, process_})),
+      on_starved_(std::move(on_starved)) {
   registers.add(reg::kTxFlowControl);
   for (unsigned i = 0; i < reg::kPauseWords; ++i) {
     registers.add(reg::word(reg::kPauseRefresh, i));
@@ -31,7 +36,8 @@ Transmitter::Transmitter(const sim::Scope& scope, const Config& config, sim::Bit
   starter_.wake_at({});
   scope.on_stall([this](sim::Simulation::Lines& lines) {
     if (!fifo_.empty()) {
-      lines.emplace_back("frames wait for software to enable the transmitter");
+      lines.emplace_back(control_.is_enabled ? "frames wait for credits"
+                                             : "frames wait for software to enable the transmitter");
     }
   });
 }
@@ -77,8 +83,11 @@ std::uint16_t Transmitter::pause_field(const sim::RegisterSpec& first, unsigned 
 void Transmitter::update_pause() {
   while (pause_requests_.ready()) {
     const auto wanted = static_cast<std::uint16_t>(pause_requests_.pop() & registers_[reg::kTxFlowControl]);
-    to_announce_ |= static_cast<std::uint16_t>(wanted ^ pausing_);
-    pausing_ = wanted;
+    if (link_layer_ && link_layer_->credits) {
+      link_layer_->credits->withhold(wanted);
+    } else {
+      to_announce_ |= static_cast<std::uint16_t>(wanted ^ std::exchange(pausing_, wanted));
+    }
   }
   if (process_.reached(refresh_at_)) {
     to_announce_ |= pausing_;
@@ -109,6 +118,27 @@ void Transmitter::update_pause() {
   send({std::move(buffer)});
 }
 
+void Transmitter::send_set(proto::OrderedSet set) {
+  if (control_.is_enabled && !control_.loopback) {
+    wire_.occupy(scope_.now(), {proto::kOrderedSet_B});
+    line.send(scope_.now() + latency_, {{}, control_.state, set});
+  }
+}
+
+/// False if the frame has to wait.
+[[gnu::noinline]] bool Transmitter::pass_link_layer(ports::Frame& frame) {
+  const unsigned priority = proto::priority_of(frame.buffer->bytes());
+  const auto starved = static_cast<std::uint16_t>(link_layer_->has_credits(priority, frame) ? 0 : 1U << priority);
+  if (std::exchange(starved_, starved) != starved) {
+    on_starved_(starved);
+  }
+  if (starved != 0 || !link_layer_->has_room(frame)) {
+    return false;
+  }
+  link_layer_->send(priority, frame);
+  return true;
+}
+
 void Transmitter::send(ports::Frame frame) {
   if (const std::uint32_t length_B = frame.buffer->size(); length_B < proto::kShortestFrame_B) {
     frame.buffer->resize(proto::kShortestFrame_B);
@@ -125,13 +155,18 @@ void Transmitter::send(ports::Frame frame) {
 
 [[gnu::flatten]] void Transmitter::run() {
   update_pause();
-  while (control_.is_enabled && (to_announce_ != 0 || !fifo_.empty())) {
-    if (!process_.reached(std::max(wire_.free_at(), to_announce_ != 0 ? Time{} : fifo_.next_arrival()))) {
+  const bool has_link_layer = link_layer_ && !control_.loopback;
+  while (control_.is_enabled) {
+    const bool has_own_frame = to_announce_ != 0 || (has_link_layer && link_layer_->has_own_frame());
+    if (!process_.reached(std::max(wire_.free_at(), has_own_frame ? Time{} : fifo_.next_arrival()))) {
       return;
     }
-    if (to_announce_ != 0) {
-      send_pause();
+    if (has_own_frame) {
+      to_announce_ != 0 ? send_pause() : send(link_layer_->take_own_frame());
       continue;
+    }
+    if (has_link_layer && !pass_link_layer(fifo_.front())) {
+      return;
     }
     auto [ready, frame] = fifo_.pop_timed();
     scope_.spans().add(sim::Activity::mac_queue, frame.subject, ready, scope_.now());

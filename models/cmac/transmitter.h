@@ -4,6 +4,7 @@
 
 #include "models/cmac/config.h"
 #include "models/cmac/statistics.h"
+#include "models/link/link_layer.h"
 #include "models/ports/ethernet_ports.h"
 #include "proto/wire/ethernet.h"
 #include "sim/serialiser.h"
@@ -13,13 +14,16 @@ namespace nicsim::cmac {
 /// The transmit half: a FIFO, pause frames, padding, and the line's time.
 class Transmitter {
  public:
-  Transmitter(const sim::Scope& scope, const Config& config, sim::BitRate rate, sim::RegisterFile& registers);
+  /// `on_starved` gets the class whose frame waits for credits, as a mask, whenever that changes.
+  Transmitter(const sim::Scope& scope, const Config& config, const link::Config& link, sim::RegisterFile& registers,
+              std::function<void(std::uint16_t)> on_starved);
 
   sim::Target<ports::TransmitStream> user;
   sim::Initiator<ports::Line> line;
   FrameStatistics statistics;
 
   void request_pause(sim::Time at, std::uint16_t classes);
+  [[nodiscard]] link::LinkLayer* link_layer() const { return link_layer_.get(); }
 
   struct Control {
     ports::LineState state;
@@ -35,6 +39,8 @@ class Transmitter {
   void on_frame(sim::Time at, ports::Frame& frame);
   void update_pause();
   void send_pause();
+  void send_set(proto::OrderedSet set);
+  bool pass_link_layer(ports::Frame& frame);
   void send(ports::Frame frame);
   void emit(sim::Time at, ports::LineSignal&& signal);
   void run();
@@ -59,6 +65,10 @@ class Transmitter {
   std::uint16_t pausing_ = 0;
   std::uint16_t to_announce_ = 0;
   sim::Time refresh_at_ = sim::kNever;
+
+  std::unique_ptr<link::LinkLayer> link_layer_;
+  std::function<void(std::uint16_t)> on_starved_;
+  std::uint16_t starved_ = 0;
 };
 
 }  // namespace nicsim::cmac

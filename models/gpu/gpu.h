@@ -8,6 +8,10 @@
 
 namespace nicsim::gpu {
 
+inline memory::Config memory_config(const sim::Params& gpu) {
+  return {gpu.child("memory"), {"250ns", "12000Gbps", "512", "1KiB", "0"}};
+}
+
 struct Config {
   using enum sim::Origin;
   sim::Params params;
@@ -28,7 +32,7 @@ struct Config {
       params.rate({"read_bandwidth", "800Gbps", "1Gbps..80000Gbps", assumed, "Of the path from memory to the link"});
   std::uint64_t bar_B = params.large_size(
       {"bar_size", "64GiB", "32MiB..256GiB", assumed, "The part of its memory that a NIC can reach; a power of two"});
-  memory::Config memory{params.child("memory"), {"250ns", "12000Gbps", "512", "1KiB", "0"}};
+  memory::Config memory = memory_config(params);
 
   void check() const {
     memory.check();

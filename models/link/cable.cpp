@@ -60,25 +60,39 @@ void Cable::take_down(Time duration) {
   deliver_state(1);
 }
 
-/// Flips one bit that the ICRC covers, after the BTH.
-void Cable::corrupt(ports::Frame& frame, const proto::Layout& layout, bool keeps_fcs) {
-  const std::uint64_t bit = random_.below(8ULL * (layout.frame_B() - layout.payload_offset_B));
-  frame.buffer->bytes()[layout.payload_offset_B + (bit / 8)] ^= static_cast<std::uint8_t>(1U << (bit % 8));
-  frame.damage = keeps_fcs ? frame.damage : ports::Damage::bad_fcs;
+void Cable::flip_bit(proto::Bytes bytes) {
+  const std::uint64_t bit = random_.below(8 * bytes.size());
+  bytes[bit / 8] ^= static_cast<std::uint8_t>(1U << (bit % 8));
+}
+
+void Cable::pass_set(unsigned sender, ports::LineSignal&& signal) {
+  if (selector_.draws_noise(proto::kOrderedSet_B, scope_.now())) {
+    ++faults_fired_;
+  } else if (!down_until_) {
+    to[1 - sender].send(scope_.now() + delay_, std::move(signal));
+  }
 }
 
 Cable::Hits Cable::apply_faults(unsigned sender, ports::Frame& frame, Time& last_bit) {
   Hits hits;
-  proto::Packet packet;
-  if (selector_.empty() || down_until_ ||
-      proto::parse_packet(frame.buffer->bytes(), packet) != proto::ParseResult::ok) {
+  if (selector_.empty() || down_until_) {
     return hits;
   }
-  for (const Fault* fault : selector_.select(ends_.nodes.at(sender), packet, scope_.now())) {
+  const std::optional seen = Sighting::of(frame.buffer->bytes());
+  if (selector_.draws_noise(frame.buffer->size() + proto::kFcs_B, scope_.now())) {
+    ++faults_fired_;
+    flip_bit(seen ? seen->rest : frame.buffer->bytes().last(1));
+    frame.damage = ports::Damage::bad_fcs;
+  }
+  if (!seen) {
+    return hits;
+  }
+  for (const Fault* fault : selector_.select(ends_.nodes.at(sender), *seen, scope_.now())) {
     ++faults_fired_;
     hits.set(static_cast<std::size_t>(fault->action));
     if (fault->action == Fault::Action::corrupt) {
-      corrupt(frame, packet.layout, fault->keeps_fcs);
+      flip_bit(seen->rest);
+      frame.damage = fault->keeps_fcs ? frame.damage : ports::Damage::bad_fcs;
     } else if (fault->action == Fault::Action::delay) {
       last_bit += fault->duration;
     } else if (fault->action == Fault::Action::link_down) {
@@ -102,10 +116,10 @@ void Cable::pass(unsigned sender, ports::Frame frame) {
     frame.damage = ports::Damage::first_of_bad_codeword;
     direction.bad_codeword_until = now + frame.duration + codeword_time_;
   }
-  const bool is_pause = proto::ether_type(frame.buffer->bytes()) == proto::kEtherTypeMacControl;
-  const bool is_lost =
-      down_until_ || hit(Fault::Action::drop) || (ends_.loss_rate > 0 && !is_pause && random_.chance(ends_.loss_rate));
-  if (tap_ && (is_lost || is_pause || ends_.nodes.at(1 - sender))) {
+  const bool is_control = proto::ether_type(frame.buffer->bytes()) == proto::kEtherTypeMacControl;
+  const bool is_lost = down_until_ || hit(Fault::Action::drop) ||
+                       (ends_.loss_rate > 0 && !is_control && random_.chance(ends_.loss_rate));
+  if (tap_ && (is_lost || is_control || ends_.nodes.at(1 - sender))) {
     tap_(now, frame.buffer->bytes());
   }
   if (is_lost) {
@@ -135,6 +149,8 @@ void Cable::run() {
     auto [signal, sender] = entering_.pop();
     if (signal.frame.buffer) {
       pass(sender, std::move(signal.frame));
+    } else if (signal.set) {
+      pass_set(sender, std::move(signal));
     } else {
       directions_.at(sender).state = signal.state;
       deliver_state(sender);

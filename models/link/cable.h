@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <bitset>
 #include <deque>
@@ -22,7 +21,7 @@ struct Ends {
   double loss_rate = 0;
 };
 
-/// A full-duplex cable with a tap and with faults, which hit the frames that nodes send.
+/// A full-duplex cable with a tap and with faults, which hit the frames that nodes send. Noise hits all.
 class Cable : public Medium {
  public:
   /// Gets each frame whose way ends here or at the far end, and the time of its first bit, as it enters the cable.
@@ -31,9 +30,7 @@ class Cable : public Medium {
   Cable(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
         const std::vector<Fault>& faults, std::uint64_t seed, Tap tap, const Ends& ends = {});
 
-  [[nodiscard]] bool has_fired(const std::string& fault) const override {
-    return std::ranges::count(selector_.never_fired(), fault) == 0;
-  }
+  [[nodiscard]] bool has_fired(const std::string& fault) const override { return selector_.has_fired(fault); }
 
  private:
   struct Entering {
@@ -58,7 +55,8 @@ class Cable : public Medium {
   void deliver_state(unsigned sender);
   Hits apply_faults(unsigned sender, ports::Frame& frame, sim::Time& last_bit);
   void pass(unsigned sender, ports::Frame frame);
-  void corrupt(ports::Frame& frame, const proto::Layout& layout, bool keeps_fcs);
+  void pass_set(unsigned sender, ports::LineSignal&& signal);
+  void flip_bit(proto::Bytes bytes);
   void take_down(sim::Time duration);
   void run();
 

@@ -18,8 +18,8 @@ using sim::InputError;
 using enum Fault::Action;
 
 constexpr std::string_view kActions =
-    "drop|corrupt|duplicate|delay|reorder|link_down|fec|unmap|pcie_error|pcie_lose|pcie_abort|no_align|lose_interrupt|"
-    "ecc|reset";
+    "drop|corrupt|duplicate|delay|reorder|link_down|fec|noise|unmap|pcie_error|pcie_lose|pcie_abort|no_align|"
+    "lose_interrupt|ecc|reset";
 
 /// Takes hexadecimal too, which is how Wireshark shows QPs and opcodes.
 std::uint64_t parse_number(const std::string& text, std::string_view allowed) {
@@ -60,6 +60,8 @@ std::uint8_t parse_opcode(const std::string& text) {
 
 std::vector<std::string> keys_of(Fault::Action action) {
   switch (action) {
+    case noise:
+      return {"rate", "time", "until"};
     case unmap:
       return {"node", "page"};
     case pcie_error:
@@ -184,6 +186,9 @@ Fault parse(std::string_view text, unsigned nodes) {
   }
   if (given.contains("time") && !given.contains("until") && !fault.rate && !fault.count) {
     fault.count = 1;
+  }
+  if (fault.action == noise && !fault.rate) {
+    throw InputError("give the share of the bits that are wrong, as in noise:rate=1e-7");
   }
   if (fault.action == delay && fault.duration == sim::kNever) {
     throw InputError("say for how long, as in by=5us");

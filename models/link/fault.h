@@ -11,7 +11,7 @@
 
 namespace nicsim::link {
 
-/// A fault as `--fault` describes it: an action, and which RoCE frames it is aimed at.
+/// A fault as `--fault` describes it: an action, and which frames of RoCE or SUE-T it is aimed at.
 struct Fault {
   enum class Action : std::uint8_t {
     drop,
@@ -21,6 +21,7 @@ struct Fault {
     reorder,
     link_down,
     fec,
+    noise,
     unmap,
     pcie_error,
     pcie_lose,
@@ -36,7 +37,7 @@ struct Fault {
 
   // A frame must match every selector that is given.
   std::optional<unsigned> node;        // its sender
-  std::optional<std::uint64_t> frame;  // counts its sender's RoCE frames from 1
+  std::optional<std::uint64_t> frame;  // counts its sender's frames from 1
   std::optional<std::uint32_t> qp;     // its destination QP
   std::optional<std::uint32_t> psn;
   bool is_psn_relative = false;  // to the first request of the connection
@@ -44,7 +45,7 @@ struct Fault {
   std::optional<std::uint64_t> attempt;  // counts the frames with one QP and PSN from 1
   sim::Time from{};
   sim::Time until = sim::kNever;
-  std::optional<double> rate;
+  std::optional<double> rate;          // of frames, or for `noise` of bits
   std::optional<std::uint64_t> count;  // the most times that it fires
 
   /// How long `delay` holds a frame, or the link stays down.

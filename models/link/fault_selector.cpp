@@ -1,6 +1,10 @@
 #include "models/link/fault_selector.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "proto/suet/frame.h"
+#include "proto/wire/packet.h"
 
 namespace nicsim::link {
 namespace {
@@ -11,6 +15,33 @@ bool matches(const std::optional<T>& wanted, U value) {
 }
 
 }  // namespace
+
+std::optional<Sighting> Sighting::of(proto::Bytes frame) {
+  Sighting seen;
+  if (proto::Packet packet; proto::parse_packet(frame, packet) == proto::ParseResult::ok) {
+    const proto::Layout& layout = packet.layout;
+    seen.is_response = packet.opcode().is_response();
+    seen.qp = number(packet.transport.destination_qp);
+    seen.psn = packet.transport.psn;
+    seen.is_numbered = packet.transport.opcode != proto::Opcode::cnp;
+    seen.opcode = static_cast<std::uint8_t>(packet.transport.opcode);
+    seen.rest = frame.subspan(layout.payload_offset_B, layout.frame_B() - layout.payload_offset_B);
+  } else if (const std::optional own = proto::suet::parse_packet(frame)) {
+    const proto::suet::Header& header = own->header;
+    seen.is_response = header.type == proto::suet::Type::ack || header.type == proto::suet::Type::nack;
+    seen.qp = header.is_opening() ? 0 : header.destination;
+    seen.psn = proto::Psn(header.psn.value());
+    seen.is_numbered = header.type != proto::suet::Type::control;
+    seen.opcode = static_cast<std::uint8_t>(header.type);
+    seen.rest = frame.subspan(static_cast<std::size_t>(own->body.data() - frame.data()),
+                              own->body.size() + proto::suet::kCrc_B);
+  } else {
+    return std::nullopt;
+  }
+  seen.to = boost::endian::load_big_u48(frame.data());
+  seen.from = boost::endian::load_big_u48(&frame[sizeof(proto::MacAddress)]);
+  return seen;
+}
 
 FaultSelector::FaultSelector(const std::vector<Fault>& faults, std::uint64_t seed) {
   constexpr std::uint64_t kFaultStreams = 0xFA017'0000;
@@ -38,20 +69,15 @@ FaultSelector::Flow& FaultSelector::flow_of(const FlowKey& key, proto::Psn psn) 
   return flow;
 }
 
-std::vector<const Fault*> FaultSelector::select(std::optional<unsigned> sender, const proto::Packet& packet,
-                                                sim::Time at) {
-  const proto::Transport& transport = packet.transport;
-
+std::vector<const Fault*> FaultSelector::select(std::optional<unsigned> sender, const Sighting& seen, sim::Time at) {
   Flow* flow = nullptr;
   std::uint64_t attempt = 0;
-  if (transport.opcode != proto::Opcode::cnp &&
+  if (seen.is_numbered &&
       std::ranges::any_of(aims_, [](const Aim& aim) { return aim.fault.is_psn_relative || aim.fault.attempt; })) {
-    flow = &flow_of(
-        {packet.route.source_ip, packet.route.destination_ip, packet.opcode().is_response(), transport.destination_qp},
-        transport.psn);
-    auto& [psn, attempts] = flow->attempts[static_cast<std::uint16_t>(transport.psn.value())];
-    attempt = attempts = (psn == transport.psn ? attempts : 0) + 1;
-    psn = transport.psn;
+    flow = &flow_of({seen.from, seen.to, seen.is_response, seen.qp}, seen.psn);
+    auto& [psn, attempts] = flow->attempts[static_cast<std::uint16_t>(seen.psn.value())];
+    attempt = attempts = (psn == seen.psn ? attempts : 0) + 1;
+    psn = seen.psn;
   }
 
   std::vector<const Fault*> hits;
@@ -62,11 +88,10 @@ std::vector<const Fault*> FaultSelector::select(std::optional<unsigned> sender, 
   for (Aim& aim : aims_) {
     const Fault& fault = aim.fault;
     const proto::Psn origin = fault.is_psn_relative && flow != nullptr ? flow->first : proto::Psn();
-    if (matches(fault.node, *sender) && matches(fault.frame, frame) &&
-        matches(fault.qp, number(transport.destination_qp)) && matches(fault.psn, transport.psn.since(origin)) &&
-        matches(fault.opcode, static_cast<std::uint8_t>(transport.opcode)) && matches(fault.attempt, attempt) &&
-        at >= fault.from && at < fault.until && (!fault.count || aim.fired < *fault.count) &&
-        (!fault.rate || aim.random.chance(*fault.rate))) {
+    if (fault.action != Fault::Action::noise && matches(fault.node, *sender) && matches(fault.frame, frame) &&
+        matches(fault.qp, seen.qp) && matches(fault.psn, seen.psn.since(origin)) &&
+        matches(fault.opcode, seen.opcode) && matches(fault.attempt, attempt) && at >= fault.from && at < fault.until &&
+        (!fault.count || aim.fired < *fault.count) && (!fault.rate || aim.random.chance(*fault.rate))) {
       ++aim.fired;
       hits.push_back(&fault);
     }
@@ -74,14 +99,20 @@ std::vector<const Fault*> FaultSelector::select(std::optional<unsigned> sender, 
   return hits;
 }
 
-std::vector<std::string> FaultSelector::never_fired() const {
-  std::vector<std::string> texts;
-  for (const Aim& aim : aims_) {
-    if (aim.fired == 0) {
-      texts.push_back(aim.fault.text);
+bool FaultSelector::draws_noise(std::uint32_t length_B, sim::Time at) {
+  for (Aim& aim : aims_) {
+    const Fault& fault = aim.fault;
+    if (fault.action == Fault::Action::noise && at >= fault.from && at < fault.until &&
+        aim.random.chance(-std::expm1(8.0 * length_B * std::log1p(-*fault.rate)))) {
+      ++aim.fired;
+      return true;
     }
   }
-  return texts;
+  return false;
+}
+
+bool FaultSelector::has_fired(const std::string& text) const {
+  return std::ranges::any_of(aims_, [&](const Aim& aim) { return aim.fired > 0 && aim.fault.text == text; });
 }
 
 }  // namespace nicsim::link

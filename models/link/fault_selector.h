@@ -6,10 +6,27 @@
 #include <vector>
 
 #include "models/link/fault.h"
-#include "proto/wire/packet.h"
+#include "proto/wire/bytes.h"
+#include "proto/wire/ids.h"
 #include "sim/random.h"
 
 namespace nicsim::link {
+
+/// What a selector can name in a frame of RoCE or SUE-T. For the latter, the QP is the PDC, the opcode is the packet's
+/// type, and the PSN is cut to 24 bits.
+struct Sighting {
+  static std::optional<Sighting> of(proto::Bytes frame);
+
+  /// MAC addresses.
+  std::uint64_t from = 0, to = 0;
+  bool is_response = false;
+  std::uint32_t qp = 0;
+  proto::Psn psn;
+  bool is_numbered = true;
+  std::uint8_t opcode = 0;
+  /// What follows the transport's headers, with its CRC.
+  proto::Bytes rest;
+};
 
 /// Decides, from what is on the wire alone, which faults hit a frame.
 class FaultSelector {
@@ -18,10 +35,12 @@ class FaultSelector {
 
   [[nodiscard]] bool empty() const { return aims_.empty(); }
 
-  /// Call this for each RoCE frame, in order of time. One that a switch sends is only looked at.
-  std::vector<const Fault*> select(std::optional<unsigned> sender, const proto::Packet& packet, sim::Time at);
+  /// Call this for each frame, in order of time. One that a switch sends is only looked at.
+  std::vector<const Fault*> select(std::optional<unsigned> sender, const Sighting& seen, sim::Time at);
+  /// Whether noise hits any of so many bytes.
+  bool draws_noise(std::uint32_t length_B, sim::Time at);
 
-  [[nodiscard]] std::vector<std::string> never_fired() const;
+  [[nodiscard]] bool has_fired(const std::string& text) const;
 
  private:
   struct Aim {
@@ -38,9 +57,9 @@ class FaultSelector {
     boost::unordered_flat_map<std::uint16_t, std::pair<proto::Psn, std::uint64_t>> attempts{};
   };
   struct FlowKey {
-    proto::IpAddress from, to;
+    std::uint64_t from, to;
     bool is_response;
-    proto::QpNumber qp;
+    std::uint32_t qp;
 
     friend auto operator<=>(const FlowKey&, const FlowKey&) = default;
   };

@@ -9,7 +9,7 @@
 
 namespace nicsim::link {
 
-/// What lies between two MACs. It passes on frames and changes of the line's state, with a delay.
+/// What lies between two MACs. It passes on frames, ordered sets and changes of the line's state, with a delay.
 class Medium : public sc_core::sc_module {
  public:
   explicit Medium(const sc_core::sc_module_name& name) : sc_module(name) {}

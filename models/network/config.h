@@ -7,7 +7,8 @@
 
 namespace nicsim::network {
 
-inline constexpr unsigned kMostNodes = 1024;
+/// Whole machines, and XPUs.
+inline constexpr unsigned kMostNodes = 1024, kMostXpus = 4096;
 inline constexpr unsigned kMostSwitches = 1024;
 inline constexpr std::size_t kMostLinks = 16384;
 
@@ -45,6 +46,8 @@ struct SwitchConfig {
   sim::Cycles ingress_cycles = params.cycles(
       {"ingress_cycles", "300", "1..100000", assumed, "Through its receiver and its look-up, to a queue"});
   sim::Cycles egress_cycles = params.cycles({"egress_cycles", "100", "1..100000", assumed, "From a queue to the line"});
+  sim::Cycles mac_cycles = params.cycles({"mac_cycles", "50", "1..100000", assumed,
+                                          "The first of the ingress cycles, after which LLR and CBFC see a frame"});
   Forwarding forwarding =
       params.choice<Forwarding>({"forwarding", "cut_through", "cut_through|store_and_forward", assumed,
                                  "A frame goes on once its first 64 B have come, or all of it"});

@@ -24,9 +24,9 @@ void Graph::add(Vertex one, Vertex other, sim::BitRate rate, sim::Time delay, do
     throw sim::InputError(fmt::format("a network may have {} links; make it smaller", kMostLinks));
   }
   const auto plug_in = [this](Vertex vertex) {
-    if (vertex.index >= (vertex.is_switch ? kMostSwitches : kMostNodes)) {
-      throw sim::InputError(
-          fmt::format("a network may have {} nodes and {} switches; make it smaller", kMostNodes, kMostSwitches));
+    if (vertex.index >= (vertex.is_switch ? kMostSwitches : kMostXpus)) {
+      throw sim::InputError(fmt::format("a network may have {} nodes or {} XPUs, and {} switches; make it smaller",
+                                        kMostNodes, kMostXpus, kMostSwitches));
     }
     auto& all = vertex.is_switch ? of_switch_ : of_node_;
     all.resize(std::max<std::size_t>(all.size(), vertex.index + 1));

@@ -68,7 +68,7 @@ class TopologyFile {
       table_.refuse(header, "begin with the counts of nodes, switches and links, as in 17 1 16");
     }
     const std::uint64_t total =
-        table_.whole(header, 0, "the count of nodes and switches", kMostNodes + (2 * kMostSwitches));
+        table_.whole(header, 0, "the count of nodes and switches", kMostXpus + (2 * kMostSwitches));
     const std::uint64_t nvswitches = is_simai ? table_.whole(header, 2, "the count of NVSwitches", total) : 0;
     const std::uint64_t switches = table_.whole(header, is_simai ? 3 : 1, "the count of switches", total - nvswitches);
     const std::uint64_t links = table_.whole(header, is_simai ? 4 : 2, "the count of links", 2 * kMostLinks);

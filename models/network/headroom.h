@@ -12,26 +12,26 @@ struct Reaction {
   sim::Time time{};
   /// Bytes on the line that are past that choice, besides the frame that is leaving.
   std::uint64_t committed_B = 0;
+  /// Through its MAC alone, in and out again.
+  sim::Time mac_time{};
 };
 
-inline std::uint32_t longest_frame_B(const link::Config& link) {
-  return link.mtu_B + proto::kEthernetHeader_B + proto::kVlanTag_B;
-}
-
 inline Reaction reaction_of(const SwitchConfig& config) {
-  return {sim::Clock(config.clock).time_of(config.ingress_cycles + config.egress_cycles + sim::Cycles{2})};
+  const auto time_with = [&](sim::Cycles ingress) {
+    return sim::Clock(config.clock).time_of(ingress + config.egress_cycles + sim::Cycles{2});
+  };
+  return {time_with(config.ingress_cycles), 0, time_with(std::min(config.mac_cycles, config.ingress_cycles))};
 }
 
 /// The most that can come in by a port from the frame that starts a pause on, in whole cells of the worst size of
 /// frame.
-inline std::uint64_t headroom_bound_B(const SwitchConfig& config, const link::Config& settings, const Link& link,
-                                      const Reaction& peer) {
+inline std::uint64_t headroom_bound_B(const SwitchConfig& config, const link::Config& link, const Reaction& peer) {
   const auto on_line_B = [](std::uint64_t frame_B) { return frame_B + proto::kFraming_B; };
   const sim::Time loop = reaction_of(config).time + 2 * link.delay + peer.time;
   // The frame that starts it, one that the pause must wait for, one that the peer has begun, and the pause itself.
-  const std::uint64_t line_B = static_cast<std::uint64_t>(sim::Clock(link.rate.byte_rate()).cycle_at(loop).count) +
-                               (3 * on_line_B(longest_frame_B(settings))) + on_line_B(proto::kShortestFrame_B) +
-                               peer.committed_B;
+  // No pause stops a replay.
+  const std::uint64_t line_B = link.bytes_in(loop) + (3 * on_line_B(link.longest_frame_B())) +
+                               on_line_B(proto::kShortestFrame_B) + peer.committed_B + (2 * link.replay_buffer_B());
   const std::uint64_t cells = std::max(sim::divide_up(line_B, on_line_B(proto::kShortestFrame_B)),
                                        sim::divide_up(2 * line_B, on_line_B(config.cell_B + 1)));
   return cells * config.cell_B;

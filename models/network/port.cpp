@@ -8,12 +8,6 @@
 #include "sim/quantity.h"
 
 namespace nicsim::network {
-namespace {
-
-/// The longest pause, which is renewed halfway through.
-constexpr std::uint16_t kQuanta = 0xFFFF;
-
-}  // namespace
 
 Port::Queue::Queue(const sim::Scope& scope)
     : sent(scope.counter("tx_frames", "frames", "Frames that this queue sent")),
@@ -21,15 +15,20 @@ Port::Queue::Queue(const sim::Scope& scope)
       dropped(scope.counter("dropped_queue_full", "frames", "Lossy frames dropped at the dynamic threshold")),
       peak_B(scope.peak("peak_bytes", "B", "The most that the queue held")) {}
 
-Port::Port(SwitchCore& core, unsigned index, const Spec& spec, unsigned usual_priority)
+Port::Port(SwitchCore& core, unsigned index, const Spec& spec)
     : line(sc_core::sc_gen_unique_name("line")),
       core_(core),
       scope_(core.scope.child(fmt::format("port{}", index))),
       index_(index),
-      spec_(spec),
-      line_clock_(spec.rate.byte_rate()) {
-  queue_of(usual_priority).fill =
-      scope_.gauge(fmt::format("queue{}", usual_priority), "B", core.buffer.capacity_B(), 0);
+      headroom_bound_B_(spec.headroom_bound_B),
+      line_clock_(spec.link.rate.byte_rate()),
+      wire_(scope_.rate("line", spec.rate_key + " --mtu"), line_clock_),
+      pauses_(scope_, core.pause_classes, spec.link.rate, spec.address, process_),
+      link_layer_(
+          link::LinkLayer::make(scope_, spec.link, {[this](proto::OrderedSet set) { send_set(set); }, process_})),
+      has_credits_(spec.link.has_credits()) {
+  queue_of(spec.link.priority).fill =
+      scope_.gauge(fmt::format("queue{}", spec.link.priority), "B", core.buffer.capacity_B(), 0);
 }
 
 Port::Queue& Port::queue_of(unsigned priority) {
@@ -59,6 +58,14 @@ void Port::drop(const ports::Frame& frame, sim::Counter& counter) {
   }
 }
 
+/// Drops a frame that came in by this port, and frees its credits.
+void Port::refuse(unsigned priority, const ports::Frame& frame, sim::Counter& counter) {
+  drop(frame, counter);
+  if (link_layer_) {
+    link_layer_->free(priority, frame.buffer->size());
+  }
+}
+
 void Port::explain_drop(unsigned priority, const Port& egress) {
   if (std::exchange(core_.has_warned_of_drop, true)) {
     return;
@@ -69,22 +76,18 @@ void Port::explain_drop(unsigned priority, const Port& egress) {
         priority));
     return;
   }
+  if (has_credits_) {
+    scope_.warn(
+        "lossless frames were dropped, first here: they came without credits, as a duplicate or a late one does");
+    return;
+  }
   scope_.warn(
       fmt::format("lossless frames were dropped, first here: more came after a pause than its headroom of {} B holds. "
                   "The bound for this link is {} B; {}",
-                  core_.config.headroom_B.value_or(spec_.headroom_bound_B), spec_.headroom_bound_B,
-                  core_.config.headroom_B.value_or(spec_.headroom_bound_B) < spec_.headroom_bound_B
+                  core_.config.headroom_B.value_or(headroom_bound_B_), headroom_bound_B_,
+                  core_.config.headroom_B.value_or(headroom_bound_B_) < headroom_bound_B_
                       ? "raise switch.headroom"
                       : "the sender did not obey, or the pause was lost"));
-}
-
-void Port::set_pausing(unsigned pause_class) {
-  const auto bit = static_cast<std::uint16_t>(1U << pause_class);
-  if (accounts_.at(pause_class).is_pausing != ((pausing_ & bit) != 0)) {
-    pausing_ ^= bit;
-    to_announce_ |= bit;
-    process_.wake();
-  }
 }
 
 /// For a frame that came in by this port.
@@ -94,44 +97,63 @@ bool Port::admit(unsigned priority, const Queue& queue, std::uint32_t size_B) {
     return core_.buffer.take(queue.size_B, size_B);
   }
   SharedBuffer::Account& account = accounts_.at(*pause_class);
-  const bool fits = core_.buffer.take(account, size_B, core_.config.headroom_B.value_or(spec_.headroom_bound_B));
+  const bool fits = has_credits_
+                        ? SharedBuffer::take_own(account, size_B, headroom_bound_B_)
+                        : core_.buffer.take(account, size_B, core_.config.headroom_B.value_or(headroom_bound_B_));
   peak_headroom_B_.raise_to(account.headroom_B);
-  set_pausing(*pause_class);
+  pauses_.ask(*pause_class, account.is_pausing);
   return fits;
 }
 
 void Port::release(const Queued& queued, const Port& egress) {
   if (const std::optional pause_class = class_of(queued.priority)) {
-    if (accounts_.at(*pause_class).is_pausing) {
+    SharedBuffer::Account& account = accounts_.at(*pause_class);
+    if (account.is_pausing || has_credits_) {
       waited_ns[egress.index_] += sim::to_ns(scope_.now() - queued.queued_at);
     }
-    core_.buffer.give(accounts_.at(*pause_class), queued.size_B);
-    set_pausing(*pause_class);
+    core_.buffer.give(account, queued.size_B);
+    pauses_.ask(*pause_class, account.is_pausing);
   } else {
     core_.buffer.give(queued.size_B);
+  }
+  if (has_credits_ && queued.frame_B > 0) {
+    link_layer_->free(queued.priority, queued.frame_B);
   }
   core_.fill.add(scope_.now(), -std::int64_t{queued.size_B});
 }
 
+void Port::push(Queue& queue, Queued queued) {
+  queue.peak_B.raise_to(queue.size_B += queued.size_B);
+  queue.fill.set(scope_.now(), queue.size_B);
+  core_.fill.add(scope_.now(), queued.size_B);
+  filled_queues_ |= 1U << queued.priority;
+  queue.frames.push(std::move(queued));
+  process_.wake_at(std::max(scope_.now(), wire_.free_at()));
+}
+
 void Port::enqueue(Port& ingress, unsigned priority, ports::Frame frame) {
   Queue& queue = queue_of(priority);
-  const std::uint32_t size_B = sim::round_up(frame.buffer->size(), core_.config.cell_B);
+  const std::uint32_t frame_B = frame.buffer->size();
+  const std::uint32_t size_B = sim::round_up(frame_B, core_.config.cell_B);
   if (queue.is_dropping) {
-    drop(frame, watchdog_drops_);
-    return;
-  }
-  if (!ingress.admit(priority, queue, size_B)) {
-    drop(frame, class_of(priority) ? ingress.headroom_drops_ : queue.dropped);
+    ingress.refuse(priority, frame, watchdog_drops_);
+  } else if (ingress.admit(priority, queue, size_B)) {
+    push(queue, {std::move(frame), &ingress, size_B, frame_B, priority, scope_.now()});
+  } else {
+    ingress.refuse(priority, frame, class_of(priority) ? ingress.headroom_drops_ : queue.dropped);
     overflow_.time += frame.duration;
     ingress.explain_drop(priority, *this);
-    return;
   }
-  queue.frames.push({std::move(frame), &ingress, size_B, priority, scope_.now()});
-  queue.peak_B.raise_to(queue.size_B += size_B);
-  queue.fill.set(scope_.now(), queue.size_B);
-  core_.fill.add(scope_.now(), size_B);
-  filled_queues_ |= 1U << priority;
-  process_.wake_at(std::max(scope_.now(), wire_.free_at()));
+}
+
+bool Port::pass_poisoned(Port& ingress, unsigned priority, const ports::Frame& frame) {
+  if (filled_queues_ != 0 || held_ != 0 || wire_.free_at() > scope_.now()) {
+    return false;
+  }
+  Queued queued{frame, &ingress, 0, 0, priority, scope_.now()};
+  queued.frame.damage = ports::Damage::poisoned;
+  push(queue_of(priority), std::move(queued));
+  return true;
 }
 
 Port::Queued Port::dequeue(Queue& queue) {
@@ -149,17 +171,6 @@ bool Port::holds_frames_of(const Port& ingress, unsigned priority) const {
     }
   }
   return false;
-}
-
-void Port::obey(const proto::PauseFrame& pause) {
-  ++pauses_received_;
-  for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
-    if (((pause.classes & core_.pause_classes) >> i & 1U) != 0) {
-      paused_until_.at(i) = scope_.now() + line_clock_.time_of({pause.quanta.at(i) * proto::kPauseQuantum_B});
-      paused_ |= 1U << i;
-    }
-  }
-  process_.wake();
 }
 
 void Port::watch(unsigned priority) {
@@ -188,11 +199,16 @@ void Port::watch(unsigned priority) {
   }
 }
 
-void Port::update_pauses() {
-  for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
-    paused_ &= (paused_ >> i & 1U) != 0 && process_.reached(paused_until_.at(i)) ? ~(1U << i) : ~0U;
+void Port::update_holds() {
+  pauses_.expire();
+  held_ = pauses_.paused();
+  for (unsigned priority = 0; has_credits_ && filled_queues_ >> priority != 0; ++priority) {
+    if ((filled_queues_ >> priority & 1U) != 0 &&
+        !link_layer_->has_credits(priority, queues_.at(priority)->frames.front().frame)) {
+      held_ |= 1U << priority;
+    }
   }
-  pause_stall_.set(scope_.now(), paused_ != 0);
+  pause_stall_.set(scope_.now(), held_ != 0);
   for (unsigned priority = 0; priority < kPriorities; ++priority) {
     if (queues_.at(priority)) {
       watch(priority);
@@ -208,17 +224,9 @@ void Port::send(ports::Frame frame) {
   process_.wake_at(wire_.free_at());
 }
 
-void Port::send_pause() {
-  proto::PauseFrame pause{static_cast<std::uint16_t>(std::exchange(to_announce_, 0) | pausing_)};
-  for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
-    pause.quanta.at(i) = (pausing_ >> i & 1U) != 0 ? kQuanta : 0;
-  }
-  refresh_at_ =
-      pausing_ != 0 ? scope_.now() + line_clock_.time_of({kQuanta * proto::kPauseQuantum_B / 2}) : sim::kNever;
-  sim::BufferRef buffer = scope_.buffers().take(proto::kShortestFrame_B);
-  proto::build_pause_frame(pause, spec_.address, buffer->bytes());
-  ++pauses_sent_;
-  send({std::move(buffer)});
+void Port::send_set(proto::OrderedSet set) {
+  wire_.occupy(scope_.now(), {proto::kOrderedSet_B});
+  line.send(scope_.now() + core_.clock.time_of(core_.config.egress_cycles), {{}, state_, set});
 }
 
 bool Port::draws_mark(std::uint64_t queue_B) {
@@ -232,6 +240,9 @@ bool Port::draws_mark(std::uint64_t queue_B) {
 }
 
 void Port::send_next(Queue& queue) {
+  if (link_layer_ && !link_layer_->has_room(queue.frames.front().frame)) {
+    return;
+  }
   ports::Frame frame = std::move(leaving_.emplace(dequeue(queue)).frame);
   if (draws_mark(queue.size_B) && proto::mark_congestion(frame.buffer->bytes())) {
     ++queue.marked;
@@ -240,12 +251,15 @@ void Port::send_next(Queue& queue) {
   sent_B_ += frame.buffer->size();
   scope_.spans().add(sim::Activity::wire, frame.subject, leaving_->queued_at,
                      scope_.now() + core_.clock.time_of(core_.config.egress_cycles));
+  if (link_layer_) {
+    link_layer_->send(leaving_->priority, frame);
+  }
   send(std::move(frame));
 }
 
 void Port::run() {
-  if (paused_ != 0) {
-    update_pauses();
+  if (pauses_.paused() != 0 || has_credits_) {
+    update_holds();
   }
   if (!process_.reached(wire_.free_at())) {
     return;
@@ -253,9 +267,11 @@ void Port::run() {
   if (const std::optional<Queued> left = std::exchange(leaving_, std::nullopt)) {
     left->ingress->release(*left, *this);
   }
-  const unsigned ready = (paused_ & proto::kGlobalPauseMask) != 0 ? 0 : filled_queues_ & ~paused_;
-  if (to_announce_ != 0 || process_.reached(refresh_at_)) {
-    send_pause();
+  const unsigned ready = (held_ & proto::kGlobalPauseMask) != 0 ? 0 : filled_queues_ & ~held_;
+  if (pauses_.has_frame()) {
+    send(pauses_.take_frame());
+  } else if (link_layer_ && link_layer_->has_own_frame()) {
+    send(link_layer_->take_own_frame());
   } else if (ready != 0) {
     send_next(*queues_.at(static_cast<std::size_t>(std::bit_width(ready)) - 1));
   }

@@ -5,6 +5,8 @@
 #include <memory>
 
 #include "models/link/cable.h"
+#include "models/link/link_layer.h"
+#include "models/link/pauses.h"
 #include "models/network/shared_buffer.h"
 #include "sim/serialiser.h"
 
@@ -39,24 +41,29 @@ class Port {
   static constexpr unsigned kPriorities = proto::kGlobalPauseClass;
 
   struct Spec {
-    sim::BitRate rate;
+    /// With the rate and the delay of its own link.
+    link::Config link;
+    /// With credits, it is their limit.
     std::uint64_t headroom_bound_B = 0;
     proto::MacAddress address{};
     /// The key that sets its rate.
     std::string rate_key;
   };
 
-  /// The queue of `usual_priority` has its counters from the start, and the others from their first frame.
-  Port(SwitchCore& core, unsigned index, const Spec& spec, unsigned usual_priority);
+  /// The queue of `link.priority` has its counters from the start, and the others from their first frame.
+  Port(SwitchCore& core, unsigned index, const Spec& spec);
 
   sim::Initiator<ports::Line> line;
 
   /// Takes a frame that came in by `ingress`, or drops it.
   void enqueue(Port& ingress, unsigned priority, ports::Frame frame);
+  /// Sends on a frame that turns out to be damaged, if it would have begun to leave by now. It takes no buffer.
+  bool pass_poisoned(Port& ingress, unsigned priority, const ports::Frame& frame);
   void drop_damaged(const ports::Frame& frame) { drop(frame, damaged_); }
-  void drop_unroutable(const ports::Frame& frame) { drop(frame, unroutable_); }
+  void drop_unroutable(unsigned priority, const ports::Frame& frame) { refuse(priority, frame, unroutable_); }
   void count_received() { ++received_; }
-  void obey(const proto::PauseFrame& pause);
+  void obey(const proto::PauseFrame& pause) { pauses_.obey(pause); }
+  [[nodiscard]] link::LinkLayer* link_layer() const { return link_layer_.get(); }
   /// The port takes up the lanes and the FEC of its partner.
   void match(const ports::LineState& partner);
 
@@ -75,14 +82,16 @@ class Port {
   [[nodiscard]] bool holds_frames_of(const Port& ingress, unsigned priority) const;
   /// The nodes whose frames it has sent on: the source in the upper half, and the destination in the lower.
   boost::unordered_flat_set<std::uint32_t> pairs_served;
-  /// For the frames that came in by it and left while it was pausing: the time that they waited, by port.
+  /// For the frames that came in by it and left while it was pausing, or with credits all: the time that they waited,
+  /// by port.
   boost::unordered_flat_map<unsigned, double> waited_ns;
 
  private:
   struct Queued {
     ports::Frame frame;
     Port* ingress = nullptr;
-    std::uint32_t size_B = 0;
+    /// In cells, and as it came. Both are 0 for a poisoned frame.
+    std::uint32_t size_B = 0, frame_B = 0;
     unsigned priority = 0;
     sim::Time queued_at{};
   };
@@ -102,19 +111,20 @@ class Port {
   /// The pause class that protects a priority, if any.
   [[nodiscard]] std::optional<unsigned> class_of(unsigned priority) const;
   [[nodiscard]] bool is_paused(unsigned priority) const {
-    return (paused_ & (1U << priority | proto::kGlobalPauseMask)) != 0;
+    return (held_ & (1U << priority | proto::kGlobalPauseMask)) != 0;
   }
   Queue& queue_of(unsigned priority);
   bool admit(unsigned priority, const Queue& queue, std::uint32_t size_B);
   void release(const Queued& queued, const Port& egress);
-  void set_pausing(unsigned pause_class);
+  void push(Queue& queue, Queued queued);
+  void refuse(unsigned priority, const ports::Frame& frame, sim::Counter& counter);
   void drop(const ports::Frame& frame, sim::Counter& counter);
   void explain_drop(unsigned priority, const Port& egress);
   Queued dequeue(Queue& queue);
   void watch(unsigned priority);
-  void update_pauses();
+  void update_holds();
   [[nodiscard]] bool draws_mark(std::uint64_t queue_B);
-  void send_pause();
+  void send_set(proto::OrderedSet set);
   void send_next(Queue& queue);
   void send(ports::Frame frame);
   void run();
@@ -122,33 +132,32 @@ class Port {
   SwitchCore& core_;
   sim::Scope scope_;
   unsigned index_;
-  Spec spec_;
+  std::uint64_t headroom_bound_B_;
   sim::Clock line_clock_;
-  sim::Serialiser wire_{scope_.rate("line", spec_.rate_key + " --mtu"), line_clock_};
+  sim::Serialiser wire_;
   ports::LineState state_;
 
   std::array<SharedBuffer::Account, proto::kPauseClasses> accounts_{};
-  /// Classes that it pauses, and those whose change it has yet to send.
-  std::uint16_t pausing_ = 0, to_announce_ = 0;
-  sim::Time refresh_at_ = sim::kNever;
 
   std::array<std::unique_ptr<Queue>, kPriorities> queues_;
   unsigned filled_queues_ = 0;
   /// It keeps its cells until its last bit has left.
   std::optional<Queued> leaving_;
-  std::array<sim::Time, proto::kPauseClasses> paused_until_{};
-  unsigned paused_ = 0;
+  /// The classes that are paused, or whose next frame lacks credits.
+  unsigned held_ = 0;
 
   sim::Process process_{scope_.calendar(), [this] { run(); }};
+  link::Pauses pauses_;
+  std::unique_ptr<link::LinkLayer> link_layer_;
+  bool has_credits_;
   sim::StallTimer pause_stall_{scope_.window("paused", sim::WindowDepth::buffer, "nic.cc.algorithm link.flow_control")};
   sim::StallTimer backlog_{scope_.window("backlog", sim::WindowDepth::send_queue, "")};
   sim::Load& overflow_ = scope_.window("buffer", sim::WindowDepth::overflow,
-                                       core_.pause_classes != 0 ? "switch.headroom nic.cc.algorithm"
-                                                                : "link.flow_control switch.buffer nic.cc.algorithm");
+                                       has_credits_               ? "link.cbfc.buffer"
+                                       : core_.pause_classes != 0 ? "switch.headroom nic.cc.algorithm"
+                                                                  : "link.flow_control switch.buffer nic.cc.algorithm");
   sim::Counter received_ = scope_.counter("rx_frames", "frames", "Frames received, other than pauses");
   sim::Counter sent_B_ = scope_.counter("tx_bytes", "B", "Bytes of the frames that its queues sent");
-  sim::Counter pauses_sent_ = scope_.counter("tx_pauses", "frames", "Pause frames sent, with those that end a pause");
-  sim::Counter pauses_received_ = scope_.counter("rx_pauses", "frames", "Pause frames received");
   sim::Counter peak_headroom_B_ = scope_.peak("headroom_peak_bytes", "B", "The most headroom that one class used");
   sim::Counter headroom_drops_ =
       scope_.counter("rx_dropped_headroom_full", "frames", "Lossless frames dropped for want of headroom");

@@ -30,14 +30,20 @@ class SharedBuffer {
   }
   void give(std::uint64_t size_B) { used_B_ -= size_B; }
 
+  /// With credits, an account has its room to itself and shares nothing.
+  static bool take_own(Account& account, std::uint32_t size_B, std::uint64_t room_B) {
+    const bool fits = account.headroom_B + size_B <= room_B;
+    account.headroom_B += fits ? size_B : 0;
+    return fits;
+  }
+
   /// Past the threshold the account pauses, and fills its headroom.
   bool take(Account& account, std::uint32_t size_B, std::uint64_t headroom_B) {
     if (!account.is_pausing && take(account.shared_B, size_B)) {
       account.shared_B += size_B;
       return true;
     }
-    const bool fits = account.headroom_B + size_B <= headroom_B;
-    account.headroom_B += fits ? size_B : 0;
+    const bool fits = take_own(account, size_B, headroom_B);
     account.is_pausing = account.shared_B + account.headroom_B > 0;
     return fits;
   }

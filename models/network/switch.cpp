@@ -6,6 +6,7 @@
 
 #include "models/network/headroom.h"
 #include "proto/wire/ecn.h"
+#include "proto/wire/esun.h"
 
 namespace nicsim::network {
 namespace {
@@ -22,12 +23,13 @@ std::uint64_t shared_part_B(const sim::Scope& scope, const SwitchConfig& config,
         config.headroom_B.value_or(port.headroom_bound_B) * static_cast<unsigned>(std::popcount(link.pause_classes()));
   }
   // The threshold of an empty buffer must let a frame in.
-  const std::uint64_t least_B = headroom_B + (sim::round_up(longest_frame_B(link), config.cell_B) *
+  const std::uint64_t least_B = headroom_B + (sim::round_up(link.longest_frame_B(), config.cell_B) *
                                               sim::divide_up<std::uint64_t>(100, config.alpha_percent));
   if (total_buffer_B(config, ports.size()) < least_B) {
     config.params.refuse(
-        "buffer", fmt::format("{} needs {} KiB, of which {} KiB are headroom; raise it, or lower switch.headroom",
-                              scope.path(), sim::divide_up(least_B, sim::kKiB), sim::divide_up(headroom_B, sim::kKiB)));
+        "buffer", fmt::format("{} needs {} KiB, of which {} KiB are headroom; raise it, or lower {}", scope.path(),
+                              sim::divide_up(least_B, sim::kKiB), sim::divide_up(headroom_B, sim::kKiB),
+                              link.has_credits() ? "link.cbfc.buffer" : "switch.headroom"));
   }
   return total_buffer_B(config, ports.size()) - headroom_B;
 }
@@ -47,7 +49,7 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
       table_(std::move(setup.table)) {
   core.fill = scope.gauge("buffer", "B", total_buffer_B(config, setup.ports.size()), 8);
   for (unsigned port = 0; port < setup.ports.size(); ++port) {
-    ports.emplace_back(core, port, setup.ports[port], link.priority);
+    ports.emplace_back(core, port, setup.ports[port]);
     inputs.emplace_back(sc_core::sc_gen_unique_name("input"), [this, port](sim::Time at, ports::LineSignal& signal) {
       on_signal(port, at, std::move(signal));
     });
@@ -55,12 +57,7 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
 }
 
 void Switch::look_up(Arrival& arrival) {
-  const proto::ConstBytes frame = arrival.signal.frame.buffer->bytes();
-  const auto to = directory_.find(boost::endian::load_big_u48(frame.data()));
-  if (to == directory_.end()) {
-    return;
-  }
-  const std::vector<std::uint16_t>& group = table_.groups[table_.group_of[to->second.index]];
+  const proto::Bytes frame = arrival.signal.frame.buffer->bytes();
   std::uint64_t hash = hash_seed_;
   if (const std::optional datagram = proto::parse_datagram(frame)) {
     const proto::Route& route = datagram->route;
@@ -69,7 +66,21 @@ void Switch::look_up(Arrival& arrival) {
     hash = sim::scramble(sim::scramble(hash + (std::uint64_t{word_of(route.source_ip, low_word)} << 32U) +
                                        word_of(route.destination_ip, low_word)) +
                          route.source_port);
+  } else if (std::optional esun = proto::parse_esun(frame)) {
+    arrival.priority = esun->priority;
+    if (esun->hop_limit-- <= 1) {
+      return;
+    }
+    proto::write_esun(*esun, frame);
+    proto::FieldReader addresses(frame);
+    hash = sim::scramble(hash + addresses.u64());
+    hash = sim::scramble(hash + (std::uint64_t{addresses.u32()} << 16U) + esun->flow_label);
   }
+  const auto to = directory_.find(boost::endian::load_big_u48(frame.data()));
+  if (to == directory_.end()) {
+    return;
+  }
+  const std::vector<std::uint16_t>& group = table_.groups[table_.group_of[to->second.index]];
   if (group.empty()) {
     return;
   }
@@ -86,15 +97,46 @@ void Switch::on_signal(unsigned port, sim::Time last_bit, ports::LineSignal&& si
   if (frame.buffer) {
     look_up(arrival);
   }
-  sim::Time known_at = last_bit;
+  arrival.known_at = arrival.last_bit = last_bit;
   if (arrival.egress != nullptr && core.config.forwarding == Forwarding::cut_through) {
     // A faster line starts only once it cannot run dry, and a cable's fault may have held the frame back.
-    known_at = std::max({last_bit - frame.duration + ports[port].line_time(proto::kShortestFrame_B),
-                         last_bit - arrival.egress->line_time(frame.buffer->size()), core.scope.now()});
+    arrival.known_at = std::max({last_bit - frame.duration + ports[port].line_time(proto::kShortestFrame_B),
+                                 last_bit - arrival.egress->line_time(frame.buffer->size()), core.scope.now()});
   }
-  const sim::Time queued_at = core.clock.edge_after(known_at, core.config.ingress_cycles);
-  core.scope.spans().add(sim::Activity::wire, frame.subject, known_at, queued_at);
-  arrivals_.post(queued_at, std::move(arrival));
+  if (ports[port].link_layer() != nullptr) {
+    const sim::Time seen_at = core.clock.edge_after(arrival.known_at, mac_cycles_);
+    in_macs_.post(seen_at, std::move(arrival));
+  } else {
+    forward(std::move(arrival));
+  }
+}
+
+void Switch::forward(Arrival&& arrival) {
+  const sim::Time queued_at = core.clock.edge_after(arrival.known_at, core.config.ingress_cycles);
+  core.scope.spans().add(sim::Activity::wire, arrival.signal.frame.subject, arrival.known_at, queued_at);
+  if (queued_at > core.scope.now()) {
+    arrivals_.post(queued_at, std::move(arrival));
+  } else {
+    receive(std::move(arrival));
+  }
+}
+
+void Switch::pass_link_layer(Arrival arrival) {
+  using enum link::LinkLayer::Verdict;
+  link::LinkLayer& layer = *ports[arrival.port].link_layer();
+  ports::Frame& frame = arrival.signal.frame;
+  if (arrival.signal.set) {
+    layer.receive(arrival.signal.set);
+    return;
+  }
+  const auto verdict =
+      frame.buffer ? layer.receive(arrival.priority, frame, core.clock.edge_after(arrival.last_bit, mac_cycles_))
+                   : taken;
+  if (verdict == taken || verdict == damaged) {
+    forward(std::move(arrival));
+  } else if (core.tap && !proto::is_control_frame(frame.buffer->bytes())) {
+    core.tap(core.scope.now(), frame.buffer->bytes());
+  }
 }
 
 void Switch::receive(Arrival arrival) {
@@ -105,15 +147,21 @@ void Switch::receive(Arrival arrival) {
     return;
   }
   const bool is_damaged = frame.damage != ports::Damage::none;
-  if (const std::optional pause = proto::parse_pause_frame(frame.buffer->bytes())) {
-    if (!is_damaged) {
+  if (proto::is_control_frame(frame.buffer->bytes())) {
+    if (const std::optional pause = proto::parse_pause_frame(frame.buffer->bytes()); pause && !is_damaged) {
       ingress.obey(*pause);
     }
     return;
   }
   ingress.count_received();
-  if (arrival.egress == nullptr) {
-    ingress.drop_unroutable(frame);
+  if (is_damaged && ingress.link_layer() != nullptr) {
+    // It holds no credits, so it cannot wait in a queue.
+    const bool is_known_bad = core.clock.edge_after(arrival.last_bit, mac_cycles_) <= core.scope.now();
+    if (is_known_bad || arrival.egress == nullptr || !arrival.egress->pass_poisoned(ingress, arrival.priority, frame)) {
+      ingress.drop_damaged(frame);
+    }
+  } else if (arrival.egress == nullptr) {
+    ingress.drop_unroutable(arrival.priority, frame);
   } else if (is_damaged && core.config.forwarding == Forwarding::store_and_forward) {
     ingress.drop_damaged(frame);
   } else {

@@ -24,7 +24,7 @@ struct ForwardingTable {
 };
 
 /// An Ethernet switch with a shared buffer. It forwards by MAC address, and picks among equal ways by a hash of
-/// the IP addresses and the UDP source port.
+/// the IP addresses and the UDP source port, or of ESUN's addresses and flow label.
 class Switch : public sc_core::sc_module {
  public:
   struct Setup {
@@ -49,23 +49,31 @@ class Switch : public sc_core::sc_module {
     unsigned port = 0;
     Port* egress = nullptr;
     unsigned priority = 0;
+    /// When enough of it had come for the pipeline to begin, and when all had.
+    sim::Time known_at{}, last_bit{};
 
     [[nodiscard]] int rank() const { return static_cast<int>(port); }
   };
 
   void look_up(Arrival& arrival);
   void on_signal(unsigned port, sim::Time last_bit, ports::LineSignal&& signal);
+  void forward(Arrival&& arrival);
+  void pass_link_layer(Arrival arrival);
   void receive(Arrival arrival);
 
   const Directory& directory_;
   ForwardingTable table_;
   std::uint64_t hash_seed_ = core.random.next();
+  sim::Cycles mac_cycles_ = std::min(core.config.mac_cycles, core.config.ingress_cycles);
   sim::Process process_{core.scope.calendar(), [this] {
+                          while (in_macs_.ready()) {
+                            pass_link_layer(in_macs_.pop());
+                          }
                           while (arrivals_.ready()) {
                             receive(arrivals_.pop());
                           }
                         }};
-  sim::Inbox<Arrival> arrivals_{process_};
+  sim::Inbox<Arrival> in_macs_{process_}, arrivals_{process_};
 };
 
 }  // namespace nicsim::network

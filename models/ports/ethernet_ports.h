@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
+#include "proto/wire/link_control.h"
 #include "sim/pool.h"
 #include "sim/socket.h"
 #include "sim/spans.h"
@@ -10,7 +12,8 @@
 
 namespace nicsim::ports {
 
-enum class Damage : std::uint8_t { none, bad_fcs, first_of_bad_codeword, in_bad_codeword };
+/// A poisoned FCS says that the damage was done before this link, so a replay would not help.
+enum class Damage : std::uint8_t { none, bad_fcs, first_of_bad_codeword, in_bad_codeword, poisoned };
 
 /// An Ethernet frame without its FCS, which takes its time on the line and is right unless `damage` says not.
 struct Frame {
@@ -20,6 +23,8 @@ struct Frame {
   /// For untimed observers, if any wants it.
   sim::Subject subject{};
   Damage damage = Damage::none;
+  /// In its preamble, if LLR protects it.
+  std::optional<proto::LinkSequence> sequence{};
 };
 
 struct FifoSpace {
@@ -61,10 +66,11 @@ struct LineState {
   friend bool operator==(const LineState&, const LineState&) = default;
 };
 
-/// A frame, which arrives with its last bit, or without one a change of state.
+/// A frame, which arrives with its last bit, or without one an ordered set or a change of state.
 struct LineSignal {
   Frame frame;
   LineState state;
+  proto::OrderedSet set{};
 };
 
 struct Line {

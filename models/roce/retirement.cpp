@@ -73,8 +73,8 @@ void Retirement::place(sim::VirtualAddress address, proto::ConstBytes bytes) {
 void Retirement::execute(sim::VirtualAddress address, const sim::Atomic& atomic) {
   ++atomics_;
   const sim::BufferRef operands = newest().atomic = scope_.buffers().take(ports::kAtomicOperands_B);
-  proto::store(std::array{atomic.swap_or_add, atomic.compare}, operands->bytes());
-  submit(atomic.is_compare_swap ? ports::HostOperation::compare_swap : ports::HostOperation::fetch_add, address,
+  proto::store(std::array{atomic.operand, atomic.compare}, operands->bytes());
+  submit(atomic.compares() ? ports::HostOperation::compare_swap : ports::HostOperation::fetch_add, address,
          operands->bytes(), operands);
 }
 

@@ -206,6 +206,7 @@ int calibrate_command(const Words& words) {
     return kSucceeded;
   }
   const platforms::Design design(operands->front(), overrides);
+  design.require_nics("calibrate");
   const std::vector<Knob> knobs = knobs_of(asked, overrides, design);
   std::vector<calibration::Measurement> measurements;
   for (const std::string& log : std::span(*operands).subspan(1)) {

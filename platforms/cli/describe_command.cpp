@@ -74,7 +74,9 @@ int describe_command(const Words& words) {
     const platforms::Design design(operands->at(0), overrides);
     std::cout << design.name << (design.description.empty() ? "" : ": ") << design.description << "\n\n"
               << report::format_table(lists_counters ? counter_table(design) : parameter_table(design), "lllll")
-              << (lists_counters ? "" : "\n" + platforms::describe_trees(design) + platforms::describe_network(design));
+              << (lists_counters ? ""
+                                 : "\n" + platforms::describe_trees(design) + platforms::describe_automatic(design) +
+                                       platforms::describe_network(design));
   }
   return kSucceeded;
 }

@@ -89,6 +89,7 @@ int exec_command(const Words& words) {
     return kSucceeded;
   }
   const platforms::Design design(operands->front(), run.overrides());
+  design.require_nics("exec");
   const std::size_t nodes = design.nodes.size();
   if (nodes > guest::kMostNodes) {
     throw sim::InputError(fmt::format("exec takes up to {} nodes; use fewer", guest::kMostNodes));

@@ -17,8 +17,23 @@
 #include "software/workloads/perftest.h"
 #include "software/workloads/replay.h"
 #include "software/workloads/udp_bench.h"
+#include "software/xpu/benchmark.h"
 
 namespace nicsim::cli {
+
+namespace {
+
+/// Blocks name all that could help, of which a platform may lack some.
+void drop_foreign_relief(report::Results& results, bool has_xpus) {
+  const auto is_foreign = [&](const std::string& key) {
+    return has_xpus ? key.starts_with("nic.") || key == "--mtu" || key == "--qp-timeout" : key.starts_with("xpu.");
+  };
+  for (report::Row& row : results.rows) {
+    std::erase_if(row.bottleneck.relief, is_foreign);
+  }
+}
+
+}  // namespace
 
 Job::Declared::Declared(Arguments& arguments) : run(arguments) { add_workload_options(arguments, request); }
 
@@ -39,13 +54,18 @@ Job::Job(const Words& words)
   }
   design_.emplace(operands->front(), declared_.run.overrides());
   const workloads::WorkloadInfo& workload = workloads::find_workload(operands->at(1));
-  if (workload.family == workloads::Family::verbs) {
+  if (!workload.runs_on_xpus()) {
+    design_->require_nics(workload.name);
+  }
+  if (workload.family == workloads::Family::verbs && !design_->suet) {
     options_ = add({operands->begin() + 1, operands->end()}, declared_.request, {}, "", {});
   } else if (operands->size() > 2 && workload_ != "driver") {
     throw sim::InputError(fmt::format("'{}' is one word too many{}", operands->back(),
                                       workload_ == "boot" ? "; give firmware with --firmware" : ""));
   } else if (workload.family == workloads::Family::udp) {
     add_udp(workload);
+  } else if (workload.runs_on_xpus()) {
+    add_for_xpus(workload);
   } else {
     add_bare(*operands);
   }
@@ -78,6 +98,15 @@ void Job::add_udp(const workloads::WorkloadInfo& workload) {
   } else {
     mix_.add(std::make_unique<workloads::UdpBench>(options));
   }
+}
+
+void Job::add_for_xpus(const workloads::WorkloadInfo& workload) {
+  if (!design_->suet) {
+    throw sim::InputError(fmt::format("{} needs a platform of XPUs, such as suet", workload.name));
+  }
+  require_only(xpu_options_of(workload));
+  xpu_plan_ = plan_for_xpus(workload, declared_.request, design_->graph.nodes(), declared_.run.seed());
+  options_ = xpu_plan_->describe();
 }
 
 void Job::add_bare(const Words& operands) {
@@ -181,6 +210,7 @@ void Job::add_scenario(const Words& operands) {
                                                     file.memory_load.bps));
   }
   design_.emplace(operands.front(), overrides);
+  design_->require_nics("a scenario");
   options_["file"] = operands[2];
   if (file.pcie_load.bps > 0) {
     busy_test_engines_.assign(file.loaded_node.value_or(0) == 0 ? 1 : 0, 0);
@@ -218,6 +248,14 @@ std::string Job::fingerprint() const {
   return declared_.run.fingerprint(*design_, text);
 }
 
+report::Results Job::run_on_xpus(platforms::Platform& platform) const {
+  workloads::XpuBenchmark benchmark("workload", platform.simulation(), *xpu_plan_, platform.xpu_ports());
+  report::Results results =
+      platform.run_xpus([&] { return platforms::Headway{benchmark.has_finished(), benchmark.moved_at()}; });
+  results.rows = benchmark.rows();
+  return results;
+}
+
 report::Results Job::run(platforms::RunOptions options, Audience audience) {
   options.is_firmware_alone = workload_ == "boot";
   std::optional<software::OwnDriver> driver;
@@ -242,16 +280,18 @@ report::Results Job::run(platforms::RunOptions options, Audience audience) {
     });
   }
   report::Results results =
-      is_bare()
+      xpu_plan_ ? run_on_xpus(platform)
+      : is_bare()
           ? platform.run_bare([&](software::BareHost& host) { driver ? driver->run(host) : workloads::boot(host); })
           : platform.run([&](software::Host& host) { mix.run(host); });
   results.workload = workload_;
   results.options = options_;
   progress.reset();
-  results.rows = mix.rows();
+  std::ranges::copy(mix.rows(), std::back_inserter(results.rows));
   if (results.is_incomplete) {
     std::ranges::transform(mix.unfinished(), std::back_inserter(results.rows), &workloads::Workload::Unfinished::row);
   }
+  drop_foreign_relief(results, xpu_plan_.has_value());
   declared_.run.show_effort(platform.simulation());
   return results;
 }

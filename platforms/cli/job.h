@@ -6,6 +6,7 @@
 #include "platforms/cli/run_options.h"
 #include "software/workloads/options.h"
 #include "software/workloads/workload.h"
+#include "software/xpu/plan.h"
 
 namespace nicsim::cli {
 
@@ -46,6 +47,8 @@ class Job {
   void add_scenario(const Words& operands);
   void add_udp(const workloads::WorkloadInfo& workload);
   void add_bare(const Words& operands);
+  void add_for_xpus(const workloads::WorkloadInfo& workload);
+  report::Results run_on_xpus(platforms::Platform& platform) const;
   /// Refuses the workload options that are not among these.
   void require_only(Words options) const;
 
@@ -57,6 +60,7 @@ class Job {
   /// Of the files that it has read, and of the scenario's options.
   std::string digests_;
   workloads::Mix mix_;
+  std::optional<workloads::XpuPlan> xpu_plan_;
   unsigned sides_ = 0, threads_ = 0;
   std::vector<unsigned> busy_test_engines_;
 };

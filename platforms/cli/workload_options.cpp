@@ -41,7 +41,7 @@ std::vector<unsigned> parse_nics(const std::string& text) {
 unsigned parse_node(const std::string& text) {
   const std::string name = sim::normalised(text);
   return static_cast<unsigned>(
-      sim::parse_quantity(name.substr(name.starts_with("node") ? 4 : 0), sim::Dimension::count, "0..1023"));
+      sim::parse_quantity(name.substr(name.starts_with("node") ? 4 : 0), sim::Dimension::count, "0..4095"));
 }
 
 std::vector<unsigned> parse_nodes(const std::string& text) {
@@ -50,7 +50,7 @@ std::vector<unsigned> parse_nodes(const std::string& text) {
     const std::size_t dash = item.find('-');
     const unsigned first = parse_node(item.substr(0, dash));
     const unsigned last = dash == std::string::npos ? first : parse_node(item.substr(dash + 1));
-    if (last < first || nodes.size() > network::kMostNodes) {
+    if (last < first || nodes.size() > network::kMostXpus) {
       throw sim::InputError("name each node once, as in 1,4-7");
     }
     for (unsigned node = first; node <= last; ++node) {
@@ -61,12 +61,13 @@ std::vector<unsigned> parse_nodes(const std::string& text) {
 }
 
 workloads::NetworkFacts facts_of(const platforms::Design& design) {
-  workloads::NetworkFacts facts{
-      design.graph.nodes(),
-      design.graph.file_ids,
-      design.link.flow_control == link::FlowControl::pfc ? design.link.pause_classes() : 0xFFU,
-      0,
-      {}};
+  workloads::NetworkFacts facts{design.graph.nodes(),
+                                design.graph.file_ids,
+                                design.link.flow_control == link::FlowControl::pfc || design.link.has_credits()
+                                    ? design.link.pause_classes()
+                                    : 0xFFU,
+                                0,
+                                {}};
   for (unsigned node = 0; node < facts.nodes; ++node) {
     facts.capacity_bps += static_cast<double>(design.link_of(node).rate.bps * design.graph.ports({false, node}));
   }
@@ -91,7 +92,8 @@ void add_workload_options(Arguments& arguments, workloads::Request& request) {
   arguments.quantity("mtu,m", size, "256|512|1024|2048|4096", request.mtu_B,
                      "Path MTU (the largest that fits link.mtu)");
   arguments.quantity("qp,q", count, "1..65536", request.qps, "QPs (1)");
-  arguments.quantity("tx-depth,t", count, "1..32768", request.tx_depth, "Depth of a send queue (128)");
+  arguments.quantity("tx-depth,t", count, "1..32768", request.tx_depth,
+                     "Depth of a send queue (128), or an XPU's messages in flight");
   arguments.quantity("rx-depth,r", count, "1..32768", request.rx_depth,
                      "Depth of a receive queue (512), or slots of a ring of nanet (64)");
   arguments.quantity("inline_size,I", size, "0..912", request.inline_B,
@@ -153,7 +155,7 @@ void add_workload_options(Arguments& arguments, workloads::Request& request) {
                      "Register each buffer as this many memory regions (1)");
   arguments.option(
       "from", "NODE,...", [&](const std::string& text) { request.from = parse_nodes(text); },
-      "The client (0), or those of incast and permutation, as in 1,4-7 (all)");
+      "The client (0), or those of incast, permutation and alltoall, as in 1,4-7 (all)");
   arguments.option(
       "to", "NODE", [&](const std::string& text) { request.to = parse_node(text); }, "The server (1; 0 for incast)");
   arguments.option(
@@ -167,7 +169,7 @@ void add_workload_options(Arguments& arguments, workloads::Request& request) {
       "How full -n flows from a distribution of sizes make the nodes' links");
   arguments.quantity("channels", count, "1..16", request.channels, "UDP channels (4 for nanet, otherwise 1)");
   arguments.quantity("rate", rate, "1Mbps..800Gbps", request.rate_bps,
-                     "Their payload in all (320MB/s for nanet; no limit for udp_bw)");
+                     "Their payload in all (320MB/s for nanet; no limit for udp_bw), or that of each XPU");
 }
 
 workloads::Limits limits_of(const platforms::Design& design, std::uint64_t seed) {

@@ -6,6 +6,12 @@
 
 namespace nicsim::report {
 
+double fairness_of(std::span<const double> rates) {
+  const double sum = std::accumulate(rates.begin(), rates.end(), 0.0);
+  return sum * sum / std::inner_product(rates.begin(), rates.end(), rates.begin(), 0.0) /
+         static_cast<double>(rates.size());
+}
+
 Times Times::of(std::span<const sim::Time> sorted, unsigned trips) {
   const std::size_t count = sorted.size();
   const auto us = [&](std::size_t i) { return sim::to_ns(sorted[i]) / trips / 1000; };

@@ -27,6 +27,9 @@ struct Rates {
   }
 };
 
+/// Jain's index of the rates that several senders got.
+double fairness_of(std::span<const double> rates);
+
 struct Times {
   /// Of samples that are sorted, and each cover `trips` one-way trips.
   static Times of(std::span<const sim::Time> sorted, unsigned trips);

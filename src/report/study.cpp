@@ -20,9 +20,10 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr std::array<std::string_view, 12> kMeasures = {
-    "bw_avg_Gbps", "msg_rate_Mpps", "t_min_us", "t_typical_us",     "t_avg_us",     "t_p99_us",
-    "t_max_us",    "t_jitter_us",   "fairness", "slowdown_typical", "slowdown_avg", "slowdown_p99"};
+constexpr std::array<std::string_view, 16> kMeasures = {
+    "bw_avg_Gbps",      "msg_rate_Mpps",   "t_min_us",  "t_typical_us",     "t_avg_us",     "t_p99_us",
+    "t_max_us",         "t_jitter_us",     "fairness",  "slowdown_typical", "slowdown_avg", "slowdown_p99",
+    "frame_efficiency", "wire_efficiency", "resend_kB", "replay_kB"};
 /// Beyond this many points, the page shows the queues and the diagram of no further ones.
 constexpr std::size_t kMostDetailed = 64;
 
@@ -266,9 +267,9 @@ std::string Study::to_csv() const {
 }
 
 std::string Study::to_text() const {
-  Cells shown = {"name",         "size_B",        "bw_avg_Gbps", "bw_avg_Gbps_ci95", "t_typical_us",
-                 "t_avg_us",     "t_avg_us_ci95", "t_p99_us",    "t_jitter_us",      "fairness",
-                 "slowdown_avg", "slowdown_p99",  "bottleneck"};
+  Cells shown = {"name",         "size_B",        "bw_avg_Gbps",     "bw_avg_Gbps_ci95", "t_typical_us",
+                 "t_avg_us",     "t_avg_us_ci95", "t_p99_us",        "t_jitter_us",      "fairness",
+                 "slowdown_avg", "slowdown_p99",  "wire_efficiency", "bottleneck"};
   if (const std::optional<Target>& target = content_->target) {
     shown.insert(shown.end(), {target->column, "on_chip_bits", "target"});
   }

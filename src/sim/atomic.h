@@ -1,25 +1,61 @@
 #pragma once
 
-#include <boost/endian/conversion.hpp>
 #include <cstdint>
 #include <span>
 
 namespace nicsim::sim {
 
-/// A read-modify-write of one aligned, little-endian 64-bit word.
+/// A read-modify-write of one aligned, little-endian number. Operations and types have their codes in Ultra Ethernet.
 struct Atomic {
+  /// The only size of RDMA and of our PCIe.
   static constexpr std::uint32_t kWord_B = 8;
 
-  bool is_compare_swap = false;
-  std::uint64_t swap_or_add = 0;
+  /// A swap takes place if `compare` stands in its relation to the number in memory.
+  enum class Operation : std::uint8_t {
+    min,
+    max,
+    sum,
+    difference,
+    product,
+    logical_or,
+    logical_and,
+    bitwise_or,
+    bitwise_and,
+    logical_xor,
+    bitwise_xor,
+    read,
+    write,
+    swap_if_equal,
+    swap_if_unequal,
+    swap_if_at_most,
+    swap_if_less,
+    swap_if_at_least,
+    swap_if_greater,
+    /// Of the bits that are set in `compare`.
+    masked_swap
+  };
+  enum class Type : std::uint8_t { int8, uint8, int16, uint16, int32, uint32, int64, uint64, float32 = 10, float64 };
+
+  static Atomic of_rdma(bool is_compare_swap, std::uint64_t swap_or_add, std::uint64_t compare) {
+    return {is_compare_swap ? Operation::swap_if_equal : Operation::sum, Type::uint64, swap_or_add, compare};
+  }
+
+  Operation operation = Operation::sum;
+  Type type = Type::uint64;
+  /// The bits of numbers of that type.
+  std::uint64_t operand = 0;
   std::uint64_t compare = 0;
 
-  void apply(std::span<std::uint8_t> word) const {
-    const std::uint64_t original = boost::endian::load_little_u64(word.data());
-    if (!is_compare_swap || original == compare) {
-      boost::endian::store_little_u64(word.data(), is_compare_swap ? swap_or_add : original + swap_or_add);
-    }
+  [[nodiscard]] bool compares() const { return operation >= Operation::swap_if_equal; }
+  /// Zero for an unknown type.
+  [[nodiscard]] std::uint32_t size_B() const {
+    return type <= Type::uint64    ? 1U << (static_cast<unsigned>(type) / 2)
+           : type == Type::float32 ? 4
+           : type == Type::float64 ? 8
+                                   : 0;
   }
+
+  void apply(std::span<std::uint8_t> number) const;
 };
 
 }  // namespace nicsim::sim

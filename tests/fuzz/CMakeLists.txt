@@ -1,7 +1,7 @@
 # The parsers need no SystemC, so they are built again here with coverage and sanitizers.
 set(flags -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/proto/*.cpp ${PROJECT_SOURCE_DIR}/src/capture/*_check.cpp)
-foreach(source src/sim/error src/sim/register_spec src/sim/input_file src/software/workloads/trace_file src/calibration/perftest_log src/sim/params src/sim/quantity src/sim/settings src/report/table models/link/fault
+foreach(source src/sim/atomic src/sim/error src/sim/register_spec src/sim/input_file src/software/workloads/trace_file src/calibration/perftest_log src/sim/params src/sim/quantity src/sim/settings src/report/table models/link/fault
                src/sim/word_table src/software/workloads/flow_file src/software/workloads/htsim_file src/software/workloads/size_distribution
                models/network/graph models/network/graph_files platforms/platform_file platforms/scenario_file platforms/toml_file)
   list(APPEND parsers ${PROJECT_SOURCE_DIR}/${source}.cpp)

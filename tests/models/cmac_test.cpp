@@ -74,7 +74,7 @@ struct LoopedCmac : test::Bench {
     });
   }
 
-  Cmac mac{"mac", scope, Config{params}, {100'000'000'000}, 4200};
+  Cmac mac{"mac", scope, Config{params}, link::Config{params.child("link")}};
   test::Module<Surroundings> user{"user", *this};
 };
 

@@ -146,8 +146,9 @@ Responder::Outcome Responder::execute_fetch(const Packet& packet) {
   ++messages_done_;
   const sim::VirtualAddress address = qp_.regions.displace(target.key, target.address);
   if (!is_read) {
-    qp_.actions.execute(request.psn, address,
-                        {request.opcode == Opcode::compare_swap, request.swap_or_add, request.compare});
+    qp_.actions.execute(
+        request.psn, address,
+        sim::Atomic::of_rdma(request.opcode == Opcode::compare_swap, request.swap_or_add, request.compare));
   }
   qp_.actions.respond({request.psn, ack(), !is_read, address, target.length_B});
   return std::nullopt;

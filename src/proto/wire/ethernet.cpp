@@ -11,12 +11,22 @@ constexpr std::uint16_t kPriorityPauseOpcode = 0x0101;
 
 }  // namespace
 
-void build_pause_frame(const PauseFrame& pause, const MacAddress& source, Bytes frame) {
+FieldWriter begin_control_frame(const MacAddress& source, Bytes frame) {
   std::ranges::fill(frame, 0);
   FieldWriter out(frame);
   out.copy(kMacControlAddress);
   out.copy(source);
   out.u16(kEtherTypeMacControl);
+  return out;
+}
+
+bool is_control_frame(ConstBytes frame) {
+  return frame.size() >= kShortestFrame_B && ether_type(frame) == kEtherTypeMacControl &&
+         std::ranges::equal(frame.first(kMacControlAddress.size()), kMacControlAddress);
+}
+
+void build_pause_frame(const PauseFrame& pause, const MacAddress& source, Bytes frame) {
+  FieldWriter out = begin_control_frame(source, frame);
   if ((pause.classes & kGlobalPauseMask) != 0) {
     out.u16(kGlobalPauseOpcode);
     out.u16(pause.quanta[kGlobalPauseClass]);
@@ -30,8 +40,7 @@ void build_pause_frame(const PauseFrame& pause, const MacAddress& source, Bytes 
 }
 
 std::optional<PauseFrame> parse_pause_frame(ConstBytes frame) {
-  if (frame.size() < kShortestFrame_B || ether_type(frame) != kEtherTypeMacControl ||
-      !std::ranges::equal(frame.first(kMacControlAddress.size()), kMacControlAddress)) {
+  if (!is_control_frame(frame)) {
     return std::nullopt;
   }
   FieldReader in(frame.subspan(kEthernetHeader_B));

@@ -48,6 +48,10 @@ struct PauseFrame {
   std::array<std::uint16_t, kPauseClasses> quanta{};
 };
 
+/// Clears a frame of kShortestFrame_B bytes, and writes it up to its MAC control opcode.
+FieldWriter begin_control_frame(const MacAddress& source, Bytes frame);
+bool is_control_frame(ConstBytes frame);
+
 /// Fills a frame of kShortestFrame_B bytes.
 void build_pause_frame(const PauseFrame& pause, const MacAddress& source, Bytes frame);
 std::optional<PauseFrame> parse_pause_frame(ConstBytes frame);

@@ -71,37 +71,6 @@ void refuse_foreign_options(const WorkloadInfo& workload, const Request& request
   refuse_if(request.all_sizes && request.size_B, "give either -s or -a");
 }
 
-void choose_pairs(const Request& request, const Limits& limits, Options& options) {
-  const Shape shape = options.workload.shape;
-  const unsigned nodes = limits.network.nodes;
-  const bool is_from_node1 = request.from == std::vector{1U};
-  const auto to = static_cast<unsigned>(request.to.value_or(shape == Shape::incast || is_from_node1 ? 0 : 1));
-  std::vector<unsigned> from = request.from;
-  for (unsigned node = 0; request.from.empty() && node < nodes; ++node) {
-    if (shape == Shape::permutation || (node != to && (shape == Shape::incast || from.empty()))) {
-      from.push_back(node);
-    }
-  }
-  const unsigned highest = std::max(to, std::ranges::max(from));
-  refuse_if(highest >= nodes, "there is no node{}; choose from node0 to node{}, or add --set nodes={}", highest,
-            nodes - 1, highest + 1);
-  refuse_if(std::set(from.begin(), from.end()).size() < from.size(), "--from names a node twice");
-  refuse_if(shape == Shape::pair && from.size() > 1, "{} takes one node in --from; for more, run incast",
-            options.workload.name);
-  refuse_if(shape == Shape::permutation && from.size() < 2, "permutation needs two nodes or more in --from");
-  refuse_if(shape != Shape::permutation && !request.loopback && std::ranges::count(from, to) > 0,
-            "node{} would send to itself; change --from or --to", to);
-  for (const unsigned client : from) {
-    options.pairs.push_back({client, shape == Shape::permutation || request.loopback ? client : to});
-  }
-  // Sattolo's shuffle leaves no node in its place.
-  constexpr std::uint64_t kPermutationStream = 0x9E53'0000;
-  sim::Random random(limits.seed, kPermutationStream);
-  for (std::size_t i = from.size() - 1; shape == Shape::permutation && i > 0; --i) {
-    std::swap(options.pairs[i].to, options.pairs[random.below(i)].to);
-  }
-}
-
 void choose_sizes(const Request& request, Options& options) {
   const bool is_datagram = options.service == Service::ud;
   if (request.all_sizes) {
@@ -226,6 +195,40 @@ const WorkloadInfo& find_workload(std::string_view name) {
       fmt::format("unknown workload '{}'{}", name, hint.empty() ? "; 'nicsim list' names them" : hint));
 }
 
+std::vector<sim::NodePair> choose_pairs(const WorkloadInfo& workload, const Request& request, unsigned nodes,
+                                        std::uint64_t seed) {
+  const Shape shape = workload.shape;
+  const bool is_from_node1 = request.from == std::vector{1U};
+  const auto to = static_cast<unsigned>(request.to.value_or(shape == Shape::incast || is_from_node1 ? 0 : 1));
+  std::vector<unsigned> from = request.from;
+  for (unsigned node = 0; request.from.empty() && node < nodes; ++node) {
+    if (shape == Shape::permutation || (node != to && (shape == Shape::incast || from.empty()))) {
+      from.push_back(node);
+    }
+  }
+  const unsigned highest = std::max(to, std::ranges::max(from));
+  refuse_if(highest >= nodes, "there is no node{}; choose from node0 to node{}, or add --set nodes={}", highest,
+            nodes - 1, highest + 1);
+  refuse_if(std::set(from.begin(), from.end()).size() < from.size(), "--from names a node twice");
+  refuse_if(shape == Shape::pair && from.size() > 1, "{} takes one node in --from; for more, run incast",
+            workload.name);
+  refuse_if(shape == Shape::permutation && from.size() < 2, "{} needs two nodes or more in --from", workload.name);
+  refuse_if(shape != Shape::permutation && !request.loopback && std::ranges::count(from, to) > 0,
+            "node{} would send to itself; change --from or --to", to);
+  std::vector<sim::NodePair> pairs;
+  pairs.reserve(from.size());
+  for (const unsigned client : from) {
+    pairs.push_back({client, shape == Shape::permutation || request.loopback ? client : to});
+  }
+  // Sattolo's shuffle leaves no node in its place.
+  constexpr std::uint64_t kPermutationStream = 0x9E53'0000;
+  sim::Random random(seed, kPermutationStream);
+  for (std::size_t i = from.size() - 1; shape == Shape::permutation && i > 0; --i) {
+    std::swap(pairs[i].to, pairs[random.below(i)].to);
+  }
+  return pairs;
+}
+
 // Without a window, perftest steps small messages through 4 KiB, a cache line at a time.
 Slots Options::slots(std::uint32_t size_B) const {
   const std::uint64_t stride_B = sim::round_up<std::uint64_t>(std::max(size_B, 1U), sim::kCacheLine_B);
@@ -301,7 +304,7 @@ Options resolve(std::string_view name, const Request& request, const Limits& lim
   options.timeout = static_cast<std::uint8_t>(request.timeout.value_or(proto::QpAttributes().timeout));
   options.retry_count = static_cast<std::uint8_t>(request.retry_count.value_or(proto::QpAttributes().retry_count));
 
-  choose_pairs(request, limits, options);
+  options.pairs = choose_pairs(workload, request, limits.network.nodes, limits.seed);
   choose_sizes(request, options);
   choose_devices(request, limits, options);
   if (workload.dma) {

@@ -21,10 +21,10 @@ inline constexpr std::array kOperations = {proto::Operation::write, proto::Opera
                                            proto::Operation::fetch_add};
 
 /// Only those of `verbs` can be in a scenario. A `bare` one runs with no driver of ours.
-enum class Family : std::uint8_t { verbs, udp, bare };
+enum class Family : std::uint8_t { verbs, udp, bare, xpu };
 
 /// Which nodes send to which.
-enum class Shape : std::uint8_t { pair, incast, permutation };
+enum class Shape : std::uint8_t { pair, incast, permutation, all_to_all };
 
 struct WorkloadInfo {
   std::string_view name;
@@ -35,6 +35,10 @@ struct WorkloadInfo {
   std::optional<proto::dma_test::Mode> dma{};
   Family family = Family::verbs;
   Shape shape = Shape::pair;
+
+  [[nodiscard]] bool runs_on_xpus() const {
+    return family == Family::xpu || verb == Verb::atomic || shape != Shape::pair;
+  }
 };
 
 inline constexpr auto kWorkloads = std::to_array<WorkloadInfo>({
@@ -55,6 +59,11 @@ inline constexpr auto kWorkloads = std::to_array<WorkloadInfo>({
      Family::verbs,
      Shape::permutation},
     {"flows", Verb::write, false, "flows FILE: completion times of the flows in a file, or drawn from its sizes"},
+    {"store_bw", Verb::write, false, "Bandwidth of an XPU's stores to another, over SUE-T", {}, Family::xpu},
+    {"load_bw", Verb::read, false, "Bandwidth of its loads", {}, Family::xpu},
+    {"store_lat", Verb::write, true, "Latency of a store: the whole round trip", {}, Family::xpu},
+    {"load_lat", Verb::read, true, "Latency of a load: the whole round trip", {}, Family::xpu},
+    {"alltoall", Verb::write, false, "Each XPU stores to every other", {}, Family::xpu, Shape::all_to_all},
     {"dma_read_bw", Verb::read, false, "Bandwidth of the NIC's DMA reads, as in pcie-bench",
      proto::dma_test::Mode::read},
     {"dma_write_bw", Verb::write, false, "Bandwidth of its DMA writes", proto::dma_test::Mode::write},
@@ -168,6 +177,10 @@ struct Options {
 
 /// Throws an InputError for a name that is not a workload.
 const WorkloadInfo& find_workload(std::string_view name);
+
+/// Each client and its server, by --from, --to and the workload's shape. Throws an InputError.
+std::vector<sim::NodePair> choose_pairs(const WorkloadInfo& workload, const Request& request, unsigned nodes,
+                                        std::uint64_t seed);
 
 /// Throws an InputError for options that do not go together.
 Options resolve(std::string_view name, const Request& request, const Limits& limits);

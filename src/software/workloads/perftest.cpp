@@ -272,15 +272,11 @@ void Perftest::report(software::Host& host, std::vector<report::Row>& rows) {
     row.rates->add(row.iterations, row.iterations * row.size_B, last_end(role) - start);
   }
   if (options_.workload.shape != Shape::pair) {
-    // Jain's index. Each pair has moved the same, so its rate is as the inverse of its time.
-    double sum = 0;
-    double squares = 0;
-    for (const auto& ends : ended_) {
-      const double rate = 1 / sim::to_ns(ends[kClient] - start);
-      sum += rate;
-      squares += rate * rate;
-    }
-    row.ratios = {{"fairness", sum * sum / squares / static_cast<double>(ended_.size())}};
+    // Each pair has moved the same, so its rate is as the inverse of its time.
+    std::vector<double> rates;
+    std::ranges::transform(ended_, std::back_inserter(rates),
+                           [&](const auto& ends) { return 1 / sim::to_ns(ends[kClient] - start); });
+    row.ratios = {{"fairness", report::fairness_of(rates)}};
   }
 }
 

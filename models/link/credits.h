@@ -1,0 +1,65 @@
+#pragma once
+
+#include "models/link/config.h"
+#include "models/link/line_end.h"
+#include "sim/simulation.h"
+
+namespace nicsim::link {
+
+/// Credit-based flow control at one end of a link. Both ends keep wrapping counts of the credits consumed and freed, so
+/// any update makes up for those that were lost.
+class Credits {
+ public:
+  Credits(const sim::Scope& scope, const Config& config, LineEnd line);
+
+  /// If not, the transmitter is woken when they may.
+  [[nodiscard]] bool cover(unsigned priority, std::uint32_t frame_B) const;
+  void consume(unsigned priority, std::uint32_t frame_B);
+  void receive(proto::OrderedSet freed);
+  [[nodiscard]] bool has_update() const { return has_update_; }
+  ports::Frame take_update();
+
+  /// A frame has entered the receiver's buffer, and has left it.
+  void count_in(unsigned priority, std::uint32_t frame_B);
+  void free(unsigned priority, std::uint32_t frame_B);
+  void receive(const proto::CreditsConsumed& consumed);
+  /// What is freed in these priorities is not reported until they are let go.
+  void withhold(std::uint16_t priorities);
+
+ private:
+  struct Channel {
+    // Of the frames that it sends, and of those that it receives.
+    proto::CreditCount consumed, freed_afar;
+    proto::CreditCount received, freed, reported;
+
+    /// A cable that duplicates a frame has it freed twice.
+    [[nodiscard]] std::uint32_t in_use() const { return consumed < freed_afar ? 0 : consumed.since(freed_afar); }
+  };
+
+  [[nodiscard]] std::uint32_t cost(unsigned priority, std::uint32_t frame_B) const;
+  void note_news(unsigned channels);
+  void report(unsigned channels);
+  void run();
+
+  sim::Scope scope_;
+  LineEnd line_;
+  unsigned lossless_;
+  std::uint32_t credit_B_, overhead_B_;
+  std::uint64_t limit_;
+  sim::Time update_interval_, min_spacing_, max_spacing_;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+
+  std::array<Channel, proto::kChannels> channels_{};
+  sim::Time update_at_ = sim::kNever;
+  bool has_update_ = false;
+  /// A bit for each channel.
+  unsigned news_ = 0, withheld_ = 0;
+  sim::Time next_report_at_{}, repeat_at_ = sim::kNever;
+  unsigned repeats_left_ = 0;
+
+  sim::Counter peak_B_ = scope_.peak("peak_bytes", "B", "The most credit that one priority had in use");
+  sim::Counter updates_ = scope_.counter("tx_updates", "frames", "CC_Updates sent");
+  sim::Counter recovered_ = scope_.counter("recovered", "credits", "Credits of lost frames that a CC_Update freed");
+};
+
+}  // namespace nicsim::link

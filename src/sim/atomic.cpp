@@ -1,0 +1,119 @@
+#include "sim/atomic.h"
+
+#include <bit>
+#include <cstring>
+#include <type_traits>
+
+namespace nicsim::sim {
+namespace {
+
+using enum Atomic::Operation;
+
+static_assert(std::endian::native == std::endian::little);
+
+template <class T>
+T number_in(std::uint64_t bits) {
+  T number{};
+  std::memcpy(&number, &bits, sizeof number);
+  return number;
+}
+
+template <class T>
+std::uint64_t bits_of(T number) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &number, sizeof number);
+  return bits;
+}
+
+template <class T>
+std::uint64_t result_of(const Atomic& atomic, std::uint64_t old_bits) {
+  // Integers wrap, whatever their sign.
+  using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
+  const auto a = number_in<Wrapping>(old_bits);
+  const auto b = number_in<Wrapping>(atomic.operand);
+  const T old = number_in<T>(old_bits);
+  const T operand = number_in<T>(atomic.operand);
+  const T compare = number_in<T>(atomic.compare);
+  const auto swap_if = [&](bool holds) { return holds ? atomic.operand : old_bits; };
+  switch (atomic.operation) {
+    case min:
+      return swap_if(operand < old);
+    case max:
+      return swap_if(operand > old);
+    case sum:
+      return bits_of(a + b);
+    case difference:
+      return bits_of(a - b);
+    case product:
+      return bits_of(a * b);
+    case logical_or:
+      return bits_of(static_cast<T>(old != 0 || operand != 0));
+    case logical_and:
+      return bits_of(static_cast<T>(old != 0 && operand != 0));
+    case logical_xor:
+      return bits_of(static_cast<T>((old != 0) != (operand != 0)));
+    case bitwise_or:
+      return old_bits | atomic.operand;
+    case bitwise_and:
+      return old_bits & atomic.operand;
+    case bitwise_xor:
+      return old_bits ^ atomic.operand;
+    case read:
+      return old_bits;
+    case write:
+      return atomic.operand;
+    case swap_if_equal:
+      return swap_if(compare == old);
+    case swap_if_unequal:
+      return swap_if(compare != old);
+    case swap_if_at_most:
+      return swap_if(compare <= old);
+    case swap_if_less:
+      return swap_if(compare < old);
+    case swap_if_at_least:
+      return swap_if(compare >= old);
+    case swap_if_greater:
+      return swap_if(compare > old);
+    case masked_swap:
+      return (atomic.operand & atomic.compare) | (old_bits & ~atomic.compare);
+  }
+  return old_bits;
+}
+
+std::uint64_t typed_result_of(const Atomic& atomic, std::uint64_t old_bits) {
+  switch (atomic.type) {
+    using enum Atomic::Type;
+    case int8:
+      return result_of<std::int8_t>(atomic, old_bits);
+    case uint8:
+      return result_of<std::uint8_t>(atomic, old_bits);
+    case int16:
+      return result_of<std::int16_t>(atomic, old_bits);
+    case uint16:
+      return result_of<std::uint16_t>(atomic, old_bits);
+    case int32:
+      return result_of<std::int32_t>(atomic, old_bits);
+    case uint32:
+      return result_of<std::uint32_t>(atomic, old_bits);
+    case int64:
+      return result_of<std::int64_t>(atomic, old_bits);
+    case uint64:
+      return result_of<std::uint64_t>(atomic, old_bits);
+    case float32:
+      return result_of<float>(atomic, old_bits);
+    case float64:
+      return result_of<double>(atomic, old_bits);
+  }
+  return old_bits;
+}
+
+}  // namespace
+
+void Atomic::apply(std::span<std::uint8_t> number) const {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, number.data(), size_B());
+  bits = typed_result_of(*this, bits);
+  std::memcpy(number.data(), &bits, size_B());
+}
+
+}  // namespace nicsim::sim

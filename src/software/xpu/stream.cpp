@@ -1,0 +1,70 @@
+#include "software/xpu/stream.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "proto/suet/commands.h"
+#include "sim/random.h"
+
+namespace nicsim::workloads {
+namespace {
+
+constexpr std::size_t kWindows = 65536;
+
+}  // namespace
+
+XpuContent::XpuContent(const XpuPlan& its_plan)
+    : plan(its_plan), noise_(kWindows + proto::suet::kLongestTransaction_B) {
+  sim::Random random(plan.seed);
+  std::ranges::generate(noise_, [&] { return static_cast<std::uint8_t>(random.next()); });
+}
+
+std::uint64_t XpuContent::hash_of(const XpuStream& stream, std::uint64_t key) const {
+  return sim::scramble(
+      sim::scramble(plan.seed + (std::uint64_t{stream.pair.from} << 32U) + (std::uint64_t{stream.pair.to} << 48U)) +
+      key);
+}
+
+std::uint64_t XpuContent::slot_of(const XpuStream& stream, std::uint64_t message) const {
+  return (plan.window_B > 0 ? hash_of(stream, ~message) : message) % round.slots;
+}
+
+std::span<std::uint8_t> XpuContent::bytes_of(const XpuStream& stream, std::uint64_t key, std::uint32_t offset_B,
+                                             std::size_t length_B) {
+  const std::uint32_t transaction_B = round.transaction_B();
+  const std::size_t window = hash_of(stream, key << 20U | offset_B / transaction_B) % kWindows;
+  return std::span(noise_).subspan(window + (offset_B % transaction_B), length_B);
+}
+
+XpuStream& XpuLandingCheck::stream_due_at(std::uint64_t offset_B) {
+  const std::uint64_t index = (offset_B - content_.plan.offset_B) / content_.round.region_B();
+  XpuStream& stream = *streams[std::min<std::uint64_t>(index, streams.size() - 1)];
+  const std::uint64_t due_B = content_.address_of(stream, content_.slot_of(stream, stream.landed)) + stream.landed_B;
+  if (offset_B != due_B || stream.landed == stream.begun) {
+    throw sim::RunError(
+        fmt::format("node{}: a command of node{} landed at {:#x}, out of turn: message {} was due at {:#x}",
+                    stream.pair.to, stream.pair.from, offset_B, stream.landed, due_B));
+  }
+  return stream;
+}
+
+void XpuLandingCheck::after_write(std::uint64_t offset_B, std::span<const std::uint8_t> bytes, sim::Time /*at*/) {
+  XpuStream& stream = stream_due_at(offset_B);
+  if (!std::ranges::equal(bytes, content_.bytes_of(stream, stream.landed, stream.landed_B, bytes.size()))) {
+    throw sim::RunError(fmt::format("node{}: message {} of node{} landed with wrong data at {:#x}", stream.pair.to,
+                                    stream.landed, stream.pair.from, offset_B));
+  }
+  stream.landed_B += static_cast<std::uint32_t>(bytes.size());
+  if (stream.landed_B == content_.round.size_B) {
+    stream.landed_B = 0;
+    ++stream.landed;
+  }
+}
+
+// Its source checks the value that it found.
+void XpuLandingCheck::after_atomic(std::uint64_t offset_B, std::span<const std::uint8_t> /*bytes*/) {
+  ++stream_due_at(offset_B).landed;
+}
+
+}  // namespace nicsim::workloads
