@@ -14,6 +14,7 @@ inline constexpr std::size_t kMostLinks = 16384;
 
 enum class Topology : std::uint8_t { automatic, star, leaf_spine, fat_tree };
 enum class Forwarding : std::uint8_t { cut_through, store_and_forward };
+enum class Scheduling : std::uint8_t { strict, round_robin };
 
 /// How the nodes are joined.
 struct Config {
@@ -51,6 +52,9 @@ struct SwitchConfig {
   Forwarding forwarding =
       params.choice<Forwarding>({"forwarding", "cut_through", "cut_through|store_and_forward", assumed,
                                  "A frame goes on once its first 64 B have come, or all of it"});
+  Scheduling scheduling =
+      params.choice<Scheduling>({"scheduling", "strict", "strict|round_robin", assumed,
+                                 "The highest priority of a port goes first, or each sends a frame in turn"});
   std::optional<std::uint64_t> buffer_B =
       params.automatic({"buffer", "auto", "auto|64KiB..64GiB", assumed,
                         "For all ports, with their headroom; auto is 512KiB a port and at least 32MiB"},

@@ -239,10 +239,15 @@ bool Port::draws_mark(std::uint64_t queue_B) {
                              (config.ecn_max_B - config.ecn_min_B));
 }
 
-void Port::send_next(Queue& queue) {
+/// `ready` has a bit for each queue that may send.
+void Port::send_next(unsigned ready) {
+  const auto priority =
+      static_cast<unsigned>(std::bit_width((ready & next_in_turn_) != 0 ? ready & next_in_turn_ : ready)) - 1;
+  Queue& queue = *queues_.at(priority);
   if (link_layer_ && !link_layer_->has_room(queue.frames.front().frame)) {
     return;
   }
+  next_in_turn_ = core_.config.scheduling == Scheduling::round_robin ? (1U << priority) - 1 : 0;
   ports::Frame frame = std::move(leaving_.emplace(dequeue(queue)).frame);
   if (draws_mark(queue.size_B) && proto::mark_congestion(frame.buffer->bytes())) {
     ++queue.marked;
@@ -252,7 +257,7 @@ void Port::send_next(Queue& queue) {
   scope_.spans().add(sim::Activity::wire, frame.subject, leaving_->queued_at,
                      scope_.now() + core_.clock.time_of(core_.config.egress_cycles));
   if (link_layer_) {
-    link_layer_->send(leaving_->priority, frame);
+    link_layer_->send(priority, frame);
   }
   send(std::move(frame));
 }
@@ -273,7 +278,7 @@ void Port::run() {
   } else if (link_layer_ && link_layer_->has_own_frame()) {
     send(link_layer_->take_own_frame());
   } else if (ready != 0) {
-    send_next(*queues_.at(static_cast<std::size_t>(std::bit_width(ready)) - 1));
+    send_next(ready);
   }
   backlog_.set(scope_.now(), filled_queues_ != 0);
 }

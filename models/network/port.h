@@ -35,7 +35,7 @@ struct SwitchCore {
   }
 };
 
-/// A port of a switch. It accounts for what came in by it, and sends from eight queues in strict priority.
+/// A port of a switch. It accounts for what came in by it, and sends from a queue for each priority.
 class Port {
  public:
   static constexpr unsigned kPriorities = proto::kGlobalPauseClass;
@@ -125,7 +125,7 @@ class Port {
   void update_holds();
   [[nodiscard]] bool draws_mark(std::uint64_t queue_B);
   void send_set(proto::OrderedSet set);
-  void send_next(Queue& queue);
+  void send_next(unsigned ready);
   void send(ports::Frame frame);
   void run();
 
@@ -141,6 +141,8 @@ class Port {
 
   std::array<std::unique_ptr<Queue>, kPriorities> queues_;
   unsigned filled_queues_ = 0;
+  /// With round robin, the queues below the one that sent last.
+  unsigned next_in_turn_ = 0;
   /// It keeps its cells until its last bit has left.
   std::optional<Queued> leaving_;
   /// The classes that are paused, or whose next frame lacks credits.

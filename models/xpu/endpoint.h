@@ -27,8 +27,10 @@ class Endpoint : public sc_core::sc_module {
   Mac mac;
 
   software::XpuUsage take_usage() {
-    return {mac.take_line_B(), transport_.take_data_frames_B(), transport_.take_resend_peak_B(),
-            mac.take_replay_peak_B()};
+    software::XpuUsage usage = transport_.take_usage();
+    usage.line_B = mac.take_line_B();
+    usage.replay_peak_B = mac.take_replay_peak_B();
+    return usage;
   }
 
  private:

@@ -58,7 +58,7 @@ class Mac {
   sim::Time cycle_ = context_.clock.time_of({1});
   sim::Time tx_latency_ = context_.clock.time_of(context_.config.mac_tx_cycles);
   sim::Clock line_clock_{context_.link.rate.byte_rate()};
-  sim::Serialiser wire_{scope_.in_group("link").rate("tx_line", "link.rate suet.commands suet.payload"), line_clock_};
+  sim::Serialiser wire_{scope_.in_group("link").rate("tx_line", "link.rate --mtu"), line_clock_};
   sim::Serialiser packer_{scope_.rate("packer", "xpu.clock suet.commands"), context_.clock};
   std::uint64_t recent_line_B_ = 0;
 

@@ -91,7 +91,7 @@ void Transport::schedule(Peer& peer) {
 
 void Transport::keep(std::int64_t more_B) {
   kept_B_ += static_cast<std::uint64_t>(more_B);
-  recent_peak_B_ = std::max(recent_peak_B_, kept_B_);
+  usage_.resend_peak_B = std::max(usage_.resend_peak_B, kept_B_);
   kept_peak_B_.raise_to(kept_B_);
 }
 

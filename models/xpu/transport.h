@@ -25,9 +25,8 @@ class Transport {
   // transport_receiving.cpp
   void deliver(TrafficClass traffic, ports::Frame&& frame);
 
-  // For untimed observers: what it has used since the last call.
-  std::uint64_t take_data_frames_B() { return std::exchange(recent_data_frames_B_, 0); }
-  std::uint64_t take_resend_peak_B() { return std::exchange(recent_peak_B_, kept_B_); }
+  /// For untimed observers: its part of what the XPU has used since the last call.
+  software::XpuUsage take_usage() { return std::exchange(usage_, {.resend_peak_B = kept_B_}); }
 
  private:
   using Header = proto::suet::Header;
@@ -80,7 +79,8 @@ class Transport {
   ports::Frame pack_commands(Peer& peer);
   ports::Frame pack_replies(Peer& peer);
   ports::Frame answer(Peer& peer, TrafficClass connection);
-  ports::Frame next_in_response_class(Peer& peer);
+  ports::Frame next_response_to(Peer& peer);
+  ports::Frame next_in_response_class();
   ports::Frame next_in_request_class();
 
   // transport_receiving.cpp
@@ -119,8 +119,9 @@ class Transport {
   unsigned full_windows_ = 0;
   sim::StallTimer window_stall_{scope_.window("window", sim::WindowDepth::buffer, "suet.window suet.commands")};
   /// Requests and responses that have left and may have to again.
-  std::uint64_t kept_B_ = 0, recent_peak_B_ = 0;
-  std::uint64_t recent_data_frames_B_ = 0;
+  std::uint64_t kept_B_ = 0;
+  software::XpuUsage usage_;
+  bool was_packet_full_ = false;
 
   sim::Counter kept_peak_B_ =
       scope_.peak("resend_peak_bytes", "B", "The most that it kept of requests and responses that had left");

@@ -38,7 +38,7 @@ ports::Frame Transport::frame_of(const Peer& peer, TrafficClass connection, Head
   const proto::suet::Packet packet{context_.self, peer.number, context_.priority_of(traffic), header, body.bytes};
   sim::BufferRef buffer = scope_.buffers().take(frame_size_B(encapsulation_, packet));
   build_frame(encapsulation_, packet, buffer->bytes());
-  recent_data_frames_B_ += body.payload_B > 0 ? buffer->size() + proto::kFcs_B - proto::suet::kCrc_B : 0;
+  usage_.data_frames_B += body.payload_B > 0 ? buffer->size() + proto::kFcs_B - proto::suet::kCrc_B : 0;
   return {std::move(buffer), {}, body.subject};
 }
 
@@ -88,6 +88,7 @@ ports::Frame Transport::pack_commands(Peer& peer) {
     fetches = fetches || piece.fetched_B() > 0;
     bus_.on_packed(piece);
   }
+  was_packet_full_ = !room.take(commands.back().length_B);
   Body body = packed(scope_.buffers(), commands, protocol_.compresses);
   body.payload_B = sent_B;
   body.subject = subject;
@@ -122,7 +123,7 @@ ports::Frame Transport::answer(Peer& peer, TrafficClass connection) {
   return frame_of(peer, connection, answer.header, answer.body);
 }
 
-ports::Frame Transport::next_in_response_class(Peer& peer) {
+ports::Frame Transport::next_response_to(Peer& peer) {
   const sim::Time now = scope_.now();
   auto& [requests, responses] = peer.connections;
   if (std::exchange(peer.owes_close, false)) {
@@ -160,18 +161,26 @@ ports::Frame Transport::next_in_request_class() {
   return {};
 }
 
-ports::Frame Transport::pull(TrafficClass traffic) {
-  if (traffic == kRequests) {
-    return next_in_request_class();
-  }
+ports::Frame Transport::next_in_response_class() {
   while (!responding_.idle()) {
     if (Peer& peer = peers_[responding_.grant()]; has_for_response_class(peer)) {
-      ports::Frame frame = next_in_response_class(peer);
+      ports::Frame frame = next_response_to(peer);
       schedule(peer);
       return frame;
     }
   }
   return {};
+}
+
+ports::Frame Transport::pull(TrafficClass traffic) {
+  ports::Frame frame = traffic == kRequests ? next_in_request_class() : next_in_response_class();
+  if (frame.buffer) {
+    ++usage_.packets;
+    usage_.pressed_packets +=
+        std::exchange(was_packet_full_, false) || !packing_.idle() || !resending_.idle() || !responding_.idle() ? 1U
+                                                                                                                : 0U;
+  }
+  return frame;
 }
 
 std::uint32_t Transport::on_finished(const Executor::Request& request, const proto::suet::Responses& responses) {

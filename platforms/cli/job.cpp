@@ -23,13 +23,16 @@ namespace nicsim::cli {
 
 namespace {
 
-/// Blocks name all that could help, of which a platform may lack some.
-void drop_foreign_relief(report::Results& results, bool has_xpus) {
-  const auto is_foreign = [&](const std::string& key) {
-    return has_xpus ? key.starts_with("nic.") || key == "--mtu" || key == "--qp-timeout" : key.starts_with("xpu.");
-  };
+/// Blocks that both kinds of platform share name what would help on either.
+void keep_own_relief(report::Results& results, bool has_xpus) {
   for (report::Row& row : results.rows) {
-    std::erase_if(row.bottleneck.relief, is_foreign);
+    std::vector<std::string>& relief = row.bottleneck.relief;
+    if (has_xpus && std::erase(relief, "--mtu") > 0) {
+      relief.insert(relief.end(), {"suet.commands", "suet.payload"});
+    }
+    std::erase_if(relief, [&](const std::string& key) {
+      return has_xpus ? key.starts_with("nic.") || key == "--qp-timeout" : key.starts_with("xpu.");
+    });
   }
 }
 
@@ -291,7 +294,7 @@ report::Results Job::run(platforms::RunOptions options, Audience audience) {
   if (results.is_incomplete) {
     std::ranges::transform(mix.unfinished(), std::back_inserter(results.rows), &workloads::Workload::Unfinished::row);
   }
-  drop_foreign_relief(results, xpu_plan_.has_value());
+  keep_own_relief(results, xpu_plan_.has_value());
   declared_.run.show_effort(platform.simulation());
   return results;
 }

@@ -70,6 +70,14 @@ class LimitFinder {
                                            : statistics.bottleneck(before_, at - start_, own_queues);
   }
 
+  /// Seeks a limit that `end` has found in a line among the other resources instead.
+  void look_past_lines(const sim::Scope& scope, std::span<const sim::Load* const> own_queues) {
+    if (found_->resource.ends_with("line")) {
+      found_ = scope.statistics().bottleneck(before_, scope.now() - start_, own_queues,
+                                             [](const sim::Load& load) { return !load.name.ends_with("line"); });
+    }
+  }
+
   sim::Bottleneck result() {
     start_ = sim::kNever;
     return found_.value_or(sim::Bottleneck{});

@@ -127,14 +127,14 @@ report::Row XpuBenchmark::latency_row() {
   return row;
 }
 
-void XpuBenchmark::add_usage(report::Row& row) {
+void XpuBenchmark::add_usage(std::span<const software::XpuUsage> usages, report::Row& row) const {
   std::vector<bool> sends_payload(xpus_.size());
   for (const auto& [from, to] : plan_.pairs) {
     sends_payload[plan_.workload.verb == Verb::read ? to : from] = true;
   }
   software::XpuUsage all;
   for (std::size_t xpu = 0; xpu < xpus_.size(); ++xpu) {
-    const software::XpuUsage own = xpus_[xpu].take_usage();
+    const software::XpuUsage& own = usages[xpu];
     all.line_B += sends_payload[xpu] ? own.line_B : 0;
     all.data_frames_B += sends_payload[xpu] ? own.data_frames_B : 0;
     all.resend_peak_B = std::max(all.resend_peak_B, own.resend_peak_B);
@@ -169,8 +169,16 @@ report::Row XpuBenchmark::bandwidth_row() {
   if (plan_.workload.shape != Shape::pair) {
     row.ratios.emplace_back("fairness", report::fairness_of(rates));
   }
-  add_usage(row);
+  std::vector<software::XpuUsage> usages;
+  std::ranges::transform(xpus_, std::back_inserter(usages),
+                         [](const software::XpuPort& xpu) { return xpu.take_usage(); });
+  add_usage(usages, row);
   limit_.end(scope_, scope_.now(), depths, both_ways);
+  // Packets with room to spare fill a line that could carry more.
+  if (std::ranges::none_of(usages,
+                           [](const software::XpuUsage& own) { return 2 * own.pressed_packets > own.packets; })) {
+    limit_.look_past_lines(scope_, depths);
+  }
   return row;
 }
 

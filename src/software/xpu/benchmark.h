@@ -27,7 +27,7 @@ class XpuBenchmark : public sc_core::sc_module {
   void on_message(sim::Interval message);
   void check_landings();
   report::Row latency_row();
-  void add_usage(report::Row& row);
+  void add_usage(std::span<const software::XpuUsage> usages, report::Row& row) const;
   report::Row bandwidth_row();
   void end_round();
 

@@ -47,6 +47,8 @@ struct XpuUsage {
   std::uint64_t data_frames_B = 0;
   /// The most that it kept for resending, and for LLR's replays.
   std::uint64_t resend_peak_B = 0, replay_peak_B = 0;
+  /// Its packets, and those of them that were full or left others waiting.
+  std::uint64_t packets = 0, pressed_packets = 0;
 };
 
 /// What a workload has of an XPU. The bus must be bound.
