@@ -11,6 +11,7 @@ install(DIRECTORY src/ models platforms DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/
         FILES_MATCHING PATTERN *.h PATTERN page EXCLUDE PATTERN guest EXCLUDE PATTERN exec EXCLUDE)
 install(PROGRAMS kit/nicsim-cc TYPE BIN)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/nicsim DESTINATION share)
+install(FILES wireshark/suet.lua DESTINATION share/nicsim)
 install(FILES platforms/cli/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME nicsim)
 install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)

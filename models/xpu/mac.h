@@ -26,6 +26,7 @@ class Mac {
   void wake() { transmitter_.wake_at(next_choice()); }
   void release(TrafficClass traffic, std::uint32_t frame_B, sim::Time at);
 
+  [[nodiscard]] const sim::Load& line_load() const { return wire_.load(); }
   // For untimed observers: what it has used since the last call.
   std::uint64_t take_line_B() { return std::exchange(recent_line_B_, 0); }
   std::uint64_t take_replay_peak_B() {

@@ -41,16 +41,21 @@ struct Context {
   }
 };
 
+inline sim::Load& beside(const sim::Load* companion, sim::Load& window) {
+  window.companion = companion;
+  return window;
+}
+
 /// A buffer or a table of the endpoint, of which users take a share and give it back at a time not known before.
 class Room {
  public:
-  /// `name` is also its key under `xpu.`.
+  /// `name` is also its key under `xpu.`. Its users ask for it only while `companion`, if any, is not working for them.
   Room(const sim::Scope& scope, const std::string& name, std::string_view unit, std::uint64_t capacity,
-       std::uint32_t bits, sim::WindowDepth depth)
+       std::uint32_t bits, sim::WindowDepth depth, const sim::Load* companion = nullptr)
       : calendar_(scope.calendar()),
         capacity_(capacity),
         fill_(scope.gauge(name, unit, capacity, bits)),
-        stall_(scope.window(name, depth, "xpu." + name)) {}
+        stall_(beside(companion, scope.window(name, depth, "xpu." + name))) {}
 
   [[nodiscard]] bool is_over_half_full() const { return 2 * used_ > capacity_; }
 

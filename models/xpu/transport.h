@@ -114,10 +114,16 @@ class Transport {
   sim::Pipeline unpacker_{
       scope_.rate("unpacker", "xpu.clock suet.commands"), context_.clock, context_.config.unpack_cycles, {1}};
 
-  Room resend_buffer_{scope_, "resend_buffer",         "B", rules_.resends ? context_.config.resend_buffer_B : 0,
-                      8,      sim::WindowDepth::buffer};
+  Room resend_buffer_{scope_,
+                      "resend_buffer",
+                      "B",
+                      rules_.resends ? context_.config.resend_buffer_B : 0,
+                      8,
+                      sim::WindowDepth::buffer,
+                      &mac_.line_load()};
   unsigned full_windows_ = 0;
-  sim::StallTimer window_stall_{scope_.window("window", sim::WindowDepth::buffer, "suet.window suet.commands")};
+  sim::StallTimer window_stall_{
+      beside(&mac_.line_load(), scope_.window("window", sim::WindowDepth::buffer, "suet.window suet.commands"))};
   /// Requests and responses that have left and may have to again.
   std::uint64_t kept_B_ = 0;
   software::XpuUsage usage_;

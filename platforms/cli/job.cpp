@@ -23,12 +23,16 @@ namespace nicsim::cli {
 
 namespace {
 
-/// Blocks that both kinds of platform share name what would help on either.
-void keep_own_relief(report::Results& results, bool has_xpus) {
+/// Blocks that both kinds of platform share name what would help on either, and know credits only as pauses.
+void keep_own_relief(report::Results& results, const platforms::Design& design) {
+  const bool has_xpus = design.suet.has_value();
   for (report::Row& row : results.rows) {
     std::vector<std::string>& relief = row.bottleneck.relief;
     if (has_xpus && std::erase(relief, "--mtu") > 0) {
       relief.insert(relief.end(), {"suet.commands", "suet.payload"});
+    }
+    if (design.link.has_credits() && row.bottleneck.name.ends_with(".paused")) {
+      relief.insert(relief.begin(), "link.cbfc.buffer");
     }
     std::erase_if(relief, [&](const std::string& key) {
       return has_xpus ? key.starts_with("nic.") || key == "--qp-timeout" : key.starts_with("xpu.");
@@ -294,7 +298,7 @@ report::Results Job::run(platforms::RunOptions options, Audience audience) {
   if (results.is_incomplete) {
     std::ranges::transform(mix.unfinished(), std::back_inserter(results.rows), &workloads::Workload::Unfinished::row);
   }
-  keep_own_relief(results, xpu_plan_.has_value());
+  keep_own_relief(results, *design_);
   declared_.run.show_effort(platform.simulation());
   return results;
 }

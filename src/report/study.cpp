@@ -94,6 +94,7 @@ struct Point {
   std::map<std::pair<std::string, std::size_t>, std::size_t> places{};
   std::size_t runs = 0;
   std::size_t failures = 0;
+  bool is_incomplete = false;
   std::string error{};
   std::string platform{};
   /// Its first run, for the page.
@@ -125,7 +126,9 @@ struct Study::Content {
         cells["seeds"] = point.rows.empty() ? 0 : point.rows[row].size();
       }
       cells.insert({{"platform", point.platform},
-                    {"status", point.failures == 0 ? "ok" : "failed"},
+                    {"status", point.failures == 0   ? "ok"
+                               : point.is_incomplete ? "incomplete"
+                                                     : "failed"},
                     {"error", point.error},
                     {"point", index}});
       rows.emplace_back(std::move(cells));
@@ -228,7 +231,9 @@ void Study::add(const std::vector<std::string>& values, const std::string& text)
   point.platform = point.platform.empty() ? cell_of(run.if_contains("platform")) : point.platform;
   if (run.at("status") != "ok") {
     point.error = point.failures++ == 0 ? cell_of(run.if_contains("error")) : point.error;
-  } else {
+  }
+  point.is_incomplete = run.at("status") == "incomplete";
+  if (run.at("status") == "ok" || point.is_incomplete) {
     const json::array& rows = run.at("results").as_array();
     for (const json::value& warning : run.at("warnings").as_array()) {
       content_->warnings.emplace(warning.as_string());

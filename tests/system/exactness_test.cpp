@@ -177,7 +177,7 @@ std::string random_network(sim::Random& random) {
        {"| --set switch.forwarding=store_and_forward", "| --set switch.buffer=2MiB --set switch.alpha_percent=3",
         "| --set switch.ecn_min=8KiB --set switch.ecn_max=64KiB --set nic.cc.rpg_time_reset=9us",
         "|| --set nic.cc.algorithm=delay --set nic.cc.delay_target=8us --set nic.cc.delay_step=2Gbps",
-        "|| --fault drop:rate=0.003| --fault corrupt:node=1,frame=2"}) {
+        "|| --fault drop:rate=0.003| --fault corrupt:node=1,frame=2", "|| --set link.llr.enabled=true"}) {
     line += pick(random, choices);
   }
   return line;

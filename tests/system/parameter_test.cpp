@@ -21,6 +21,12 @@ constexpr auto kLoads = std::to_array<std::pair<std::string_view, std::string_vi
      "switch.ecn_max=1MiB --set switch.ecn_percent=50"},
     {"switch.watchdog",
      "write_bw -n 20 -u 4 --set network.topology=star --set node1.pcie.lanes=1 --set switch.watchdog=20us"},
+    {"switch.scheduling",
+     "permutation -n 8 --set nodes=4 --set network.topology=leaf_spine --set network.spines=1 --set "
+     "network.uplink_rate=10Gbps --set switch.ecn_min=0 --set switch.ecn_max=0"},
+    {"switch.mac_cycles", "write_bw -n 2 --set nodes=3 --set link.llr.enabled=true"},
+    {"link.llr", "write_bw -n 10 -u 8 --set link.llr.enabled=true --fault drop:node=0,frame=160"},
+    {"link.cbfc", "write_bw -n 10 --set link.flow_control=cbfc"},
     {"nic.cc.",
      "incast -s 256KiB -n 8 --set nodes=3 --set link.vlan=2 --set switch.ecn_min=0 --set switch.ecn_max=64KiB --set "
      "nic.cc.rpg_time_reset=10us"},
@@ -64,11 +70,20 @@ constexpr auto kLoads = std::to_array<std::pair<std::string_view, std::string_vi
     {"", "read_bw -s 4KiB -n 200 --window 64MiB --set host.page_size=2MiB --set nic.tlb.entries=16"},
 });
 
+/// The same for the keys that only XPUs have.
+constexpr auto kXpuLoads = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"", "store_bw -b -s 200 -n 3000"},
+    {"", "load_bw -s 16000 -n 40"},
+    {"", "store_bw -n 8 --fault drop:node=0,frame=128 --set link.llr.enabled=false"},
+    {"", "store_bw -n 40 --set link.flow_control=off --set gpu.memory.bandwidth=100Gbps"},
+
+});
+
 /// All that a run shows but its configuration and its warnings.
-Outcome behaviour(std::string_view load, const std::string& setting) {
-  return shell(fmt::format(R"sh(nicsim {} roce100 {} {} --json --pcap e.pcap > e.json; s=$?
+Outcome behaviour(std::string_view platform, std::string_view load, const std::string& setting) {
+  return shell(fmt::format(R"sh(nicsim {} {} {} {} --json --pcap e.pcap > e.json; s=$?
                                sed '/"config"/,$d; /"warnings": .$/,/^  ]/d; /"warnings"/d' e.json; cksum e.pcap; exit $s)sh",
-                           load.starts_with("--on") ? "exec" : "run", load, setting));
+                           load.starts_with("--on") ? "exec" : "run", platform, load, setting));
 }
 
 /// Both ends of its range, or each of its choices.
@@ -88,18 +103,20 @@ std::vector<std::string> values_to_try(const std::string& key, std::string allow
   return sim::split(special.contains(key) ? special.at(key) : allowed, '|');
 }
 
-TEST_CASE("Every parameter takes effect", "[slow]") {
-  build_firmware("int main(void) { nic_write(SYSTEM_CLOCK, 0); return 0; }", "careless");
+/// Of the platform's keys that match `pattern`, as awk reads it.
+void check_effects(std::string_view platform, std::string_view pattern,
+                   std::span<const std::pair<std::string_view, std::string_view>> loads) {
   std::map<std::string_view, std::string> usual;
   const auto has_effect = [&](const std::string& key, const std::vector<std::string>& values) {
     // The effect of these is to end a run.
     const bool may_fail = key == "pcie.completion_timeout" || key == "gpu.bar_size" || key == "nic.firmware.checks" ||
-                          key == "nic.firmware.stall_time" || key == "nic.ernic.qps" || key == "nic.udp.buffer";
-    for (const auto& [prefix, load] : kLoads) {
+                          key == "nic.firmware.stall_time" || key == "nic.ernic.qps" || key == "nic.udp.buffer" ||
+                          key == "suet.retries" || key == "xpu.memory_size";
+    for (const auto& [prefix, load] : loads) {
       for (std::size_t i = 0; key.starts_with(prefix) && i < values.size(); ++i) {
         std::string& before = usual[load];
-        before = before.empty() ? behaviour(load, "").out : before;
-        if (const Outcome changed = behaviour(load, fmt::format("--set {}={}", key, values[i]));
+        before = before.empty() ? behaviour(platform, load, "").out : before;
+        if (const Outcome changed = behaviour(platform, load, fmt::format("--set {}={}", key, values[i]));
             (changed.status == 0 || may_fail) && changed.out != before) {
           return true;
         }
@@ -107,11 +124,24 @@ TEST_CASE("Every parameter takes effect", "[slow]") {
     }
     return false;
   };
-  std::istringstream table(shell("nicsim describe roce100 | tail -n +4 | sed '/^$/,$d' | awk '{print $1, $4}'").out);
+  std::istringstream table(
+      shell(
+          fmt::format("nicsim describe {} | tail -n +4 | sed '/^$/,$d' | awk '{} {{print $1, $4}}'", platform, pattern))
+          .out);
   for (std::string key, allowed; table >> key >> allowed;) {
     INFO(key);
     CHECK(has_effect(key, values_to_try(key, allowed)));
   }
+}
+
+TEST_CASE("Every parameter takes effect", "[slow]") {
+  build_firmware("int main(void) { nic_write(SYSTEM_CLOCK, 0); return 0; }", "careless");
+  // The other endpoint takes other keys and other workloads.
+  check_effects("roce100", "!/^endpoint/", kLoads);
+}
+
+TEST_CASE("Every parameter of an XPU takes effect", "[slow]") {
+  check_effects("suet", R"(/^(xpu|suet)\./)", kXpuLoads);
 }
 
 }  // namespace

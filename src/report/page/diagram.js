@@ -6,10 +6,14 @@ function busiest(row, belongs) {
   return Math.max(0, ...Object.entries(row.busy).filter(([name]) => belongs(name)).map(([, share]) => share));
 }
 
-// A tree whose root is the root complex. A block has `owns` for its own resources and `link` for those above it.
+// A tree whose root is the root complex, or an XPU's endpoint. A block has `owns` for its own resources and `link` for those above it.
 function blocksOf(run, node) {
   const setting = (key) => run.config[`${node}.${key}`] ?? run.config[key];
   const under = (...paths) => (name) => paths.some((path) => name.startsWith(`${node}.${path}.`));
+  if (run.config.endpoint === 'xpu') {
+    const owns = (name) => under('xpu')(name) && !name.endsWith('.tx_line');
+    return {name: 'endpoint', owns, mac: 'xpu', children: [], host: [{name: 'cores', owns: () => false}, {name: 'memory', owns: under('gpu.memory')}]};
+  }
   const devices = unique(Object.keys(run.storage).map((name) => name.split('.'))
       .filter(([owner, bus, device]) => owner === node && bus === 'pcie' && device !== 'root').map((parts) => parts[2]));
   const below = (isParent) => devices.filter((name) => isParent(setting(`pcie.${name}.parent`))).map((name) => {
@@ -54,7 +58,7 @@ function addDiagram(parent, run, row) {
     return {node, all, rows};
   });
   const columns = 1 + Math.max(...nodes.flatMap(({all}) => all.map((block) => block.column)));
-  const width = 2 * columns * kBox.column + 60;
+  const width = 2 * Math.max(columns, 3) * kBox.column + 60;
   const svg = draw(parent, 'svg', {viewBox: `0 0 ${width} ${(Math.max(...nodes.map(({rows}) => rows)) + 1.4) * kBox.row}`});
   const links = draw(svg, 'g', {});
   const isLimit = (belongs) => row.resource !== '' && belongs?.(row.resource);
@@ -75,13 +79,13 @@ function addDiagram(parent, run, row) {
       const share = busiest(row, block.owns);
       draw(svg, 'rect', {x: block.x - kBox.width / 2, y: block.y - kBox.height / 2, width: kBox.width, height: kBox.height, rx: 5,
         fill: heat(share), stroke: isLimit(block.owns) ? '#000' : '#b9c1c9', 'stroke-width': isLimit(block.owns) ? 3 : 1});
-      const hasLoad = !block.name.startsWith('switch');
+      const hasLoad = !/^(switch|cores)/.test(block.name);
       draw(svg, 'text', {x: block.x, y: block.y + (hasLoad ? -2 : 4), 'text-anchor': 'middle'}, block.name);
       if (hasLoad) draw(svg, 'text', {x: block.x, y: block.y + 11, 'text-anchor': 'middle', 'font-size': 10}, percent(share));
     }
   });
-  for (const nic of nodes[0].all.filter((block) => block.name.startsWith('nic'))) {
-    connect(nic, nodes[1].all.find((block) => block.name === nic.name), (name) => (hasSwitch ? name.startsWith('switch') : name.split('.')[1] === nic.mac));
+  for (const nic of nodes[0].all.filter((block) => /^(nic|endpoint)/.test(block.name))) {
+    connect(nic, nodes[1].all.find((block) => block.name === nic.name), (name) => (hasSwitch ? name.startsWith('switch') : name.endsWith(`.${nic.mac}.tx_line`)));
   }
   if (hasSwitch) draw(svg, 'text', {x: width / 2, y: 12, 'text-anchor': 'middle'}, 'busiest switch port');
 }

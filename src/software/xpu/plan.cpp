@@ -62,17 +62,22 @@ std::uint64_t resident_B(const XpuRound& round, std::uint64_t pairs, std::uint64
                                                               (in_flight_B / round.transaction_B() * kTransaction_B)));
 }
 
+/// Enough that the one round trip of a run does not count, as far as the number of XPUs allows.
+std::uint64_t usual_iterations(const WorkloadInfo& workload, std::uint64_t size_B, std::uint64_t pairs,
+                               std::uint64_t sources) {
+  if (workload.measures_latency || workload.shape == Shape::pair) {
+    return std::clamp<std::uint64_t>(64 * sim::kMiB / size_B, 16, workload.measures_latency ? 1000 : 500'000);
+  }
+  const std::uint64_t of_source =
+      std::min(std::max(128 * sim::kMiB / sources, 256 * sim::kKiB) / size_B, 1'000'000 / sources);
+  return std::max<std::uint64_t>(1, of_source * sources / pairs);
+}
+
 XpuRound plan_round(const XpuPlan& plan, const Request& request, std::uint32_t size_B) {
   const std::uint64_t pairs = plan.pairs.size();
   const auto [sources, targets] = count_ends(plan.pairs);
   XpuRound round{size_B};
-  // By default a pair runs for long enough that its one round trip does not count.
-  const std::uint64_t usual =
-      plan.workload.measures_latency ? std::clamp<std::uint64_t>(64 * sim::kMiB / size_B, 10, 1000)
-      : plan.workload.shape == Shape::pair
-          ? std::clamp<std::uint64_t>(64 * sim::kMiB / size_B, 16, 500'000)
-          : std::max<std::uint64_t>(1, std::min<std::uint64_t>(sim::kMiB / size_B, 4096) * sources / pairs);
-  round.iterations = request.iterations.value_or(usual);
+  round.iterations = request.iterations.value_or(usual_iterations(plan.workload, size_B, pairs, sources));
   round.depth = plan.workload.measures_latency
                     ? 1
                     : request.tx_depth.value_or(std::clamp<std::uint64_t>(sim::kMiB / size_B, 2, 8192));
