@@ -40,6 +40,17 @@ void keep_own_relief(report::Results& results, const platforms::Design& design) 
   }
 }
 
+void add_unfinished(const workloads::Mix& mix, report::Results& results) {
+  for (const workloads::Workload::Unfinished& round : mix.unfinished()) {
+    if (round.problem.empty()) {
+      results.rows.push_back(round.row);
+    } else {
+      results.error = round.problem;
+      results.is_incomplete = false;
+    }
+  }
+}
+
 }  // namespace
 
 Job::Declared::Declared(Arguments& arguments) : run(arguments) { add_workload_options(arguments, request); }
@@ -296,7 +307,7 @@ report::Results Job::run(platforms::RunOptions options, Audience audience) {
   progress.reset();
   std::ranges::copy(mix.rows(), std::back_inserter(results.rows));
   if (results.is_incomplete) {
-    std::ranges::transform(mix.unfinished(), std::back_inserter(results.rows), &workloads::Workload::Unfinished::row);
+    add_unfinished(mix, results);
   }
   keep_own_relief(results, *design_);
   declared_.run.show_effort(platform.simulation());

@@ -7,8 +7,8 @@ namespace nicsim::test {
 namespace {
 
 /// Ctrl-C comes once the capture shows that data is flowing.
-Outcome interrupt(const std::string& arguments) {
-  return shell("rm -f long.pcap; timeout 200 nicsim run roce100 " + arguments +
+Outcome interrupt(const std::string& arguments, const std::string& launcher = "timeout 200") {
+  return shell("rm -f long.pcap; " + launcher + " nicsim run roce100 " + arguments +
                " --pcap long.pcap & until [ -s long.pcap ] && [ $(stat -c %s long.pcap) -gt 5000000 ] || ! kill -0 $!; "
                "do sleep 0.01; done; kill -INT $!; wait $!");
 }
@@ -35,8 +35,16 @@ TEST_CASE("Ctrl-C keeps the rows of the sizes that are done") {
 }
 
 TEST_CASE("A run that was told to ignore Ctrl-C does") {
-  CHECK(shell("trap '' INT; nicsim run roce100 write_bw -s 1MiB -n 100 & sleep 0.05; kill -INT $!; wait $!").status ==
-        0);
+  const Outcome whole = interrupt("write_bw -s 1MiB -n 200 --json", "trap '' INT;");
+  CHECK(whole.status == 0);
+  CHECK(whole.result("iterations") == 200);
+}
+
+TEST_CASE("After Ctrl-C the table has the rows so far, and a fault that was still to come is not reported") {
+  const Outcome stopped = interrupt("write_bw -s 1MiB -n 1000000 --fault drop:time=10s --out stopped");
+  CHECK(stopped.err.find("never fired") == std::string::npos);
+  CHECK(std::regex_search(read_file(scratch() / "stopped/results.csv"),
+                          std::regex(R"(\(incomplete\),1048576,.*,incomplete,)")));
 }
 
 TEST_CASE("A long run shows its progress on a terminal", "[slow]") {

@@ -21,9 +21,6 @@ constexpr auto kLoads = std::to_array<std::pair<std::string_view, std::string_vi
      "switch.ecn_max=1MiB --set switch.ecn_percent=50"},
     {"switch.watchdog",
      "write_bw -n 20 -u 4 --set network.topology=star --set node1.pcie.lanes=1 --set switch.watchdog=20us"},
-    {"switch.scheduling",
-     "permutation -n 8 --set nodes=4 --set network.topology=leaf_spine --set network.spines=1 --set "
-     "network.uplink_rate=10Gbps --set switch.ecn_min=0 --set switch.ecn_max=0"},
     {"switch.mac_cycles", "write_bw -n 2 --set nodes=3 --set link.llr.enabled=true"},
     {"link.llr", "write_bw -n 10 -u 8 --set link.llr.enabled=true --fault drop:node=0,frame=160"},
     {"link.cbfc", "write_bw -n 10 --set link.flow_control=cbfc"},
@@ -70,8 +67,9 @@ constexpr auto kLoads = std::to_array<std::pair<std::string_view, std::string_vi
     {"", "read_bw -s 4KiB -n 200 --window 64MiB --set host.page_size=2MiB --set nic.tlb.entries=16"},
 });
 
-/// The same for the keys that only XPUs have.
+/// The same for XPUs, whose traffic has two priorities.
 constexpr auto kXpuLoads = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"switch.scheduling", "load_bw -b -n 40"},
     {"", "store_bw -b -s 200 -n 3000"},
     {"", "load_bw -s 16000 -n 40"},
     {"", "store_bw -n 8 --fault drop:node=0,frame=128 --set link.llr.enabled=false"},
@@ -137,11 +135,11 @@ void check_effects(std::string_view platform, std::string_view pattern,
 TEST_CASE("Every parameter takes effect", "[slow]") {
   build_firmware("int main(void) { nic_write(SYSTEM_CLOCK, 0); return 0; }", "careless");
   // The other endpoint takes other keys and other workloads.
-  check_effects("roce100", "!/^endpoint/", kLoads);
+  check_effects("roce100", "!/^(endpoint|switch.scheduling)/", kLoads);
 }
 
 TEST_CASE("Every parameter of an XPU takes effect", "[slow]") {
-  check_effects("suet", R"(/^(xpu|suet)\./)", kXpuLoads);
+  check_effects("suet", "/^(xpu|suet|switch.scheduling)/", kXpuLoads);
 }
 
 }  // namespace

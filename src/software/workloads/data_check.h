@@ -39,6 +39,8 @@ class DataCheck final : sim::StorageObserver {
   [[nodiscard]] bool is_complete();
   [[nodiscard]] sim::Time last_landing() const { return last_landing_; }
   [[nodiscard]] std::uint64_t landed_B() const { return landed_B_; }
+  /// The first thing that has landed wrong, if any.
+  [[nodiscard]] const std::string& problem() const { return problem_; }
   /// Checks every slot that was used, and zeroes it for the next size.
   void finish();
 

@@ -230,11 +230,13 @@ std::optional<Workload::Unfinished> Perftest::unfinished() const {
   }
   std::uint64_t landed_B = 0;
   Time last_landing{};
+  std::string problem;
   for (const auto& sides : sides_) {
     for (const std::unique_ptr<Side>& side : sides) {
       if (const DataCheck* check = side->check()) {
         landed_B += check->landed_B();
         last_landing = std::max(last_landing, check->last_landing());
+        problem = problem.empty() ? check->problem() : problem;
       }
     }
   }
@@ -249,7 +251,8 @@ std::optional<Workload::Unfinished> Perftest::unfinished() const {
       {.size_B = size_B,
        .iterations = landed_B / size_B / directions,
        .rates = report::Rates{8 * static_cast<double>(landed_B) / elapsed_ns, 1000 * messages / elapsed_ns}},
-      messages / static_cast<double>(options_.iterations * options_.qps * ended_.size() * directions)};
+      messages / static_cast<double>(options_.iterations * options_.qps * ended_.size() * directions),
+      std::move(problem)};
 }
 
 void Perftest::report(software::Host& host, std::vector<report::Row>& rows) {

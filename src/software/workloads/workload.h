@@ -44,6 +44,8 @@ class Workload {
     report::Row row;
     /// From 0 to 1.
     double share_done = 0;
+    /// Wrong data that has landed, if any.
+    std::string problem{};
   };
   /// What has landed so far, if the workload can tell. It may be asked at any instant, and changes nothing.
   [[nodiscard]] virtual std::optional<Unfinished> unfinished() const { return std::nullopt; }
