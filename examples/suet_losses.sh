@@ -2,20 +2,25 @@
 # Where a loss is repaired: on its link by LLR, or end to end by RODL. Stores of 256 B come at 400 Gb/s.
 set -euo pipefail
 
-row() {
-  local name=$1 errors=$2
-  shift 2
-  if [[ $errors != 0 ]]; then
-    set -- "$@" --fault "noise:rate=$errors"
-  fi
-  nicsim run suet store_bw -s 256 -n 100000 --rate 400Gbps "$@" |
-    awk -v name="$name" -v errors="$errors" \
-      'NR == 3 { printf "%-18s %10s %8s %9s %9s %9s %9s %9s\n", name, errors, $3, $6, $8, $9, $12, $13 }'
+line() {
+  printf '%-24s %10s %7s %9s %9s %9s %9s %9s\n' "$@"
 }
 
-printf '%-18s %10s %8s %9s %9s %9s %9s %9s\n' repair bit_errors Gbps median_us p99_us max_us resend_kB replay_kB
-for errors in 0 1e-7 1e-6; do
-  row 'LLR, CBFC' "$errors" --set suet.resend=false
-  row 'resending, PFC' "$errors" --set link.llr.enabled=false --set link.flow_control=pfc
-  row 'resending, CBFC' "$errors" --set link.llr.enabled=false
-done
+row() {
+  local name=$1 errors=$2 stores=$3 rate median p99 longest resend replay
+  shift 3
+  read -r _ _ rate _ _ median _ p99 longest _ _ resend replay _ < <(
+    nicsim run suet store_bw -s 256 -n "$stores" --rate 400Gbps --fault "noise:rate=$errors" "$@" | tail -n +3
+  )
+  line "$name" "$errors" "$rate" "$median" "$p99" "$longest" "$resend" "$replay"
+}
+
+resending=(--set link.llr.enabled=false --set link.flow_control=pfc)
+line repair bit_errors Gbps median_us p99_us max_us resend_kB replay_kB
+# A timeout is rare at the lower rate, so it takes many stores to show the tail.
+row LLR 1e-7 2000000 --set suet.resend=false
+row resending 1e-7 2000000 "${resending[@]}"
+row LLR 1e-6 100000 --set suet.resend=false
+row resending 1e-6 100000 "${resending[@]}"
+row 'resending, timeout 3us' 1e-6 100000 "${resending[@]}" --set suet.timeout=3us
+row 'resending, CBFC' 1e-6 100000 --set link.llr.enabled=false

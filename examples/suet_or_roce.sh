@@ -25,5 +25,5 @@ for size in 8 64 256 1024 4096 65536 1048576; do
     "$(figure t_typical_us roce400 read_lat -s "$size" -n 10 "${roce[@]}")" \
     "$(figure bw_avg_Gbps suet store_bw -s "$size" "${suet[@]}")" \
     "$(figure bw_avg_Gbps roce400 write_bw -s "$size" -n "$messages" "${roce[@]}")" \
-    "$(figure bw_avg_Gbps roce400 write_bw -s "$size" -n "$((messages / 8))" -q 8 --threads 8 -l 8 "${roce[@]}")"
+    "$(figure bw_avg_Gbps roce400 write_bw -s "$size" -n "$((messages / 2))" -q 8 --threads 8 -l 8 "${roce[@]}")"
 done

@@ -102,6 +102,9 @@ void Design::add_xpus(unsigned count) {
   if (graph.nodes() > 0 && graph.ports({false, 0}) > 1) {
     network.params.refuse(network.file.empty() ? "links" : "file", "an XPU has one port; give each node one link");
   }
+  if (network.topology == network::Topology::automatic) {
+    network.topology = network::Topology::star;
+  }
   link.more_lossless |= 1U << suet->response_priority;
   link.mtu_B = std::min(link.mtu_B, suet->needed_mtu_B(link));
   join_nodes(1);
@@ -183,6 +186,7 @@ void Design::warn_of_idle_keys() {
   warn("switch.ecn", !suet, "RoCE: SUE-T has no congestion control");
   warn("switch.alpha_percent", !suet || !link.has_credits(), "PFC or lossy traffic");
   warn("switch.xon_gap", !link.has_credits(), "PFC");
+  warn("xpu.resend_buffer", !suet || suet->resends, "suet.resend=true");
   warn("link.cbfc.", link.has_credits(), "link.flow_control=cbfc");
   warn("switch.mac_cycles", link.has_link_layer() || suet, "LLR or CBFC");
   const auto any_runs = [&](roce::Algorithm algorithm) {

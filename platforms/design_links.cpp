@@ -84,7 +84,8 @@ sim::Time Design::suet_timeout() const {
     longest_replay = std::max(longest_replay, link.retry.is_enabled ? own.replay_time() : sim::Time{});
   }
   // A packet may wait at one port for all that the others have in flight, and its ACK likewise.
-  return std::max(kLeast, (kMostLinksOnWay * link.credit_round_trip) + (2 * (std::ssize(xpus) - 1) * longest_turn) +
+  return std::max(kLeast, (kMostLinksOnWay * link.credit_round_trip) + (2 * suet->ack_delay) +
+                              (2 * (std::ssize(xpus) - 1) * longest_turn) +
                               (longest_replay * (link.retry.replay_limit + 1)));
 }
 
@@ -101,9 +102,11 @@ void Design::check_link_layer() {
   for (unsigned node = 0; node < xpus.size(); ++node) {
     std::ignore = xpus[node].endpoint.receive_buffer_B(link_of(node));
   }
-  if (link.retry.is_enabled && link.replay_time() <= link.ack_round_trip) {
-    link.retry.params.refuse(
-        "replay_time", fmt::format("an ACK takes {:.0f} ns to come back; raise it", sim::to_ns(link.ack_round_trip)));
+  for (const network::Link& edge : graph.links()) {
+    if (const link::Config own = link_of(edge); own.retry.is_enabled && own.replay_time() <= own.ack_time()) {
+      link.retry.params.refuse(
+          "replay_time", fmt::format("an ACK can take {:.0f} ns to come back; raise it", sim::to_ns(own.ack_time())));
+    }
   }
   if (suet && suet->resends && link.retry.is_enabled &&
       suet_timeout() <= link.replay_time() * (link.retry.replay_limit + 1)) {

@@ -111,6 +111,7 @@ std::string describe_automatic(const Design& design) {
     table.push_back({"link.cbfc.buffer", std::to_string(link.credit_buffer_B())});
   }
   if (design.suet) {
+    table.push_back({"link.mtu", std::to_string(link.mtu_B)});
     table.push_back({"suet.timeout", in_ns(design.suet_timeout())});
     table.push_back({"xpu.rx_buffer", std::to_string(design.xpus.front().endpoint.receive_buffer_B(link))});
   }

@@ -7,9 +7,19 @@
 namespace nicsim::link {
 namespace {
 
-/// From a frame's first bit until its ACK is back, at the most.
 std::uint64_t ack_loop_B(const Config& link) {
   return link.bytes_in(link.ack_round_trip) + link.longest_frame_B() + link.retry.ack_spacing_B;
+}
+
+/// The most that a frame is charged for each byte of the line: the shortest, or the first that takes a credit more.
+std::uint32_t worst_markup(const CreditConfig& credits) {
+  const auto markup = [&](std::uint32_t frame_B) {
+    return sim::divide_up(sim::round_up(frame_B + credits.overhead_B, credits.credit_B),
+                          frame_B + proto::kPreamble_B + proto::kFrameGap_B);
+  };
+  constexpr std::uint32_t kShortest_B = proto::kShortestFrame_B + proto::kFcs_B;
+  return std::max(markup(kShortest_B),
+                  markup(sim::round_up(kShortest_B + credits.overhead_B, credits.credit_B) - credits.overhead_B + 1));
 }
 
 }  // namespace
@@ -28,14 +38,14 @@ std::uint64_t Config::replay_buffer_B() const {
              : 0;
 }
 
-sim::Time Config::replay_time() const {
-  return retry.replay_fs ? sim::Time(*retry.replay_fs) : 2 * time_of(ack_loop_B(*this));
-}
+sim::Time Config::ack_time() const { return time_of(ack_loop_B(*this)); }
 
-// A frame that just exceeds one credit is charged for nearly twice its bytes.
+sim::Time Config::replay_time() const { return retry.replay_fs ? sim::Time(*retry.replay_fs) : 2 * ack_time(); }
+
 std::uint64_t Config::credit_buffer_B() const {
   const std::uint64_t loop_B = bytes_in(credit_round_trip) + credits.min_spacing_B + longest_frame_B();
-  const std::uint64_t wanted_B = credits.buffer_B.value_or(std::min(2 * loop_B, kLargestLinkBuffer_B));
+  const std::uint64_t wanted_B =
+      credits.buffer_B.value_or(std::min(worst_markup(credits) * loop_B, kLargestLinkBuffer_B));
   return has_credits() ? wanted_B / credits.credit_B * credits.credit_B : 0;
 }
 

@@ -95,6 +95,9 @@ struct Config {
   [[nodiscard]] std::uint64_t bytes_in(sim::Time time) const;
   [[nodiscard]] sim::Time time_of(std::uint64_t length_B) const;
 
+  /// From a frame's first bit until its ACK is back, at the most.
+  [[nodiscard]] sim::Time ack_time() const;
+
   // These have `auto` worked out. The buffers are 0 for what is off.
   [[nodiscard]] std::uint64_t replay_buffer_B() const;
   [[nodiscard]] sim::Time replay_time() const;

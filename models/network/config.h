@@ -23,7 +23,7 @@ struct Config {
 
   Topology topology = params.choice<Topology>(
       {"topology", "auto", "auto|star|leaf_spine|fat_tree", assumed,
-       "auto is the links or the file below, or else a cable for two nodes and a star for more"});
+       "auto is the links or the file below, or else a cable for two nodes and a star for more or for XPUs"});
   std::uint32_t leaves =
       params.count({"leaves", "2", "1..512", assumed, "With leaf_spine, the switches that share out the nodes"});
   std::uint32_t spines = params.count({"spines", "2", "1..128", assumed, "And those that join them"});
@@ -48,7 +48,7 @@ struct SwitchConfig {
       {"ingress_cycles", "300", "1..100000", assumed, "Through its receiver and its look-up, to a queue"});
   sim::Cycles egress_cycles = params.cycles({"egress_cycles", "100", "1..100000", assumed, "From a queue to the line"});
   sim::Cycles mac_cycles = params.cycles({"mac_cycles", "50", "1..100000", assumed,
-                                          "The first of the ingress cycles, after which LLR and CBFC see a frame"});
+                                          "LLR and CBFC see a frame after so many of the ingress cycles, or all"});
   Forwarding forwarding =
       params.choice<Forwarding>({"forwarding", "cut_through", "cut_through|store_and_forward", assumed,
                                  "A frame goes on once its first 64 B have come, or all of it"});

@@ -77,8 +77,12 @@ class Executor {
   sim::Ring<Job*> waiting_, started_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Serialiser bus_ = context_.make_bus("bus_to_memory");
-  Room response_buffer_{scope_, "response_buffer", "B", context_.config.response_buffer_B, 8, sim::WindowDepth::tags};
-  Room memory_window_{scope_, "memory_window", "B", context_.config.memory_window_B, 8, sim::WindowDepth::credits};
+  Room response_buffer_{scope_, scope_.window("response_buffer", sim::WindowDepth::tags, "xpu.response_buffer"), "B",
+                        context_.config.response_buffer_B, 8};
+  Room memory_window_{scope_,
+                      scope_.window("memory_window", sim::WindowDepth::credits,
+                                    "xpu.memory_window gpu.memory.latency gpu.memory.line_time"),
+                      "B", context_.config.memory_window_B, 8};
   sim::Counter served_ =
       scope_.counter("served_commands", "commands", "Commands of other XPUs that reached its memory");
   sim::Counter bad_jobs_ = scope_.counter("job_errors", "commands", "Commands refused for their job");

@@ -41,21 +41,21 @@ struct Context {
   }
 };
 
-inline sim::Load& beside(const sim::Load* companion, sim::Load& window) {
-  window.companion = companion;
+/// For a window that is asked for only while `companion` is idle.
+inline sim::Load& beside(const sim::Load& companion, sim::Load& window) {
+  window.companion = &companion;
   return window;
 }
 
 /// A buffer or a table of the endpoint, of which users take a share and give it back at a time not known before.
 class Room {
  public:
-  /// `name` is also its key under `xpu.`. Its users ask for it only while `companion`, if any, is not working for them.
-  Room(const sim::Scope& scope, const std::string& name, std::string_view unit, std::uint64_t capacity,
-       std::uint32_t bits, sim::WindowDepth depth, const sim::Load* companion = nullptr)
+  /// `stall` has its name.
+  Room(const sim::Scope& scope, sim::Load& stall, std::string_view unit, std::uint64_t capacity, std::uint32_t bits)
       : calendar_(scope.calendar()),
         capacity_(capacity),
-        fill_(scope.gauge(name, unit, capacity, bits)),
-        stall_(beside(companion, scope.window(name, depth, "xpu." + name))) {}
+        fill_(scope.gauge(std::string_view(stall.name).substr(scope.path().size() + 1), unit, capacity, bits)),
+        stall_(stall) {}
 
   [[nodiscard]] bool is_over_half_full() const { return 2 * used_ > capacity_; }
 

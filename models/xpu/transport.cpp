@@ -132,7 +132,9 @@ void Transport::close(Peer& peer) {
 void Transport::on_timer(Peer& peer) {
   peer.timer_at = sim::kNever;
   for (Connection& connection : peer.connections) {
-    timeouts_ += connection.sender.on_time(scope_.now()) ? 1 : 0;
+    const Time waited = connection.sender.on_time(scope_.now());
+    timeouts_ += waited > Time{} ? 1 : 0;
+    timeout_stall_.time += waited;
     connection.receiver.on_time(scope_.now());
   }
   schedule(peer);

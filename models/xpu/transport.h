@@ -114,16 +114,13 @@ class Transport {
   sim::Pipeline unpacker_{
       scope_.rate("unpacker", "xpu.clock suet.commands"), context_.clock, context_.config.unpack_cycles, {1}};
 
-  Room resend_buffer_{scope_,
-                      "resend_buffer",
-                      "B",
-                      rules_.resends ? context_.config.resend_buffer_B : 0,
-                      8,
-                      sim::WindowDepth::buffer,
-                      &mac_.line_load()};
+  Room resend_buffer_{
+      scope_, beside(mac_.line_load(), scope_.window("resend_buffer", sim::WindowDepth::buffer, "xpu.resend_buffer")),
+      "B", rules_.resends ? context_.config.resend_buffer_B : 0, 8};
   unsigned full_windows_ = 0;
   sim::StallTimer window_stall_{
-      beside(&mac_.line_load(), scope_.window("window", sim::WindowDepth::buffer, "suet.window suet.commands"))};
+      beside(mac_.line_load(), scope_.window("window", sim::WindowDepth::buffer, "suet.window suet.commands"))};
+  sim::Load& timeout_stall_ = scope_.window("timeout", sim::WindowDepth::paging, "suet.timeout link.llr.enabled");
   /// Requests and responses that have left and may have to again.
   std::uint64_t kept_B_ = 0;
   software::XpuUsage usage_;

@@ -143,7 +143,7 @@ TEST_CASE("Under loss, each transaction takes effect once and in order, and one 
         (is_link_alone ? " suet.resend=false" : " link.llr.enabled=false link.cbfc.update_interval=5us");
     for (const char* choices :
          {"| suet.connections=dynamic", "| suet.encapsulation=udp", "| suet.window=2| suet.commands=1",
-          "| suet.extension=16| suet.payload=8KiB", "| link.flow_control=pfc",
+          "| suet.extension=16| suet.payload=8KiB", "| link.flow_control=pfc| link.cbfc.buffer=10KiB",
           "| xpu.response_buffer=20KiB| xpu.resend_buffer=10KiB", "| network.topology=leaf_spine"}) {
       settings += pick(choices);
     }

@@ -159,14 +159,14 @@ TEST_CASE("No ACK passes an error until it is cleared, even where the PSNs wrap"
   receiver.finish({buffers.take(4), {}, 4}, true);
   receiver.finish(false, {}, {});
 
-  // The ACK with the error is lost, and the next says no more than that the first packet is done.
+  // The ACK with the error is lost. Were it not for its responses, the next would finish only the first packet.
   CHECK(receiver.take_answer(false, 1us).header.offset_psn() == first + 1);
   receiver.on_time(21us);
   sender.on_ack(receiver.take_answer(false, 21us).header.psn);
   CHECK(sender.take_finished(22us));
   CHECK_FALSE(sender.take_finished(22us));
 
-  REQUIRE(sender.on_time(42us));
+  REQUIRE(sender.on_time(42us) == 20us);
   Header again;
   sender.resend(again);
   CHECK(receiver.on_request(again, 43us) == Receiver::Verdict::duplicate);

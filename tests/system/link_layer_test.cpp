@@ -117,6 +117,13 @@ TEST_CASE("Credits keep an incast and a slow host lossless, and are named only i
             .text("/results/0/relieved_by/0") == "link.cbfc.buffer");
 }
 
+TEST_CASE("The automatic credit limit keeps a link full of the frames that are charged most") {
+  for (const char* setting : {"credit_size=1024", "overhead=127"}) {
+    CHECK(run_on("suet", fmt::format("store_bw -s 16 -n 100000 --set suet.commands=1 --set link.cbfc.{}", setting))
+              .result("bw_avg_Gbps") == within(0.025, 800.0 * 16 / 86));
+  }
+}
+
 TEST_CASE("Settings with which a link layer could not keep its promise are refused") {
   for (const auto& [options, remedy] :
        {std::pair{"--set link.flow_control=cbfc --set link.delay=50us", "nic.rx_buffer"},

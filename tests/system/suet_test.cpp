@@ -68,12 +68,16 @@ TEST_CASE("Packing gives what its headers allow, and costs an idle store nothing
         on_suet("store_lat -s 32 -n 50 --set suet.commands=1").result("t_avg_us"));
 }
 
-TEST_CASE("A line of packets with room to spare is not named as the limit") {
+TEST_CASE("The limit of a run between XPUs is what holds it back, and not a line that is merely busy") {
   CHECK(on_suet("store_bw -s 32 -n 50000 -t 2000").text("/results/0/bottleneck") == "node0.send_queue_depth");
   CHECK(on_suet("store_bw -s 32 -n 100000 --set xpu.lanes=1").text("/results/0/resource") ==
         "node0.xpu.bus_from_cores");
   CHECK(on_suet("store_bw -n 100 --set gpu.memory.bandwidth=200Gbps").text("/results/0/bottleneck") ==
         "node1.gpu.memory");
+  CHECK(on_suet("store_lat -s 1MiB -n 3 --set gpu.memory.bandwidth=100Gbps").text("/results/0/bottleneck") ==
+        "node1.gpu.memory");
+  CHECK(on_suet(fmt::format("store_bw -n 50 --fault noise:rate=1e-6{}", kFramesAlone)).text("/results/0/bottleneck") ==
+        "node0.xpu.timeout");
   const Outcome narrow = on_suet("store_bw -n 100 --set suet.window=8");
   CHECK(narrow.text("/results/0/bottleneck") == "node0.xpu.window");
   CHECK(narrow.result("bw_avg_Gbps") == within(0.1, 8 * 4096 * 8 / 1450.0));
@@ -120,6 +124,19 @@ TEST_CASE("Saturating loads in both directions flow with the smallest buffers") 
     CHECK(tight.total("response_buffer.stall_ns") > 0);
     CHECK(tight.total(".timeouts") + tight.total("_full") == 0);
   }
+}
+
+TEST_CASE("A lost response is resent though its request cannot get past those that wait for the buffer") {
+  const Outcome outcome = on_suet(
+      "load_bw -s 64 -n 8000 --set link.llr.enabled=false --set xpu.response_buffer=20KiB --fault "
+      "drop:node=1,frame=100");
+  CHECK(outcome.counter("node0.xpu.paused.stall_ns") > 0);
+  CHECK(outcome.number("/sim_time_ns") < 200'000);
+}
+
+TEST_CASE("A page with no translation gives its return code in the middle of a message too") {
+  CHECK_CONTAINS(shell("nicsim run suet store_bw --fault unmap:node=1,page=3").err,
+                 "store 0, of 8192 B at 0x2000 of node1, ended with return code 0x08");
 }
 
 TEST_CASE("A wrong job or address gives its return code and changes no memory") {

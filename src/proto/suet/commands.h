@@ -63,7 +63,7 @@ struct Command {
 };
 
 /// The data of an atomic: the number to compare with, if it has one, and the operand.
-using Operands = boost::container::static_vector<std::uint8_t, 2 * sim::Atomic::kWord_B>;
+using Operands = boost::container::static_vector<std::uint8_t, 2 * sizeof(std::uint64_t)>;
 Operands operands_of(const sim::Atomic& atomic);
 /// Fills `atomic`, or says what is wrong with the command.
 ReturnCode read_atomic(const Command& command, sim::Atomic& atomic);

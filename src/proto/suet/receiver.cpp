@@ -10,6 +10,12 @@ Receiver::Held* Receiver::find_sent(PacketNumber psn) {
   return found != sent.end() && found->psn == psn ? &*found : nullptr;
 }
 
+void Receiver::send_again(Held& held) {
+  if (!std::exchange(held.is_asked_for, true)) {
+    asked_for_.push(held.psn);
+  }
+}
+
 Receiver::Verdict Receiver::on_request(const Header& request, sim::Time now) {
   if (!std::exchange(is_open_, true)) {
     finished_until_ = request.psn - request.destination;
@@ -22,10 +28,10 @@ Receiver::Verdict Receiver::on_request(const Header& request, sim::Time now) {
   } else if (verdict == Verdict::taken) {
     nack_at_ = sim::kNever;
   } else if (verdict == Verdict::duplicate) {
-    if (Held* held = find_sent(request.psn); held == nullptr) {
+    if (Held* held = find_sent(request.psn)) {
+      send_again(*held);
+    } else {
       ack_at_ = std::min(ack_at_, now + rules_.reply_time);
-    } else if (!std::exchange(held->is_asked_for, true)) {
-      asked_for_.push(request.psn);
     }
   }
   return verdict;
@@ -66,7 +72,7 @@ std::uint64_t Receiver::on_clear(PacketNumber last, sim::Time now) {
 }
 
 bool Receiver::add_ack(Header& request) {
-  if (ack_at_ == sim::kNever || is_reminding_) {
+  if (ack_at_ == sim::kNever) {
     return false;
   }
   ack_at_ = sim::kNever;
@@ -120,10 +126,11 @@ Receiver::Answer Receiver::take_answer(bool wants_clear, sim::Time now) {
   return answer;
 }
 
+// The responses may be what was lost. Their request cannot ask again while it waits behind others for this buffer.
 void Receiver::on_time(sim::Time now) {
-  if (patience_.has_run_out(rules_, now)) {
+  if (patience_.run_out(rules_, now) > sim::Time{}) {
     is_reminding_ = true;
-    ack_at_ = now;
+    send_again(held_.front());
   }
 }
 

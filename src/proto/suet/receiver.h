@@ -27,7 +27,7 @@ class Receiver {
   /// Returns what the responses up to `last` held.
   std::uint64_t on_clear(PacketNumber last, sim::Time now);
 
-  /// Makes a request of the other half carry the ACK, if one is owed and needs no packet of its own.
+  /// Makes a request of the other half carry the ACK, if one is owed.
   bool add_ack(Header& request);
 
   struct Answer {
@@ -67,6 +67,7 @@ class Receiver {
   }
   [[nodiscard]] PacketNumber cumulative() const;
   Held* find_sent(PacketNumber psn);
+  void send_again(Held& held);
   Held* next_responses(sim::Time now);
 
   const Rules& rules_;

@@ -28,14 +28,15 @@ class Patience {
 
   void start(const Rules& rules, sim::Time now) { deadline_ = std::min(deadline_, now + wait(rules)); }
   void stop() { *this = {}; }
-  /// If so, it has started again.
-  bool has_run_out(const Rules& rules, sim::Time now) {
+  /// If its time has come, it starts again and returns how long it had waited. Otherwise it returns zero.
+  sim::Time run_out(const Rules& rules, sim::Time now) {
     if (now < deadline_) {
-      return false;
+      return {};
     }
+    const sim::Time waited = wait(rules);
     ++timeouts_;
     deadline_ = now + wait(rules);
-    return true;
+    return waited;
   }
 
  private:

@@ -105,12 +105,12 @@ void Sender::on_nack(PacketNumber expected) {
 }
 
 // With nothing to resend it can only wait longer: the packet may be in a queue.
-bool Sender::on_time(sim::Time now) {
-  const bool is_timeout = patience_.has_run_out(rules_, now);
-  if (is_timeout && rules_.resends) {
+sim::Time Sender::on_time(sim::Time now) {
+  const sim::Time waited = patience_.run_out(rules_, now);
+  if (waited > sim::Time{} && rules_.resends) {
     window_.go_back(oldest());
   }
-  return is_timeout;
+  return waited;
 }
 
 std::uint64_t Sender::close() {

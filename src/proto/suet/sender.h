@@ -54,8 +54,8 @@ class Sender {
   [[nodiscard]] sim::Time next_event(sim::Time now) const {
     return std::min(patience_.deadline(), clear_at_ > now ? clear_at_ : sim::kNever);
   }
-  /// True for a timeout.
-  bool on_time(sim::Time now);
+  /// Returns the length of the timeout that has run out, or zero.
+  sim::Time on_time(sim::Time now);
   /// Gives up its packets, and returns what they held.
   std::uint64_t close();
 

@@ -11,7 +11,7 @@ function addLimit(parent, run) {
     const row = run.results[choice?.selectedIndex ?? 0];
     empty(content);
     const relief = row.relieved_by.length ? ` To relieve it, change ${row.relieved_by.join(', ')}.` : '';
-    const limit = row.breakdown_ns ? `The longest stage is ${row.bottleneck}.` :
+    const limit = row.breakdown_ns && !row.resource ? `The longest stage is ${row.bottleneck}.` :
         `The limit is ${row.bottleneck}${row.resource && row.resource !== row.bottleneck ? ` (${row.resource})` : ''}.`;
     add(content, 'p', limit + relief);
     addDiagram(content, run, row);

@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, sim::kStageNames.size()> kStageRelief = {
     "",
     "xpu.map_cycles",
     "gpu.memory.latency",
-    "xpu.pack_cycles xpu.unpack_cycles",
+    "xpu.pack_cycles xpu.unpack_cycles suet.ack_delay",
     "xpu.mac_tx_cycles xpu.mac_rx_cycles",
     "switch.ingress_cycles link.delay link.rate",
     "xpu.bus_cycles xpu.width"};
@@ -32,7 +32,7 @@ XpuBenchmark::XpuBenchmark(const sc_core::sc_module_name& name, sim::Simulation&
   for (const software::XpuPort& xpu : xpus_) {
     cores_
         .emplace_back(sim::Scope(simulation, fmt::format("node{}", cores_.size())), content_,
-                      [this](sim::Interval message) { on_message(message); })
+                      [this](const XpuStream& stream, sim::Interval message) { on_message(stream, message); })
         .socket.bind(xpu.bus);
     checks_.emplace_back(content_);
   }
@@ -96,7 +96,17 @@ void XpuBenchmark::begin_round() {
   scope_.simulation().gauges.set_measuring(true);
 }
 
-void XpuBenchmark::on_message(sim::Interval message) {
+void XpuBenchmark::check_landings(const XpuStream& stream) const {
+  const bool is_last = stream.completed == content_.round.iterations;
+  if (plan_.workload.verb != Verb::read && (stream.landed < stream.completed || (is_last && !stream.problem.empty()))) {
+    throw sim::RunError(
+        fmt::format("from node{} to node{}: {}", stream.pair.from, stream.pair.to,
+                    stream.problem.empty() ? "a message completed before it had landed" : stream.problem));
+  }
+}
+
+void XpuBenchmark::on_message(const XpuStream& stream, sim::Interval message) {
+  check_landings(stream);
   moved_at_ = message.end;
   if (stages_) {
     stages_->add(message);
@@ -108,22 +118,21 @@ void XpuBenchmark::on_message(sim::Interval message) {
   }
 }
 
-void XpuBenchmark::check_landings() {
-  for (const XpuStream& stream : streams_) {
-    xpus_[stream.pair.to].memory.settle();
-    if (plan_.workload.verb != Verb::read && stream.landed != stream.completed) {
-      throw sim::RunError(fmt::format("node{}: {} messages of node{} have completed, and {} have landed",
-                                      stream.pair.to, stream.completed, stream.pair.from, stream.landed));
-    }
-  }
-}
-
 report::Row XpuBenchmark::latency_row() {
   report::Row row = stages_->summarise(content_.round.size_B, 1);
   stages_.reset();
   const auto stage =
       static_cast<std::size_t>(std::ranges::find(sim::kStageNames, row.bottleneck.name) - sim::kStageNames.begin());
   row.bottleneck.relief = sim::split(kStageRelief.at(stage), ' ');
+  // The packets of a long message are on the wire throughout, whatever holds them back.
+  const sim::NodePair pair = plan_.pairs.front();
+  limit_.end(scope_, scope_.now(), {}, std::array{pair, sim::NodePair{pair.to, pair.from}});
+  sim::Bottleneck limit = limit_.result();
+  if (limit.resource.empty()) {
+    limit.name = row.bottleneck.name;
+    limit.relief = row.bottleneck.relief;
+  }
+  row.bottleneck = std::move(limit);
   return row;
 }
 
@@ -179,15 +188,19 @@ report::Row XpuBenchmark::bandwidth_row() {
                            [](const software::XpuUsage& own) { return 2 * own.pressed_packets > own.packets; })) {
     limit_.look_past_lines(scope_, depths);
   }
+  row.bottleneck = plan_.rate.bps > 0 ? limit_.paced_result() : limit_.result();
+  if (plan_.workload.verb == Verb::read && row.bottleneck.resource.ends_with("line")) {
+    row.bottleneck.relief.emplace_back("suet.ack_mode");
+  }
   return row;
 }
 
 void XpuBenchmark::end_round() {
   scope_.simulation().gauges.set_measuring(false);
-  check_landings();
-  report::Row& row = rows_.emplace_back(stages_ ? latency_row() : bandwidth_row());
-  const sim::Bottleneck limit = plan_.rate.bps > 0 ? limit_.paced_result() : limit_.result();
-  row.bottleneck = row.stages ? row.bottleneck : limit;
+  for (const XpuStream& stream : streams_) {
+    check_landings(stream);
+  }
+  rows_.push_back(stages_ ? latency_row() : bandwidth_row());
   if (rows_.size() < plan_.rounds.size()) {
     starter_.wake_at(scope_.now() + kBetweenRounds);
   }

@@ -24,8 +24,8 @@ class XpuBenchmark : public sc_core::sc_module {
  private:
   void prepare_memory(XpuStream& stream);
   void begin_round();
-  void on_message(sim::Interval message);
-  void check_landings();
+  void check_landings(const XpuStream& stream) const;
+  void on_message(const XpuStream& stream, sim::Interval message);
   report::Row latency_row();
   void add_usage(std::span<const software::XpuUsage> usages, report::Row& row) const;
   report::Row bandwidth_row();

@@ -100,7 +100,7 @@ void XpuCores::complete(Transaction& transaction) {
     --in_flight_;
     ++stream.completed;
     stream.completed_at = scope_.now();
-    on_message_({message.due, scope_.now()});
+    on_message_(stream, {message.due, scope_.now()});
   }
 }
 

@@ -11,8 +11,8 @@ namespace nicsim::workloads {
 /// the rate allow. A transaction that fails, or loads wrong data, throws a RunError.
 class XpuCores {
  public:
-  /// Gets each message, from when it was due until its last response.
-  using Listener = std::function<void(sim::Interval)>;
+  /// Gets each message's stream, and the time from when it was due until its last response.
+  using Listener = std::function<void(const XpuStream&, sim::Interval)>;
 
   XpuCores(const sim::Scope& scope, XpuContent& content, Listener on_message);
 

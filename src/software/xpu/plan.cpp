@@ -87,9 +87,10 @@ XpuRound plan_round(const XpuPlan& plan, const Request& request, std::uint32_t s
   refuse_if(round.slots == 0, "--window must hold a message of each source: at least {}", size_text(slot_for_all_B));
   refuse_if((plan.workload.measures_latency || plan.rate.bps > 0) && round.iterations * pairs > kMostSamples,
             "every latency is kept, and the limit is {} in all; lower -n", kMostSamples);
-  refuse_if(plan.rate.bps > 0 && 8.0 * size_B * static_cast<double>(round.iterations * (pairs / sources)) >
-                                     1800.0 * static_cast<double>(plan.rate.bps),
-            "the messages would take more than half an hour; raise --rate, or lower -n");
+  const std::uint64_t of_source = round.iterations * (pairs / sources);
+  refuse_if(
+      plan.rate.bps > 0 && 8.0 * size_B * static_cast<double>(of_source) > 1800.0 * static_cast<double>(plan.rate.bps),
+      "the messages would take more than half an hour; raise --rate, or lower -n");
   refuse_if(resident_B(round, pairs, sources) > kMostResident_B,
             "the run would take more than {} of real memory; lower -s, -t, --window or nodes",
             size_text(kMostResident_B));

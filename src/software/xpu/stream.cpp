@@ -37,34 +37,38 @@ std::span<std::uint8_t> XpuContent::bytes_of(const XpuStream& stream, std::uint6
   return std::span(noise_).subspan(window + (offset_B % transaction_B), length_B);
 }
 
-XpuStream& XpuLandingCheck::stream_due_at(std::uint64_t offset_B) {
+XpuStream* XpuLandingCheck::stream_due_at(std::uint64_t offset_B) {
   const std::uint64_t index = (offset_B - content_.plan.offset_B) / content_.round.region_B();
   XpuStream& stream = *streams[std::min<std::uint64_t>(index, streams.size() - 1)];
   const std::uint64_t due_B = content_.address_of(stream, content_.slot_of(stream, stream.landed)) + stream.landed_B;
-  if (offset_B != due_B || stream.landed == stream.begun) {
-    throw sim::RunError(
-        fmt::format("node{}: a command of node{} landed at {:#x}, out of turn: message {} was due at {:#x}",
-                    stream.pair.to, stream.pair.from, offset_B, stream.landed, due_B));
+  if (stream.problem.empty() && (offset_B != due_B || stream.landed == stream.begun)) {
+    stream.problem = fmt::format("a command landed at {:#x}, out of turn: message {} was due at {:#x}", offset_B,
+                                 stream.landed, due_B);
   }
-  return stream;
+  return stream.problem.empty() ? &stream : nullptr;
 }
 
 void XpuLandingCheck::after_write(std::uint64_t offset_B, std::span<const std::uint8_t> bytes, sim::Time /*at*/) {
-  XpuStream& stream = stream_due_at(offset_B);
-  if (!std::ranges::equal(bytes, content_.bytes_of(stream, stream.landed, stream.landed_B, bytes.size()))) {
-    throw sim::RunError(fmt::format("node{}: message {} of node{} landed with wrong data at {:#x}", stream.pair.to,
-                                    stream.landed, stream.pair.from, offset_B));
+  XpuStream* stream = stream_due_at(offset_B);
+  if (stream == nullptr) {
+    return;
   }
-  stream.landed_B += static_cast<std::uint32_t>(bytes.size());
-  if (stream.landed_B == content_.round.size_B) {
-    stream.landed_B = 0;
-    ++stream.landed;
+  if (!std::ranges::equal(bytes, content_.bytes_of(*stream, stream->landed, stream->landed_B, bytes.size()))) {
+    stream->problem = fmt::format("message {} landed with wrong data at {:#x}", stream->landed, offset_B);
+    return;
+  }
+  stream->landed_B += static_cast<std::uint32_t>(bytes.size());
+  if (stream->landed_B == content_.round.size_B) {
+    stream->landed_B = 0;
+    ++stream->landed;
   }
 }
 
 // Its source checks the value that it found.
 void XpuLandingCheck::after_atomic(std::uint64_t offset_B, std::span<const std::uint8_t> /*bytes*/) {
-  ++stream_due_at(offset_B).landed;
+  if (XpuStream* stream = stream_due_at(offset_B)) {
+    ++stream->landed;
+  }
 }
 
 }  // namespace nicsim::workloads

@@ -18,6 +18,9 @@ struct XpuStream {
   /// The message that lands next, and how much of it has.
   std::uint64_t landed = 0;
   std::uint32_t landed_B = 0;
+  /// What landed wrong. That is no fault of the model if an earlier command was refused, which its source has yet to
+  /// hear.
+  std::string problem{};
   /// What each slot holds after the atomics that have begun.
   std::vector<std::uint64_t> words{};
 };
@@ -45,8 +48,7 @@ class XpuContent {
   std::vector<std::uint8_t> noise_;
 };
 
-/// Watches a target's memory. Each stream's stores and atomics must land there once, in order and whole; if one does
-/// not, it throws a RunError.
+/// Watches a target's memory. Each stream's stores and atomics must land there once, in order and whole.
 class XpuLandingCheck final : public sim::StorageObserver {
  public:
   explicit XpuLandingCheck(XpuContent& content) : content_(content) {}
@@ -59,7 +61,8 @@ class XpuLandingCheck final : public sim::StorageObserver {
   void after_atomic(std::uint64_t offset_B, std::span<const std::uint8_t> bytes) override;
 
  private:
-  XpuStream& stream_due_at(std::uint64_t offset_B);
+  /// Nothing, if its stream has a problem.
+  XpuStream* stream_due_at(std::uint64_t offset_B);
 
   XpuContent& content_;
 };
