@@ -118,10 +118,11 @@ void Job::add_udp(const workloads::WorkloadInfo& workload) {
   }
 }
 
-void Job::add_for_xpus(const workloads::WorkloadInfo& workload) {
+void Job::add_for_xpus(workloads::WorkloadInfo workload) {
   if (!design_->suet) {
     throw sim::InputError(fmt::format("{} needs a platform of XPUs, such as suet", workload.name));
   }
+  workload.verb = declared_.request.verb.value_or(workload.verb);
   require_only(xpu_options_of(workload));
   xpu_plan_ = plan_for_xpus(workload, declared_.request, design_->graph.nodes(), declared_.run.seed());
   options_ = xpu_plan_->describe();

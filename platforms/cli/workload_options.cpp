@@ -8,6 +8,7 @@
 #include "proto/device/ernic_registers.h"
 #include "sim/clock.h"
 #include "sim/error.h"
+#include "software/xpu/plan.h"
 
 namespace nicsim::cli {
 namespace {
@@ -158,6 +159,12 @@ void add_workload_options(Arguments& arguments, workloads::Request& request) {
       "The client (0), or those of incast, permutation and alltoall, as in 1,4-7 (all)");
   arguments.option(
       "to", "NODE", [&](const std::string& text) { request.to = parse_node(text); }, "The server (1; 0 for incast)");
+  arguments.option(
+      "op", "store|load|atomic",
+      [&](const std::string& text) {
+        request.verb = workloads::kXpuVerbs.at(sim::parse_choice(text, workloads::kXpuVerbNames));
+      },
+      "What XPUs do in incast, permutation and alltoall (store)");
   arguments.option(
       "dialect", "NAME",
       [&](const std::string& text) {

@@ -132,10 +132,6 @@ std::string run_random_traffic(const std::string& settings, const std::string& f
 
 TEST_CASE("Under loss, each transaction takes effect once and in order, and one with an error not at all") {
   sim::Random random(4);
-  const auto pick = [&](std::string_view choices) {
-    const std::vector<std::string> all = sim::split(choices, '|');
-    return all[random.below(all.size())];
-  };
   for (std::uint64_t i = 0; i < test::property_cases(); ++i) {
     const bool is_link_alone = i % 4 < 2;
     std::string settings =
@@ -145,11 +141,11 @@ TEST_CASE("Under loss, each transaction takes effect once and in order, and one 
          {"| suet.connections=dynamic", "| suet.encapsulation=udp", "| suet.window=2| suet.commands=1",
           "| suet.extension=16| suet.payload=8KiB", "| link.flow_control=pfc| link.cbfc.buffer=10KiB",
           "| xpu.response_buffer=20KiB| xpu.resend_buffer=10KiB", "| network.topology=leaf_spine"}) {
-      settings += pick(choices);
+      settings += pick(random, choices);
     }
     const std::string fault =
-        pick(is_link_alone ? "corrupt:rate=0.05|drop:rate=0.05|noise:rate=3e-6|reorder:rate=0.05"
-                           : "corrupt:rate=0.05|drop:rate=0.05|noise:rate=3e-6|corrupt:rate=0.05,fcs=good");
+        pick(random, is_link_alone ? "corrupt:rate=0.05|drop:rate=0.05|noise:rate=3e-6|reorder:rate=0.05"
+                                   : "corrupt:rate=0.05|drop:rate=0.05|noise:rate=3e-6|corrupt:rate=0.05,fcs=good");
     INFO(settings << " --fault " << fault << " --seed " << i);
     REQUIRE(test::in_child([&] { return run_random_traffic(settings, fault, i); }).empty());
   }

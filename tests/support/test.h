@@ -11,6 +11,9 @@ using Catch::Approx;
 #include <chrono>
 #include <string>
 
+#include "sim/quantity.h"
+#include "sim/random.h"
+
 using namespace std::chrono_literals;  // NOLINT(google-global-names-in-headers)
 
 #define CHECK_CONTAINS(text, part)                     \
@@ -22,3 +25,9 @@ using namespace std::chrono_literals;  // NOLINT(google-global-names-in-headers)
 
 /// Within a share of the expected value.
 inline Approx within(double share, double expected) { return Approx(expected).epsilon(share).scale(0); }
+
+/// One of the choices in `a|b|c`.
+inline std::string pick(nicsim::sim::Random& random, std::string_view choices) {
+  const std::vector<std::string> all = nicsim::sim::split(choices, '|');
+  return all[random.below(all.size())];
+}

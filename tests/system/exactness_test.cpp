@@ -106,11 +106,6 @@ constexpr auto kVariations = std::to_array<std::pair<const char*, const char*>>(
     {"nic.dma_test.depth", "1|7"},
 });
 
-std::string pick(sim::Random& random, std::string_view choices) {
-  const std::vector<std::string> all = sim::split(choices, '|');
-  return all[random.below(all.size())];
-}
-
 std::string random_workload(sim::Random& random) {
   if (random.chance(0.12)) {
     std::string line = "dma_" + pick(random, "read_bw|write_bw|read_write_bw|read_lat|write_read_lat");

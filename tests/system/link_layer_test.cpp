@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include "sim/quantity.h"
-#include "sim/random.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
 
@@ -57,21 +55,17 @@ TEST_CASE("A switch that has begun to send a damaged frame poisons it, and the n
 
 TEST_CASE("CBFC never overflows a buffer, and recovers the credits of lost frames") {
   sim::Random random(5);
-  const auto choose = [&](std::string_view choices) {
-    const std::vector<std::string> all = sim::split(choices, '|');
-    return all[random.below(all.size())];
-  };
   std::uint64_t starved = 0;
   for (std::uint64_t i = 0; i < property_cases(); ++i) {
     const bool has_xpus = i % 2 == 0;
     const bool has_llr = i % 4 < 2;
     const std::uint64_t limit_B = (10 + random.below(30)) * sim::kKiB;
     std::string line =
-        has_xpus ? choose("incast -s 32KiB -n 6|alltoall -s 65 -n 600|load_bw -b -s 4KiB -n 100") +
+        has_xpus ? pick(random, "incast -s 32KiB -n 6|alltoall -s 65 -n 600|alltoall --op load -s 64 -n 1500") +
                        fmt::format(
                            " --set xpu.rx_buffer={} --set gpu.memory.bandwidth=100Gbps --set xpu.memory_window=10KiB",
                            limit_B)
-                 : choose("incast -s 64KiB -n 4|incast -s 700 -n 300|read_bw -b -n 6") +
+                 : pick(random, "incast -s 64KiB -n 4|incast -s 700 -n 300|read_bw -b -n 6") +
                        " -u 7 --set pcie.lanes=1 --set nic.rx_buffer=128KiB --set nic.cc.algorithm=off";
     line += fmt::format(
         " --verify --seed {} --set nodes=4{} --set link.cbfc.buffer={} --set link.llr.enabled={} --set "
@@ -81,7 +75,7 @@ TEST_CASE("CBFC never overflows a buffer, and recovers the credits of lost frame
          {"| --set link.delay=500ns", "| --set link.cbfc.credit_size=512", "| --set link.cbfc.overhead=20",
           "| --set network.topology=leaf_spine", "| --set switch.forwarding=store_and_forward",
           " --fault drop:rate=0.02| --fault corrupt:rate=0.02| --fault noise:rate=1e-6"}) {
-      line += choose(choices);
+      line += pick(random, choices);
     }
     INFO(line);
     const Outcome outcome = run_on(has_xpus ? "suet" : "roce100", line + " --fault drop:node=1,frame=2");

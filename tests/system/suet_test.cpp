@@ -126,6 +126,12 @@ TEST_CASE("Saturating loads in both directions flow with the smallest buffers") 
   }
 }
 
+TEST_CASE("Many XPUs that load from one share its line, with no timeout") {
+  const Outcome outcome = on_suet("incast --op load --set nodes=9 -s 4KiB -n 500");
+  CHECK(outcome.result("bw_avg_Gbps") == within(0.02, 800.0 * 4096 / (4096 + 62)));
+  CHECK(outcome.total(".timeouts") == 0);
+}
+
 TEST_CASE("A lost response is resent though its request cannot get past those that wait for the buffer") {
   const Outcome outcome = on_suet(
       "load_bw -s 64 -n 8000 --set link.llr.enabled=false --set xpu.response_buffer=20KiB --fault "

@@ -30,6 +30,7 @@ void refuse_foreign_options(const WorkloadInfo& workload, const Request& request
   refuse_if(workload.family != Family::verbs, "{} cannot be part of a scenario", workload.name);
   refuse_given(request.channels.has_value(), "--channels");
   refuse_given(request.rate_bps.has_value(), "--rate");
+  refuse_given(request.verb.has_value(), "--op");
   refuse_given(workload.name != "flows" && request.load, "--load");
   refuse_given(workload.name != "flows" && request.dialect, "--dialect");
   refuse_given(

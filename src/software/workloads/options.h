@@ -99,6 +99,7 @@ struct Request {
       rate_bps, to;
   std::vector<unsigned> from;
   std::optional<Dialect> dialect;
+  std::optional<Verb> verb;
   std::optional<Pattern> pattern;
   std::optional<double> zipf, load;
   std::vector<unsigned> nics;

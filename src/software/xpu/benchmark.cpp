@@ -165,15 +165,18 @@ report::Row XpuBenchmark::bandwidth_row() {
     std::ranges::sort(latencies_);
     row.times = report::Times::of(latencies_, 1);
   }
+  // By source. Each has moved the same, so its rate is as the inverse of its time.
   std::vector<double> rates;
   std::vector<sim::NodePair> both_ways;
   std::vector<const sim::Load*> depths;
   for (const XpuStream& stream : streams_) {
-    rates.push_back(1 / sim::to_ns(stream.completed_at - began));
     both_ways.insert(both_ways.end(), {stream.pair, {stream.pair.to, stream.pair.from}});
+
     if (const sim::Load* depth = &cores_[stream.pair.from].depth_load; depths.empty() || depths.back() != depth) {
       depths.push_back(depth);
+      rates.push_back(1 / sim::to_ns(stream.completed_at - began));
     }
+    rates.back() = std::min(rates.back(), 1 / sim::to_ns(stream.completed_at - began));
   }
   if (plan_.workload.shape != Shape::pair) {
     row.ratios.emplace_back("fairness", report::fairness_of(rates));

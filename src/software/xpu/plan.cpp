@@ -30,7 +30,7 @@ std::vector<std::uint32_t> sizes_of(const WorkloadInfo& workload, const Request&
   refuse_if(request.all_sizes && request.size_B, "give either -s or -a");
   refuse_if(request.size_B == 0U, "a transaction has at least one byte; raise -s");
   if (workload.verb == Verb::atomic) {
-    refuse_if(request.size_B.value_or(8) != 8, "{} takes no size other than 8; leave out -s", workload.name);
+    refuse_if(request.size_B.value_or(8) != 8, "the workloads' atomics have 8 B; leave out -s");
     return {sim::Atomic::kWord_B};
   }
   if (!request.all_sizes) {
@@ -121,6 +121,8 @@ std::map<std::string, std::string> XpuPlan::describe() const {
   } else {
     described["pairs"] = joined(pairs, [](sim::NodePair pair) { return fmt::format("{}>{}", pair.from, pair.to); });
   }
+  described["op"] = sim::split(kXpuVerbNames, '|')
+                        .at(static_cast<std::size_t>(std::ranges::find(kXpuVerbs, workload.verb) - kXpuVerbs.begin()));
   if (workload.verb == Verb::atomic) {
     described["atomic_type"] = is_compare_swap ? "cmp_and_swap" : "fetch_and_add";
   }
@@ -134,6 +136,7 @@ std::vector<std::string> xpu_options_of(const WorkloadInfo& workload) {
     options.insert(options.end(), holds ? more.begin() : more.end(), more.end());
   };
   add_if(workload.shape == Shape::pair || workload.shape == Shape::incast, {"--to"});
+  add_if(workload.shape != Shape::pair, {"--op"});
   add_if(!workload.measures_latency, {"--tx-depth", "--rate"});
   add_if(!workload.measures_latency && workload.shape == Shape::pair, {"--bidirectional"});
   options.emplace_back(workload.verb == Verb::atomic ? "--atomic_type" : "--all");

@@ -7,6 +7,9 @@
 
 namespace nicsim::workloads {
 
+inline constexpr std::array kXpuVerbs = {Verb::write, Verb::read, Verb::atomic};
+inline constexpr std::string_view kXpuVerbNames = "store|load|atomic";
+
 /// What an XPU's cores have in flight at the most, whatever the depth.
 inline constexpr std::uint64_t kMostInFlight_B = 16 * sim::kMiB;
 
