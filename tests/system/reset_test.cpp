@@ -111,18 +111,20 @@ class ResetRun {
 
 TEST_CASE("After a reset in mid-transfer no DMA lands, and the NIC comes back") {
   sim::Random random(7);
+  const auto pick = [&](std::string_view choices) {
+    const std::vector<std::string> all = sim::split(choices, ' ');
+    return all[random.below(all.size())];
+  };
   for (std::uint64_t i = 0; i < property_cases() / 2; ++i) {
-    const std::string design =
-        pick(random,
-             "nic.tlb.miss_handler=firmware nic.tlb.miss_handler=asip nic.firmware.sees_packets=true "
-             "nic.tlb.miss_handler=host nic.model=ernic nic.model=reference");
+    const std::string design = pick(
+        "nic.tlb.miss_handler=firmware nic.tlb.miss_handler=asip nic.firmware.sees_packets=true "
+        "nic.tlb.miss_handler=host nic.model=ernic nic.model=reference");
     const bool has_firmware = design.ends_with("firmware") || design.ends_with("asip") || design.ends_with("true");
-    ResetCase chosen{{design, "host.poll_time=2us", pick(random, "pcie.lanes=16 pcie.lanes=2"),
-                      pick(random, "nic.reset_time=1ns nic.reset_time=10us"),
-                      pick(random,
-                           "nic.ats.enabled=true nic.coalescer.size=256 nic.data_cache.size=64KiB nic.contexts.qps=1 "
+    ResetCase chosen{{design, "host.poll_time=2us", pick("pcie.lanes=16 pcie.lanes=2"),
+                      pick("nic.reset_time=1ns nic.reset_time=10us"),
+                      pick("nic.ats.enabled=true nic.coalescer.size=256 nic.data_cache.size=64KiB nic.contexts.qps=1 "
                            "iommu.enabled=false")},
-                     pick(random, has_firmware ? "function watchdog power" : "function power"),
+                     pick(has_firmware ? "function watchdog power" : "function power"),
                      static_cast<unsigned>(random.below(2)),
                      random.chance(0.5) ? verbs::Operation::read : verbs::Operation::write,
                      1 + random.below(60'000)};
