@@ -21,7 +21,8 @@ void DmaAdapter::Engine::give(std::int64_t amount, const Times& times) {
     gauge.add(times[i], -amount);
   }
   if (current) {
-    process.wake_at(times.front());
+    // A port tells of a train's first TLPs late, but before the engine is free for another.
+    process.wake_at(std::max(times.front(), process.now()));
   }
 }
 
@@ -29,7 +30,7 @@ DmaAdapter::DmaAdapter(const sc_core::sc_module_name& name, const sim::Scope& co
                        const Config& config, const DmaConfig& dma, const Datapath& datapath, ConfigSpace config_space)
     : sc_module(name),
       host("host", [this](Time at, ports::HostRequest& request) { on_request(at, request); }),
-      port(bus, config, port_owner(dma, datapath)),
+      port(bus, config, port_owner(config, dma, datapath)),
       completer(bus, datapath.clock.time_of(dma.tx_cycles), &config_space_),
       reads(core, dma, datapath.clock, config.completion_timeout,
             {[this](std::uint32_t length_B, std::span<const Time> times) {
@@ -68,10 +69,14 @@ DmaAdapter::DmaAdapter(const sc_core::sc_module_name& name, const sim::Scope& co
   }
 }
 
-Port::Owner DmaAdapter::port_owner(const DmaConfig& dma, const Datapath& datapath) {
+Port::Owner DmaAdapter::port_owner(const Config& link, const DmaConfig& dma, const Datapath& datapath) {
+  const Time lead = datapath.clock.time_of(dma.tx_cycles);
+  // The port should see the writes of a whole page at once.
+  const Time page_time = datapath.clock.time_of({sim::divide_up(sim::kPage_B, datapath.width_B)});
   Port::Owner owner{.received = [this](TrainPtr& train) { on_received(train); },
                     .sent = [this](const TlpTrain& train) { on_sent(train); },
-                    .lead = datapath.clock.time_of(dma.tx_cycles),
+                    .lead = lead,
+                    .slack = std::clamp(page_time - lead, Time{}, link.link_latency - sim::kInstant),
                     .sources = 3};
   if (dma.interface_bits > 0) {
     owner.cross_datapath = [this](const TlpTrain& train, std::uint32_t index, Time ready) {

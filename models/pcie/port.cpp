@@ -38,13 +38,27 @@ Port::Port(const sim::Scope& scope, const Config& config, Owner owner)
         config.replay_buffer_B);
   }
   process_.add_input(owner_.lead);
-  process_.add_input(link_latency_ + std::min(link_latency_, credit_latency_));  // DLLPs to send
+  process_.add_input(2 * link_latency_);                               // Acks to send
+  process_.add_input(link_latency_ + credit_latency_ - owner_.slack);  // UpdateFCs to send
   initialiser_.wake_at({});
   scope.on_idle([this] {
     send_dllps_until(sim::kLongestRun);
     credits_missing_.raise_to(has_all_credits_back() ? 0 : 1);
   });
   scope.on_stall([this](sim::Simulation::Lines& lines) { describe_wait(lines); });
+}
+
+void Port::bind(Port& other) {
+  for (const auto& [near, far] : {std::pair{this, &other}, {&other, this}}) {
+    near->out.bind(far->in);
+    near->far_slack_ = far->owner_.slack;
+    near->process_.add_input(near->notice() + near->link_latency_);
+  }
+}
+
+void Port::shorten_lead(Time lead) {
+  owner_.lead = std::min(owner_.lead, lead);
+  process_.add_input(lead);
 }
 
 Port::Allowance Port::make_allowance(const std::string& name, std::uint32_t headers, std::uint32_t data) {
@@ -56,12 +70,28 @@ Port::Allowance Port::make_allowance(const std::string& name, std::uint32_t head
           scope_.gauge(name + "_data", "credits", data, 8 * kDataCredit_B)};
 }
 
+/// When its last TLP comes within the owner's lead. Observers must hear of each TLP in time.
+inline Time Port::time_to_look_at(const TlpTrain& train) const {
+  const Time ready = train.times.front();
+  return is_plain_ && train.trace.span == sim::SpanId::none && process_.takes_shortcuts()
+             ? std::clamp(train.times.back() - owner_.lead + sim::kInstant, ready, ready + owner_.slack)
+             : ready;
+}
+
+[[gnu::noinline]] Time Port::time_to_look() const {
+  Time first = kNever;
+  for (const TrainQueue& queue : queues_) {
+    first = queue.empty() ? first : std::min(first, time_to_look_at(queue.front()));
+  }
+  return first;
+}
+
 [[gnu::flatten]] void Port::send(TrainPtr train) {
-  const Time ready = train->times.front();
-  sim::ensure(ready - process_.now() >= owner_.lead, "a TLP was sent later than its sender promised");
+  sim::ensure(train->times.front() - process_.now() >= owner_.lead, "a TLP was sent later than its sender promised");
   tlps_waiting_ += train->times.size();
+  const Time due = time_to_look_at(*train);
   queues_[train->source].push(std::move(train));
-  process_.wake_at(ready);
+  process_.wake_at(due);
 }
 
 inline Time Port::credits_available_at(const TlpTrain& train, Time from) {
@@ -125,9 +155,9 @@ inline void Port::transmit(TrainPtr train, Time start) {
   out.send(first, std::move(train));
 }
 
-/// How far it is known that credits are lacking.
+/// How far it is known that credits are lacking. The far end may free them up to a link latency late.
 inline Time Port::credit_horizon(Time horizon) const {
-  return std::min(horizon, process_.now() + link_latency_ - sim::kInstant);
+  return std::min(horizon, process_.now() + std::min(link_latency_, credit_latency_) - sim::kInstant);
 }
 
 // A TLP's place in line is settled once it is ready, so it can be timed then if its credits are known.
@@ -135,7 +165,7 @@ inline Time Port::credit_horizon(Time horizon) const {
 inline Time Port::step(Time horizon) {
   const Turn turn = next_turn(queues_);
   if (turn.ready > horizon) {
-    return turn.ready;
+    return time_to_look();
   }
   send_dllps_until(turn.ready);
   const Time start = std::max(wire_.free_at(), turn.ready);

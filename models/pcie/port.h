@@ -35,6 +35,9 @@ class Port {
     std::function<void(const TlpTrain&)> sent;
     /// How far ahead of time the owner calls `send`, at least.
     sim::Time lead;
+    /// How long the port may put off timing a train, in order to time all of it at once. It is less than the link's
+    /// latency. The owner hears of TLPs that have left up to this much later, but of a train's last one in time.
+    sim::Time slack{};
     /// The values of `TlpTrain::source` are below this. Each source sends in order of time.
     std::size_t sources = 1;
     /// Endpoints and root ports must take every completion. Switch ports have finite room.
@@ -48,10 +51,12 @@ class Port {
   sim::Initiator<Link> out;
   sim::Target<Link> in;
 
-  void bind(Port& other) {
-    out.bind(other.in);
-    other.out.bind(in);
-  }
+  void bind(Port& other);
+
+  /// How far ahead of time the owner hears of arriving TLPs, at least. It is known once the port is bound.
+  [[nodiscard]] sim::Time notice() const { return link_latency_ - far_slack_; }
+  /// Replaces `Owner::lead` with a shorter one, before the simulation begins.
+  void shorten_lead(sim::Time lead);
 
   void send(TrainPtr train);
 
@@ -96,6 +101,8 @@ class Port {
   sim::Time credits_available_at(const TlpTrain& train, sim::Time from);
   std::uint32_t affordable(const TlpTrain& train, std::uint32_t count, sim::Time at);
 
+  [[nodiscard]] sim::Time time_to_look_at(const TlpTrain& train) const;
+  [[nodiscard]] sim::Time time_to_look() const;
   void occupy_link(TlpTrain& train, sim::Time start);
   void occupy_link_singly(TlpTrain& train, sim::Time start);
   void transmit(TrainPtr train, sim::Time start);
@@ -129,6 +136,7 @@ class Port {
   Owner owner_;
   sim::Time link_latency_;
   sim::Time credit_latency_;
+  sim::Time far_slack_{};
   sim::Time ack_interval_;
   sim::Time update_interval_;
   sim::Clock byte_clock_;

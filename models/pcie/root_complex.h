@@ -63,6 +63,7 @@ class RootComplex : public sc_core::sc_module {
     }
   };
 
+  void end_of_elaboration() override;
   Branch* claimant(const TlpTrain& train);
   [[nodiscard]] sim::Time to_processor(const Branch& branch) const {
     return branch.socket == 0 ? sim::Time{} : crossing_latency_;

@@ -28,6 +28,7 @@ class Switch : public sc_core::sc_module {
   Port& downstream(std::size_t index) { return *ports_.at(index); }
 
  private:
+  void end_of_elaboration() override;
   void on_received(std::size_t ingress, TrainPtr& arrived);
   void answer(TlpTrain& request);
   void on_sent(std::size_t egress, const TlpTrain& train);
