@@ -43,7 +43,8 @@ class Tlb {
  public:
   explicit Tlb(const TranslatorConfig& config)
       : cache_(config.entries, config.ways, config.replacement),
-        max_size_bits_(static_cast<unsigned>(std::countr_zero(config.max_page_B))) {}
+        max_size_bits_(static_cast<unsigned>(std::countr_zero(config.max_page_B))),
+        protected_for_(config.replacement == sim::Replacement::lru ? std::min(config.ways, config.entries) : 0) {}
 
   const Mapping* find(std::uint64_t address) {
     const Mapping* mapping = nullptr;
@@ -69,6 +70,11 @@ class Tlb {
                   {mapping.translate(address) >> bits << bits, mapping.flags, static_cast<std::uint8_t>(bits)});
   }
 
+  /// Whether a lookup that has just found `mapping` is sure to find it again after other pages have come in.
+  [[nodiscard]] bool outlasts(const Mapping& mapping, std::size_t insertions) const {
+    return mapping.size_bits == sim::kPageBits && insertions < protected_for_;
+  }
+
   [[nodiscard]] std::uint32_t size() const { return cache_.size(); }
 
   void erase(sim::AddressRange range) {
@@ -87,7 +93,8 @@ class Tlb {
 
   sim::Cache<Mapping> cache_;
   unsigned max_size_bits_;
-  std::uint32_t sizes_ = 0;  // bit n stands for pages of 2^n bytes
+  std::uint32_t protected_for_;  // the insertion that may evict the newest entry
+  std::uint32_t sizes_ = 0;      // bit n stands for pages of 2^n bytes
 };
 
 }  // namespace nicsim::iommu

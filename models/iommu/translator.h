@@ -97,10 +97,10 @@ class Translator {
 
   void on_entry(WalkerId walker, bool is_readable, sim::Time at) {
     sim::ensure(at >= local_time_, "a table entry came after its time had been simulated");
-    entries_.post(clock_.edge_after(at, config_.step_cycles), {walker, is_readable});
+    post(clock_.edge_after(at, config_.step_cycles), {walker, is_readable});
   }
 
-  void on_drained(sim::Time at) { entries_.post(clock_.edge_after(at, {1}), {kNoWalker}); }
+  void on_drained(sim::Time at) { post(clock_.edge_after(at, {1}), {kNoWalker}); }
 
   void free_slot(sim::Time at) { slots_->give(1, clock_.edge_after(at, {1})); }
 
@@ -151,11 +151,11 @@ class Translator {
 
   void add_registers() {
     namespace reg = proto::translation_registers;
-    const auto post = [this](const Command& command) {
+    const auto begin = [this](const Command& command) {
       commands_.post(clock_.edge_after(scope_.now(), kCommandCycles), command);
     };
-    registers.add(reg::kRoot, [post](std::uint64_t root) { post({kEverything, root}); });
-    registers.add(reg::kInvalidate, [post](std::uint64_t value) { post({reg::block_of(value)}); });
+    registers.add(reg::kRoot, [begin](std::uint64_t root) { begin({kEverything, root}); });
+    registers.add(reg::kInvalidate, [begin](std::uint64_t value) { begin({reg::block_of(value)}); });
     registers.add_read_only(reg::kBusy, [this] { return !commands_.empty(); });
     if (!owner_.request_page) {
       return;
@@ -170,6 +170,21 @@ class Translator {
     });
   }
 
+  /// Walks that nobody waits for, and that read nothing more, matter only to the lookups that come after them.
+  [[nodiscard]] bool walks_can_wait() const {
+    return walkers_.are_at_last_step() && held_.empty() && !is_stalled_ && phase_ == Phase::running &&
+           process_.takes_shortcuts() && !entries_gauge_.is_watched();
+  }
+
+  void post(sim::Time at, Entry entry) {
+    entries_.insert_sorted({at, entry}, [](const auto& a, const auto& b) { return a.at < b.at; });
+    if (!walks_can_wait()) {
+      process_.wake_at(at);
+    }
+  }
+
+  [[nodiscard]] sim::Time next_entry() const { return entries_.empty() ? sim::kNever : entries_.front().at; }
+
   sim::Time next_lookup() {
     if (is_stalled_ || requests_.empty() || phase_ != Phase::running) {
       return sim::kNever;
@@ -178,9 +193,8 @@ class Translator {
     return requests_.front().lookup.needs_slot ? slots_->available_at(1, ready) : ready;
   }
 
-  [[nodiscard]] sim::Time next_event() const {
-    return std::min(entries_.next_arrival(),
-                    phase_ == Phase::running ? std::max(commands_.next_arrival(), local_time_) : sim::kNever);
+  [[nodiscard]] sim::Time next_command() const {
+    return phase_ == Phase::running ? std::max(commands_.next_arrival(), local_time_) : sim::kNever;
   }
 
   [[gnu::flatten]] void run() {
@@ -188,10 +202,11 @@ class Translator {
     const sim::Time horizon = process_.horizon();
     while (true) {
       const sim::Time lookup_at = next_lookup();
-      const sim::Time other_at = next_event();
+      const sim::Time command_at = next_command();
+      const sim::Time other_at = std::min(next_entry(), command_at);
       // The bytes of an entry are not there before its time.
       if (lookup_at < other_at ? lookup_at > horizon : other_at > now) {
-        process_.wake_at(std::min(lookup_at, other_at));
+        process_.wake_at(std::min(lookup_at, walks_can_wait() ? command_at : other_at));
         return;
       }
       if (lookup_at >= other_at) {
@@ -200,7 +215,7 @@ class Translator {
       } else if (lookup_at >= next_background_) {
         invalidate_in_background(lookup_at);
       } else {
-        look_up(lookup_at, std::min({horizon, other_at - sim::kInstant, next_background_ - sim::kInstant}));
+        look_up(lookup_at, std::min({horizon, command_at - sim::kInstant, next_background_ - sim::kInstant}));
       }
       show_state();
     }
@@ -222,9 +237,9 @@ class Translator {
   }
 
   void handle_event() {
-    if (local_time_ != entries_.next_arrival()) {
+    if (local_time_ != next_entry()) {
       phase_ = Phase::waiting_for_walks;
-    } else if (const Entry entry = entries_.pop(); entry.walker != kNoWalker) {
+    } else if (const Entry entry = entries_.pop().value; entry.walker != kNoWalker) {
       finish_step(entry);
     } else {
       is_resetting_ = !commands_.pop().is_reset && is_resetting_;
@@ -281,8 +296,14 @@ class Translator {
       slots_->take(1, at, std::max(head.train->times.front(), port_.free_at()));
       limit = sim::Time{};
     }
-    TrainPtr train = take_front(std::min(limit, entries_.next_arrival() - sim::kInstant));
+    const bool passes_walks = head.train->times.size() > 1 && lookup.needs_translation && !outcome.walker &&
+                              walks_can_wait() && tlb_.outlasts(outcome.mapping, entries_.size());
+    TrainPtr train = take_front(passes_walks ? limit : std::min(limit, next_entry() - sim::kInstant));
+    const sim::Time last_ready = train->times.back();
     take_port(train->times, at, lookup.needs_translation ? lookup.span : sim::SpanId::none);
+    if (const std::uint32_t count = train->times.size(); passes_walks && count > 1) {
+      ahead_of_walks_ = {std::max(last_ready, train->times[count - 2]), lookup.page};
+    }
     if (lookup.needs_translation) {
       misses_ += is_first_miss ? 1 : 0;
       (outcome.walker ? merged_misses_ : hits_) += train->times.size() - (is_first_miss ? 1 : 0);
@@ -392,6 +413,9 @@ class Translator {
     }
     if (found->is_present()) {
       tlb_.insert(walkers_.address_of(entry.walker), *found);
+      if (local_time_ <= ahead_of_walks_.at) {
+        tlb_.find(ahead_of_walks_.value);  // that use comes after this one
+      }
     }
     walkers_.release(entry.walker);
     is_stalled_ = false;
@@ -472,7 +496,9 @@ class Translator {
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<Item> requests_{process_};
   sim::Inbox<Command> commands_{process_};
-  sim::Inbox<Entry> entries_{process_};
+  sim::Ring<sim::Timed<Entry>> entries_;  // in order of time
+  /// The page of the last train that went ahead of returning walks, and when its last lookup began.
+  sim::Timed<std::uint64_t> ahead_of_walks_;
 
   std::vector<Held> held_;  // in order of arrival
   bool is_write_held_ = false;

@@ -65,6 +65,7 @@ void Walkers::release(WalkerId id) {
 void Walkers::read(WalkerId id, std::uint64_t table, sim::Time at) {
   ++read_count_;
   Walk& walk = walks_[id];
+  above_last_level_ += walk.level > 0 ? 1 : 0;
   read_entry_(id, table + proto::entry_offset(walk.address, walk.level), walk.entry, at);
 }
 
@@ -74,6 +75,7 @@ std::optional<Mapping> Walkers::step(WalkerId id, bool is_readable, sim::Time at
   if (is_delegated_) {
     return Mapping::of(entry, static_cast<unsigned>(entry.bits >> TableEntry::kSizeShift));
   }
+  above_last_level_ -= walk.level > 0 ? 1 : 0;
   if (walk.address >> bits_below(proto::kTableLevels) != 0) {
     return Mapping{};
   }

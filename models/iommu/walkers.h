@@ -27,6 +27,8 @@ class Walkers {
   void empty_caches();
 
   [[nodiscard]] bool idle() const { return busy_.empty(); }
+  /// The entry that each walk is reading will end it.
+  [[nodiscard]] bool are_at_last_step() const { return above_last_level_ == 0; }
   /// The entries in the caches.
   [[nodiscard]] std::uint32_t cached() const {
     return std::accumulate(tables_.begin(), tables_.end(), 0U,
@@ -70,6 +72,7 @@ class Walkers {
   std::vector<Walk> walks_;
   std::vector<WalkerId> free_;
   std::vector<WalkerId> busy_;
+  std::uint32_t above_last_level_ = 0;  // reads in flight
   /// Cache n holds the addresses of the tables of level n.
   std::vector<sim::Cache<std::uint64_t>> tables_;
   sim::Counter walk_count_;

@@ -107,11 +107,12 @@ void Storage::lend(PhysicalAddress first_page, std::span<std::uint8_t> bytes) {
   });
 }
 
-void Storage::settle() {
-  const Time now = calendar_.now();
-  while (!booked_.empty() && booked_.front().times.front() <= now) {
+void Storage::settle() { settle_until(calendar_.now()); }
+
+void Storage::settle_until(Time limit) {
+  while (!booked_.empty() && booked_.front().times.front() <= limit) {
     Access& access = booked_.front();
-    const std::uint32_t due = access.times.count_until(now);
+    const std::uint32_t due = access.times.count_until(limit);
     if (due == access.times.size()) {
       carry_out(access, access.data.size(), access.times.back());
       booked_.drop_front();
@@ -125,8 +126,15 @@ void Storage::settle() {
   }
 }
 
+// What can still wait is left, so that a train is moved in one piece.
 void Storage::run() {
-  settle();
+  const Time now = calendar_.now();
+  const auto has_to_go = [now](const Access& access) { return access.times.front() + access.slack <= now; };
+  Time limit = Time::min();
+  for (const Access* access = booked_.begin(); access != booked_.end() && access->times.front() <= now; ++access) {
+    limit = has_to_go(*access) ? access->times.back() : limit;
+  }
+  settle_until(std::min(limit, now));
   Time deadline = kNever;
   for (const Access* access = booked_.begin(); access != booked_.end() && access->times.front() < deadline; ++access) {
     deadline = std::min(deadline, access->times.front() + access->slack);
