@@ -10,12 +10,14 @@ namespace {
 
 /// Stands in for InfiniBand's local route header.
 constexpr std::size_t kOnes_B = 8;
-/// One chunk of this size holds every header that has a masked field, and suits the vector CRC.
+/// Holds all the headers, or all of a short packet.
 constexpr std::size_t kHead_B = 128;
 
 std::uint32_t compute_icrc(const Layout& layout, ConstBytes frame) {
   const ConstBytes covered = frame.subspan(layout.ip_offset_B, layout.icrc_offset_B() - layout.ip_offset_B);
-  const std::size_t copied_B = std::min(covered.size(), kHead_B - kOnes_B);
+  // The vector CRC is fastest on a multiple of 256 B, which a full payload is.
+  const std::size_t copied_B =
+      covered.size() <= kHead_B - kOnes_B ? covered.size() : layout.payload_offset_B - layout.ip_offset_B;
   std::array<std::uint8_t, kHead_B> head;  // NOLINT(*-member-init): filled as far as it is used
   std::fill_n(head.begin(), kOnes_B, 0xFF);
   const Bytes ip = std::span(head).subspan(kOnes_B);
