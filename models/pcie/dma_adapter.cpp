@@ -77,6 +77,7 @@ Port::Owner DmaAdapter::port_owner(const Config& link, const DmaConfig& dma, con
                     .sent = [this](const TlpTrain& train) { on_sent(train); },
                     .lead = lead,
                     .slack = std::clamp(page_time - lead, Time{}, link.link_latency - sim::kInstant),
+                    .awaits_ends = true,
                     .sources = 3};
   if (dma.interface_bits > 0) {
     owner.cross_datapath = [this](const TlpTrain& train, std::uint32_t index, Time ready) {

@@ -70,12 +70,14 @@ Port::Allowance Port::make_allowance(const std::string& name, std::uint32_t head
           scope_.gauge(name + "_data", "credits", data, 8 * kDataCredit_B)};
 }
 
-/// When its last TLP comes within the owner's lead. Observers must hear of each TLP in time.
+/// Observers must hear of each TLP in time.
 inline Time Port::time_to_look_at(const TlpTrain& train) const {
   const Time ready = train.times.front();
-  return is_plain_ && train.trace.span == sim::SpanId::none && process_.takes_shortcuts()
-             ? std::clamp(train.times.back() - owner_.lead + sim::kInstant, ready, ready + owner_.slack)
-             : ready;
+  if (!is_plain_ || scope_.spans().is_on() || !process_.takes_shortcuts()) [[unlikely]] {
+    return ready;
+  }
+  return owner_.awaits_ends ? std::clamp(train.times.back() - owner_.lead + sim::kInstant, ready, ready + owner_.slack)
+                            : ready + owner_.slack;
 }
 
 [[gnu::noinline]] Time Port::time_to_look() const {

@@ -35,9 +35,11 @@ class Port {
     std::function<void(const TlpTrain&)> sent;
     /// How far ahead of time the owner calls `send`, at least.
     sim::Time lead;
-    /// How long the port may put off timing a train, in order to time all of it at once. It is less than the link's
-    /// latency. The owner hears of TLPs that have left up to this much later, but of a train's last one in time.
+    /// How long the port may put off timing TLPs, in order to time more at once. It is less than the link's latency.
+    /// Both owners hear of them up to this much later.
     sim::Time slack{};
+    /// If this is set, the port waits no longer than until a train's last TLP is within the lead.
+    bool awaits_ends = false;
     /// The values of `TlpTrain::source` are below this. Each source sends in order of time.
     std::size_t sources = 1;
     /// Endpoints and root ports must take every completion. Switch ports have finite room.

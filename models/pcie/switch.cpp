@@ -17,16 +17,13 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
   for (const Neighbour& neighbour : neighbours) {
     shortest_link = std::min(shortest_link, neighbour.link.link_latency);
   }
-  // With this slack, a port looks as far ahead as the credits that the others free will let it.
-  const sim::Time slack = shortest_link - sim::kInstant;
-  const sim::Time lead = std::min(shortest_link + latency_, neighbours.back().link.credit_latency);
   for (std::size_t i = 0; i < neighbours.size(); ++i) {
     ports_.push_back(
         std::make_unique<Port>(scope.part("to_" + neighbours[i].name), neighbours[i].link,
                                Port::Owner{.received = [this, i](TrainPtr& train) { on_received(i, train); },
                                            .sent = [this, i](const TlpTrain& train) { on_sent(i, train); },
-                                           .lead = lead,
-                                           .slack = slack,
+                                           .lead = shortest_link + latency_,
+                                           .slack = shortest_link - sim::kInstant,
                                            .sources = neighbours.size(),
                                            .has_infinite_completion_credits = false}));
   }

@@ -124,6 +124,8 @@ class Spans {
   std::uint32_t block_of(const std::string& path);
   [[nodiscard]] const std::vector<std::string>& blocks() const { return blocks_; }
 
+  [[nodiscard]] bool is_on() const { return is_on_; }
+
   /// The subject if somebody wants its spans, and otherwise none.
   [[nodiscard]] Subject if_wanted(Subject subject) const { return is_on_ && is_wanted(subject) ? subject : Subject{}; }
 
@@ -155,6 +157,7 @@ class SpanWriter {
  public:
   SpanWriter(Spans& spans, std::uint32_t block) : spans_(spans), block_(block) {}
 
+  [[nodiscard]] bool is_on() const { return spans_.is_on(); }
   [[nodiscard]] Subject if_wanted(Subject subject) const { return spans_.if_wanted(subject); }
 
   // A subject here has come through `if_wanted`.
