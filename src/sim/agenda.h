@@ -58,10 +58,11 @@ class Agenda {
   /// Null if there is none. No entry is due before `now`.
   [[nodiscard]] Entry* first(Time now) const {
     const std::size_t present = slot_of(now) / kSlotsInWord;
-    std::size_t word = present;
-    while (used_[word] == 0) {
+    // Most searches end in one of two words, and nobody can predict in which.
+    std::size_t word = (present + (used_[present] == 0 ? 1 : 0)) % kWords;
+    while (used_[word] == 0) [[unlikely]] {
       word = (word + 1) % kWords;
-      if (word == present) [[unlikely]] {
+      if (word == present) {
         return later_;
       }
     }

@@ -107,15 +107,19 @@ void Storage::lend(PhysicalAddress first_page, std::span<std::uint8_t> bytes) {
   });
 }
 
-void Storage::settle() { settle_until(calendar_.now()); }
+void Storage::carry_out_first() {
+  const Access& access = booked_.front();
+  carry_out(access, access.data.size(), access.times.back());
+  booked_.drop_front();
+}
 
-void Storage::settle_until(Time limit) {
-  while (!booked_.empty() && booked_.front().times.front() <= limit) {
+void Storage::settle() {
+  const Time now = calendar_.now();
+  while (!booked_.empty() && booked_.front().times.front() <= now) {
     Access& access = booked_.front();
-    const std::uint32_t due = access.times.count_until(limit);
+    const std::uint32_t due = access.times.count_until(now);
     if (due == access.times.size()) {
-      carry_out(access, access.data.size(), access.times.back());
-      booked_.drop_front();
+      carry_out_first();
     } else {
       const std::size_t due_B = access.data.size() / access.times.size() * due;
       carry_out(access, due_B, access.times[due - 1]);
@@ -126,15 +130,15 @@ void Storage::settle_until(Time limit) {
   }
 }
 
-// What can still wait is left, so that a train is moved in one piece.
+// A train that is under way is left if it can wait, so that it is moved in one piece.
 void Storage::run() {
   const Time now = calendar_.now();
-  const auto has_to_go = [now](const Access& access) { return access.times.front() + access.slack <= now; };
-  Time limit = Time::min();
-  for (const Access* access = booked_.begin(); access != booked_.end() && access->times.front() <= now; ++access) {
-    limit = has_to_go(*access) ? access->times.back() : limit;
+  while (!booked_.empty() && booked_.front().times.back() <= now) {
+    carry_out_first();
   }
-  settle_until(std::min(limit, now));
+  if (!booked_.empty() && booked_.front().times.front() + booked_.front().slack <= now) {
+    settle();
+  }
   Time deadline = kNever;
   for (const Access* access = booked_.begin(); access != booked_.end() && access->times.front() < deadline; ++access) {
     deadline = std::min(deadline, access->times.front() + access->slack);

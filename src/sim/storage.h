@@ -101,7 +101,7 @@ class Storage {
   Page& add_page(PhysicalAddress address);
   void give_bytes(Page& page, PhysicalAddress address) const;
   std::span<std::uint8_t> bytes_of(Page& page, PhysicalAddress address, std::size_t length_B) const;
-  void settle_until(Time limit);
+  void carry_out_first();
   void carry_out(const Access& access, std::size_t length_B, Time last);
   bool notify_if_watched(const Access& access, const Watch& watch);
   void run();
