@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/pattern.h"
 #include "sim/spans.h"
 
 namespace nicsim::sim {
@@ -18,6 +19,10 @@ Storage::Page& Storage::page_at(PhysicalAddress address) {
 [[gnu::noinline]] void Storage::give_bytes(Page& page, PhysicalAddress address) const {
   page.own = locate_page ? nullptr : std::make_unique<std::array<std::uint8_t, kPage_B>>();
   page.bytes = locate_page ? locate_page({address.value / kPage_B * kPage_B}) : page.own->data();
+  if (const std::optional salt = std::exchange(page.salt, std::nullopt)) {
+    fill_pattern(*salt, 0, {page.bytes, kPage_B});
+    ++patterns_kept_;
+  }
 }
 
 std::span<std::uint8_t> Storage::bytes_of(Page& page, PhysicalAddress address, std::size_t length_B) const {
@@ -27,6 +32,14 @@ std::span<std::uint8_t> Storage::bytes_of(Page& page, PhysicalAddress address, s
   return {page.bytes + (address.value % kPage_B), length_B};
 }
 
+void Storage::copy_out(Page& page, PhysicalAddress address, std::span<std::uint8_t> into) const {
+  if (page.salt && patterns_kept_ >= kMostPatternsKept) [[unlikely]] {
+    fill_pattern(*page.salt, address.value % kPage_B, into);
+  } else {
+    std::ranges::copy(bytes_of(page, address, into.size()), into.begin());
+  }
+}
+
 void Storage::read(PhysicalAddress address, std::span<std::uint8_t> into) {
   settle();
   if (on_read) {
@@ -34,7 +47,7 @@ void Storage::read(PhysicalAddress address, std::span<std::uint8_t> into) {
   }
   for_each_piece(address.value, into.size(), kPage_B, [&](std::size_t offset_B, std::size_t length_B) {
     const PhysicalAddress at = address + offset_B;
-    std::ranges::copy(bytes_of(page_at(at), at, length_B), into.subspan(offset_B).begin());
+    copy_out(page_at(at), at, into.subspan(offset_B, length_B));
   });
 }
 
@@ -44,6 +57,15 @@ void Storage::write(PhysicalAddress address, std::span<const std::uint8_t> from)
     const PhysicalAddress at = address + offset_B;
     std::ranges::copy(from.subspan(offset_B, length_B), bytes_of(page_at(at), at, length_B).begin());
   });
+}
+
+void Storage::write_pattern(PhysicalAddress page, std::uint64_t salt) {
+  settle();
+  if (Page& entry = page_at(page); entry.bytes == nullptr && !locate_page && calendar_.shortcuts()) {
+    entry.salt = salt;
+  } else {
+    fill_pattern(salt, 0, bytes_of(entry, page, kPage_B));
+  }
 }
 
 void Storage::deliver(PhysicalAddress address, std::span<const std::uint8_t> from) {
@@ -82,8 +104,15 @@ void Storage::lend(PhysicalAddress first_page, std::span<std::uint8_t> bytes) {
   for_each_piece(access.address.value, length_B, kPage_B, [&](std::size_t offset_B, std::size_t piece_B) {
     const PhysicalAddress at = access.address + offset_B;
     Page& page = page_at(at);
-    const std::span stored = bytes_of(page, at, piece_B);
     const std::uint64_t observed_B = page.observer_offset_B + (at.value % kPage_B);
+    if (access.kind == Kind::read) {
+      if (page.observer != nullptr) {
+        page.observer->before_read(observed_B, bytes_of(page, at, piece_B), access.label);
+      }
+      copy_out(page, at, data.subspan(offset_B, piece_B));
+      return;
+    }
+    const std::span stored = bytes_of(page, at, piece_B);
     if (access.kind == Kind::atomic) {
       if (page.observer != nullptr) {
         page.observer->before_atomic(observed_B, stored);
@@ -93,16 +122,11 @@ void Storage::lend(PhysicalAddress first_page, std::span<std::uint8_t> bytes) {
       if (page.observer != nullptr) {
         page.observer->after_atomic(observed_B, stored);
       }
-    } else if (access.kind == Kind::write) {
+    } else {
       std::ranges::copy(data.subspan(offset_B, piece_B), stored.begin());
       if (page.observer != nullptr) {
         page.observer->after_write(observed_B, stored, last);
       }
-    } else {
-      if (page.observer != nullptr) {
-        page.observer->before_read(observed_B, stored, access.label);
-      }
-      std::ranges::copy(stored, data.subspan(offset_B).begin());
     }
   });
 }

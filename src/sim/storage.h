@@ -4,6 +4,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "sim/address.h"
@@ -37,6 +38,12 @@ class Storage {
   // Immediate access, for processors and debuggers.
   void read(PhysicalAddress address, std::span<std::uint8_t> into);
   void write(PhysicalAddress address, std::span<const std::uint8_t> from);
+  /// Writes `fill_pattern` to a whole 4 KiB page. An untouched page takes no memory for it.
+  void write_pattern(PhysicalAddress page, std::uint64_t salt);
+
+  /// So many such pages, in all memories together, get their bytes when they are read. Others are computed at each
+  /// read, which takes little longer than fetching what no cache holds.
+  static constexpr std::size_t kMostPatternsKept = 16'384;
 
   /// A processor's copy of received data to its place, which observers see as they see a device's write.
   void deliver(PhysicalAddress address, std::span<const std::uint8_t> from);
@@ -90,6 +97,8 @@ class Storage {
     std::unique_ptr<std::array<std::uint8_t, kPage_B>> own;
     StorageObserver* observer = nullptr;
     std::uint64_t observer_offset_B = 0;
+    /// Of the pattern that stands for the bytes, while there are none.
+    std::optional<std::uint64_t> salt;
   };
 
   struct Watch {
@@ -102,9 +111,12 @@ class Storage {
   void give_bytes(Page& page, PhysicalAddress address) const;
   std::span<std::uint8_t> bytes_of(Page& page, PhysicalAddress address, std::size_t length_B) const;
   void carry_out_first();
+  void copy_out(Page& page, PhysicalAddress address, std::span<std::uint8_t> into) const;
   void carry_out(const Access& access, std::size_t length_B, Time last);
   bool notify_if_watched(const Access& access, const Watch& watch);
   void run();
+
+  static inline std::size_t patterns_kept_ = 0;
 
   Calendar& calendar_;
   boost::unordered_flat_map<std::uint64_t, Page> pages_;

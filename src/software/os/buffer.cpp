@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <array>
+
+#include "sim/pattern.h"
+
 namespace nicsim::software {
 namespace {
 
@@ -11,7 +15,7 @@ void for_each_page(const Buffer& buffer, std::uint64_t offset_B, std::size_t len
     throw sim::RunError(
         fmt::format("{} bytes at offset {} are outside a buffer of {} bytes", length_B, offset_B, buffer.size_B));
   }
-  sim::for_each_piece(offset_B, length_B, buffer.page_B, [&](std::size_t done_B, std::size_t piece_B) {
+  sim::for_each_piece(offset_B, length_B, sim::kPage_B, [&](std::size_t done_B, std::size_t piece_B) {
     visit(buffer.locate(offset_B + done_B), done_B, piece_B);
   });
 }
@@ -33,6 +37,18 @@ void Buffer::deliver(std::uint64_t offset_B, proto::ConstBytes from) const {
 void Buffer::write(std::uint64_t offset_B, proto::ConstBytes from) const {
   for_each_page(*this, offset_B, from.size(), [&](sim::PhysicalAddress at, std::size_t done_B, std::size_t piece_B) {
     storage->write(at, from.subspan(done_B, piece_B));
+  });
+}
+
+void Buffer::write_pattern(std::uint64_t offset_B, std::size_t length_B, std::uint64_t salt) const {
+  for_each_page(*this, offset_B, length_B, [&](sim::PhysicalAddress at, std::size_t done_B, std::size_t piece_B) {
+    if (piece_B == sim::kPage_B) {
+      storage->write_pattern(at, sim::salt_from(salt, offset_B + done_B));
+      return;
+    }
+    std::array<std::uint8_t, sim::kPage_B> content;  // NOLINT(*-member-init): filled as far as it is used
+    sim::fill_pattern(salt, offset_B + done_B, std::span(content).first(piece_B));
+    storage->write(at, std::span(content).first(piece_B));
   });
 }
 

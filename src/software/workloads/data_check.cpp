@@ -66,6 +66,10 @@ void DataCheck::expected_content(const Message& message, std::uint32_t from_B, p
 }
 
 void DataCheck::fill_source(const Message& message) {
+  if (!varies_ && !is_atomic_ && !has_marker_) {
+    source_.write_pattern(message.offset_B, slots_.size_B, seed_);
+    return;
+  }
   // Not the scratch space: with loopback, writing the source can make earlier data land and be compared.
   std::array<std::uint8_t, sim::kPage_B> content;  // NOLINT(*-member-init)
   sim::for_each_piece(0, slots_.size_B, content.size(), [&](std::uint32_t from_B, std::uint32_t piece_B) {
