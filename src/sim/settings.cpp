@@ -52,7 +52,11 @@ const Settings::Setting* Settings::find(std::optional<unsigned> node, std::strin
 
 std::string Settings::declare(std::optional<unsigned> node, const std::string& key, const Declaration& declaration,
                               const Canonicaliser& canonical) {
-  const std::string fallback = canonical(declaration.fallback);
+  // Each node declares the same defaults, and reading them takes much of the time that it needs to be built.
+  std::string& fallback = defaults_[{key, std::string(declaration.fallback), std::string(declaration.allowed)}];
+  if (fallback.empty()) {
+    fallback = canonical(declaration.fallback);
+  }
   std::string value = fallback;
   const Setting* winner = find(node, key);
   for (Setting& setting : settings_) {

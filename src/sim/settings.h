@@ -92,6 +92,8 @@ class Settings {
     std::map<std::optional<unsigned>, std::size_t> by_node;
   };
   std::map<std::string, Declared> declared_;
+  /// In their usual form, by key, text and what is allowed.
+  std::map<std::array<std::string, 3>, std::string> defaults_;
 };
 
 }  // namespace nicsim::sim
