@@ -144,7 +144,7 @@ class BufferPool {
 
  private:
   /// For headers alone, and for frames at path MTUs of 1 KiB and 4 KiB.
-  static constexpr std::array<std::size_t, 4> kSizes_B = {192, 1280, 4352, kLarge_B};
+  static constexpr std::array<std::size_t, 4> kSizes_B = {192, 1280, 4224, kLarge_B};
 
   std::array<Pool<Buffer>, kSizes_B.size()> bytes_;
   Pool<PooledArray<Time>> times_;

@@ -68,6 +68,16 @@ void Storage::write_pattern(PhysicalAddress page, std::uint64_t salt) {
   }
 }
 
+void Storage::clear(PhysicalAddress page) {
+  settle();
+  if (Page& entry = page_at(page); entry.own) {
+    entry.own.reset();
+    entry.bytes = nullptr;
+  } else {
+    std::ranges::fill(bytes_of(entry, page, kPage_B), 0);
+  }
+}
+
 void Storage::deliver(PhysicalAddress address, std::span<const std::uint8_t> from) {
   settle();
   Access access;
@@ -94,6 +104,17 @@ void Storage::lend(PhysicalAddress first_page, std::span<std::uint8_t> bytes) {
                      access.times[static_cast<std::uint32_t>(before_B * access.times.size() / access.data.size())]);
   }
   return is_watched;
+}
+
+// The real processor's prefetcher finds the rest of a long copy, but starts too late for a short one.
+[[gnu::noinline]] void Storage::prefetch(const Access& access) {
+  if (const std::uint8_t* page = page_at(access.address).bytes) {
+    const std::size_t first_B = access.address.value % kPage_B;
+    const std::size_t end_B = std::min<std::size_t>(first_B + std::min(access.data.size(), kKiB), kPage_B);
+    for (std::size_t at_B = first_B; at_B < end_B; at_B += kCacheLine_B) {
+      __builtin_prefetch(page + at_B);
+    }
+  }
 }
 
 [[gnu::flatten, gnu::noinline]] void Storage::carry_out(const Access& access, std::size_t length_B, Time last) {

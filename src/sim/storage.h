@@ -40,10 +40,12 @@ class Storage {
   void write(PhysicalAddress address, std::span<const std::uint8_t> from);
   /// Writes `fill_pattern` to a whole 4 KiB page. An untouched page takes no memory for it.
   void write_pattern(PhysicalAddress page, std::uint64_t salt);
+  /// Writes zeros to a whole 4 KiB page, and gives up its memory.
+  void clear(PhysicalAddress page);
 
   /// So many such pages, in all memories together, get their bytes when they are read. Others are computed at each
-  /// read, which takes little longer than fetching what no cache holds.
-  static constexpr std::size_t kMostPatternsKept = 16'384;
+  /// read, which takes no longer than fetching what has left the caches.
+  static constexpr std::size_t kMostPatternsKept = 1024;
 
   /// A processor's copy of received data to its place, which observers see as they see a device's write.
   void deliver(PhysicalAddress address, std::span<const std::uint8_t> from);
@@ -110,6 +112,7 @@ class Storage {
   Page& add_page(PhysicalAddress address);
   void give_bytes(Page& page, PhysicalAddress address) const;
   std::span<std::uint8_t> bytes_of(Page& page, PhysicalAddress address, std::size_t length_B) const;
+  void prefetch(const Access& access);
   void carry_out_first();
   void copy_out(Page& page, PhysicalAddress address, std::span<std::uint8_t> into) const;
   void carry_out(const Access& access, std::size_t length_B, Time last);
@@ -129,6 +132,9 @@ inline void Storage::book(Access&& access) {
   ensure(access.times.front() > calendar_.now() && access.slack > Time{}, "a memory access was booked too late");
   for (const Watch& watch : watches_) {
     notify_if_watched(access, watch);
+  }
+  if (access.data.size() > kCacheLine_B) {
+    prefetch(access);
   }
   access.slack = calendar_.shortcuts() ? access.slack - kInstant : Time{};
   process_.wake_at(access.times.front() + access.slack);

@@ -52,4 +52,15 @@ void Buffer::write_pattern(std::uint64_t offset_B, std::size_t length_B, std::ui
   });
 }
 
+void Buffer::clear(std::uint64_t offset_B, std::size_t length_B) const {
+  static constexpr std::array<std::uint8_t, sim::kPage_B> kZeros{};
+  for_each_page(*this, offset_B, length_B, [&](sim::PhysicalAddress at, std::size_t /*done_B*/, std::size_t piece_B) {
+    if (piece_B == sim::kPage_B) {
+      storage->clear(at);
+    } else {
+      storage->write(at, std::span(kZeros).first(piece_B));
+    }
+  });
+}
+
 }  // namespace nicsim::software

@@ -33,6 +33,8 @@ struct Buffer {
   void write(std::uint64_t offset_B, proto::ConstBytes from) const;
   /// Writes what `sim::fill_pattern` has at these offsets, which costs less than its bytes.
   void write_pattern(std::uint64_t offset_B, std::size_t length_B, std::uint64_t salt) const;
+  /// Writes zeros.
+  void clear(std::uint64_t offset_B, std::size_t length_B) const;
   /// A write that ends a message's way, as a copy from a bounce buffer does.
   void deliver(std::uint64_t offset_B, proto::ConstBytes from) const;
 };

@@ -195,9 +195,8 @@ void DataCheck::finish() {
       const proto::Bytes piece = std::span(found).first(piece_B);
       destination_.read(message.offset_B + from_B, piece);
       compare(message, from_B, piece, "in the final buffer");
-      std::ranges::fill(piece, 0);
-      destination_.write(message.offset_B + from_B, piece);
     });
+    destination_.clear(message.offset_B, slots_.size_B);
     if (is_atomic_) {
       const proto::Bytes word = std::span(found).first(proto::kAtomic_B);
       source_.read(offset_B, word);
