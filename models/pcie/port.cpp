@@ -38,7 +38,7 @@ Port::Port(const sim::Scope& scope, const Config& config, Owner owner)
         config.replay_buffer_B);
   }
   process_.add_input(owner_.lead);
-  process_.add_input(2 * link_latency_);                               // Acks to send
+  process_.add_input(2 * link_latency_);                               // Acks to send, unless the far end has slack
   process_.add_input(link_latency_ + credit_latency_ - owner_.slack);  // UpdateFCs to send
   initialiser_.wake_at({});
   scope.on_idle([this] {

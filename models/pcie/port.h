@@ -38,7 +38,7 @@ class Port {
     /// How long the port may put off timing TLPs, in order to time more at once. It is less than the link's latency.
     /// Both owners hear of them up to this much later.
     sim::Time slack{};
-    /// If this is set, the port waits no longer than until a train's last TLP is within the lead.
+    /// The owner acts on the last TLP of a train, so the port waits only until that one is within the lead.
     bool awaits_ends = false;
     /// The values of `TlpTrain::source` are below this. Each source sends in order of time.
     std::size_t sources = 1;
@@ -57,7 +57,7 @@ class Port {
 
   /// How far ahead of time the owner hears of arriving TLPs, at least. It is known once the port is bound.
   [[nodiscard]] sim::Time notice() const { return link_latency_ - far_slack_; }
-  /// Replaces `Owner::lead` with a shorter one, before the simulation begins.
+  /// Lowers `Owner::lead` to `lead` if that is less. Call it before the simulation begins.
   void shorten_lead(sim::Time lead);
 
   void send(TrainPtr train);

@@ -29,6 +29,7 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
   }
 }
 
+// Only the upstream port answers what came in by itself.
 void Switch::end_of_elaboration() {
   for (const auto& egress : ports_) {
     for (const auto& ingress : ports_) {
