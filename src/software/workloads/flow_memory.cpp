@@ -22,9 +22,7 @@ void FlowMemory::announce(FlowMemory& receiver, std::uint64_t offset_B, std::uin
   sim::for_each_piece(offset_B, size_B, sim::kPage_B, [&](std::uint32_t done_B, std::uint32_t piece_B) {
     const std::uint64_t page_B = offset_B + done_B;
     if (std::exchange(filled_B_[page_B], sim::kPage_B) == 0) {
-      std::array<std::uint8_t, sim::kPage_B> pattern{};
-      sim::fill_pattern(kFlowSalt, page_B, pattern);
-      source.write(page_B, pattern);
+      source.write_pattern(page_B, sim::kPage_B, kFlowSalt);
     }
     std::uint32_t& extent_B = receiver.awaited_B_[page_B];
     if (extent_B == 0) {
