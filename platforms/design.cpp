@@ -188,7 +188,7 @@ void Design::warn_of_idle_keys() {
   warn("switch.xon_gap", !link.has_credits(), "PFC");
   warn("xpu.resend_buffer", !suet || suet->resends, "suet.resend=true");
   warn("link.cbfc.", link.has_credits(), "link.flow_control=cbfc");
-  warn("switch.mac_cycles", link.has_link_layer() || suet, "LLR or CBFC");
+  warn("switch.mac_cycles", link.has_link_layer(), "LLR or CBFC");
   const auto any_runs = [&](roce::Algorithm algorithm) {
     return std::ranges::any_of(nodes, [&](const NodeConfig& node) {
       return node.model != NicModel::ernic && node.nic.congestion.algorithm == algorithm;

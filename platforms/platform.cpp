@@ -174,10 +174,9 @@ void Platform::add_xpus() {
   const Time timeout = design_.suet ? design_.suet_timeout() : Time{};
   for (unsigned index = 0; index < design_.xpus.size(); ++index) {
     const std::string name = fmt::format("node{}", index);
-    xpu::Endpoint& endpoint = xpus_
-                                  .emplace_back(std::make_unique<XpuNode>(name.c_str(), sim::Scope(simulation_, name),
-                                                                          design_, index, timeout, options_.seed))
-                                  ->endpoint;
+    const sim::Scope scope(simulation_, name);
+    xpus_.push_back(std::make_unique<XpuNode>(name.c_str(), scope, design_, index, timeout, options_.seed));
+    xpu::Endpoint& endpoint = xpus_.back()->endpoint;
     fabric_->plug_in({{false, index}, 0}, endpoint.mac.line_tx, endpoint.mac.line_rx);
     for (const link::Fault& fault : faults_) {
       if (fault.action == link::Fault::Action::unmap && fault.node == index) {

@@ -115,9 +115,9 @@ std::string describe_automatic(const Design& design) {
     table.push_back({"suet.timeout", in_ns(design.suet_timeout())});
     table.push_back({"xpu.rx_buffer", std::to_string(design.xpus.front().endpoint.receive_buffer_B(link))});
   }
-  return table.empty() ? ""
-                       : (design.suet ? "" : "\n") +
-                             ("In force at node0, with auto worked out\n" + report::format_table(table, "lr"));
+  // XPUs have no PCIe tree before it.
+  const std::string title = std::string(design.suet ? "" : "\n") + "In force at node0, with auto worked out\n";
+  return table.empty() ? "" : title + report::format_table(table, "lr");
 }
 
 std::string describe_network(const Design& design) {

@@ -51,7 +51,8 @@ void Cable::deliver(unsigned sender, Time left_at, ports::Frame frame) {
 }
 
 void Cable::deliver_state(unsigned sender) {
-  to[1 - sender].send(scope_.now() + delay_, {{}, down_until_ ? ports::LineState{} : directions_.at(sender).state});
+  const ports::LineState state = down_until_ ? ports::LineState{} : directions_.at(sender).state;
+  to[1 - sender].send(scope_.now() + delay_, {{}, state});
 }
 
 void Cable::take_down(Time duration) {

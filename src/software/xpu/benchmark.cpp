@@ -171,7 +171,6 @@ report::Row XpuBenchmark::bandwidth_row() {
   std::vector<const sim::Load*> depths;
   for (const XpuStream& stream : streams_) {
     both_ways.insert(both_ways.end(), {stream.pair, {stream.pair.to, stream.pair.from}});
-
     if (const sim::Load* depth = &cores_[stream.pair.from].depth_load; depths.empty() || depths.back() != depth) {
       depths.push_back(depth);
       rates.push_back(1 / sim::to_ns(stream.completed_at - began));
