@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -78,6 +79,8 @@ struct SwitchConfig {
                    "The queue from which some are. 100 Gb/s carry this in about nic.cc.rpg_time_reset"});
   std::uint32_t ecn_max_B = params.size({"ecn_max", "5MiB", "0..1GiB", assumed, "The queue above which all are"});
   std::uint32_t ecn_percent = params.count({"ecn_percent", "100", "0..100", assumed, "Their share just below that"});
+
+  [[nodiscard]] sim::Cycles cycles_in_mac() const { return std::min(mac_cycles, ingress_cycles); }
 
   void check() const {
     if (ecn_min_B > ecn_max_B) {

@@ -20,7 +20,7 @@ inline Reaction reaction_of(const SwitchConfig& config) {
   const auto time_with = [&](sim::Cycles ingress) {
     return sim::Clock(config.clock).time_of(ingress + config.egress_cycles + sim::Cycles{2});
   };
-  return {time_with(config.ingress_cycles), 0, time_with(std::min(config.mac_cycles, config.ingress_cycles))};
+  return {time_with(config.ingress_cycles), 0, time_with(config.cycles_in_mac())};
 }
 
 /// The most that can come in by a port from the frame that starts a pause on, in whole cells of the worst size of

@@ -104,7 +104,7 @@ void Switch::on_signal(unsigned port, sim::Time last_bit, ports::LineSignal&& si
                                  last_bit - arrival.egress->line_time(frame.buffer->size()), core.scope.now()});
   }
   if (ports[port].link_layer() != nullptr) {
-    const sim::Time seen_at = core.clock.edge_after(arrival.known_at, mac_cycles_);
+    const sim::Time seen_at = core.clock.edge_after(arrival.known_at, core.config.cycles_in_mac());
     in_macs_.post(seen_at, std::move(arrival));
   } else {
     forward(std::move(arrival));
@@ -130,8 +130,9 @@ void Switch::pass_link_layer(Arrival arrival) {
     return;
   }
   const auto verdict =
-      frame.buffer ? layer.receive(arrival.priority, frame, core.clock.edge_after(arrival.last_bit, mac_cycles_))
-                   : taken;
+      frame.buffer
+          ? layer.receive(arrival.priority, frame, core.clock.edge_after(arrival.last_bit, core.config.cycles_in_mac()))
+          : taken;
   if (verdict == taken || verdict == damaged) {
     forward(std::move(arrival));
   } else if (core.tap && !proto::is_control_frame(frame.buffer->bytes())) {
@@ -156,7 +157,7 @@ void Switch::receive(Arrival arrival) {
   ingress.count_received();
   if (is_damaged && ingress.link_layer() != nullptr) {
     // It holds no credits, so it cannot wait in a queue.
-    const bool is_known_bad = core.clock.edge_after(arrival.last_bit, mac_cycles_) <= core.scope.now();
+    const bool is_known_bad = core.clock.edge_after(arrival.last_bit, core.config.cycles_in_mac()) <= core.scope.now();
     if (is_known_bad || arrival.egress == nullptr || !arrival.egress->pass_poisoned(ingress, arrival.priority, frame)) {
       ingress.drop_damaged(frame);
     }

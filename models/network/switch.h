@@ -64,7 +64,6 @@ class Switch : public sc_core::sc_module {
   const Directory& directory_;
   ForwardingTable table_;
   std::uint64_t hash_seed_ = core.random.next();
-  sim::Cycles mac_cycles_ = std::min(core.config.mac_cycles, core.config.ingress_cycles);
   sim::Process process_{core.scope.calendar(), [this] {
                           while (in_macs_.ready()) {
                             pass_link_layer(in_macs_.pop());

@@ -8,6 +8,12 @@ using proto::suet::Sender;
 
 /// What a packet can still take, in its own frame and in that of its responses.
 struct PacketRoom {
+  PacketRoom(const ProtocolConfig& protocol, std::uint32_t longest_body_B)
+      : commands(protocol.commands),
+        payload_B(protocol.payload_B),
+        body_B(longest_body_B),
+        overhead_B(protocol.command_overhead_B()) {}
+
   bool take(std::uint32_t length_B) {
     const std::uint32_t size_B = overhead_B + proto::suet::padded_B(length_B);
     if (commands == 0 || length_B > payload_B || size_B > body_B) {
@@ -76,7 +82,7 @@ ports::Frame Transport::resend(Peer& peer, TrafficClass traffic) {
 
 // A packet takes what is queued, and never waits for more.
 ports::Frame Transport::pack_commands(Peer& peer) {
-  PacketRoom room{protocol_.commands, protocol_.payload_B, longest_body_B_, protocol_.command_overhead_B()};
+  PacketRoom room(protocol_, longest_body_B_);
   const sim::Subject subject = peer.queued.front().access->subject;
   Commands commands;
   std::uint32_t sent_B = 0;
@@ -99,7 +105,7 @@ ports::Frame Transport::pack_commands(Peer& peer) {
 }
 
 ports::Frame Transport::pack_replies(Peer& peer) {
-  PacketRoom room{protocol_.commands, protocol_.payload_B, longest_body_B_, protocol_.command_overhead_B()};
+  PacketRoom room(protocol_, longest_body_B_);
   Commands commands;
   const Body* reply = peer.replies.begin();
   for (; reply != peer.replies.end() && room.take(reply->payload_B); ++reply) {

@@ -11,6 +11,17 @@ inline constexpr std::uint64_t kLargestBuffer_B = 16 * sim::kGiB;
 /// Of real memory, for the pages that a run touches.
 inline constexpr std::uint64_t kMostResident_B = 8 * sim::kGiB;
 inline constexpr std::uint64_t kMostQps = 65536;
+inline constexpr std::uint64_t kMostLatencySamples = 10'000'000;
+inline constexpr std::uint64_t kLargestOfAllSizes_B = 8 * sim::kMiB;
+
+/// What -a runs.
+inline std::vector<std::uint32_t> all_sizes_up_to(std::uint64_t largest_B) {
+  std::vector<std::uint32_t> sizes_B;
+  for (std::uint32_t size_B = 2; size_B <= largest_B; size_B *= 2) {
+    sizes_B.push_back(size_B);
+  }
+  return sizes_B;
+}
 
 template <class... Arguments>
 void refuse_if(bool is_wrong, fmt::format_string<Arguments...> message, Arguments&&... arguments) {

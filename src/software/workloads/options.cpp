@@ -17,8 +17,6 @@ using proto::Operation;
 using proto::Service;
 using software::MemoryKind;
 
-constexpr std::uint64_t kLargestOfAllSizes_B = 8 * sim::kMiB;
-constexpr std::uint64_t kMostLatencySamples = 10'000'000;
 constexpr std::uint64_t kMostRegions = 65536;
 
 void refuse_foreign_options(const WorkloadInfo& workload, const Request& request) {
@@ -75,12 +73,9 @@ void refuse_foreign_options(const WorkloadInfo& workload, const Request& request
 void choose_sizes(const Request& request, Options& options) {
   const bool is_datagram = options.service == Service::ud;
   if (request.all_sizes) {
-    for (std::uint32_t size_B = 2; size_B <= (options.workload.dma ? kDmaWindow_B
-                                              : is_datagram        ? options.mtu_B
-                                                                   : kLargestOfAllSizes_B);
-         size_B *= 2) {
-      options.sizes_B.push_back(size_B);
-    }
+    options.sizes_B = all_sizes_up_to(options.workload.dma ? kDmaWindow_B
+                                      : is_datagram        ? options.mtu_B
+                                                           : kLargestOfAllSizes_B);
     return;
   }
   const std::uint64_t usual_B = options.workload.dma                    ? sim::kCacheLine_B

@@ -9,7 +9,6 @@ namespace nicsim::workloads {
 namespace {
 
 constexpr std::uint64_t kMostPairs = 1'048'576;
-constexpr std::uint64_t kMostSamples = 10'000'000;
 
 std::vector<sim::NodePair> all_pairs(WorkloadInfo workload, const Request& request, unsigned xpus) {
   workload.shape = Shape::permutation;
@@ -36,11 +35,7 @@ std::vector<std::uint32_t> sizes_of(const WorkloadInfo& workload, const Request&
   if (!request.all_sizes) {
     return {static_cast<std::uint32_t>(request.size_B.value_or(workload.measures_latency ? 64 : 65536))};
   }
-  std::vector<std::uint32_t> sizes_B;
-  for (std::uint32_t size_B = 2; size_B <= 8 * sim::kMiB; size_B *= 2) {
-    sizes_B.push_back(size_B);
-  }
-  return sizes_B;
+  return all_sizes_up_to(kLargestOfAllSizes_B);
 }
 
 /// How many XPUs send and how many are sent to.
@@ -73,9 +68,9 @@ std::uint64_t usual_iterations(const WorkloadInfo& workload, std::uint64_t size_
   return std::max<std::uint64_t>(1, of_source * sources / pairs);
 }
 
-XpuRound plan_round(const XpuPlan& plan, const Request& request, std::uint32_t size_B) {
+XpuRound plan_round(const XpuPlan& plan, const Request& request, std::uint32_t size_B, std::uint64_t sources,
+                    std::uint64_t targets) {
   const std::uint64_t pairs = plan.pairs.size();
-  const auto [sources, targets] = count_ends(plan.pairs);
   XpuRound round{size_B};
   round.iterations = request.iterations.value_or(usual_iterations(plan.workload, size_B, pairs, sources));
   round.depth = plan.workload.measures_latency
@@ -85,8 +80,8 @@ XpuRound plan_round(const XpuPlan& plan, const Request& request, std::uint32_t s
   round.slots = plan.window_B > 0 ? plan.window_B / slot_for_all_B
                                   : std::clamp<std::uint64_t>(256 * sim::kKiB / slot_for_all_B, 1, round.iterations);
   refuse_if(round.slots == 0, "--window must hold a message of each source: at least {}", size_text(slot_for_all_B));
-  refuse_if((plan.workload.measures_latency || plan.rate.bps > 0) && round.iterations * pairs > kMostSamples,
-            "every latency is kept, and the limit is {} in all; lower -n", kMostSamples);
+  refuse_if((plan.workload.measures_latency || plan.rate.bps > 0) && round.iterations * pairs > kMostLatencySamples,
+            "every latency is kept, and the limit is {} in all; lower -n", kMostLatencySamples);
   const std::uint64_t of_source = round.iterations * (pairs / sources);
   refuse_if(
       plan.rate.bps > 0 && 8.0 * size_B * static_cast<double>(of_source) > 1800.0 * static_cast<double>(plan.rate.bps),
@@ -156,8 +151,9 @@ XpuPlan plan_for_xpus(const WorkloadInfo& workload, const Request& request, unsi
   if (request.bidirectional) {
     plan.pairs.push_back({plan.pairs.front().to, plan.pairs.front().from});
   }
+  const auto [sources, targets] = count_ends(plan.pairs);
   for (const std::uint32_t size_B : sizes_of(workload, request)) {
-    plan.rounds.push_back(plan_round(plan, request, size_B));
+    plan.rounds.push_back(plan_round(plan, request, size_B, sources, targets));
   }
   return plan;
 }
