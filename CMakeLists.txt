@@ -14,8 +14,8 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 # Dependencies run one way: platforms -> models -> src. The protocols know no SystemC.
-set(plain_kit src/sim/atomic.cpp src/sim/error.cpp src/sim/input_file.cpp src/sim/quantity.cpp src/sim/register_spec.cpp
-              src/sim/word_table.cpp)
+set(plain_kit src/sim/atomic.cpp src/sim/error.cpp src/config/input_file.cpp src/config/quantity.cpp src/sim/register_spec.cpp
+              src/config/word_table.cpp)
 nicsim_library(nicsim_proto src/proto/*.cpp ${plain_kit})
 target_link_libraries(nicsim_proto PUBLIC Boost::headers fmt::fmt PRIVATE PkgConfig::isal)
 

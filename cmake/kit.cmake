@@ -3,20 +3,20 @@ set(kit ${PROJECT_BINARY_DIR}/share/nicsim/kit)
 set_property(GLOBAL PROPERTY NICSIM_PREFIX ${PROJECT_BINARY_DIR})
 include(${CMAKE_CURRENT_LIST_DIR}/firmware.cmake)
 
-configure_file(kit/nicsim-cc bin/nicsim-cc COPYONLY)
+configure_file(src/software/kit/nicsim-cc bin/nicsim-cc COPYONLY)
 file(GLOB kit_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/kit kit/*.h kit/*.ld kit/src/*)
 foreach(file ${kit_files})
   configure_file(kit/${file} ${kit}/${file} COPYONLY)
 endforeach()
 
-configure_file(kit/nicsim-kernel bin/nicsim-kernel COPYONLY)
+configure_file(src/software/kit/nicsim-kernel bin/nicsim-kernel COPYONLY)
 foreach(header models/slot/kernel.h models/slot/verilog_kernel.h src/proto/device/slot_call.h src/proto/wire/ids.h
                src/sim/address.h)
   string(REGEX REPLACE ^src/ "" included_as ${header})
   configure_file(${header} ${kit}/${included_as} COPYONLY)
 endforeach()
 
-add_executable(nicsim_write_header kit/write_header.cpp)
+add_executable(nicsim_write_header src/software/kit/write_header.cpp)
 target_link_libraries(nicsim_write_header PRIVATE nicsim_proto)
 nicsim_warnings(nicsim_write_header)
 set_target_properties(nicsim_write_header PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -51,7 +51,7 @@ add_custom_target(nicsim_firmware_kit DEPENDS ${kit_products})
 add_dependencies(nicsim_firmware_kit nicsim_register_header)
 
 # The firmware is inside the library too, so that it is found from any folder.
-configure_file(platforms/shipped_firmware.cpp.in shipped_firmware.cpp @ONLY)
+configure_file(platforms/builder/shipped_firmware.cpp.in shipped_firmware.cpp @ONLY)
 set_source_files_properties(${PROJECT_BINARY_DIR}/shipped_firmware.cpp PROPERTIES
   OBJECT_DEPENDS "${kit_products}" COMPILE_OPTIONS -fno-lto SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 target_sources(nicsim_platforms PRIVATE ${PROJECT_BINARY_DIR}/shipped_firmware.cpp)

@@ -9,9 +9,9 @@ install(FILES cmake/nicsim-config.cmake cmake/dependencies.cmake cmake/firmware.
         DESTINATION ${config_folder})
 install(DIRECTORY src/ models platforms DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/nicsim
         FILES_MATCHING PATTERN *.h PATTERN page EXCLUDE PATTERN guest EXCLUDE PATTERN exec EXCLUDE)
-install(PROGRAMS kit/nicsim-cc kit/nicsim-kernel TYPE BIN)
+install(PROGRAMS src/software/kit/nicsim-cc src/software/kit/nicsim-kernel TYPE BIN)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/nicsim DESTINATION share)
-install(FILES wireshark/suet.lua DESTINATION share/nicsim)
+install(FILES systems/suet/suet.lua DESTINATION share/nicsim)
 install(FILES platforms/cli/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME nicsim)
 install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)

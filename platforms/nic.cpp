@@ -1,6 +1,6 @@
 #include "platforms/nic.h"
 
-#include "proto/device/ernic_registers.h"
+#include "systems/ernic/formats/registers.h"
 
 namespace nicsim::platforms {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/pcie/dma_adapter.h"
-#include "platforms/nic_core.h"
+#include "models/nic/nic.h"
 
 namespace nicsim::platforms {
 

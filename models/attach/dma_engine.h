@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "models/ports/host_port.h"
-#include "sim/params.h"
+#include "config/params.h"
 #include "sim/serialiser.h"
 #include "sim/simulation.h"
 

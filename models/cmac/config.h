@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "sim/clock.h"
-#include "sim/params.h"
+#include "config/params.h"
 
 namespace nicsim::cmac {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "proto/wire/esun.h"
+#include "systems/suet/formats/esun.h"
 
 namespace nicsim::cmac {
 namespace {

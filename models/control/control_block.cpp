@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "proto/device/nic_registers.h"
-#include "sim/quantity.h"
+#include "config/quantity.h"
 
 namespace nicsim::control {
 namespace {

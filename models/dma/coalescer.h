@@ -7,7 +7,7 @@
 #include "models/ports/host_port.h"
 #include "sim/clock.h"
 #include "sim/inbox.h"
-#include "sim/params.h"
+#include "config/params.h"
 #include "sim/simulation.h"
 
 namespace nicsim::dma {

@@ -6,7 +6,7 @@
 #include "models/ports/host_port.h"
 #include "sim/cache.h"
 #include "sim/inbox.h"
-#include "sim/params.h"
+#include "config/params.h"
 #include "sim/serialiser.h"
 #include "sim/simulation.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "sim/error.h"
-#include "sim/quantity.h"
+#include "config/quantity.h"
 
 namespace nicsim::firmware {
 

@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "proto/device/nic_registers.h"
-#include "sim/quantity.h"
+#include "config/quantity.h"
 
 namespace nicsim::firmware {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "sim/cache.h"
-#include "sim/params.h"
+#include "config/params.h"
 
 namespace nicsim::iommu {
 

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "proto/wire/ethernet.h"
-#include "sim/params.h"
+#include "config/params.h"
 
 namespace nicsim::link {
 

@@ -8,7 +8,7 @@
 
 #include "proto/wire/opcode.h"
 #include "sim/error.h"
-#include "sim/params.h"
+#include "config/params.h"
 
 namespace nicsim::link {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "proto/suet/frame.h"
-#include "proto/tcp/segment.h"
+#include "systems/suet/formats/frame.h"
+#include "systems/tcp/formats/segment.h"
 #include "proto/wire/packet.h"
 
 namespace nicsim::link {

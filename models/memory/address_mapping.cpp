@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "sim/quantity.h"
+#include "config/quantity.h"
 
 namespace nicsim::memory {
 

@@ -5,7 +5,7 @@
 
 #include "models/memory/dram_config.h"
 #include "sim/address.h"
-#include "sim/params.h"
+#include "config/params.h"
 
 namespace nicsim::memory {
 

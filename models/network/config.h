@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "sim/params.h"
+#include "config/params.h"
 
 namespace nicsim::network {
 

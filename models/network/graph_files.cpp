@@ -7,8 +7,8 @@
 
 #include "models/network/graph.h"
 #include "sim/error.h"
-#include "sim/input_file.h"
-#include "sim/word_table.h"
+#include "config/input_file.h"
+#include "config/word_table.h"
 
 namespace nicsim::network {
 namespace {

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "proto/wire/ecn.h"
-#include "sim/quantity.h"
+#include "config/quantity.h"
 
 namespace nicsim::network {
 

@@ -5,9 +5,9 @@
 #include <bit>
 
 #include "models/network/headroom.h"
-#include "proto/tcp/segment.h"
+#include "systems/tcp/formats/segment.h"
 #include "proto/wire/ecn.h"
-#include "proto/wire/esun.h"
+#include "systems/suet/formats/esun.h"
 
 namespace nicsim::network {
 namespace {

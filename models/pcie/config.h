@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "sim/clock.h"
-#include "sim/params.h"
+#include "config/params.h"
 
 namespace nicsim::pcie {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/params.h"
+#include "config/params.h"
 
 namespace nicsim::pcie {
 

@@ -5,7 +5,7 @@
 #include "models/roce/congestion_config.h"
 #include "proto/transport/qp_context.h"
 #include "sim/cache.h"
-#include "sim/params.h"
+#include "config/params.h"
 
 namespace nicsim::roce {
 

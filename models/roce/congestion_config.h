@@ -2,7 +2,7 @@
 
 #include "proto/congestion/dcqcn.h"
 #include "proto/congestion/delay_control.h"
-#include "sim/params.h"
+#include "config/params.h"
 
 namespace nicsim::roce {
 

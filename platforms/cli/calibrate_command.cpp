@@ -10,13 +10,13 @@
 #include "platforms/cli/calibration_knobs.h"
 #include "platforms/cli/calibrator.h"
 #include "platforms/cli/commands.h"
-#include "platforms/design.h"
-#include "platforms/shipped.h"
-#include "platforms/toml_file.h"
+#include "platforms/builder/design.h"
+#include "platforms/builder/shipped.h"
+#include "config/toml_file.h"
 #include "report/json.h"
 #include "report/output_file.h"
 #include "report/table.h"
-#include "sim/input_file.h"
+#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace {

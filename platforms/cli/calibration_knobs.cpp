@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/erase.hpp>
 
-#include "platforms/design.h"
+#include "platforms/builder/design.h"
 #include "sim/error.h"
 
 namespace nicsim::cli {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "calibration/fit.h"
-#include "platforms/cli/arguments.h"
+#include "report/calibration/fit.h"
+#include "config/arguments.h"
 
 namespace nicsim::cli {
 

@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "capture/capture_check.h"
+#include "report/capture/capture_check.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/run_options.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platforms/cli/arguments.h"
+#include "config/arguments.h"
 #include "platforms/cli/run_options.h"
 
 // Each command takes the words after its name, and returns the exit status.

@@ -5,7 +5,7 @@
 
 #include "platforms/cli/commands.h"
 #include "report/comparison.h"
-#include "sim/input_file.h"
+#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace {

@@ -4,12 +4,12 @@
 
 #include "platforms/cli/commands.h"
 #include "platforms/cli/run_options.h"
-#include "platforms/offloads/systems.h"
-#include "platforms/shipped.h"
-#include "platforms/tree_text.h"
+#include "platforms/cli/offload_workloads.h"
+#include "platforms/builder/shipped.h"
+#include "platforms/cli/tree_text.h"
 #include "proto/device/register_list.h"
 #include "report/table.h"
-#include "software/workloads/options.h"
+#include "workloads/options.h"
 
 namespace nicsim::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "exec/session.h"
+#include "software/exec/session.h"
 #include "platforms/cli/commands.h"
-#include "sim/input_file.h"
+#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace {

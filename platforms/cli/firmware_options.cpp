@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "platforms/cli/results_folder.h"
-#include "platforms/shipped_firmware.h"
-#include "sim/input_file.h"
+#include "platforms/builder/shipped_firmware.h"
+#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "platforms/cli/arguments.h"
-#include "platforms/platform.h"
+#include "config/arguments.h"
+#include "platforms/builder/platform.h"
 
 namespace nicsim::cli {
 

@@ -4,22 +4,22 @@
 
 #include <iostream>
 
-#include "platforms/card_run.h"
+#include "systems/card/workloads/run.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/progress.h"
 #include "platforms/cli/workload_options.h"
-#include "platforms/offloads/systems.h"
-#include "platforms/scenario_file.h"
-#include "sim/input_file.h"
+#include "platforms/cli/offload_workloads.h"
+#include "platforms/cli/scenario_file.h"
+#include "config/input_file.h"
 #include "software/driver/own_driver.h"
-#include "software/workloads/boot.h"
-#include "software/workloads/core_bench.h"
-#include "software/workloads/dma_bench.h"
-#include "software/workloads/nanet.h"
-#include "software/workloads/perftest.h"
-#include "software/workloads/replay.h"
-#include "software/workloads/udp_bench.h"
-#include "software/xpu/benchmark.h"
+#include "workloads/boot.h"
+#include "workloads/core_bench.h"
+#include "workloads/dma_bench.h"
+#include "workloads/nanet.h"
+#include "workloads/perftest.h"
+#include "workloads/replay.h"
+#include "workloads/udp_bench.h"
+#include "systems/suet/workloads/benchmark.h"
 
 namespace nicsim::cli {
 

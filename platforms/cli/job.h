@@ -5,10 +5,10 @@
 
 #include "platforms/cli/lone_runs.h"
 #include "platforms/cli/run_options.h"
-#include "software/card/plan.h"
-#include "software/workloads/mix.h"
-#include "software/workloads/options.h"
-#include "software/xpu/plan.h"
+#include "systems/card/workloads/plan.h"
+#include "workloads/mix.h"
+#include "workloads/options.h"
+#include "systems/suet/workloads/plan.h"
 
 namespace nicsim::platforms {
 struct OffloadWorkload;

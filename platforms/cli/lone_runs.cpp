@@ -8,8 +8,8 @@
 #include <tuple>
 
 #include "platforms/cli/processes.h"
-#include "software/workloads/flow_ideals.h"
-#include "software/workloads/mix.h"
+#include "workloads/flow_ideals.h"
+#include "workloads/mix.h"
 
 namespace nicsim::cli {
 namespace {

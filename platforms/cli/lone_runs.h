@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "platforms/platform.h"
-#include "software/workloads/flows.h"
+#include "platforms/builder/platform.h"
+#include "workloads/flows.h"
 
 namespace nicsim::cli {
 

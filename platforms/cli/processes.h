@@ -9,7 +9,7 @@
 #include <system_error>
 #include <vector>
 
-#include "platforms/cli/arguments.h"
+#include "config/arguments.h"
 #include "report/results.h"
 
 namespace nicsim::cli {

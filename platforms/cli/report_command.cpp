@@ -4,7 +4,7 @@
 
 #include "platforms/cli/commands.h"
 #include "platforms/cli/sweep_folder.h"
-#include "sim/input_file.h"
+#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace {

@@ -12,7 +12,7 @@
 #include "report/output_file.h"
 #include "report/study.h"
 #include "sim/error.h"
-#include "sim/input_file.h"
+#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace fs = std::filesystem;

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "platforms/cli/arguments.h"
+#include "config/arguments.h"
 #include "sim/owned_fd.h"
 
 namespace nicsim::report {

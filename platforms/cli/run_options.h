@@ -2,10 +2,10 @@
 
 #include <functional>
 
-#include "platforms/cli/arguments.h"
+#include "config/arguments.h"
 #include "platforms/cli/firmware_options.h"
 #include "platforms/cli/results_folder.h"
-#include "platforms/platform.h"
+#include "platforms/builder/platform.h"
 
 namespace nicsim::cli {
 

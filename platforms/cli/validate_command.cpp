@@ -7,9 +7,9 @@
 
 #include "platforms/cli/commands.h"
 #include "platforms/cli/processes.h"
-#include "platforms/validation_cases.h"
+#include "platforms/cli/validation_cases.h"
 #include "report/output_file.h"
-#include "sim/quantity.h"
+#include "config/quantity.h"
 
 namespace nicsim::cli {
 namespace {

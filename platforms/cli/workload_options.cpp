@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <charconv>
 
-#include "platforms/offloads/systems.h"
-#include "proto/device/ernic_registers.h"
+#include "platforms/cli/offload_workloads.h"
+#include "systems/ernic/formats/registers.h"
 #include "sim/clock.h"
 #include "sim/error.h"
-#include "software/xpu/plan.h"
+#include "systems/suet/workloads/plan.h"
 
 namespace nicsim::cli {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "platforms/cli/arguments.h"
-#include "platforms/design.h"
-#include "software/workloads/options.h"
+#include "config/arguments.h"
+#include "platforms/builder/design.h"
+#include "workloads/options.h"
 
 namespace nicsim::cli {
 

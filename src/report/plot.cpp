@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sim/quantity.h"
+#include "config/quantity.h"
 
 namespace nicsim::report {
 namespace {

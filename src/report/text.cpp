@@ -4,7 +4,7 @@
 
 #include "report/results.h"
 #include "report/table.h"
-#include "sim/quantity.h"
+#include "config/quantity.h"
 
 namespace nicsim::report {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <span>
 
-#include "sim/quantity.h"
+#include "config/quantity.h"
 
 namespace nicsim::report {
 namespace {

@@ -4,11 +4,11 @@
 #include <optional>
 #include <vector>
 
-#include "proto/eci/home_map.h"
+#include "systems/eci/formats/home_map.h"
 #include "proto/wire/ids.h"
 #include "sim/clock.h"
 #include "sim/firings.h"
-#include "sim/params.h"
+#include "config/params.h"
 #include "sim/simulation.h"
 #include "sim/storage.h"
 #include "software/cpu.h"

@@ -1,4 +1,4 @@
-#include "exec/x86.h"
+#include "software/exec/x86.h"
 
 #include <unistd.h>
 

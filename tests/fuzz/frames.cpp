@@ -2,8 +2,8 @@
 
 #include <fuzzer/FuzzedDataProvider.h>
 
-#include "capture/capture_check.h"
-#include "proto/tcp/connection.h"
+#include "report/capture/capture_check.h"
+#include "systems/tcp/formats/connection.h"
 #include "tests/support/fake_nic.h"
 
 namespace {

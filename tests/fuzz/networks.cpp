@@ -2,7 +2,7 @@
 
 #include "models/network/graph.h"
 #include "sim/error.h"
-#include "software/workloads/flow_list.h"
+#include "workloads/flow_list.h"
 #include "tests/support/process.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t length) {

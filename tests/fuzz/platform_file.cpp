@@ -1,6 +1,6 @@
 // Platform files. Anything but an InputError is a bug.
 
-#include "platforms/platform_file.h"
+#include "platforms/builder/platform_file.h"
 
 #include "models/link/config.h"
 #include "sim/error.h"

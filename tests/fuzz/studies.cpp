@@ -1,9 +1,9 @@
 // Traces, perftest logs and scenario files. Anything but an InputError that names the file is a bug.
 
-#include "calibration/perftest_log.h"
-#include "platforms/scenario_file.h"
+#include "report/calibration/perftest_log.h"
+#include "platforms/cli/scenario_file.h"
 #include "sim/error.h"
-#include "software/workloads/trace_file.h"
+#include "workloads/trace_file.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace nicsim;  // NOLINT(google-build-using-namespace)

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "models/card/memory.h"
+#include "systems/card/hardware/memory.h"
 #include "tests/support/bench.h"
 #include "tests/support/test.h"
 

@@ -1,6 +1,6 @@
 #include "proto/wire/cm_message.h"
 
-#include "capture/pcap_reader.h"
+#include "report/capture/pcap_reader.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
 

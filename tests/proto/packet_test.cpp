@@ -1,4 +1,4 @@
-#include "capture/pcap_reader.h"
+#include "report/capture/pcap_reader.h"
 #include "proto/wire/icrc.h"
 #include "tests/support/fake_nic.h"
 #include "tests/support/process.h"

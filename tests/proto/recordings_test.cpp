@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "capture/pcap_reader.h"
+#include "report/capture/pcap_reader.h"
 #include "tests/support/fake_nic.h"
 #include "tests/support/test.h"
 

@@ -1,4 +1,4 @@
-#include "sim/quantity.h"
+#include "config/quantity.h"
 
 #include "sim/error.h"
 #include "tests/support/test.h"

@@ -7,7 +7,7 @@
 
 #include "proto/device/descriptors.h"
 #include "sim/memory_socket.h"
-#include "sim/params.h"
+#include "config/params.h"
 #include "sim/register_spec.h"
 #include "sim/simulation.h"
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <sstream>
 
-#include "sim/quantity.h"
+#include "config/quantity.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <functional>
 
-#include "platforms/platform.h"
+#include "platforms/builder/platform.h"
 
 namespace nicsim::test {
 

@@ -11,7 +11,7 @@ using Catch::Approx;
 #include <chrono>
 #include <string>
 
-#include "sim/quantity.h"
+#include "config/quantity.h"
 #include "sim/random.h"
 
 using namespace std::chrono_literals;  // NOLINT(google-global-names-in-headers)

@@ -5,7 +5,7 @@
 #include "proto/device/cmac_registers.h"
 #include "proto/device/control_registers.h"
 #include "proto/device/dma_test.h"
-#include "proto/device/ernic_registers.h"
+#include "systems/ernic/formats/registers.h"
 #include "proto/device/nic_registers.h"
 #include "proto/device/page_table.h"
 #include "proto/device/system_registers.h"

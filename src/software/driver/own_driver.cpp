@@ -8,7 +8,7 @@
 #include <cstring>
 #include <set>
 
-#include "kit/nicsim_driver.h"
+#include "software/kit/nicsim_driver.h"
 #include "proto/device/address_map.h"
 #include "sim/register_map.h"
 #include "software/driver/cmac_driver.h"

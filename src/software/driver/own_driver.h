@@ -10,7 +10,7 @@ struct nicsim_nic;
 
 namespace nicsim::software {
 
-/// A user's driver in a shared library, behind the C interface of kit/nicsim_driver.h.
+/// A user's driver in a shared library, behind the C interface of src/software/kit/nicsim_driver.h.
 class OwnDriver {
  public:
   /// Throws an InputError if the library cannot be loaded, or has no `nicsim_driver`.

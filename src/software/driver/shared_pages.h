@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "proto/opencapi/contexts.h"
+#include "systems/opencapi/formats/contexts.h"
 #include "software/driver/pages.h"
 #include "software/os/dma_mapper.h"
 

@@ -3,7 +3,7 @@
 #include "proto/device/address_map.h"
 #include "proto/device/descriptors.h"
 #include "proto/device/nic_registers.h"
-#include "proto/opencapi/contexts.h"
+#include "systems/opencapi/formats/contexts.h"
 #include "sim/error.h"
 
 namespace nicsim::software {

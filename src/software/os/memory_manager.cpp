@@ -6,9 +6,9 @@
 #include <bit>
 #include <utility>
 
-#include "proto/device/accl_registers.h"
+#include "systems/accl/formats/registers.h"
 #include "proto/device/address_map.h"
-#include "proto/device/ernic_registers.h"
+#include "systems/ernic/formats/registers.h"
 #include "sim/random.h"
 
 namespace nicsim::software {

@@ -4,7 +4,7 @@
 
 #include "proto/device/descriptors.h"
 #include "proto/device/nic_registers.h"
-#include "proto/eci/home_map.h"
+#include "systems/eci/formats/home_map.h"
 
 namespace nicsim::verbs {
 

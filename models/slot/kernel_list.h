@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "models/slot/kernel.h"
+#include "config/params.h"
+
+namespace nicsim::platforms {
+
+struct NamedKernel {
+  /// A shipped one's, or the path of a shared library.
+  std::string name;
+  slot::KernelMaker make;
+  bool is_library = false;
+
+  /// Two paths may lead to one library.
+  [[nodiscard]] bool is(const std::string& name_or_path) const;
+};
+
+/// A shipped kernel, or a shared library, which stays loaded. Throws an InputError.
+NamedKernel find_kernel(const std::string& name_or_path);
+
+std::vector<std::string> libraries_of(const std::vector<NamedKernel>& kernels);
+
+/// A parameter that lists at most `most` kernels, with commas between, or is `none`.
+std::vector<NamedKernel> read_kernels(const sim::Params& params, const sim::Declaration& declaration, std::size_t most);
+
+}  // namespace nicsim::platforms

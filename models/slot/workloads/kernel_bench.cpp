@@ -1,0 +1,167 @@
+#include "models/slot/workloads/kernel_bench.h"
+
+#include "models/slot/workloads/kernel_calls.h"
+#include "models/slot/offload.h"
+#include "workloads/option_checks.h"
+
+namespace nicsim::platforms {
+namespace {
+
+using workloads::refuse_if;
+
+constexpr std::uint64_t kMostKernelBuffers_B = sim::kGiB;
+
+struct KernelPlan {
+  std::uint32_t depth = 0;
+  std::uint64_t calls = 0;
+  software::MemoryKind memory{};
+  /// Of a core that does the work instead.
+  std::optional<sim::BitRate> host_rate{};
+};
+
+/// Calls a kernel on node0, and holds each call against the same kernel run as a plain function.
+class KernelBench final : public workloads::Workload {
+ public:
+  KernelBench(const KernelPlan& plan, KernelCalls calls) : plan_(plan), calls_(std::move(calls)) {}
+
+  [[nodiscard]] bool is_on(unsigned node) const override { return node == 0; }
+
+  void set_up(software::Host& host) override {
+    calls_.open_saved_file();
+    driver_.emplace(host.device.driver(), 0);
+    const software::Buffer& buffer = *(buffer_ = &host.memory.allocate(calls_.place_B() * plan_.depth, plan_.memory));
+    for (std::uint32_t index = 0; index < plan_.depth; ++index) {
+      places_.push_back(host.device.register_part(buffer, {offset_of(index), calls_.place_B()}).segment(0, 0));
+    }
+    host.memory.warm(buffer);
+  }
+
+  void begin(software::Host& host, const Round& /*round*/, Threads& threads) override {
+    threads.emplace_back([this, &host] { measure(host); });
+  }
+
+  void report(software::Host& host, std::vector<report::Row>& rows) override {
+    calls_.report(host);
+    rows.push_back(row_);
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t offset_of(std::uint64_t call) const { return (call % plan_.depth) * calls_.place_B(); }
+  [[nodiscard]] const proto::Segment& place_of(std::uint64_t call) const { return places_[call % plan_.depth]; }
+
+  void post(software::Host& host, std::uint64_t call) {
+    if (plan_.host_rate) {
+      host.cpu.work(sim::Clock(plan_.host_rate->byte_rate()).time_of({calls_.size_B}), sim::Activity::completion);
+      return;
+    }
+    const proto::Segment& place = place_of(call);
+    buffer_->write(offset_of(call), calls_.bytes_for(host.machine.seed, call));
+    driver_->post({calls_.arguments_for(place), software::KernelDriver::memory_of(calls_.input_in(place)),
+                   software::KernelDriver::memory_of(calls_.room_in(place))});
+  }
+
+  void finish(software::Host& host, std::uint64_t call) {
+    if (plan_.host_rate) {
+      calls_.run_plainly(host.machine.seed, call, place_of(call));
+      return;
+    }
+    const KernelCalls::Return found = driver_->wait();
+    KernelCalls::require_success(call, static_cast<slot::Status>(found.status));
+    host.memory.flush(*buffer_);
+    landed_.resize(calls_.place_B());
+    buffer_->read(offset_of(call), landed_);
+    calls_.check(host.machine.seed, call, place_of(call), found, landed_);
+  }
+
+  void measure(software::Host& host) {
+    workloads::LimitFinder limit;
+    // The registers and the tables that were set up are still on their way.
+    static_cast<void>(driver_->registers.read(proto::slot_registers::kDoorbell));
+    limit.start(host.machine.scope);
+    const auto is_made = [&](std::uint64_t call) {
+      if (call > workloads::kMostLatencySamples) {
+        throw sim::RunError(
+            fmt::format("kernel makes at most {} calls; lower --duration", workloads::kMostLatencySamples));
+      }
+      return call == 0 || (call < plan_.calls && !term.is_over(host.cpu.now()));
+    };
+    row_ = calls_.measure(
+        host.cpu, is_made, plan_.depth, [&](std::uint64_t call) { post(host, call); },
+        [&](std::uint64_t call) { finish(host, call); });
+    limit.end(host.machine.scope, host.cpu.now());
+    row_.bottleneck = limit.result();
+    if (std::vector<std::string>& relief = row_.bottleneck.relief; plan_.host_rate) {
+      relief = {"--host-rate"};
+    } else if (row_.bottleneck.resource.empty()) {
+      relief = {"--size", "--tx-depth", "pcie.link_latency"};
+    } else if (std::ranges::count(relief, "--threads") > 0) {
+      relief = {"--size", "host.post_time"};
+    }
+  }
+
+  KernelPlan plan_;
+  KernelCalls calls_;
+  std::optional<software::KernelDriver> driver_;
+  const software::Buffer* buffer_ = nullptr;
+  /// Each call in flight has a region of its own.
+  std::vector<proto::Segment> places_;
+  std::vector<std::uint8_t> landed_;
+  report::Row row_;
+};
+
+std::unique_ptr<workloads::Workload> make_kernel_bench(const OffloadOrder& order) {
+  const workloads::Request& request = order.request;
+  const NodeConfig& node = order.design.nodes.front();
+  KernelCalls calls(order, sim::kMiB);
+  KernelPlan plan;
+  const auto* slots = node.offloads.find<SlotsConfig>();
+  refuse_if(slots == nullptr || !slots->kernels.front().is(calls.kernel.name),
+            "kernel puts {} in slot 0 of node0; leave out nic.kernels", order.operand);
+  plan.calls = request.iterations_or(20);
+  refuse_if(request.iterations > workloads::kMostLatencySamples, "kernel takes at most -n {}",
+            workloads::kMostLatencySamples);
+  plan.memory = request.memory;
+  const bool is_on_gpu = plan.memory == software::MemoryKind::gpu;
+  refuse_if(plan.memory == software::MemoryKind::card || (is_on_gpu && order.limits.gpus == 0),
+            "--memory: kernel takes host, or gpu on a node that has one");
+  if (order.choice("run-on", "nic|host") == 1) {
+    refuse_if(request.tx_depth || is_on_gpu,
+              "a core does one call at a time, in host memory; leave out -t and --memory");
+    const std::string usual = fmt::format("{}bps", node.host.costs.copy_rate.bps);
+    plan.host_rate = {order.quantity("host-rate", sim::Dimension::rate, usual.c_str(), "1Mbps..8000Gbps")};
+  }
+  refuse_if(!plan.host_rate && request.of_offloads.contains("host-rate"), "--host-rate needs --run-on host");
+  plan.depth = static_cast<std::uint32_t>(std::min(plan.calls, request.tx_depth.value_or(plan.host_rate ? 1 : 2)));
+  refuse_if(plan.depth > proto::slot_registers::kRingEntries, "a slot's ring holds {} calls; lower -t",
+            proto::slot_registers::kRingEntries);
+  const std::uint64_t most_B =
+      is_on_gpu ? std::min(kMostKernelBuffers_B, order.limits.gpu_bar_B) : kMostKernelBuffers_B;
+  refuse_if(calls.place_B() * plan.depth > most_B,
+            "the buffers would take {}, and the limit is {}; lower -s, --room or -t",
+            workloads::size_text(calls.place_B() * plan.depth), workloads::size_text(most_B));
+  order.options.insert({{"iters", std::to_string(plan.calls)},
+                        {"tx-depth", std::to_string(plan.depth)},
+                        {"memory", is_on_gpu ? "gpu" : "host"}});
+  return std::make_unique<KernelBench>(plan, std::move(calls));
+}
+
+}  // namespace
+
+void add_kernel_bench(OffloadSystem& system) {
+  system.workloads.push_back(
+      {"kernel", "kernel KERNEL: calls a shipped kernel, or your own, on buffers of node0",
+       "size iters duration tx-depth memory verify run-on host-rate arguments input room save", make_kernel_bench,
+       [](const std::string& kernel) {
+         return Design::Needs{{"nic.kernels", kernel.empty() ? "none" : find_kernel(kernel).name}};
+       },
+       "KERNEL"});
+  system.options = {
+      {"run-on", "nic|host", "Who does the work (nic)"},
+      {"host-rate", "RATE", "How fast a core does it (host.copy_bandwidth)"},
+      {"arguments", "WORD,...", "Of a kernel's calls: numbers, text:BYTES, or input, size, output, room and key"},
+      {"input", "FILE", "The bytes of each call's input (random ones)"},
+      {"room", "SIZE", "For a call's output (the size of its input, and at least 4KiB)"},
+      {"save", "FILE", "Write the last call's output there"}};
+}
+
+}  // namespace nicsim::platforms

@@ -1,0 +1,235 @@
+#include "platforms/builder/design.h"
+
+#include <fmt/format.h>
+
+#include "platforms/builder/idle_keys.h"
+#include "platforms/builder/platform_file.h"
+#include "platforms/builder/standards.h"
+#include "systems/ernic/formats/registers.h"
+
+namespace nicsim::platforms {
+namespace {
+
+std::string load(const std::string& name_or_path, const std::vector<std::string>& overrides, sim::Settings& settings) {
+  std::string description = load_platform(name_or_path, settings);
+  settings.start_layer();
+  for (const std::string& assignment : overrides) {
+    const std::size_t equals = assignment.find('=');
+    if (equals == std::string::npos) {
+      throw sim::InputError(fmt::format("--set {}: write KEY=VALUE, as in --set pcie.lanes=8", assignment));
+    }
+    settings.set(std::string_view(assignment).substr(0, equals), assignment.substr(equals + 1), "--set");
+  }
+  return description;
+}
+
+/// Each entry of a cache takes real memory, whether or not it is used.
+void check_entries(const std::deque<NodeConfig>& nodes) {
+  constexpr std::uint64_t kMostEntries = 100'000'000;
+  std::uint64_t entries = 0;
+  for (const NodeConfig& node : nodes) {
+    const std::uint64_t in_nic = node.tlb.entries + (node.has_ats ? node.ats.entries : 0) + node.data_cache.lines() +
+                                 node.nic.contexts.qps + node.nic.contexts.regions;
+    entries += node.host.cache.lines() + node.iommu.translator.entries +
+               (in_nic * node.topology.all(pcie::DeviceKind::nic).size());
+  }
+  if (entries > kMostEntries) {
+    throw sim::InputError(
+        fmt::format("the caches and TLBs of all nodes would have {} entries, and the limit is {}; lower nodes, or "
+                    "host.cache.size, nic.data_cache.size, nic.contexts.regions or a TLB's entries",
+                    entries, kMostEntries));
+  }
+}
+
+}  // namespace
+
+void NodeConfig::check() const {
+  mark_idle_keys(*this);
+  host.check();
+  iommu.translator.check();
+  gpu.check();
+  nic.check();
+  tlb.check();
+  ats.check();
+  coalescer.check();
+  data_cache.check();
+  dma.check();
+  cmac.check();
+  ernic.memory.check();
+  if (model == NicModel::ernic && !host_link.is_pcie()) {
+    params.refuse("nic.model", "an ERNIC needs host.link=pcie; leave this out");
+  }
+  if (model == NicModel::ernic && !offloads.all.empty()) {
+    params.refuse("nic.model", "an ERNIC has no kernels, collectives or TCP; set nic.kernels=none, or leave this out");
+  }
+  if (model == NicModel::ernic && (needs_firmware() || tlb.miss_handler != iommu::MissHandler::hardware)) {
+    params.refuse(firmware.sees_packets ? "nic.firmware.sees_packets" : "nic.tlb.miss_handler",
+                  "an ERNIC has neither a TLB nor a processor; leave it out");
+  }
+}
+
+void NodeConfig::fit_to_ernic() {
+  // It has no constant regions to cache, and every context is in its registers.
+  data_cache.size_B = 0;
+  nic.contexts.qps = nic.contexts.ways = ernic.qps;
+  nic.contexts.regions = proto::ernic::kRegions;
+  nic.contexts.qp_B = proto::ernic::kEntryStride_B;
+  nic.contexts.fetches = nic.contexts.lookahead = nic.atomics = 1;
+  nic.max_reads = proto::ernic::kOutstanding;
+}
+
+unsigned NodeConfig::sockets() const {
+  const auto is_far = [](const pcie::Device* device) { return device->socket != 0; };
+  return host.buffer_socket != 0 || std::ranges::any_of(topology.below(nullptr), is_far) ? 2 : 1;
+}
+
+Design::Design(const std::string& name_or_path, const std::vector<std::string>& overrides, const Needs& needs)
+    : name(name_or_path),
+      description(load(name_or_path, overrides, settings)),
+      link{sim::Params(settings).child("link")},
+      network{sim::Params(settings).child("network")},
+      switches{sim::Params(settings).child("switch")},
+      graph(network::read_graph(network, link)) {
+  if (sim::Params(settings).choice<bool>(
+          {"endpoint", "nic", "nic|xpu", sim::Origin::assumed,
+           "Each node is a machine with a RoCE NIC, or an XPU with SUE-T, as in suet"})) {
+    suet.emplace(xpu::ProtocolConfig{sim::Params(settings).child("suet")});
+    add_xpus(count_nodes());
+  } else {
+    settings.start_layer(sim::Settings::Giver::workload);
+    for (const auto& [key, value] : needs) {
+      settings.set(key, value, "the workload");
+    }
+    add_machines(count_nodes());
+  }
+  switches.check();
+  find_round_trips();
+  check_link_layer();
+  warn_of_forbidden_values(*this, graph.warnings);
+  refuse_links_beside_file();
+  mark_idle_keys(*this);
+}
+
+std::vector<std::string> Design::warnings() const {
+  std::vector<std::string> all = graph.warnings;
+  std::ranges::move(settings.idle_settings(), std::back_inserter(all));
+  return all;
+}
+
+void Design::require_nics(std::string_view user) const {
+  if (suet) {
+    throw sim::InputError(
+        fmt::format("{} needs a platform with NICs, such as roce100, and the nodes of {} are XPUs", user, name));
+  }
+}
+
+void Design::add_xpus(unsigned count) {
+  for (unsigned node = 0; node < count; ++node) {
+    xpus.emplace_back(sim::Params(settings, node)).memory.check();
+  }
+  settings.refuse_unknown_keys();
+  if (link.flow_control == link::FlowControl::pause) {
+    link.params.refuse("flow_control", "it would let requests block responses; choose cbfc, pfc or off");
+  }
+  if (suet->response_priority == link.priority) {
+    suet->params.refuse("response_priority", "requests have this one as link.priority; choose another");
+  }
+  if (!suet->is_udp && (link.vlan != 0 || link.ip != link::IpVersion::v4)) {
+    link.params.refuse(link.vlan != 0 ? "vlan" : "ip", "ESUN has neither IP nor a tag; add suet.encapsulation=udp");
+  }
+  if (graph.nodes() > 0 && graph.ports({false, 0}) > 1) {
+    network.params.refuse(network.file.empty() ? "links" : "file", "an XPU has one port; give each node one link");
+  }
+  if (network.topology == network::Topology::automatic) {
+    network.topology = network::Topology::star;
+  }
+  link.more_lossless |= 1U << suet->response_priority;
+  link.mtu_B = std::min(link.mtu_B, suet->needed_mtu_B(link));
+  join_nodes(1);
+}
+
+void Design::add_machines(unsigned count) {
+  for (unsigned node = 0; node < count; ++node) {
+    nodes.emplace_back(sim::Params(settings, node));
+  }
+  refuse_keys_of_other_links(settings, nodes);
+  settings.refuse_unknown_keys();
+  std::size_t fewest_nics = ~std::size_t{0};
+  for (const NodeConfig& node : nodes) {
+    fewest_nics = std::min(fewest_nics, node.topology.all(pcie::DeviceKind::nic).size());
+  }
+  for (NodeConfig& node : nodes) {
+    node.check();
+    if (node.model == NicModel::ernic) {
+      node.fit_to_ernic();
+    }
+    for (const auto& offload : node.offloads.all) {
+      offload->check(node, link);
+    }
+    if (node.model == NicModel::ernic && link.vlan != 0) {
+      link.params.refuse("vlan", "an ERNIC has no register for a VLAN tag; leave it out");
+    }
+    if (const auto nics = node.topology.all(pcie::DeviceKind::nic); nics.size() > fewest_nics) {
+      node.params.refuse("pcie." + nics.back()->name + ".parent",
+                         "each NIC talks to the same NIC of another node; give all nodes as many");
+    }
+  }
+  check_entries(nodes);
+  join_nodes(fewest_nics);
+}
+
+unsigned Design::count_nodes() {
+  const sim::Params params(settings);
+  const sim::Declaration declaration{"nodes", "2", suet ? "2..4096" : "2..1024", sim::Origin::assumed,
+                                     "Nodes. A graph or a topology file has its own count"};
+  const std::uint32_t count = params.count(declaration);
+  if (graph.nodes() == 0) {
+    return count;
+  }
+  if (count != graph.nodes() && settings.layer_of_user("nodes")) {
+    // Copies of the shipped files say 2, so that is reported and not refused.
+    if (count != 2) {
+      params.refuse("nodes", fmt::format("the network has {} nodes; leave this out", graph.nodes()));
+    }
+    params.only_if(false, "nodes", fmt::format("a network that is made for it; this one has {} nodes", graph.nodes()));
+  }
+  settings.start_layer(sim::Settings::Giver::network);
+  settings.set("nodes", std::to_string(graph.nodes()), "network");
+  return params.count(declaration);
+}
+
+void Design::join_nodes(std::size_t nics) {
+  if (graph.nodes() == 0) {
+    graph = network::make_graph(network, link, static_cast<unsigned>(nodes.size() + xpus.size()),
+                                static_cast<unsigned>(nics));
+    return;
+  }
+  const char* key = network.file.empty() ? "links" : "file";
+  if (const unsigned links = graph.ports({false, 0}); links != nics) {
+    network.params.refuse(
+        key, fmt::format("each node has {} links and {} NICs, which have one port each; {}", links, nics,
+                         links > nics ? fmt::format("add --set pcie.nic{}.parent=switch0", nics) : "add links"));
+  }
+  for (unsigned node = 0; node < nodes.size(); ++node) {
+    for (unsigned nic = 1; nic < nics; ++nic) {
+      if (graph.link_at({{false, node}, nic}).rate.bps != link_of(node).rate.bps) {
+        network.params.refuse(key, fmt::format("the links of node{} differ in rate; give them one", node));
+      }
+    }
+  }
+}
+
+/// A value that the file's links contradict is refused, unless it comes from a platform that this one only extends.
+void Design::refuse_links_beside_file() const {
+  const auto refuse_unless = [&](const char* name, const auto& agrees) {
+    if (!network.file.empty() &&
+        settings.layer_of_user(link.params.key(name)) >= settings.layer_of_user("network.file") &&
+        !std::ranges::all_of(graph.links(), agrees)) {
+      link.params.refuse(name, "the topology file gives each link its own; change it there");
+    }
+  };
+  refuse_unless("rate", [&](const network::Link& edge) { return edge.rate.bps == link.rate.bps; });
+  refuse_unless("delay", [&](const network::Link& edge) { return edge.delay == link.delay; });
+}
+
+}  // namespace nicsim::platforms

@@ -1,0 +1,116 @@
+#include "platforms/builder/fabric.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "platforms/nic.h"
+#include "software/driver/driver.h"
+
+namespace nicsim::platforms {
+namespace {
+
+using network::Plug;
+
+network::ForwardingTable table_of(const network::Graph& graph, unsigned index) {
+  network::ForwardingTable table;
+  std::map<std::vector<std::uint16_t>, std::uint16_t> places;
+  for (unsigned node = 0; node < graph.nodes(); ++node) {
+    for (unsigned nic = 0; nic < graph.ports({false, node}); ++nic) {
+      const auto [group, is_new] =
+          places.emplace(graph.ports_towards(index, {{false, node}, nic}), table.groups.size());
+      if (is_new) {
+        table.groups.push_back(group->first);
+      }
+      table.group_of.push_back(group->second);
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+std::string sender_at(const Design& design, Plug plug) {
+  return fmt::format("{}.{}", plug.vertex.name(),
+                     plug.vertex.is_switch ? fmt::format("port{}", plug.port)
+                     : design.suet         ? "xpu"
+                                           : numbered("nic", plug.port));
+}
+
+std::uint64_t headroom_bound_B(const Design& design, Plug port) {
+  const link::Config link = design.link_of(design.graph.link_at(port));
+  return link.has_credits()
+             ? link.credit_buffer_B()
+             : network::headroom_bound_B(design.switches, link, design.reaction_of(design.graph.peer_of(port).vertex));
+}
+
+Fabric::Fabric(sim::Simulation& simulation, const Design& design, const Setup& setup)
+    : simulation_(simulation), design_(design) {
+  const network::Graph& graph = design.graph;
+  std::vector<link::Fault> noise = setup.faults;
+  std::erase_if(noise, [](const link::Fault& fault) { return fault.action != link::Fault::Action::noise; });
+  for (const network::Link& edge : graph.links()) {
+    const auto index = static_cast<unsigned>(cables_.size());
+    const std::string name = numbered("link", index);
+    const link::Config config = design.link_of(edge);
+    link::Ends ends{{}, edge.loss_rate, index};
+    std::ranges::transform(edge.ends, ends.nodes.begin(), [](const Plug& end) {
+      return end.vertex.is_switch ? std::nullopt : std::optional(end.vertex.index);
+    });
+    const sim::Scope scope(simulation, name);
+    cables_.push_back(setup.make_cable
+                          ? setup.make_cable(name.c_str(), scope, config)
+                          : std::make_unique<link::Cable>(name.c_str(), scope, config,
+                                                          ends.nodes[0] || ends.nodes[1] ? setup.faults : noise,
+                                                          setup.seed, setup.tap, ends));
+  }
+  for (unsigned node = 0; node < graph.nodes(); ++node) {
+    for (unsigned nic = 0; nic < graph.ports({false, node}); ++nic) {
+      const proto::MacAddress address = design.suet
+                                            ? address_of(proto::suet::XpuNumber{static_cast<std::uint16_t>(node)})
+                                            : software::address_of(node, nic, false).mac;
+      directory_.emplace(proto::number_of(address), network::Station{node, static_cast<unsigned>(directory_.size())});
+    }
+  }
+  for (unsigned index = 0; index < graph.switches(); ++index) {
+    add_switch(index, setup);
+  }
+  if (graph.switches() > 0) {
+    simulation.statistics.bottleneck_between = [this](const auto&... arguments) { return find_limit(arguments...); };
+  }
+}
+
+void Fabric::add_switch(unsigned index, const Setup& setup) {
+  constexpr std::uint64_t kSwitchStreams = 0x5317C'0000;
+  constexpr std::uint64_t kFirstAddress = 0x0600'0000'0000;
+  const network::Graph& graph = design_.graph;
+  const network::Vertex vertex{true, index};
+  network::Switch::Setup own{
+      {}, directory_, table_of(graph, index), sim::Random(setup.seed, kSwitchStreams + index).next(), setup.tap};
+  for (unsigned port = 0; port < graph.ports(vertex); ++port) {
+    own.ports.push_back({design_.link_of(graph.link_at({vertex, port})), headroom_bound_B(design_, {vertex, port}),
+                         proto::mac_of(kFirstAddress | index << 16U | port),
+                         !design_.network.file.empty()                    ? "network.file"
+                         : !design_.network.links.empty()                 ? "network.links"
+                         : graph.peer_of({vertex, port}).vertex.is_switch ? "network.uplink_rate"
+                                                                          : "link.rate"});
+  }
+  network::Switch& built = switches_.emplace_back(vertex.name().c_str(), sim::Scope(simulation_, vertex.name()),
+                                                  design_.switches, design_.link, std::move(own));
+  built.core.on_stuck = [this, index](const network::Port& port, unsigned priority) {
+    on_stuck({index, port.index(), priority});
+  };
+  for (unsigned port = 0; port < graph.ports(vertex); ++port) {
+    plug_in({vertex, port}, built.ports[port].line, built.inputs[port]);
+  }
+}
+
+void Fabric::plug_in(Plug plug, sim::Initiator<ports::Line>& output, sim::Target<ports::Line>& input) {
+  const network::Link& edge = design_.graph.link_at(plug);
+  link::Medium& cable = *cables_[static_cast<std::size_t>(&edge - design_.graph.links().data())];
+  const std::size_t end = edge.ends[0] == plug ? 0 : 1;
+  output.bind(cable.from[end]);
+  cable.to[end].bind(input);
+}
+
+}  // namespace nicsim::platforms

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "models/attach/host_link.h"
+#include "systems/eci/hardware/config.h"
+#include "systems/opencapi/hardware/config.h"
+#include "config/params.h"
+#include "software/machine.h"
+
+namespace nicsim::host {
+class Processor;
+}
+
+namespace nicsim::platforms {
+
+struct NodeConfig;
+
+enum class HostLinkKind : std::uint8_t { pcie, opencapi, eci };
+
+/// What joins a node's NIC to its host, and the parameters of that link unless it is PCIe.
+class HostLinkConfig {
+ public:
+  explicit HostLinkConfig(const sim::Params& params);
+  HostLinkConfig(const HostLinkConfig&) = delete;
+  HostLinkConfig& operator=(const HostLinkConfig&) = delete;
+
+  HostLinkKind kind;
+  std::optional<opencapi::Config> opencapi;
+  std::optional<eci::Config> eci;
+
+  [[nodiscard]] bool is_pcie() const { return kind == HostLinkKind::pcie; }
+  /// The host translates the NIC's addresses, and the NIC's TLB stays off.
+  [[nodiscard]] bool translates() const { return kind == HostLinkKind::opencapi; }
+  /// Its name in keys and counters.
+  [[nodiscard]] std::string_view section() const;
+
+  /// `params` if the node has the blocks that read them. If not, they are switched off, and their keys are unknown.
+  sim::Params known_if(bool has_blocks, const sim::Params& params) {
+    return has_blocks ? params : sim::Params(absent_);
+  }
+
+ private:
+  sim::Settings absent_;
+};
+
+/// Throws an InputError for a key of a block that the host links of `nodes` leave out.
+void refuse_keys_of_other_links(const sim::Settings& settings, const std::deque<NodeConfig>& nodes);
+
+/// Blocks name what would help on PCIe. This puts the keys of another link in their place.
+void adapt_relief(std::vector<std::string>& relief, const HostLinkConfig& link, const sim::Settings& settings);
+
+/// Construct it inside the node's module. It tells `machine` what software must know of the link.
+std::unique_ptr<attach::HostLink> make_host_link(const NodeConfig& config, host::Processor& processor,
+                                                 software::Machine& machine);
+
+}  // namespace nicsim::platforms

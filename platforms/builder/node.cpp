@@ -1,0 +1,108 @@
+#include "platforms/builder/node.h"
+
+#include <fmt/format.h>
+
+#include "proto/device/address_map.h"
+
+namespace nicsim::platforms {
+
+Node::Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const NodeConfig& config,
+           const link::Config& link, const Identity& identity)
+    : sc_module(name),
+      memory("memory", scope.child("host.memory"), config.host.memory,
+             {proto::address_map::host_memory(0).base, config.sockets() * proto::address_map::kSocketMemory_B},
+             memory::HostParts{config.host.cache, config.host.socket_link, config.sockets()}),
+      processor("processor", scope.child("cpu"), config.host, memory.storage),
+      machine_{identity.index,
+               identity.seed,
+               scope,
+               processor,
+               config.host.costs,
+               memory.storage,
+               config.host.page_B,
+               config.host.buffer_socket,
+               config.host.cache.size_B,
+               config.iommu.is_enabled,
+               port_settings(config.cmac, link),
+               {}} {
+  machine_.print = identity.firmware.print;
+  machine_.log_access = identity.firmware.log;
+  if (config.host_link.is_pcie()) {
+    for (Nic& nic : tree_.emplace(config, link, identity.firmware, processor, memory, machine_).nics) {
+      nics.push_back(&nic);
+    }
+  } else {
+    attach_nic(config, link, identity.firmware);
+  }
+  for (const pcie::Device* nic : config.topology.all(pcie::DeviceKind::nic)) {
+    software::NicInfo& info =
+        machine_.nics.emplace_back(software::NicInfo{config.is_translated(*nic), config.uses_ats(*nic), {}});
+    nics[nic->index]->describe(config, info);
+    info.watch_faults = std::bind_front(&iommu::FaultLog::watch, &nics[nic->index]->tlb.fault_log());
+    for (const pcie::Device* gpu : config.topology.all(pcie::DeviceKind::gpu)) {
+      info.reaches_directly.push_back(pcie::Topology::turning_point(*nic, *gpu, false) != nullptr);
+    }
+  }
+  // Memory has been timed as far ahead as the IOMMU runs, and a store cannot change that.
+  const sim::Time lead = sim::Clock(config.host.clock).time_of(iommu::kCommandCycles + sim::Cycles{4});
+  machine_.touch = [this, lead](sim::AddressRange range) { memory.touch(range, processor.now() + lead); };
+  constexpr std::uint64_t kFaultStreams = 0x9C1E'0000;
+  for (std::size_t i = 0; i < identity.faults.size(); ++i) {
+    if (const link::Fault& fault = identity.faults[i]; !fault.is_on_cable() && fault.node == identity.index) {
+      inject(fault, sim::Random(identity.seed, kFaultStreams + i));
+    }
+  }
+}
+
+void Node::attach_nic(const NodeConfig& config, const link::Config& link, const firmware::Setup& setup) {
+  const unsigned station = machine_.station(0);
+  NicCore& nic =
+      attached_nic_.emplace("nic0", machine_.scope, config, *config.topology.all(pcie::DeviceKind::nic).front(), link,
+                            station, setup_of_nic(setup, station));
+  nics.push_back(&nic);
+  machine_.has_pcie = false;
+  host_link_ = make_host_link(config, processor, machine_);
+  nic.dma().bind(host_link_->dma());
+  nic.on_reset = [this](bool is_in_reset) { host_link_->set_in_reset(is_in_reset); };
+  host_link_->bar().bind(nic.bar());
+  processor.mmio.bind(host_link_->mmio());
+  host_link_->memory().bind(memory.socket);
+  host_link_->interrupts().bind(processor.interrupts);
+}
+
+void Node::inject(const link::Fault& fault, const sim::Random& random) {
+  using enum link::Fault::Action;
+  const auto refuse = [&](std::string_view problem) {
+    throw sim::InputError(fmt::format("--fault {}: {}", fault.text, problem));
+  };
+  const auto refuse_absent = [&](std::string_view kind) {
+    refuse(fmt::format("the node has no {} '{}'; 'nicsim describe PLATFORM' shows its tree", kind, fault.device));
+  };
+  const auto nic = std::ranges::find_if(nics, [&](const NicCore* other) { return other->basename() == fault.device; });
+  if (fault.action == unmap) {
+    machine_.unmapped_pages.push_back({fault.page, fault.firings});
+  } else if (fault.action == link_error) {
+    tree_ ? refuse("the node's host link is PCIe; use pcie_error")
+          : host_link_->inject({fault.rate.value_or(0), fault.number, random, fault.firings});
+  } else if (!tree_ && fault.action <= pcie_abort) {
+    refuse("the node has no PCIe; for errors on its host link, use link_error");
+  } else if (fault.action == pcie_error) {
+    if (!tree_->inject(fault, random)) {
+      refuse_absent("device");
+    }
+  } else if (nic == nics.end()) {
+    refuse_absent("NIC");
+  } else {
+    try {
+      (*nic)->inject(fault);
+    } catch (const sim::InputError& error) {
+      refuse(error.what());
+    }
+  }
+}
+
+void Node::load(std::function<void(software::System&)> program, software::Barrier& barrier) {
+  processor.load([this, program = std::move(program), &barrier] { program(system_.emplace(machine_, barrier)); });
+}
+
+}  // namespace nicsim::platforms

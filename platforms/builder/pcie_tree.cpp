@@ -1,0 +1,100 @@
+#include "platforms/builder/pcie_tree.h"
+
+#include <fmt/format.h>
+
+#include "proto/device/address_map.h"
+
+namespace nicsim::platforms {
+namespace {
+
+namespace map = proto::address_map;
+using pcie::DeviceKind;
+
+std::vector<pcie::RootComplex::RootPort> root_ports(const pcie::Topology& topology) {
+  std::vector<pcie::RootComplex::RootPort> ports;
+  for (const pcie::Device* device : topology.below(nullptr)) {
+    ports.push_back({device->name, device->link, device->socket});
+  }
+  return ports;
+}
+
+}  // namespace
+
+PcieTree::PcieTree(const NodeConfig& config, const link::Config& link, const firmware::Setup& setup,
+                   host::Processor& processor, memory::Memory& memory, software::Machine& machine)
+    : iommu_("iommu", machine.scope.child("iommu"), config.iommu, sim::Clock(config.host.clock)),
+      root_("root", machine.scope.child("pcie").part("root"), root_ports(config.topology),
+            sim::Clock(config.host.clock), {config.host.socket_link.latency, config.host.socket_link.peer_bandwidth}),
+      // The root complex gets whole bus addresses, and everything that the IOMMU does not claim.
+      mmio_("mmio", machine.scope.calendar(),
+            {map::kIommuRegisters, {0, map::kBarSpace.base + map::kBarSpace.size_B}}) {
+  processor.mmio.bind(mmio_.in);
+  mmio_.out[0].bind(iommu_.registers());
+  mmio_.out[1].bind(root_.mmio);
+  root_.to_iommu.bind(iommu_.in);
+  iommu_.out.bind(root_.from_iommu);
+  root_.memory().bind(memory.socket);
+  root_.interrupts.bind(processor.interrupts);
+  build(config, link, setup, machine);
+  for (gpu::Gpu& gpu : gpus_) {
+    machine.gpus.push_back({&gpu.memory.storage, config.gpu.page_B});
+  }
+  machine.on_completion = [this] {
+    for (gpu::Gpu& gpu : gpus_) {
+      gpu.early_reads.on_completion();
+    }
+  };
+}
+
+void PcieTree::build(const NodeConfig& config, const link::Config& link, const firmware::Setup& setup,
+                     const software::Machine& machine) {
+  const sim::Scope& scope = machine.scope;
+  const pcie::Topology& topology = config.topology;
+  const sim::Scope bus = scope.child("pcie");
+  for (const pcie::Device* device : topology.all(DeviceKind::nic)) {
+    const unsigned station = machine.station(device->index);
+    links_[device->name].below =
+        &nics.emplace_back(device->name.c_str(), scope, config, *device, link, station, setup_of_nic(setup, station))
+             .endpoint.port;
+  }
+  for (const pcie::Device* device : topology.all(DeviceKind::gpu)) {
+    links_[device->name].below = &gpus_
+                                      .emplace_back(device->name.c_str(), scope.child(numbered("gpu", device->index)),
+                                                    bus.part(device->name), config.gpu, device->link, device->index)
+                                      .port;
+  }
+  for (const pcie::Device* device : topology.all(DeviceKind::pcie_switch)) {
+    const pcie::Topology::Devices children = topology.below(device);
+    std::vector<pcie::Switch::Neighbour> neighbours;
+    for (const pcie::Device* child : children) {
+      neighbours.push_back({child->name, child->link});
+    }
+    neighbours.push_back({device->parent != nullptr ? device->parent->name : "root", device->link});
+    pcie::Switch& built =
+        switches_.emplace_back(device->name.c_str(), bus.part(device->name), neighbours, device->redirects);
+    links_[device->name].below = &built.upstream();
+    for (std::size_t i = 0; i < children.size(); ++i) {
+      links_[children[i]->name].above = &built.downstream(i);
+    }
+  }
+  const pcie::Topology::Devices on_root = topology.below(nullptr);
+  for (std::size_t i = 0; i < on_root.size(); ++i) {
+    links_[on_root[i]->name].above = &root_.port(i);
+  }
+  for (const auto& [device, ends] : links_) {
+    ends.above->bind(*ends.below);
+  }
+}
+
+bool PcieTree::inject(const link::Fault& fault, sim::Random seeds) {
+  const auto ends = links_.find(fault.device);
+  if (ends == links_.end()) {
+    return false;
+  }
+  for (pcie::Port* port : {ends->second.above, ends->second.below}) {
+    port->inject({fault.rate.value_or(0), fault.number, sim::Random(seeds.next()), fault.firings});
+  }
+  return true;
+}
+
+}  // namespace nicsim::platforms

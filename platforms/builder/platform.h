@@ -1,0 +1,125 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/capture/pcap_writer.h"
+#include "platforms/builder/fabric.h"
+#include "platforms/builder/node.h"
+#include "systems/suet/node.h"
+#include "report/output_file.h"
+#include "report/perfetto.h"
+#include "report/results.h"
+#include "report/vcd.h"
+
+namespace nicsim::platforms {
+
+struct RunOptions {
+  std::uint64_t seed = 1;
+  bool shortcuts = true;
+  /// Where to write a capture, if anywhere.
+  std::string pcap_path{};
+  /// As `--fault` takes them.
+  std::vector<std::string> faults{};
+  /// Whether the results hold the levels of the queues and caches, which costs time.
+  bool watches_levels = false;
+  std::string trace_path{};
+  std::string vcd_path{};
+  report::TraceFilter trace_filter{};
+  /// If this is set, it makes each cable, in place of `link::Cable`. The faults on the cable are then its own affair.
+  CableMaker make_cable{};
+
+  /// By node. A design that needs firmware has the shipped one otherwise.
+  std::map<unsigned, std::shared_ptr<const riscv::Image>> firmware{};
+  /// The run is that of `boot`: it lasts until the firmware exits.
+  bool is_firmware_alone = false;
+  struct Debugger {
+    /// Without one, the first that has firmware.
+    std::optional<unsigned> node;
+    std::uint16_t port = 0;
+  };
+  std::optional<Debugger> debugger{};
+  std::string register_log_path{};
+  /// If this is set, it gets each line of the consoles as it comes. The results hold them in any case.
+  std::function<void(const std::string&)> print{};
+  /// If this is set, it makes blocks of one's own for the bus of each NIC's processor.
+  std::function<std::unique_ptr<sc_core::sc_module>(nicsim::firmware::Subsystem&)> make_firmware_blocks{};
+  /// If this is set, it makes the congestion control of each QP.
+  proto::RateControlMaker make_rate_control{};
+  /// For the nodes that `firmware` does not name.
+  std::shared_ptr<const riscv::Image> common_firmware{};
+  /// If this is set, it gets the simulated time every few milliseconds, and may throw an Interruption.
+  std::function<void(sim::Time)> on_pulse{};
+};
+
+/// Throws an InputError for a fault that does not suit the design.
+std::vector<link::Fault> parse_faults(const Design& design, const std::vector<std::string>& texts);
+
+/// How far the programs of a run have come.
+struct Headway {
+  bool has_finished = false;
+  /// When they last did anything.
+  sim::Time moved_at{};
+};
+
+/// A design, built and wired. SystemC allows one in a process, and one run of it.
+class Platform {
+ public:
+  /// Throws an InputError for a fault or a capture file that it cannot take.
+  Platform(const Design& design, const RunOptions& options);
+  Platform(const Platform&) = delete;
+  Platform& operator=(const Platform&) = delete;
+  ~Platform();
+
+  /// Runs `program` on every node. A failure or a stall is in the result's `error` and `waits`.
+  report::Results run(const software::Program& program);
+  /// The same, with no driver of ours.
+  report::Results run_bare(const software::BareProgram& program);
+
+  /// If the nodes are XPUs: each one's bus, which the caller binds, and its memory.
+  [[nodiscard]] std::vector<software::XpuPort> xpu_ports() const;
+  /// Runs them until nothing is left to do. `headway` then says whether that was the end.
+  report::Results run_xpus(const std::function<Headway()>& headway);
+
+  [[nodiscard]] const sim::Simulation& simulation() const { return simulation_; }
+  [[nodiscard]] sim::Simulation& simulation() { return simulation_; }
+  /// What each block waits for, and the counters of what was dropped.
+  [[nodiscard]] std::vector<std::string> explain_failure(const report::Results& results) const;
+
+ private:
+  class Watchdog;
+
+  /// Why nothing will come of the run, if no program has moved since then. Otherwise empty.
+  [[nodiscard]] std::string_view find_deadlock(sim::Time since) const;
+
+  firmware::Setup firmware_setup(unsigned node);
+  report::Results run_systems(const std::function<void(software::System&)>& program);
+  void close_firmware(report::Results& results);
+
+  [[nodiscard]] std::vector<std::string> faults_never_fired() const;
+  void open_traces();
+  void close_traces(report::Results& results);
+  void add_xpus();
+  /// `headway` says how far the programs have come.
+  report::Results simulate(const std::function<Headway()>& headway);
+  void describe_run(report::Results& results);
+
+  const Design& design_;
+  RunOptions options_;
+  std::vector<link::Fault> faults_;
+  std::optional<capture::PcapWriter> capture_;
+  std::optional<report::OutputFile> register_log_;
+  std::vector<std::string> console_;
+  sim::Simulation simulation_;
+  software::Barrier barrier_;
+  std::vector<std::unique_ptr<Node>> nodes_;
+  std::vector<std::unique_ptr<XpuNode>> xpus_;
+  std::optional<Fabric> fabric_;
+  std::optional<report::PerfettoWriter> trace_;
+  std::optional<report::VcdWriter> vcd_;
+};
+
+}  // namespace nicsim::platforms

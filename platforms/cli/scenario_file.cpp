@@ -1,0 +1,130 @@
+#include "platforms/cli/scenario_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iomanip>
+#include <map>
+#include <sstream>
+
+#include "config/toml_file.h"
+#include "sim/error.h"
+#include "config/quantity.h"
+
+namespace nicsim::platforms {
+namespace {
+
+using sim::InputError;
+
+constexpr std::size_t kMostWorkloads = 64;
+
+/// A table whose keys have been checked.
+class Section {
+ public:
+  Section(const toml::node& node, const std::string& label, const std::vector<std::string>& keys)
+      : label_(label), where(place_of(node)) {
+    if (!node.is_table()) {
+      throw InputError(fmt::format("{}: write a section here, with the keys {}", where, fmt::join(keys, ", ")));
+    }
+    for (const auto& [name, value] : *node.as_table()) {
+      const std::string key = sim::normalised(name.str());
+      if (std::ranges::count(keys, key) == 0 || !values_.emplace(key, &value).second) {
+        throw InputError(fmt::format("{}: '{}' is unknown or repeated; the keys here are {}", place_of(value), key,
+                                     fmt::join(keys, ", ")));
+      }
+    }
+  }
+
+  [[nodiscard]] const toml::node* find(const std::string& key) const {
+    return values_.contains(key) ? values_.at(key) : nullptr;
+  }
+  [[nodiscard]] std::string place_of(const toml::node& node) const {
+    return fmt::format("{}:{}", label_, node.source().begin.line);
+  }
+  [[nodiscard]] std::string text(const std::string& key) const {
+    return find(key) != nullptr ? text_of(*find(key), key, place_of(*find(key))) : "";
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> quantity(const std::string& key, sim::Dimension dimension,
+                                                      std::string_view allowed) const {
+    const std::string given = text(key);
+    try {
+      return find(key) != nullptr ? std::optional(sim::parse_quantity(given, dimension, allowed)) : std::nullopt;
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}: {}", place_of(*find(key)), key, error.what()));
+    }
+  }
+
+  [[nodiscard]] bool flag(const std::string& key) const {
+    const std::string given = sim::normalised(text(key));
+    if (find(key) != nullptr && given != "true" && given != "false") {
+      throw InputError(fmt::format("{}: {}: write true or false", place_of(*find(key)), key));
+    }
+    return given == "true";
+  }
+
+ private:
+  const std::string& label_;
+  std::map<std::string, const toml::node*> values_;
+
+ public:
+  const std::string where;
+};
+
+ScenarioFile::Entry entry_of(const Section& section) {
+  ScenarioFile::Entry entry{
+      section.text("name"),
+      {},
+      sim::Time(static_cast<std::int64_t>(section.quantity("start", sim::Dimension::time, "0..60s").value_or(0))),
+      section.where,
+      section.flag("until_others_end")};
+  std::istringstream run(section.text("run"));
+  for (std::string word; run >> std::quoted(word, '\'', '\0');) {
+    entry.words.push_back(word);
+  }
+  if (entry.words.empty()) {
+    throw InputError(
+        fmt::format("{}: the workload needs a line such as run = \"write_bw -s 1MiB -n 100\"", section.where));
+  }
+  entry.name = entry.name.empty() ? entry.words.front() : entry.name;
+  entry.where = section.place_of(*section.find("run"));
+  return entry;
+}
+
+}  // namespace
+
+ScenarioFile::ScenarioFile(const std::string& text, const std::string& label) {
+  const toml::table file = parse_toml(text, label);
+  const Section top(file, label, {"format", "workload", "background"});
+  if (top.find("format") != nullptr && top.text("format") != "1") {
+    throw InputError(fmt::format("{}: the file has format {}, and this nicsim reads format 1; use a newer nicsim",
+                                 top.place_of(*top.find("format")), top.text("format")));
+  }
+  const toml::array* list = top.find("workload") != nullptr ? top.find("workload")->as_array() : nullptr;
+  if (list == nullptr || list->empty() || list->size() > kMostWorkloads) {
+    throw InputError(fmt::format(
+        "{}:1: a scenario has 1 to 64 sections [[workload]], with two brackets, each with a line run = \"...\"",
+        label));
+  }
+  for (const toml::node& node : *list) {
+    const Entry entry = entry_of(Section(node, label, {"name", "run", "start", "until_others_end"}));
+    if (std::ranges::count(workloads, entry.name, &Entry::name) > 0) {
+      throw InputError(
+          fmt::format("{}: two workloads are called '{}'; give each a name of its own", entry.where, entry.name));
+    }
+    workloads.push_back(entry);
+  }
+  if (std::ranges::all_of(workloads, &Entry::runs_until_others_end)) {
+    throw InputError(
+        fmt::format("{}: every workload runs until the others end, so none would; take until_others_end from one",
+                    workloads.back().where));
+  }
+  if (const toml::node* node = top.find("background")) {
+    const Section background(*node, label, {"memory", "pcie", "node"});
+    memory_load = {background.quantity("memory", sim::Dimension::rate, "1Mbps..80000Gbps").value_or(0)};
+    pcie_load = {background.quantity("pcie", sim::Dimension::rate, "1Mbps..4000Gbps").value_or(0)};
+    loaded_node = background.quantity("node", sim::Dimension::count, "0|1");
+  }
+}
+
+}  // namespace nicsim::platforms

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/quantity.h"
+
+namespace nicsim::cli {
+
+using Words = std::vector<std::string>;
+
+/// The words as a shell would need them.
+std::string shell_line(const Words& words);
+
+/// One command's options. It declares them, parses them and writes their help. Mistakes are InputErrors.
+class Arguments {
+ public:
+  /// `usage` begins the help, and names the `operands` that follow the command.
+  /// The last may be `[OPTIONAL]`, or `SEVERAL...`.
+  Arguments(std::string usage, Words operands);
+  Arguments(const Arguments&) = delete;
+  Arguments& operator=(const Arguments&) = delete;
+  ~Arguments();
+
+  /// Options that are added after this stand under `title` in the help.
+  void section(const std::string& title);
+
+  // A name is `long` or `long,s`.
+  void flag(const char* name, bool& into, const char* help);
+  void repeated(const char* name, const char* value, Words& into, const char* help);
+  void option(const char* name, const char* value, std::function<void(const std::string&)> take, const char* help);
+  void quantity(const char* name, sim::Dimension dimension, const char* allowed, std::optional<std::uint64_t>& into,
+                const char* help);
+
+  /// Returns the operands, or nothing if it has printed the help instead.
+  std::optional<Words> parse(const Words& words);
+
+  struct Known {
+    /// With its dashes.
+    std::string long_name;
+    bool takes_value = false;
+  };
+  /// The option that `name` is the long or short name of, without dashes.
+  [[nodiscard]] std::optional<Known> find(const std::string& name) const;
+  /// The options that were parsed, each as its long name and perhaps a value, but for those named here.
+  [[nodiscard]] Words given_except(const Words& long_names) const;
+
+ private:
+  struct Parser;
+  std::unique_ptr<Parser> parser_;
+};
+
+}  // namespace nicsim::cli

@@ -1,0 +1,119 @@
+#include "config/params.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/trim.hpp>
+#include <filesystem>
+#include <sstream>
+
+#include "sim/error.h"
+
+namespace nicsim::sim {
+
+std::size_t parse_choice(std::string_view text, std::string_view allowed) {
+  const auto choices = split(allowed, '|');
+  std::string word = normalised(text);
+  // `off` and `false` are one word to users, whichever of them a parameter offers.
+  if (word == "false" || word == "off" || word == "no" || word == "0") {
+    word = allowed.starts_with("false|") ? "false" : "off";
+  } else if (word == "on" || word == "yes" || word == "1") {
+    word = "true";
+  }
+  const auto found = std::ranges::find(choices, word);
+  if (found == choices.end()) {
+    throw InputError(fmt::format("'{}' is not offered; choose from {}", text, fmt::join(choices, ", ")));
+  }
+  return static_cast<std::size_t>(found - choices.begin());
+}
+
+Params Params::child(std::string_view name) const {
+  Params section = *this;
+  section.prefix_ = key(name) + '.';
+  return section;
+}
+
+std::string Params::keys(std::string_view names) const {
+  return prefix_ + fmt::to_string(fmt::join(split(names, ' '), " " + prefix_));
+}
+
+void Params::only_if(bool applies, std::string_view names, std::string_view need) const {
+  if (!applies) {
+    for (const std::string& name : split(names, ' ')) {
+      settings_->mark_idle(node_, key(name), need);
+    }
+  }
+}
+
+void Params::check_sets(std::string_view name, std::uint32_t entries, std::uint32_t ways) const {
+  if (entries > ways && entries % ways != 0) {
+    refuse(name,
+           fmt::format("{} entries do not divide into sets of {} ways; change it or {}", entries, ways, key("ways")));
+  }
+}
+
+std::uint64_t Params::quantity(const Declaration& d, Dimension dimension) const {
+  return parse_quantity(settings_->declare(node_, key(d.name), d,
+                                           [&](std::string_view text) {
+                                             return format_quantity(parse_quantity(text, dimension, d.allowed),
+                                                                    dimension);
+                                           }),
+                        dimension);
+}
+
+std::optional<std::uint64_t> Params::automatic(const Declaration& d, Dimension dimension) const {
+  const std::string value = settings_->declare(node_, key(d.name), d, [&](std::string_view text) {
+    return normalised(text) == "auto"
+               ? "auto"
+               : format_quantity(parse_quantity(text, dimension, d.allowed.substr(d.allowed.find('|') + 1)), dimension);
+  });
+  return value == "auto" ? std::nullopt : std::optional(parse_quantity(value, dimension));
+}
+
+std::string Params::text(const Declaration& d) const {
+  const std::string value = settings_->declare(node_, key(d.name), d, [](std::string_view text) {
+    std::vector<std::string> lines;
+    for (const std::string& line : split(text, '\n')) {
+      std::istringstream stream(normalised(line.substr(0, line.find('#'))));
+      if (const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}}; !words.empty()) {
+        lines.push_back(fmt::to_string(fmt::join(words, " ")));
+      }
+    }
+    return lines.empty() ? "none" : fmt::to_string(fmt::join(lines, ", "));
+  });
+  return value == "none" ? "" : value;
+}
+
+std::string Params::path(const Declaration& d) const {
+  const std::string value =
+      settings_->declare(node_, key(d.name), d, [](std::string_view text) { return std::string(text); });
+  return value == "none" || value.empty()
+             ? ""
+             : (std::filesystem::path(settings_->where(node_, key(d.name))).parent_path() / value).string();
+}
+
+std::vector<std::string> Params::files_or_names(const Declaration& d) const {
+  const auto is_path = [](std::string_view word) { return word.find_first_of("./") != std::string_view::npos; };
+  const std::string value = settings_->declare(node_, key(d.name), d, [&](std::string_view text) {
+    std::vector<std::string> words;
+    for (const std::string& word : split(text, ',')) {
+      if (!normalised(word).empty()) {
+        words.push_back(is_path(word) ? boost::algorithm::trim_copy(word) : normalised(word));
+      }
+    }
+    return words.empty() ? "none" : fmt::to_string(fmt::join(words, ","));
+  });
+  std::vector words = value == "none" ? std::vector<std::string>{} : split(value, ',');
+  const std::filesystem::path folder = std::filesystem::path(settings_->where(node_, key(d.name))).parent_path();
+  for (std::string& word : words) {
+    word = is_path(word) ? (folder / word).string() : word;
+  }
+  return words;
+}
+
+std::size_t Params::choice_index(const Declaration& d) const {
+  const auto canonical = [&](std::string_view text) { return split(d.allowed, '|')[parse_choice(text, d.allowed)]; };
+  return parse_choice(settings_->declare(node_, key(d.name), d, canonical), d.allowed);
+}
+
+}  // namespace nicsim::sim

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "config/quantity.h"
+#include "config/settings.h"
+#include "sim/units.h"
+
+namespace nicsim::sim {
+
+/// One section of the settings, such as `pcie` on node 1. A block's configuration is a struct whose
+/// first member is a Params and whose other members each declare a parameter through it.
+class Params {
+ public:
+  explicit Params(Settings& settings, std::optional<unsigned> node = std::nullopt)
+      : settings_(&settings), node_(node) {}
+
+  [[nodiscard]] Params child(std::string_view name) const;
+
+  [[nodiscard]] std::uint32_t count(const Declaration& d) const {
+    return static_cast<std::uint32_t>(quantity(d, Dimension::count));
+  }
+  /// A size in bytes, below 4 GiB.
+  [[nodiscard]] std::uint32_t size(const Declaration& d) const {
+    return static_cast<std::uint32_t>(quantity(d, Dimension::size));
+  }
+  [[nodiscard]] std::uint64_t large_size(const Declaration& d) const { return quantity(d, Dimension::size); }
+  [[nodiscard]] Cycles cycles(const Declaration& d) const { return {count(d)}; }
+  [[nodiscard]] Time time(const Declaration& d) const {
+    return Time(static_cast<std::int64_t>(quantity(d, Dimension::time)));
+  }
+  [[nodiscard]] Frequency frequency(const Declaration& d) const { return {quantity(d, Dimension::frequency)}; }
+  [[nodiscard]] BitRate rate(const Declaration& d) const { return {quantity(d, Dimension::rate)}; }
+
+  /// Nothing for `auto`, which `d.allowed` begins with, as in `auto|0..1GiB`.
+  [[nodiscard]] std::optional<std::uint64_t> automatic(const Declaration& d, Dimension dimension) const;
+  /// Any text, with runs of blanks as one and line ends as commas. Empty for `none`.
+  [[nodiscard]] std::string text(const Declaration& d) const;
+  /// A path, taken from the folder of the file that gives it. Empty for `none`.
+  [[nodiscard]] std::string path(const Declaration& d) const;
+
+  /// Words with commas between, and none for `none`. One with a dot or a slash is a path, as above.
+  [[nodiscard]] std::vector<std::string> files_or_names(const Declaration& d) const;
+
+  /// One of the words in `d.allowed`, which lists them in the order of `Enum`.
+  template <class Enum>
+  [[nodiscard]] Enum choice(const Declaration& d) const {
+    return static_cast<Enum>(choice_index(d));
+  }
+  /// `d.allowed` must be `false|true`.
+  [[nodiscard]] bool flag(const Declaration& d) const { return choice_index(d) == 1; }
+
+  [[nodiscard]] bool mentions(std::string_view section) const { return settings_->mentions(node_, key(section) + '.'); }
+
+  /// Unless `applies`, these parameters do nothing, and a user who sets one is told that it lacks `need`.
+  /// `names` has blanks between, and one that ends in `*` stands for all that begin so.
+  void only_if(bool applies, std::string_view names, std::string_view need) const;
+
+  /// Refuses a cache whose entries, given by `name`, do not fill whole sets of the section's `ways`.
+  void check_sets(std::string_view name, std::uint32_t entries, std::uint32_t ways) const;
+
+  [[noreturn]] void refuse(std::string_view name, std::string_view problem) const {
+    settings_->refuse(node_, key(name), problem);
+  }
+  [[nodiscard]] std::string key(std::string_view name) const { return prefix_ + std::string(name); }
+  /// The same for several names, with blanks between.
+  [[nodiscard]] std::string keys(std::string_view names) const;
+
+ private:
+  [[nodiscard]] std::uint64_t quantity(const Declaration& d, Dimension dimension) const;
+  [[nodiscard]] std::size_t choice_index(const Declaration& d) const;
+
+  Settings* settings_;
+  std::optional<unsigned> node_;
+  std::string prefix_;
+};
+
+/// The place of `text` among the words in `allowed`, `a|b|c`. Throws an InputError if it is not there.
+std::size_t parse_choice(std::string_view text, std::string_view allowed);
+
+}  // namespace nicsim::sim

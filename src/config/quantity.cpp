@@ -1,0 +1,212 @@
+#include "config/quantity.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string.hpp>
+#include <limits>
+#include <numeric>
+#include <regex>
+
+#include "sim/error.h"
+#include "sim/units.h"
+
+namespace nicsim::sim {
+namespace {
+
+__extension__ using Wide = unsigned __int128;
+
+struct Unit {
+  std::string_view name;
+  Dimension dimension;
+  std::uint64_t scale;
+  bool is_preferred = true;
+};
+
+using enum Dimension;
+constexpr std::uint64_t kKilo = 1000;
+constexpr std::uint64_t kMega = 1000 * kKilo;
+constexpr std::uint64_t kGiga = 1000 * kMega;
+constexpr std::uint64_t kTera = 1000 * kGiga;
+
+// Each dimension's preferred units go from large to small. K, M and G are perftest's binary sizes.
+constexpr auto kUnits = std::to_array<Unit>({
+    {"", count, 1},
+    {"GiB", size, kGiB},
+    {"MiB", size, kMiB},
+    {"KiB", size, kKiB},
+    {"B", size, 1},
+    {"", size, 1, false},
+    {"K", size, kKiB, false},
+    {"M", size, kMiB, false},
+    {"G", size, kGiB, false},
+    {"s", time, 1000 * kTera},
+    {"ms", time, kTera},
+    {"us", time, kGiga},
+    {"ns", time, kMega},
+    {"ps", time, kKilo},
+    {"fs", time, 1},
+    {"\u00b5s", time, kGiga, false},
+    {"\u03bcs", time, kGiga, false},
+    {"GHz", frequency, kGiga},
+    {"MHz", frequency, kMega},
+    {"kHz", frequency, kKilo},
+    {"Hz", frequency, 1},
+    {"Gbps", rate, kGiga},
+    {"Mbps", rate, kMega},
+    {"kbps", rate, kKilo},
+    {"bps", rate, 1},
+    {"Tbps", rate, kTera, false},
+    {"G", rate, kGiga, false},
+});
+
+struct DimensionInfo {
+  std::string_view noun;
+  std::string_view example;
+};
+
+DimensionInfo info(Dimension dimension) {
+  constexpr std::array<DimensionInfo, 5> kInfo = {{{"a whole number", "8"},
+                                                   {"a size", "4096 or 2MiB"},
+                                                   {"a time", "1.5us"},
+                                                   {"a frequency", "250MHz"},
+                                                   {"a rate", "100Gbps"}}};
+  return kInfo.at(static_cast<std::size_t>(dimension));
+}
+
+[[noreturn]] void refuse(std::string_view text, std::string_view problem, Dimension wanted) {
+  throw InputError(fmt::format("'{}' {}; write {} such as {}", text, problem, info(wanted).noun, info(wanted).example));
+}
+
+std::uint64_t scale_of(std::string_view text, std::string unit, Dimension wanted) {
+  // Only here does letter case matter: GB/s and GBps count bytes.
+  const std::uint64_t bits = unit.ends_with("B/s") || unit.ends_with("Bps") ? 8 : 1;
+  static const std::regex per_second("b(it)?/s$");
+  unit = std::regex_replace(normalised(unit), per_second, "bps");
+  const auto named = [&](const Unit& candidate) { return boost::iequals(candidate.name, unit); };
+  for (const Unit& candidate : kUnits) {
+    if (named(candidate) && candidate.dimension == wanted) {
+      return candidate.scale * bits;
+    }
+  }
+  if (unit.empty()) {
+    refuse(text, "has no unit", wanted);
+  }
+  if (wanted == size && (unit == "kb" || unit == "mb" || unit == "gb")) {
+    refuse(text, "could be decimal or binary", wanted);
+  }
+  const auto* other = std::ranges::find_if(kUnits, named);
+  refuse(text, other == kUnits.end() ? "has an unknown unit" : fmt::format("is {}", info(other->dimension).noun),
+         wanted);
+}
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 0; j < b.size(); ++j) {
+      const std::size_t replaced = diagonal + (letter == b[j] ? 0 : 1);
+      diagonal = row[j + 1];
+      row[j + 1] = std::min({replaced, row[j] + 1, diagonal + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string normalised(std::string_view text) { return boost::to_lower_copy(boost::trim_copy(std::string(text))); }
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  boost::split(parts, text, [separator](char c) { return c == separator; });
+  return parts;
+}
+
+std::uint64_t parse_quantity(std::string_view text, Dimension dimension) {
+  constexpr std::size_t kLongestValue = 64;
+  constexpr std::size_t kMostDigits = 22;
+  static const std::regex pattern(R"(\s*(\d*)(?:\.(\d*))?\s*([^\d\s.,+-][^\d\s]*)?\s*)");
+  const std::string whole(text.substr(0, kLongestValue));
+  std::smatch match;
+  if (text.size() > kLongestValue || !std::regex_match(whole, match, pattern) ||
+      match.length(1) + match.length(2) == 0) {
+    refuse(whole, whole.starts_with('-') ? "is negative" : "cannot be read", dimension);
+  }
+  const std::string digits = match.str(1) + match.str(2);
+  if (digits.size() > kMostDigits) {
+    refuse(text, "has too many digits", dimension);
+  }
+  Wide value = 0;
+  for (const char digit : digits) {
+    value = value * 10 + static_cast<unsigned>(digit - '0');
+  }
+  if (value == 0 && match.length(3) == 0) {
+    return 0;
+  }
+  value *= scale_of(text, match.str(3), dimension);
+  for (auto places = match.length(2); places > 0; --places) {
+    if (value % 10 != 0) {
+      refuse(text, "does not come to a whole amount", dimension);
+    }
+    value /= 10;
+  }
+  if (value > std::numeric_limits<std::uint64_t>::max()) {
+    refuse(text, "is too large", dimension);
+  }
+  return static_cast<std::uint64_t>(value);
+}
+
+std::string format_quantity(std::uint64_t value, Dimension dimension) {
+  for (const Unit& unit : kUnits) {
+    if (unit.dimension != dimension || !unit.is_preferred || (value < unit.scale && unit.scale > 1)) {
+      continue;
+    }
+    if (value % unit.scale == 0) {
+      return fmt::format("{}{}", value / unit.scale, value == 0 ? "" : unit.name);
+    }
+    if (dimension != size) {
+      const std::string decimals = std::to_string(unit.scale + (value % unit.scale)).substr(1);
+      return fmt::format("{}.{}{}", value / unit.scale, decimals.substr(0, decimals.find_last_not_of('0') + 1),
+                         unit.name);
+    }
+  }
+  return {};
+}
+
+std::uint64_t parse_quantity(std::string_view text, Dimension dimension, std::string_view allowed) {
+  const std::uint64_t value = parse_quantity(text, dimension);
+  if (const auto dots = allowed.find(".."); dots != std::string_view::npos) {
+    const std::string_view least = allowed.substr(0, dots);
+    const std::string_view most = allowed.substr(dots + 2);
+    if (value < parse_quantity(least, dimension) || value > parse_quantity(most, dimension)) {
+      throw InputError(fmt::format("'{}' is out of range; give a value from {} to {}", text, least, most));
+    }
+  } else if (const auto choices = split(allowed, '|'); std::ranges::none_of(
+                 choices, [&](const std::string& choice) { return parse_quantity(choice, dimension) == value; })) {
+    throw InputError(fmt::format("'{}' is not offered; choose from {}", text, fmt::join(choices, ", ")));
+  }
+  return value;
+}
+
+Time parse_time(std::string_view text, std::string_view allowed) {
+  return Time(static_cast<std::int64_t>(parse_quantity(text, Dimension::time, allowed)));
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+  const std::string* best = nullptr;
+  std::size_t best_distance = (word.size() / 3) + 2;
+  for (const std::string& candidate : candidates) {
+    // A key that lacks its section, such as `lanes`, is as good as a small slip.
+    const std::size_t distance = candidate.ends_with('.' + std::string(word)) ? 1 : edit_distance(word, candidate);
+    if (distance < best_distance) {
+      best = &candidate;
+      best_distance = distance;
+    }
+  }
+  return best != nullptr ? fmt::format("; did you mean '{}'?", *best) : std::string();
+}
+
+}  // namespace nicsim::sim

@@ -1,0 +1,188 @@
+#include "config/settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <regex>
+
+#include "sim/error.h"
+#include "config/quantity.h"
+
+namespace nicsim::sim {
+namespace {
+
+constexpr std::size_t kLongestKey = 200;
+
+std::string key_of(std::optional<unsigned> node, const std::string& key) {
+  return node ? fmt::format("node{}.{}", *node, key) : key;
+}
+
+}  // namespace
+
+std::string Settings::Setting::full_key() const { return key_of(node, key); }
+
+void Settings::set(std::string_view key, std::string text, std::string where, std::optional<Origin> origin) {
+  static const std::regex node_prefix(R"(node(\d{1,6})\.(.+))");
+  Setting setting{std::nullopt, normalised(key.substr(0, kLongestKey)), std::move(text), std::move(where), origin,
+                  layer_};
+  if (std::smatch match; std::regex_match(setting.key, match, node_prefix)) {
+    setting.node = static_cast<unsigned>(std::stoul(match.str(1)));
+    setting.key = match.str(2);
+  }
+  settings_.push_back(std::move(setting));
+}
+
+bool Settings::mentions(std::optional<unsigned> node, std::string_view prefix) const {
+  return std::ranges::any_of(settings_, [&](const Setting& setting) {
+    return setting.key.starts_with(prefix) && setting.applies_to(node, setting.key);
+  });
+}
+
+const Settings::Setting* Settings::find(std::optional<unsigned> node, std::string_view key) const {
+  const Setting* best = nullptr;
+  for (const Setting& setting : settings_) {
+    if (setting.applies_to(node, key) && (best == nullptr || setting.layer > best->layer ||
+                                          (setting.layer == best->layer && (setting.node || !best->node)))) {
+      best = &setting;
+    }
+  }
+  return best;
+}
+
+std::string Settings::declare(std::optional<unsigned> node, const std::string& key, const Declaration& declaration,
+                              const Canonicaliser& canonical) {
+  // Each node declares the same defaults, and reading them takes much of the time that it needs to be built.
+  std::string& fallback = defaults_[{key, std::string(declaration.fallback), std::string(declaration.allowed)}];
+  if (fallback.empty()) {
+    fallback = canonical(declaration.fallback);
+  }
+  std::string value = fallback;
+  const Setting* winner = find(node, key);
+  for (Setting& setting : settings_) {
+    if (!setting.applies_to(node, key)) {
+      continue;
+    }
+    setting.is_used = true;
+    try {
+      // Overridden settings are checked too, or a mistake would wait in the file.
+      std::string checked = canonical(setting.text);
+      if (&setting == winner) {
+        value = std::move(checked);
+        if (setting.layer.first == Giver::user) {
+          setting.needs.try_emplace(node);
+        }
+      } else if (setting.layer.first == Giver::user && setting.layer == winner->layer && winner->node &&
+                 !setting.node) {
+        setting.needs.try_emplace(node, "a node that has no value of its own");
+      }
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}: {}", setting.where, setting.full_key(), error.what()));
+    }
+  }
+  std::string_view origin = value == fallback ? kOriginNames.at(static_cast<std::size_t>(declaration.origin)) : "set";
+  if (winner != nullptr && winner->origin) {
+    origin = kOriginNames.at(static_cast<std::size_t>(*winner->origin));
+  }
+  nodes_ = std::max(nodes_, node ? *node + 1 : 0);
+  const Parameter parameter{value, std::string(declaration.allowed), std::string(origin),
+                            std::string(declaration.description)};
+  auto& [variants, by_node] = declared_[key];
+  const auto place = static_cast<std::size_t>(std::ranges::find(variants, parameter) - variants.begin());
+  variants.resize(std::max(variants.size(), place + 1), parameter);
+  by_node[node] = place;
+  return value;
+}
+
+std::string Settings::where(std::optional<unsigned> node, const std::string& key) const {
+  const Setting* setting = find(node, key);
+  return setting != nullptr ? setting->where : "";
+}
+
+std::optional<unsigned> Settings::layer_of_user(const std::string& key) const {
+  const Setting* setting = find(std::nullopt, key);
+  return setting != nullptr && setting->layer.first == Giver::user ? std::optional(setting->layer.second)
+                                                                   : std::nullopt;
+}
+
+void Settings::mark_idle(std::optional<unsigned> node, std::string_view key, std::string_view need) {
+  for (Setting& setting : settings_) {
+    if (key.ends_with('*') ? !setting.key.starts_with(key.substr(0, key.size() - 1)) : setting.key != key) {
+      continue;
+    }
+    auto [first, end] = node ? setting.needs.equal_range(node) : std::pair(setting.needs.begin(), setting.needs.end());
+    for (; first != end; ++first) {
+      first->second = first->second.empty() ? need : first->second;
+    }
+  }
+}
+
+std::vector<std::string> Settings::idle_settings() const {
+  std::vector<std::string> lines;
+  for (const Setting& setting : settings_) {
+    if (!setting.needs.empty() &&
+        std::ranges::none_of(setting.needs, [](const auto& at) { return at.second.empty(); })) {
+      lines.push_back(fmt::format("{}: {} changes nothing without {}{}", setting.where, setting.full_key(),
+                                  setting.needs.begin()->second, setting.node ? " (on that node)" : ""));
+    }
+  }
+  return lines;
+}
+
+void Settings::refuse(std::optional<unsigned> node, const std::string& key, std::string_view problem) const {
+  const Setting* setting = find(node, key);
+  throw InputError(setting != nullptr ? fmt::format("{}: {}: {}", setting->where, setting->full_key(), problem)
+                                      : fmt::format("{}: {}", key, problem));
+}
+
+std::string Settings::explain_unknown(const Setting& setting) const {
+  if (const auto known = declared_.find(setting.key); known != declared_.end()) {
+    const std::optional<unsigned> last_node = known->second.by_node.rbegin()->first;
+    return last_node ? fmt::format("'{}' names a node that is not there; the nodes are node0 to node{}",
+                                   setting.full_key(), nodes_ - 1)
+                     : fmt::format("'{}' belongs to the whole platform, not to one node; write '{}'",
+                                   setting.full_key(), setting.key);
+  }
+  std::vector<std::string> keys;
+  keys.reserve(declared_.size());
+  for (const auto& [key, declared] : declared_) {
+    keys.push_back(key_of(declared.by_node.begin()->first ? setting.node : std::nullopt, key));
+  }
+  const std::string hint = suggestion(setting.full_key(), keys);
+  return fmt::format("unknown key '{}'{}", setting.full_key(),
+                     hint.empty() ? "; 'nicsim describe PLATFORM' lists the keys" : hint);
+}
+
+void Settings::refuse_unknown_keys() const {
+  for (const Setting& setting : settings_) {
+    if (!setting.is_used) {
+      throw InputError(fmt::format("{}: {}", setting.where, explain_unknown(setting)));
+    }
+  }
+}
+
+void Settings::refuse_unknown_keys(std::string_view prefix, std::string_view problem) const {
+  for (const Setting& setting : settings_) {
+    if (!setting.is_used && setting.key.starts_with(prefix)) {
+      throw InputError(fmt::format("{}: {}: {}", setting.where, setting.full_key(), problem));
+    }
+  }
+}
+
+std::map<std::string, Parameter> Settings::parameters() const {
+  std::map<std::string, Parameter> result;
+  for (const auto& [key, declared] : declared_) {
+    const auto& by_node = declared.by_node;
+    const std::vector<Parameter>& variants = declared.variants;
+    const std::string& first = variants[by_node.begin()->second].value;
+    const bool is_uniform =
+        (!by_node.begin()->first || by_node.size() == nodes_) &&
+        std::ranges::all_of(by_node, [&](const auto& entry) { return variants[entry.second].value == first; });
+    for (const auto& [node, place] : by_node) {
+      result[key_of(is_uniform ? std::nullopt : node, key)] = variants[place];
+    }
+  }
+  return result;
+}
+
+}  // namespace nicsim::sim

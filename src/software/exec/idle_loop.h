@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "software/exec/guest_memory.h"
+#include "software/guest/calls.h"
+
+namespace nicsim::exec {
+
+// A guest's own code takes no simulated time, so a thread that spins must be put to sleep. These functions follow
+// its instructions on a copy of its state. If that state comes back, only a change to what it read can end the loop.
+
+struct IdleLoop {
+  std::vector<guest::WatchedWord> inputs;
+  /// The CQs that it polls in one lap.
+  std::vector<guest::Handle> polled{};
+
+  [[nodiscard]] bool has_changed(const GuestMemory& memory) const;
+};
+
+struct SpinSearch {
+  std::optional<IdleLoop> loop;
+  /// It has come to an instruction that it cannot follow, other than a system call.
+  bool is_opaque = false;
+};
+
+/// For a thread that was interrupted anywhere. The loop may count its laps, if nothing depends on the count. If it
+/// takes a lock in each lap, it is found only at a point where that is free.
+SpinSearch find_spin(const guest::Registers& registers, const GuestMemory& memory, unsigned most_steps);
+
+/// For a thread that is about to learn that a CQ is empty. Every further poll is taken to find nothing.
+std::optional<IdleLoop> find_idle_polling(const guest::PollCq& poll, const GuestMemory& memory);
+
+}  // namespace nicsim::exec

@@ -1,0 +1,76 @@
+#include "software/exec/kernel.h"
+
+#include "proto/wire/cm_message.h"
+
+namespace nicsim::exec {
+
+bool is_wildcard(const guest::Gid& gid) { return gid == guest::Gid{} || gid == proto::cm::gid_of({}); }
+
+bool is_loopback(const guest::Gid& gid) {
+  constexpr guest::Gid kV6Loopback = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1};
+  const proto::IpAddress address = proto::cm::address_of(gid);
+  return address.is_v6 ? gid == kV6Loopback : address.bytes[0] == 127;
+}
+
+guest::Gid ipv4_of(const Station& station) {
+  return proto::cm::gid_of(software::address_of(station.node, station.nic, false).ip);
+}
+
+Kernel::Kernel(software::Host& its_host, Directory& its_directory) : host(its_host), directory(its_directory) {
+  std::ranges::transform(host.machine.gpus, std::back_inserter(memories), &software::GpuInfo::memory);
+  for (unsigned nic = 0; nic < host.devices.size(); ++nic) {
+    const Station station{host.node, nic, device(nic).driver().address(), facts(nic).gid};
+    its_directory[station.gid] = its_directory[ipv4_of(station)] = station;
+    host.cpu.start_daemon([this, nic] { serve_interrupts(nic); });
+  }
+}
+
+guest::NicFacts Kernel::facts(unsigned nic) const {
+  const software::PortAddress address = device(nic).driver().address();
+  // A modified EUI-64, as Linux makes of a MAC address.
+  const proto::MacAddress& mac = address.mac;
+  const std::array<std::uint8_t, 8> guid = {
+      static_cast<std::uint8_t>(mac[0] ^ 2U), mac[1], mac[2], 0xFF, 0xFE, mac[3], mac[4], mac[5]};
+  const std::optional<software::ErnicInfo>& ernic = device(nic).driver().info().ernic;
+  return {proto::cm::gid_of(address.ip), proto::FieldReader(guid).u64(), host.machine.port.rate.bps,
+          device(nic).active_mtu_B(),    device(nic).max_reads(),        ernic ? ernic->highest_qp - 1 : 0};
+}
+
+void Kernel::subscribe(unsigned nic, Source source, std::uint32_t number, Handler handler) {
+  if (handler) {
+    handlers_[{nic, source, number}] = std::move(handler);
+  } else {
+    handlers_.erase({nic, source, number});
+  }
+}
+
+void Kernel::serve_interrupts(unsigned nic) {
+  using enum proto::EventKind;
+  while (true) {
+    const proto::Event event = device(nic).wait_for_event();
+    const Source source = event.kind == completion || event.kind == cq_overrun ? Source::cq
+                          : event.kind == srq_limit_reached                    ? Source::srq
+                                                                               : Source::qp;
+    if (const auto found = handlers_.find({nic, source, event.source}); found != handlers_.end()) {
+      found->second(event.kind);
+    }
+  }
+}
+
+const Station* Kernel::reachable(unsigned nic, const guest::Gid& gid) const {
+  const auto found = directory.find(gid);
+  return found != directory.end() && found->second.nic == nic && found->second.gid == gid ? &found->second : nullptr;
+}
+
+proto::AddressHandle Kernel::path_to(unsigned nic, const guest::Gid& gid) {
+  const Station* station = reachable(nic, gid);
+  require(station != nullptr, ENETUNREACH, "the GID is not that of the NIC with this one's number on any node");
+  if (!paths_.contains({nic, gid})) {
+    paths_[{nic, gid}] = device(nic).create_address_handle(station->port);
+  }
+  return paths_[{nic, gid}];
+}
+
+void Kernel::settle_memory() const { std::ranges::for_each(memories, &sim::Storage::settle); }
+
+}  // namespace nicsim::exec

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "software/exec/descriptor.h"
+#include "software/host.h"
+#include "software/mutex.h"
+
+namespace nicsim::exec {
+
+using software::Mutex;
+
+/// Where an address is.
+struct Station {
+  unsigned node = 0, nic = 0;
+  software::PortAddress port;
+  guest::Gid gid{};
+};
+
+/// The address that the NIC has in IPv4, even if RoCE uses IPv6.
+guest::Gid ipv4_of(const Station& station);
+
+/// Every NIC of every node, under both addresses.
+using Directory = std::map<guest::Gid, Station>;
+
+bool is_wildcard(const guest::Gid& gid);
+bool is_loopback(const guest::Gid& gid);
+
+/// What the processes of a node share: the NICs, their interrupts and their paths.
+class Kernel {
+ public:
+  enum class Source : std::uint8_t { cq, qp, srq };
+  using Handler = std::function<void(proto::EventKind)>;
+
+  /// Enters the node's NICs in the directory.
+  Kernel(software::Host& its_host, Directory& its_directory);
+
+  [[nodiscard]] Time now() const { return host.cpu.now(); }
+  [[nodiscard]] verbs::Device& device(unsigned nic) const { return host.devices.at(nic); }
+  [[nodiscard]] guest::NicFacts facts(unsigned nic) const;
+
+  /// An empty handler ends the subscription.
+  void subscribe(unsigned nic, Source source, std::uint32_t number, Handler handler);
+
+  /// A NIC reaches itself, and the NIC with its number on each other node.
+  [[nodiscard]] const Station* reachable(unsigned nic, const guest::Gid& gid) const;
+  /// The caller holds `commands`.
+  proto::AddressHandle path_to(unsigned nic, const guest::Gid& gid);
+
+  /// Carries out the DMA that is due, before a guest looks at its memory.
+  void settle_memory() const;
+
+  software::Host& host;
+  const Directory& directory;
+  /// The host's and the GPUs'.
+  std::vector<sim::Storage*> memories{&host.machine.host_memory};
+  /// Held for whatever gives a NIC a command, which takes several register accesses.
+  Mutex commands{host.cpu};
+  /// Where each region begins, by NIC and key.
+  std::map<std::pair<unsigned, proto::Key>, std::uint64_t> region_bases;
+
+ private:
+  void serve_interrupts(unsigned nic);
+
+  std::map<std::tuple<unsigned, Source, std::uint32_t>, Handler> handlers_;
+  std::map<std::pair<unsigned, guest::Gid>, proto::AddressHandle> paths_;
+};
+
+}  // namespace nicsim::exec

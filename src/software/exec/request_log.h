@@ -1,0 +1,56 @@
+#pragma once
+
+#include "software/exec/kernel.h"
+#include "report/output_file.h"
+#include "workloads/workload.h"
+
+namespace nicsim::exec {
+
+/// Writes send requests as a trace for `replay`.
+class Recorder {
+ public:
+  explicit Recorder(const std::filesystem::path& path);
+
+  /// `peer` is the node that the QP is connected to, if it is.
+  void add(const Kernel& own, const Kernel* peer, unsigned nic, proto::QpNumber qp, const proto::SendRequest& request,
+           Time at);
+  void close(const report::Ending& ending) { file_.close(ending); }
+
+ private:
+  report::OutputFile file_;
+};
+
+/// The rows of a run. One is a process's send requests up to its next TCP message, or to a pause with none in flight.
+class Bursts {
+ public:
+  struct Shared {
+    std::vector<report::Row> rows;
+    unsigned open = 0;
+  };
+
+  Bursts(Shared& shared, const sim::Scope& scope, std::string name)
+      : shared_(shared), scope_(scope), name_(std::move(name)) {}
+
+  void on_post(std::size_t requests, unsigned node, unsigned peer);
+  void on_completion(std::uint64_t requests, std::uint64_t total_B, bool is_success);
+  /// The process has polled in vain for so long, with a send queue full.
+  void on_full_queue(Time duration) { full_queue_->time += duration; }
+  void end_if_idle();
+  void end();
+
+ private:
+  void end_if_paused();
+
+  Shared& shared_;
+  sim::Scope scope_;
+  std::string name_;
+  sim::Load* full_queue_ = nullptr;
+  workloads::LimitFinder limit_;
+  /// Both ways, for each node that it has posted to.
+  std::vector<sim::NodePair> pairs_;
+  std::uint64_t in_flight_ = 0, completed_ = 0, completed_B_ = 0;
+  Time last_completion_{};
+  sim::Process pause_{scope_.calendar(), [this] { end_if_paused(); }};
+};
+
+}  // namespace nicsim::exec

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <set>
+#include <systemc>
+#include <vector>
+
+#include "software/exec/descriptor.h"
+#include "software/exec/idle_loop.h"
+#include "software/exec/queues.h"
+#include "software/exec/recurrence.h"
+#include "sim/owned_fd.h"
+
+namespace nicsim::exec {
+
+class Process;
+
+/// Serves one thread of a guest, on a core of its own. While the guest thread runs, the whole simulation waits for it.
+class Thread {
+ public:
+  struct Wait {
+    /// For the stall report.
+    std::string what;
+    Time deadline = sim::kNever;
+    /// Whether the other threads of the process can end it.
+    bool watches_threads = false;
+    /// The memory that it watches, if it knows.
+    const IdleLoop* loop = nullptr;
+    /// Has devices' writes notify the event.
+    std::function<void(sc_core::sc_event&)> watch_devices{};
+  };
+
+  Thread(Process& its_process, sim::OwnedFd socket) : process(its_process), socket_(std::move(socket)) {}
+
+  /// Until the thread or its process has ended.
+  void run();
+
+  [[nodiscard]] Time now() const;
+  /// Lets the simulation catch up with the thread's own time, and the other threads see what it has done.
+  void catch_up(bool is_act = true);
+  /// Waits for anything that the thread's loop might see: a write by a device, a completion that it polls for, or a
+  /// change of `activity`. Throws as `wait` does.
+  void wait_for_news(const std::uint64_t& activity, std::string what, Time deadline = sim::kNever);
+  /// `ready_at` gives the time at which the wait is over unless somebody acts. Throws a Failure: EAGAIN at the
+  /// deadline, and EINTR for an alarm or a cancellation.
+  void wait(const std::function<Time()>& ready_at, const Wait& wait);
+  void wake() { woken_.notify(); }
+  /// The thread raises the signal, unless it is 0.
+  void interrupt(int signal);
+
+  Process& process;
+  pid_t id = 0;
+  std::uint64_t pthread = 0;
+  bool is_ending = false;
+  /// The CQs that it has found empty in its streak.
+  std::set<std::shared_ptr<Cq>> polled;
+  // Since its last call.
+  Recurrence recurrence;
+  unsigned ticks = 0;
+
+  // Of the call that is being served.
+  proto::ConstBytes tail;
+  sim::OwnedFd passed_fd;
+  std::vector<std::uint8_t> reply_tail;
+
+ private:
+  struct Ended {};
+
+  /// Returns the length of the message.
+  std::size_t receive();
+  template <class Call>
+  void answer(proto::ConstBytes message);
+  void send(proto::ConstBytes reply, int error);
+  void wait_until_gone();
+  void wake_watchers();
+  /// Like `catch_up`. If there is news before the thread's time, it stops there and returns false.
+  bool catch_up_with_look();
+  void tell_watched_words(guest::ReplyHeader& header) const;
+  [[nodiscard]] Time alarm_at() const;
+  void require_within_run(Time time) const;
+  /// Ends a run in which no program has done anything but wait, or this thread nothing but compute, for too long.
+  void watch_for_hang(bool is_fruitful);
+  [[nodiscard]] std::string describe_wait() const;
+
+  sim::OwnedFd socket_;
+  std::vector<std::uint8_t> message_ = std::vector<std::uint8_t>(guest::kLongestTail_B + sim::kKiB);
+  guest::CallHeader call_;
+  const Wait* waiting_ = nullptr;
+  std::deque<int> signals_;
+  bool has_caught_up_ = false, is_rewound_ = false, is_interrupted_ = false;
+  /// The real time for which it has run without a call.
+  std::chrono::microseconds silence_{};
+  std::chrono::microseconds tick_period_{};
+
+  std::uint64_t calls_since_spin_ = 0;
+  sc_core::sc_event woken_;
+};
+
+}  // namespace nicsim::exec

@@ -1,0 +1,237 @@
+#include "workloads/dma_bench.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "proto/device/address_map.h"
+#include "sim/clock.h"
+#include "sim/pattern.h"
+#include "workloads/latency_samples.h"
+#include "workloads/option_checks.h"
+
+namespace nicsim::workloads {
+namespace {
+
+namespace reg = proto::dma_test;
+using sim::Time;
+
+/// One size of transfer.
+class DmaRun {
+ public:
+  DmaRun(software::Host& host, const Options& options, Term& term, const software::Buffer& window, std::uint32_t size_B)
+      : host_(host),
+        options_(options),
+        term_(term),
+        window_(window),
+        driver_(host.devices.at(options.nics.front()).driver()),
+        slots_{options.window_B, size_B, sim::derive_seed(host.machine.seed, size_B)},
+        // Enough to fill an IOTLB and every queue.
+        warm_up_(std::clamp<std::uint64_t>(4 * sim::kMiB / size_B, 1, 2000)),
+        is_seen_(slots_.count()) {
+    driver_.engine.write(reg::kSize, size_B);
+  }
+
+  report::Row measure_bandwidth() {
+    LimitFinder limit;
+    limit.start(host_.machine.scope);
+    // The slots of all transfers that could fall into a term are filled beforehand.
+    const std::uint64_t most = std::min(kEndless, 2 * most_messages(kEndless, options_.duration, slots_.size_B));
+    std::uint64_t transfers = warm_up_ + (term_.is_set() ? most : options_.iterations);
+    start(*options_.workload.dma, transfers, warm_up_);
+    if (term_.is_set()) {
+      stop_after_term();
+    }
+    await_end();
+    transfers = term_.is_set() ? driver_.engine.read(reg::kBegun) : transfers;
+    const sim::Interval timed = finish(*options_.workload.dma, transfers);
+    limit.end(host_.machine.scope, timed.end);
+    report::Row row{.size_B = slots_.size_B,
+                    .iterations = transfers - warm_up_,
+                    .rates = report::Rates{},
+                    .bottleneck = limit.result()};
+    if (row.bottleneck.resource.empty()) {
+      row.bottleneck.relief = {"--iters", "nic.dma_test.depth", "pcie.link_latency"};
+    }
+    row.rates->add(row.iterations, row.iterations * row.size_B, timed.end - timed.begin);
+    return row;
+  }
+
+  report::Row measure_latency(sim::Subject subject, const std::function<void(sim::Interval)>& on_sample) {
+    run(reg::Mode::read, warm_up_);
+    term_.start(host_.cpu.now());
+    LatencySamples samples(host_.machine.scope.simulation().spans, {subject});
+    for (std::uint64_t i = 0; i == 0 || (i < options_.iterations && !term_.is_over(host_.cpu.now())); ++i) {
+      ++slots_.seed;
+      const sim::Interval sample = run(*options_.workload.dma, 1);
+      samples.add(sample);
+      on_sample(sample);
+    }
+    return samples.summarise(slots_.size_B, 1);
+  }
+
+ private:
+  /// Calls `visit(offset, pattern)` for each piece of each slot that the transfers use, once.
+  template <class Visitor>
+  void for_each_slot(std::uint64_t transfers, std::uint64_t salt, const Visitor& visit) {
+    std::vector<std::uint64_t> seen;
+    std::array<std::uint8_t, sim::kPage_B> pattern{};
+    for (std::uint64_t transfer = 0; transfer < transfers && seen.size() < slots_.count(); ++transfer) {
+      const std::uint64_t slot = slots_.slot_of(transfer);
+      if (is_seen_[slot]) {
+        continue;
+      }
+      is_seen_[slot] = true;
+      seen.push_back(slot);
+      sim::for_each_piece(0, slots_.size_B, pattern.size(), [&](std::uint32_t from_B, std::uint32_t piece_B) {
+        const std::uint64_t offset_B = slots_.offset_of(slot) + from_B;
+        sim::fill_pattern(salt, offset_B, std::span(pattern).first(piece_B));
+        visit(offset_B, std::span(pattern).first(piece_B));
+      });
+    }
+    for (const std::uint64_t slot : seen) {
+      is_seen_[slot] = false;
+    }
+  }
+
+  sim::Interval run(reg::Mode mode, std::uint64_t transfers) {
+    start(mode, transfers, 0);
+    await_end();
+    return finish(mode, transfers);
+  }
+
+  void start(reg::Mode mode, std::uint64_t transfers, std::uint64_t warm_up) {
+    const software::RegisterWindow& engine = driver_.engine;
+    for_each_slot(transfers, reg::kStoredSalt,
+                  [&](std::uint64_t offset_B, proto::ConstBytes bytes) { window_.write(offset_B, bytes); });
+    engine.write(reg::kSeed, slots_.seed);
+    engine.write(reg::kCount, transfers);
+    engine.write(reg::kWarmUp, warm_up);
+    engine.write(reg::kStart, static_cast<std::uint64_t>(mode));
+  }
+
+  /// The term begins anew after the transfers that are not timed.
+  void stop_after_term() {
+    while (!driver_.engine.await([&] { return driver_.engine.read(reg::kBegun) > warm_up_; })) {
+    }
+    term_.start(host_.cpu.now());
+    term_.sleep_to_end(host_.cpu);
+    driver_.engine.write(reg::kStop, 1);
+  }
+
+  void await_end() {
+    host_.cpu.wait_for_interrupt(address_of(proto::address_map::Vector::dma_test, driver_.nic),
+                                 "the end of the DMA test");
+  }
+
+  sim::Interval finish(reg::Mode mode, std::uint64_t transfers) {
+    const software::RegisterWindow& engine = driver_.engine;
+    if (const std::uint64_t errors = engine.read(reg::kErrors); errors > 0) {
+      throw sim::RunError(
+          fmt::format("wrong data: {} DMA reads failed, or brought other bytes than the window holds", errors));
+    }
+    if (mode != reg::Mode::read) {
+      check_written(transfers);
+    }
+    const auto time_in = [&](const sim::RegisterSpec& spec) {
+      return Time(static_cast<std::int64_t>(engine.read(spec)));
+    };
+    return {time_in(reg::kBegan), time_in(reg::kEnded)};
+  }
+
+  void check_written(std::uint64_t transfers) {
+    host_.memory.flush(window_);
+    std::array<std::uint8_t, sim::kPage_B> found{};
+    for_each_slot(transfers, reg::kWrittenSalt, [&](std::uint64_t offset_B, proto::ConstBytes expected) {
+      window_.read(offset_B, std::span(found).first(expected.size()));
+      if (!std::ranges::equal(std::span(found).first(expected.size()), expected)) {
+        throw sim::RunError(fmt::format("wrong data: the DMA write at offset {} did not land", offset_B));
+      }
+    });
+  }
+
+  software::Host& host_;
+  const Options& options_;
+  Term& term_;
+  const software::Buffer& window_;
+  software::Driver& driver_;
+  reg::Slots slots_;
+  std::uint64_t warm_up_;
+  std::vector<bool> is_seen_;  // by slot; all false between calls
+};
+
+/// Gives the test engine a window.
+const software::Buffer& open_window(software::Host& host, software::Driver& driver, std::uint64_t size_B,
+                                    software::MemoryKind kind, unsigned gpu) {
+  const software::Buffer& window = host.memory.allocate(size_B, kind, {gpu, true});
+  for (std::size_t page = 0; page < window.pages.size(); ++page) {
+    const sim::BusAddress address = host.dma.map(window, page, driver.nic, software::PageTable::kReadWrite);
+    if (page == 0) {
+      driver.engine.write(reg::kBase, address.value);
+    }
+  }
+  driver.engine.write(reg::kWindow, size_B);
+  driver.engine.write(reg::kInterrupt, address_of(proto::address_map::Vector::dma_test, driver.nic));
+  return window;
+}
+
+/// A run that stalls must still come to an end.
+constexpr Time kLongestBackground = std::chrono::seconds(1);
+
+}  // namespace
+
+void DmaBench::set_up(software::Host& host) {
+  if (host.node == 0) {
+    subject_ = sim::Subject::of(host.machine.station(options_.nics.front()), reg::kQueue);
+    window_ = &open_window(host, host.devices.at(options_.nics.front()).driver(), options_.window_B, options_.memory,
+                           options_.gpu);
+  }
+}
+
+void DmaBench::begin(software::Host& host, const Round& round, Threads& threads) {
+  if (host.node != 0) {
+    return;
+  }
+  if (!options_.cold) {
+    host.memory.warm(*window_);
+  }
+  threads.emplace_back([this, &host, round] {
+    DmaRun run(host, options_, term, *window_, options_.sizes_B[round.index]);
+    row_ = options_.workload.measures_latency
+               ? run.measure_latency(subject_, [&](sim::Interval sample) { note_sample(sample, round); })
+               : run.measure_bandwidth();
+  });
+}
+
+void BackgroundDma::set_up(software::Host& host) {
+  if (is_at(host)) {
+    open_window(host, host.device.driver(), kDmaWindow_B, software::MemoryKind::host, 0);
+  }
+}
+
+void BackgroundDma::begin(software::Host& host, const Round& /*round*/, Threads& /*threads*/) {
+  if (!is_at(host)) {
+    return;
+  }
+  constexpr std::uint32_t kTransfer_B = 512;
+  const Time interval = sim::Clock(rate_.byte_rate()).time_of({kTransfer_B});
+  const software::RegisterWindow& engine = host.device.driver().engine;
+  engine.write(reg::kSize, kTransfer_B);
+  engine.write(reg::kCount, static_cast<std::uint64_t>(kLongestBackground / interval) + 1);
+  engine.write(reg::kInterval, static_cast<std::uint64_t>(interval.count()));
+  engine.write(reg::kStart, static_cast<std::uint64_t>(reg::Mode::read_and_write));
+}
+
+void BackgroundDma::flush(software::Host& host) {
+  if (!is_at(host)) {
+    return;
+  }
+  const software::RegisterWindow& engine = host.device.driver().engine;
+  if (engine.read(reg::kEnded) != 0) {
+    throw sim::RunError("the load on PCIe lasts for one simulated second, and the workloads took longer; shorten them");
+  }
+  engine.write(reg::kStop, 1);
+  host.cpu.wait_for_interrupt(address_of(proto::address_map::Vector::dma_test, 0), "the end of the background load");
+}
+
+}  // namespace nicsim::workloads

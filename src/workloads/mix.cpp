@@ -1,0 +1,248 @@
+#include "workloads/mix.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "workloads/latency_samples.h"
+
+namespace nicsim::workloads {
+namespace {
+
+/// Workloads that are meant to run together still start and drain a little apart.
+constexpr double kWholeOverlap = 0.9;
+
+}  // namespace
+
+void Mix::add(std::unique_ptr<Workload> workload, Role role) {
+  workload->term = role.term;
+  members_.push_back({std::move(workload), std::move(role)});
+}
+
+std::vector<Workload::Unfinished> Mix::unfinished() const {
+  std::vector<Workload::Unfinished> all;
+  for (const Member& member : members_) {
+    if (std::optional own = member.workload->unfinished()) {
+      own->row.name = member.name_of_row("(incomplete)");
+      own->row.stalls = stalls_of(member);
+      all.push_back(std::move(*own));
+    }
+  }
+  return all;
+}
+
+sim::Stalls Mix::stalls_of(const Member& member) const {
+  const auto sum_over = [this](const std::vector<sim::Subject>& queues) {
+    const std::map<std::uint32_t, sim::Stalls>& stalls = simulation_->statistics.stalls;
+    sim::Stalls sum;
+    for (const sim::Subject& subject : queues) {
+      sum.add_queue(stalls.contains(subject.queue) ? stalls.at(subject.queue) : sim::Stalls{}, calendar_->now());
+    }
+    return sum;
+  };
+  if (const std::vector own = member.workload->queues(); !own.empty()) {
+    return sum_over(own);
+  }
+  std::set<std::uint32_t> claimed;
+  for (const Member& other : members_) {
+    std::ranges::transform(other.workload->queues(), std::inserter(claimed, claimed.end()), &sim::Subject::queue);
+  }
+  sim::Stalls rest;
+  for (const auto& [queue, stalls] : simulation_->statistics.stalls) {
+    rest.add_queue(claimed.contains(queue) ? sim::Stalls{} : stalls, calendar_->now());
+  }
+  return rest;
+}
+
+void Mix::end_row(Member& member) const {
+  if (member.row_end == sim::kNever) {
+    member.row_end = calendar_->now();
+    member.stalls = stalls_of(member);
+  }
+}
+
+std::optional<double> Mix::overlap_of(const Member& member) {
+  std::vector<const Member*> others;
+  for (const Member& other : members_) {
+    if (&other != &member && other.active.begin != sim::kNever) {
+      others.push_back(&other);
+    }
+  }
+  if (others.empty() || member.active.begin == sim::kNever) {
+    return std::nullopt;
+  }
+  const Member& last_to_start = *std::ranges::max(others, {}, [](const Member* other) { return other->active.begin; });
+  const Member& first_to_end = *std::ranges::min(others, {}, [](const Member* other) { return other->active.end; });
+  const sim::Interval own{member.active.begin, std::min(member.active.end, member.workload->term.end())};
+  // Slow samples fill most of the time, however few they are, so a row of latencies goes by its samples.
+  const std::vector<sim::Time>& samples = member.workload->sampled_at;
+  const auto share_before = [&](sim::Time at) {
+    return samples.empty()
+               ? sim::to_ns(std::clamp(at, own.begin, own.end) - own.begin) / sim::to_ns(own.end - own.begin)
+               : static_cast<double>(std::ranges::lower_bound(samples, at) - samples.begin()) /
+                     static_cast<double>(samples.size());
+  };
+  const double early = share_before(last_to_start.active.begin);
+  const double late = 1 - share_before(first_to_end.active.end);
+  const double overlap = std::max(0.0, 1 - early - late);
+  if (overlap < kWholeOverlap) {
+    const std::string remedy =
+        early > late || member.active.begin >= first_to_end.active.end
+            ? fmt::format("give it and '{}' the same start", (early > late ? last_to_start : first_to_end).role.name)
+        : first_to_end.role.takes_term
+            ? fmt::format("'{}' ended first, so give that until_others_end = true in place of -n or --duration",
+                          first_to_end.role.name)
+            : fmt::format("'{}' ended first, so lengthen its file", first_to_end.role.name);
+    simulation_->warnings.push_back(fmt::format("'{}' ran beside all other workloads for only {:.0f} % of its {}; {}",
+                                                member.role.name, 100 * overlap, samples.empty() ? "time" : "samples",
+                                                remedy));
+  }
+  return overlap;
+}
+
+void Mix::report(software::Host& host, const Member& member) {
+  const std::size_t first = rows_.size();
+  member.workload->report(host, rows_);
+  if (rows_.size() == first) {
+    return;
+  }
+  note_stalls(rows_[first], member.stalls);
+  if (member.active.begin != sim::kNever) {
+    blame_long_waits(rows_[first], member.row_end - member.active.begin, members_.size() == 1,
+                     member.workload->receive_depth_option());
+  }
+  const std::optional overlap = overlap_of(member);
+  for (report::Row& row : std::span(rows_).subspan(first)) {
+    row.name = member.name_of_row(row.name);
+    row.overlap = overlap;
+    member.workload->term.fit_relief(row.bottleneck.relief);
+  }
+}
+
+void Mix::end_terms_if_due(sim::Time now) {
+  if (std::ranges::any_of(members_, [](const Member& member) {
+        return member.threads_running > 0 && !member.role.term.awaits_others();
+      })) {
+    return;
+  }
+  for (const Member& member : members_) {
+    if (!member.role.term.awaits_others()) {
+      continue;
+    }
+    if (member.active.begin >= now) {
+      throw sim::RunError(
+          fmt::format("'{}' runs until the others end, and they ended before its start; lower that", member.role.name));
+    }
+    member.workload->term.end_at(now);
+  }
+}
+
+void Mix::run_thread(software::Host& host, Member& member, bool is_warm_up, const software::Cpu::Thread& thread) {
+  host.cpu.sleep(is_warm_up ? sim::Time{} : member.role.start);
+  if (!is_warm_up && member.active.begin == sim::kNever) {
+    member.active.begin = host.cpu.now();
+    member.workload->term.start(host.cpu.now());
+  }
+  thread();
+  if (--member.threads_running > 0) {
+    return;
+  }
+  member.active.end = host.cpu.now();
+  end_row(member);
+  if (!is_warm_up && !member.role.term.awaits_others()) {
+    end_terms_if_due(host.cpu.now());
+  }
+  member.workload->wind_down(host);
+}
+
+void Mix::forget_last_round() {
+  simulation_->statistics.stalls.clear();
+  for (Member& member : members_) {
+    member.active = {sim::kNever, sim::kNever};
+    member.row_end = sim::kNever;
+    member.workload->term.reset();
+    member.workload->sampled_at.clear();
+  }
+}
+
+void Mix::run_round(software::Host& host, const Workload::Round& round) {
+  if (host.node == 0) {
+    forget_last_round();
+  }
+  const auto for_each_member = [&](const auto& visit) {
+    for (Member& member : members_) {
+      if (member.workload->is_on(host.node) && (!round.is_warm_up || member.workload->warms_up())) {
+        visit(member);
+      }
+    }
+  };
+  Workload::Threads threads;
+  for_each_member([&](Member& member) {
+    Workload::Threads own;
+    member.workload->begin(host, round, own);
+    for (software::Cpu::Thread& thread : own) {
+      ++member.threads_running;
+      threads.emplace_back([this, &host, &member, &round, thread = std::move(thread)] {
+        run_thread(host, member, round.is_warm_up, thread);
+      });
+    }
+  });
+  ++nodes_running_;
+  host.synchronise();
+  sim::Gauges& gauges = simulation_->gauges;
+  gauges.set_measuring(!round.is_warm_up);
+  if (threads.size() == 1) {
+    threads.front()();
+  } else {
+    host.cpu.run_threads(threads);
+  }
+  if (--nodes_running_ == 0) {
+    gauges.set_measuring(false);
+  }
+  host.synchronise();
+  for_each_member([&](Member& member) { member.workload->flush(host); });
+  host.synchronise();
+  for_each_member([&](Member& member) { member.workload->check(host); });
+  host.synchronise();
+}
+
+void Mix::run(software::Host& host) {
+  simulation_ = &host.machine.scope.simulation();
+  calendar_ = &host.machine.scope.calendar();
+  for (Member& member : members_) {
+    member.workload->end_row = [this, &member] { end_row(member); };
+    if (member.workload->is_on(host.node)) {
+      member.workload->set_up(host);
+    }
+  }
+  host.synchronise();
+  for (Member& member : members_) {
+    if (member.workload->is_on(host.node)) {
+      member.workload->connect(host);
+    }
+  }
+  // The hardware is at rest while the nodes meet.
+  const auto between_meetings = [&](void (sim::Statistics::*step)()) {
+    host.synchronise();
+    if (host.node == 0) {
+      simulation_->settle();
+      (simulation_->statistics.*step)();
+    }
+    host.synchronise();
+  };
+  const bool is_alone = members_.size() == 1;
+  for (std::size_t size = 0; size < members_.front().workload->sizes(); ++size) {
+    if (std::ranges::any_of(members_, [](const Member& member) { return member.workload->warms_up(); })) {
+      between_meetings(&sim::Statistics::begin_leaving_out);
+      run_round(host, {size, true, is_alone});
+      between_meetings(&sim::Statistics::end_leaving_out);
+    }
+    run_round(host, {size, false, is_alone});
+    for (std::size_t i = 0; host.node == 0 && i < members_.size(); ++i) {
+      report(host, members_[i]);
+    }
+  }
+}
+
+}  // namespace nicsim::workloads

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "workloads/workload.h"
+
+namespace nicsim::workloads {
+
+/// A workload's place in a scenario. One that runs by itself has no name.
+struct Role {
+  std::string name{};
+  sim::Time start{};
+  Term term{};
+  /// Whether it could run until the others end, which a file of flows or requests cannot.
+  bool takes_term = true;
+};
+
+/// Workloads that run together.
+class Mix {
+ public:
+  /// With several, each has one size.
+  void add(std::unique_ptr<Workload> workload, Role role = {});
+
+  /// The program of every node.
+  void run(software::Host& host);
+
+  /// A row for each size that has finished and passed its data check.
+  [[nodiscard]] const std::vector<report::Row>& rows() const { return rows_; }
+  /// Their rows are named as incomplete.
+  [[nodiscard]] std::vector<Workload::Unfinished> unfinished() const;
+
+ private:
+  struct Member {
+    std::unique_ptr<Workload> workload;
+    Role role;
+    unsigned threads_running = 0;
+    /// From its first thread's start to its last thread's end. A background load has no thread.
+    sim::Interval active{sim::kNever, sim::kNever};
+    /// The end of what its row covers, and the stalls up to then.
+    sim::Time row_end = sim::kNever;
+    sim::Stalls stalls{};
+
+    [[nodiscard]] std::string name_of_row(const std::string& own) const {
+      return role.name + (role.name.empty() || own.empty() ? "" : " ") + own;
+    }
+  };
+
+  void forget_last_round();
+  void run_round(software::Host& host, const Workload::Round& round);
+  void run_thread(software::Host& host, Member& member, bool is_warm_up, const software::Cpu::Thread& thread);
+  void end_terms_if_due(sim::Time now);
+  [[nodiscard]] sim::Stalls stalls_of(const Member& member) const;
+  /// The first call in a round counts.
+  void end_row(Member& member) const;
+  /// Warns if it is only a part. There is none without other workloads.
+  std::optional<double> overlap_of(const Member& member);
+  void report(software::Host& host, const Member& member);
+
+  std::vector<Member> members_;
+  unsigned nodes_running_ = 0;
+  sim::Simulation* simulation_ = nullptr;
+  const sim::Calendar* calendar_ = nullptr;
+  std::vector<report::Row> rows_;
+};
+
+}  // namespace nicsim::workloads

@@ -1,0 +1,411 @@
+#include "workloads/perftest.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace nicsim::workloads {
+namespace {
+
+using sim::Time;
+
+/// Keeps every send queue full, or with --random-qp keeps a number of messages in flight on random QPs.
+class Poster {
+ public:
+  Poster(Side& side, const Term& term, bool is_cut_short)
+      : side_(side),
+        options_(side.options),
+        term_(term),
+        is_cut_short_(is_cut_short),
+        random_(side.host.machine.seed, side.identity) {}
+
+  void start() {
+    for (std::uint32_t qp = 0; qp < options_.qps; ++qp) {
+      if (options_.random_depth > 0) {
+        open_.push_back(qp);
+      } else {
+        fill(qp);
+      }
+    }
+    post_at_random();
+  }
+
+  [[nodiscard]] bool has_more() const { return qps_done_ < options_.qps; }
+  /// The term is over, and the QPs are being flushed.
+  [[nodiscard]] bool is_stopped() const { return is_cut_short_ && term_.is_over(side_.host.cpu.now()); }
+
+  /// `count` more of the QP's messages are complete.
+  void on_completion(std::uint32_t qp, std::uint64_t count) {
+    if (options_.random_depth == 0) {
+      fill(qp);
+      return;
+    }
+    in_flight_ -= count;
+    post_at_random();
+  }
+
+ private:
+  /// Returns how many it posted.
+  std::uint32_t post_list(std::uint32_t qp) {
+    if (awaits_term_ && term_.is_over(side_.host.cpu.now())) {
+      awaits_term_ = false;
+      for (std::uint32_t each = 0; each < options_.qps; ++each) {
+        side_.end_soon(each, true);
+      }
+    }
+    const Side::Progress& progress = side_.progress(qp);
+    const auto count =
+        static_cast<std::uint32_t>(std::min<std::uint64_t>(options_.post_list, progress.messages - progress.posted));
+    if (count == 0 || is_stopped() || progress.posted + count - progress.completed > options_.tx_depth) {
+      return 0;
+    }
+    side_.post(qp, count);
+    qps_done_ += progress.posted == progress.messages ? 1 : 0;
+    return count;
+  }
+
+  void fill(std::uint32_t qp) {
+    while (post_list(qp) > 0) {
+    }
+  }
+
+  // Each send queue has room for all that the thread keeps in flight, so the QP that is drawn always takes a list.
+  void post_at_random() {
+    while (!open_.empty() && !is_stopped() && in_flight_ + options_.post_list <= options_.random_depth) {
+      std::uint32_t& qp = open_[random_.below(open_.size())];
+      in_flight_ += post_list(qp);
+      if (side_.progress(qp).posted == side_.progress(qp).messages) {
+        qp = open_.back();
+        open_.pop_back();
+      }
+    }
+  }
+
+  Side& side_;
+  const Options& options_;
+  const Term& term_;
+  bool is_cut_short_;
+  bool awaits_term_ = term_.is_set() && !is_cut_short_;
+  sim::Random random_;
+  std::vector<std::uint32_t> open_;  // the QPs that have messages left
+  std::uint64_t in_flight_ = 0;
+  std::uint32_t qps_done_ = 0;
+};
+
+/// Returns the time of the last send completion.
+Time run_bandwidth(Side& side, Poster poster, bool initiates, bool receives) {
+  const Options& options = side.options;
+  Time end{};
+  if (initiates) {
+    poster.start();
+  }
+  for (std::uint32_t unfinished = options.qps * ((initiates ? 1U : 0U) + (receives ? 1U : 0U));
+       unfinished > 0 && !poster.is_stopped();) {
+    side.full_since = initiates && poster.has_more() ? side.host.cpu.now() + side.host.machine.costs.poll : sim::kNever;
+    const proto::Completion completion = side.send_cq.wait();
+    if (poster.is_stopped()) {
+      break;
+    }
+    verbs::require_success(completion);
+    const Time seen = side.host.cpu.now();
+    side.book_full_queues(seen);
+    const std::uint64_t completed_before = side.progress(side.index_of(completion.qp)).completed;
+    const std::uint32_t qp = side.handle(completion);
+    unfinished -= side.is_last(completion) ? 1 : 0;
+    if (!proto::is_receive(completion.operation)) {
+      end = seen;
+      poster.on_completion(qp, side.progress(qp).completed - completed_before);
+    }
+  }
+  return end;
+}
+
+void send_one(Side& side) {
+  side.post(0, 1);
+  side.handle(side.send_cq.wait_for_success());
+}
+
+void receive_one(Side& side) {
+  if (side.options.polls_buffer()) {
+    side.wait_for_write();
+  } else if (proto::uses_receive(side.options.operation)) {
+    side.handle(side.receive_cq.wait_for_success());
+  }
+}
+
+}  // namespace
+
+void Perftest::for_each_side(const software::Host& host, const std::function<void(Side&, unsigned)>& visit) {
+  for (const unsigned role : {kClient, kServer}) {
+    for (std::size_t place = 0; place < sides_.at(role).size(); ++place) {
+      if (node_of(place, role) == host.node) {
+        visit(*sides_.at(role)[place], role);
+      }
+    }
+  }
+}
+
+void Perftest::time_round_trips(Side& side) {
+  software::Cpu& cpu = side.host.cpu;
+  if (!round_.is_warm_up) {
+    samples_.emplace(side.host.machine.scope.simulation().spans,
+                     std::vector{side.subject(), sides_[kServer].front()->subject()});
+  }
+  bool is_sampling = !round_.is_warm_up;
+  while (side.progress(0).posted < side.progress(0).messages) {
+    const Time begin = cpu.now();
+    if (is_sampling && term.is_over(begin)) {
+      is_sampling = false;
+      side.end_ping_pong_soon(has_next_round(round_));
+    }
+    send_one(side);
+    receive_one(side);
+    if (is_sampling) {
+      samples_->add({begin, cpu.now()});
+      note_sample({begin, cpu.now()}, round_);
+    }
+  }
+  ended_.front()[kClient] = cpu.now();
+}
+
+void Perftest::run_side(Side& side, unsigned role) {
+  limit_.start(side.host.machine.scope);
+  side.host.cpu.set_subject(side.subject());
+  if (!options_.workload.measures_latency) {
+    const Time end = run_bandwidth(side, {side, term, is_cut_short(round_)}, initiates(role), receives(role));
+    Time& ended = ended_[place_of(side) / options_.threads].at(role);
+    ended = std::max(ended, end);
+  } else if (role == kClient) {
+    time_round_trips(side);
+  } else {
+    while (side.progress(0).posted < side.progress(0).messages) {
+      receive_one(side);
+      send_one(side);
+    }
+  }
+}
+
+void Perftest::wind_down(software::Host& host) {
+  if (options_.workload.measures_latency) {
+    host.cpu.sleep(std::chrono::microseconds(10));  // for the spans of what is still on its way
+  }
+  if (samples_) {
+    const unsigned trips = is_two_way() ? 2 : 1;
+    latencies_ = samples_->summarise(options_.sizes_B[round_.index], trips);
+    samples_.reset();
+  }
+  if (!round_.is_alone) {
+    find_limit(host);
+  }
+}
+
+std::vector<sim::Subject> Perftest::queues() const {
+  std::vector<sim::Subject> all;
+  for (const auto& sides : sides_) {
+    for (const std::unique_ptr<Side>& side : sides) {
+      std::ranges::copy(side->subjects(), std::back_inserter(all));
+    }
+  }
+  return all;
+}
+
+void Perftest::count_landed() {
+  landed_.assign(options_.pairs.size(), {});
+  for (const auto& sides : sides_) {
+    for (const std::unique_ptr<Side>& side : sides) {
+      const DataCheck::Landed own = side->landed();
+      DataCheck::Landed& of_pair = landed_[place_of(*side) / options_.threads];
+      of_pair = {of_pair.messages + own.messages, of_pair.total_B + own.total_B};
+    }
+  }
+}
+
+Time Perftest::last_end(unsigned role) const {
+  return std::ranges::max(ended_, {}, [&](const auto& ends) { return ends.at(role); }).at(role);
+}
+
+void Perftest::find_limit(const software::Host& host) {
+  if (!is_timed_bandwidth(round_)) {
+    find_limit(host, std::max(last_end(kClient), last_end(kServer)));
+  }
+}
+
+void Perftest::find_limit(const software::Host& host, Time end) {
+  std::vector<const sim::Load*> queues;
+  std::uint64_t posted = 0;
+  for (const auto& sides : sides_) {
+    for (const std::unique_ptr<Side>& side : sides) {
+      side->book_full_queues(std::max(end, side->full_since));
+      queues.push_back(&side->full_queues);
+      for (std::uint32_t qp = 0; qp < side->options.qps; ++qp) {
+        posted += side->progress(qp).posted;
+      }
+    }
+  }
+  std::vector<sim::NodePair> ways;
+  for (const auto& [client, server] : options_.pairs) {
+    if (is_two_way() || !proto::fetches(options_.operation)) {
+      ways.push_back({client, server});
+    }
+    if (is_two_way() || proto::fetches(options_.operation)) {
+      ways.push_back({server, client});
+    }
+  }
+  limit_.end(host.machine.scope, end, queues, ways);
+  // A core that has spent a short term on filling its queues is far ahead of the NIC, however busy it was.
+  const auto add_landed = [](std::uint64_t sum, const DataCheck::Landed& of_pair) { return sum + of_pair.messages; };
+  if (is_timed_bandwidth(round_) &&
+      posted > 2 * std::accumulate(landed_.begin(), landed_.end(), std::uint64_t{0}, add_landed)) {
+    limit_.look_past_cores(host.machine.scope, queues);
+  }
+}
+
+void Perftest::set_up(software::Host& host) {
+  if (host.node == 0 && term.is_set() && !options_.workload.measures_latency) {
+    term.alarm = &counter_.emplace(host.machine.scope.calendar(), [this, &host] {
+      count_landed();
+      find_limit(host, term.end());
+      end_row();
+    });
+  }
+  for (const unsigned role : {kClient, kServer}) {
+    for (std::uint32_t place = 0; place < sides_.at(role).size(); ++place) {
+      if (node_of(place, role) == host.node) {
+        sides_.at(role)[place] = std::make_unique<Side>(host, options_.share_of(place % options_.threads),
+                                                        first_identity_ + (2 * place) + role);
+      }
+    }
+  }
+}
+
+void Perftest::connect(software::Host& host) {
+  for_each_side(host, [&](Side& side, unsigned role) { side.connect(*sides_.at(1 - role)[place_of(side)]); });
+}
+
+void Perftest::begin(software::Host& host, const Round& round, Threads& threads) {
+  // Another node may begin this round before node0 has reported the last.
+  if (host.node == 0) {
+    round_ = round;
+    limit_.result();
+  }
+  for_each_side(host, [&](Side& side, unsigned role) {
+    side.begin(options_.sizes_B[round.index], round.is_warm_up, initiates(role), receives(role));
+    if (initiates(role) || receives(role)) {
+      threads.emplace_back([this, &side, role] { run_side(side, role); });
+    }
+    if (is_cut_short(round)) {
+      threads.emplace_back([this, &side] {
+        term.sleep_to_end(side.host.cpu);
+        side.host.cpu.sleep(sim::kInstant);  // so that the row is taken first
+        side.cut_short();
+      });
+    }
+  });
+}
+
+void Perftest::flush(software::Host& host) {
+  for_each_side(host, [](Side& side, unsigned /*role*/) { side.flush(); });
+}
+
+void Perftest::check(software::Host& host) {
+  for_each_side(host, [&](Side& side, unsigned role) {
+    const Time last_landing = side.finish();
+    // Without ACKs, a completion says only that the message has left.
+    Time& ended = ended_[place_of(side) / options_.threads].at(role);
+    ended = std::max(ended, options_.service != proto::Service::rc ? last_landing : Time{});
+  });
+}
+
+std::optional<Workload::Unfinished> Perftest::unfinished() const {
+  if (options_.workload.measures_latency || round_.is_warm_up || limit_.started_at() == sim::kNever) {
+    return std::nullopt;
+  }
+  std::uint64_t landed_B = 0;
+  Time last_landing{};
+  std::string problem;
+  for (const auto& sides : sides_) {
+    for (const std::unique_ptr<Side>& side : sides) {
+      if (const DataCheck* check = side->check()) {
+        landed_B += check->landed_B();
+        last_landing = std::max(last_landing, check->last_landing());
+        problem = problem.empty() ? check->problem() : problem;
+      }
+    }
+  }
+  const std::uint64_t size_B = options_.sizes_B[round_.index];
+  if (size_B == 0 || landed_B == 0) {
+    return std::nullopt;
+  }
+  const double messages = static_cast<double>(landed_B) / static_cast<double>(size_B);
+  const double elapsed_ns = sim::to_ns(last_landing - limit_.started_at());
+  const unsigned directions = is_two_way() ? 2 : 1;
+  return Unfinished{
+      {.size_B = size_B,
+       .iterations = landed_B / size_B / directions,
+       .rates = report::Rates{8 * static_cast<double>(landed_B) / elapsed_ns, 1000 * messages / elapsed_ns}},
+      options_.duration
+          ? std::min(1.0, elapsed_ns / sim::to_ns(*options_.duration))
+          : messages / static_cast<double>(options_.iterations * options_.qps * ended_.size() * directions),
+      std::move(problem)};
+}
+
+report::Row Perftest::row_of_count(Time start) const {
+  report::Row row{.size_B = options_.sizes_B[round_.index],
+                  .iterations = options_.iterations * options_.qps * ended_.size(),
+                  .rates = report::Rates{}};
+  for (unsigned role = 0; role < (is_two_way() ? 2 : 1); ++role) {
+    row.rates->add(row.iterations, row.iterations * row.size_B, last_end(role) - start);
+  }
+  // Each pair has moved the same, so its rate is as the inverse of its time.
+  std::vector<double> rates;
+  std::ranges::transform(ended_, std::back_inserter(rates),
+                         [&](const auto& ends) { return 1 / sim::to_ns(ends[kClient] - start); });
+  add_fairness(rates, row);
+  return row;
+}
+
+report::Row Perftest::row_of_term(Time start) const {
+  report::Row row{.size_B = options_.sizes_B[round_.index]};
+  std::vector<double> messages;
+  for (const DataCheck::Landed& landed : landed_) {
+    row.iterations += landed.messages;
+    messages.push_back(row.size_B > 0 ? static_cast<double>(landed.total_B) / static_cast<double>(row.size_B)
+                                      : static_cast<double>(landed.messages));
+  }
+  row.iterations /= is_two_way() ? 2U : 1U;
+  const double per_ns = std::reduce(messages.begin(), messages.end()) / sim::to_ns(term.end() - start);
+  if (per_ns == 0) {
+    throw sim::RunError(fmt::format("nothing of {} had landed when its time ended, after {:.3f} us; let it run longer",
+                                    options_.workload.name, sim::to_ns(term.end() - start) / 1000));
+  }
+  row.rates = {8 * static_cast<double>(row.size_B) * per_ns, 1000 * per_ns};
+  add_fairness(messages, row);
+  return row;
+}
+
+void Perftest::add_fairness(std::span<const double> rates, report::Row& row) const {
+  if (options_.workload.shape != Shape::pair) {
+    row.ratios = {{"fairness", report::fairness_of(rates)}};
+  }
+}
+
+void Perftest::report(software::Host& host, std::vector<report::Row>& rows) {
+  if (round_.is_alone) {
+    find_limit(host);
+  }
+  const Time start = limit_.started_at();
+  sim::Bottleneck limit = limit_.result();
+  if (options_.workload.measures_latency) {
+    sim::Bottleneck& stage = rows.emplace_back(latencies_).bottleneck;
+    stage.busy = std::move(limit.busy);
+    stage.stalled = std::move(limit.stalled);
+    return;
+  }
+  if (limit.resource.empty() && proto::uses_receive(options_.operation) && options_.rx_depth < options_.tx_depth) {
+    limit.relief.insert(limit.relief.begin(), "--rx-depth");
+  }
+  rows.emplace_back(term.is_set() ? row_of_term(start) : row_of_count(start)).bottleneck = std::move(limit);
+}
+
+}  // namespace nicsim::workloads

@@ -1,0 +1,117 @@
+#include "workloads/udp_bench.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "proto/device/udp_registers.h"
+
+namespace nicsim::workloads {
+namespace {
+
+namespace udp = proto::udp_registers;
+
+sim::Time time_in(const software::RegisterWindow& engine, const sim::RegisterSpec& spec) {
+  return sim::Time(static_cast<std::int64_t>(engine.read(spec)));
+}
+
+/// `total` may fall meanwhile, when the sender has stopped.
+void await_datagrams(const software::RegisterWindow& engine, const std::uint64_t& total) {
+  for (std::uint64_t received = 0, before = 0; received < total; before = received) {
+    if (!engine.await([&] { return (received = engine.read(udp::kReceived)) >= total; }) && received == before) {
+      throw sim::RunError(fmt::format("data is missing: {} of {} datagrams came", received, total));
+    }
+  }
+  const std::uint64_t lost = engine.read(udp::kDropped);
+  if (const std::uint64_t wrong = engine.read(udp::kWrong); lost + wrong > 0) {
+    throw sim::RunError(
+        fmt::format("wrong data: {} datagrams were dropped, and {} were not the next one sent", lost, wrong));
+  }
+}
+
+}  // namespace
+
+const software::RegisterWindow& set_up_udp(software::Host& host, const Options& options) {
+  const unsigned nic = options.nics.front();
+  const software::RegisterWindow& engine = host.devices.at(nic).driver().engine;
+  const software::PortAddress own = software::address_of(host.node, nic, false);
+  const software::PortAddress peer = software::address_of(1 - host.node, nic, false);
+  engine.write(udp::kLocalMac, proto::number_of(own.mac));
+  engine.write(udp::kRemoteMac, proto::number_of(peer.mac));
+  engine.write(udp::kLocalIp, word_of(own.ip, 0));
+  engine.write(udp::kRemoteIp, word_of(peer.ip, 0));
+  engine.write(udp::kSize, options.sizes_B.front());
+  engine.write(udp::kSeed, host.machine.seed);
+  if (options.rate.bps > 0) {
+    const sim::Cycles round_B{std::int64_t{options.sizes_B.front()} * options.qps};
+    engine.write(udp::kPeriod,
+                 static_cast<std::uint64_t>(sim::Clock(options.rate.byte_rate()).time_of(round_B).count()));
+  }
+  return engine;
+}
+
+void set_udp_mode(const software::RegisterWindow& engine, udp::Mode mode) {
+  engine.write(udp::kMode, static_cast<std::uint64_t>(mode));
+  static_cast<void>(engine.read(udp::kMode));
+}
+
+void UdpBench::set_up(software::Host& host) {
+  const software::RegisterWindow& engine = *(engines_.at(host.node) = &set_up_udp(host, options_));
+  const bool is_latency = options_.workload.measures_latency;
+  engine.write(udp::kCount, is_latency ? 1 : options_.iterations);
+  set_udp_mode(engine, is_latency && host.node == 1 ? udp::Mode::reflect : udp::Mode::count);
+}
+
+void UdpBench::begin(software::Host& host, const Round& /*round*/, Threads& threads) {
+  row_ = {.size_B = options_.sizes_B.front(), .iterations = options_.iterations * options_.qps};
+  if (host.node == 0) {
+    threads.emplace_back([this, &host] { options_.workload.measures_latency ? measure_round_trips() : send(host); });
+  } else if (!options_.workload.measures_latency) {
+    threads.emplace_back([this, &host] { measure_bandwidth(host); });
+  }
+}
+
+void UdpBench::send(software::Host& host) {
+  const software::RegisterWindow& engine = *engines_[0];
+  engine.write(udp::kStart, options_.qps);
+  if (!term.is_set()) {
+    return;
+  }
+  term.sleep_to_end(host.cpu);
+  engine.write(udp::kStart, 0);
+  row_.iterations = engine.read(udp::kSent);
+  if (row_.iterations < 2) {
+    throw sim::RunError("a rate takes two datagrams, and fewer were due; raise --duration or --rate");
+  }
+}
+
+void UdpBench::measure_bandwidth(software::Host& host) {
+  const software::RegisterWindow& engine = *engines_[1];
+  LimitFinder limit;
+  limit.start(host.machine.scope);
+  if (term.is_set()) {
+    term.sleep_to_end(host.cpu);
+  }
+  await_datagrams(engine, row_.iterations);
+  const sim::Time first_at = time_in(engine, udp::kFirstAt);
+  const sim::Time elapsed = time_in(engine, udp::kLastAt) - first_at;
+  limit.end(host.machine.scope, limit.started_at() + elapsed);
+  row_.bottleneck = limit.paced_result();
+  row_.rates.emplace().add(row_.iterations - 1, (row_.iterations - 1) * row_.size_B, elapsed);
+}
+
+void UdpBench::measure_round_trips() {
+  const software::RegisterWindow& engine = *engines_[0];
+  std::vector<sim::Time> samples;
+  while (samples.size() < options_.iterations) {
+    engine.write(udp::kStart, 1);
+    await_datagrams(engine, samples.size() + 1);
+    const sim::Time sent_at = time_in(engine, udp::kSentAt);
+    samples.push_back(time_in(engine, udp::kLastAt) - sent_at);
+  }
+  std::ranges::sort(samples);
+  row_.times = report::Times::of(samples, 1);
+  row_.bottleneck = {"round_trip", "", {"link.delay", "cmac.fec", "nic.udp.stack_cycles"}};
+}
+
+}  // namespace nicsim::workloads

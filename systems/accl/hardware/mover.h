@@ -1,0 +1,94 @@
+#pragma once
+
+#include <deque>
+
+#include "systems/accl/hardware/peers.h"
+#include "models/roce/dma.h"
+#include "sim/serialiser.h"
+
+namespace nicsim::accl {
+
+/// A step that the controller has issued.
+struct Job {
+  struct Landing {
+    sim::VirtualAddress address;
+    std::uint32_t rendezvous = 0;
+  };
+
+  proto::accl::Step step;
+  bool is_eager = false;
+  std::optional<sim::VirtualAddress> source{}, result{};
+  /// Of a rendezvous: for each of `step.from`, and for each of `step.to`.
+  std::vector<Landing> landings{};
+  std::vector<proto::Segment> targets{};
+  /// The mover has chunks of it, or has yet to cut them.
+  bool is_moving = false;
+  unsigned writes_open = 0;
+
+  [[nodiscard]] bool has_landed(const Peers& peers) const;
+};
+
+/// The data mover. It cuts jobs into chunks, which pass four stages in order: the read of the rank's own operand, the
+/// reads of those that peers have written, the datapath, and the outputs.
+class Mover {
+ public:
+  Mover(const sim::Scope& scope, const Config& config, Peers& peers, Network& network, roce::DmaPort& port,
+        sim::Process& process);
+
+  /// The job must stay until it is no longer moving and has no write open.
+  void submit(Job& job);
+  /// The owner's process calls it.
+  void advance();
+  void reset();
+
+ private:
+  struct Chunk {
+    Job* job = nullptr;
+    std::uint32_t offset_B = 0;
+    std::uint32_t length_B = 0;
+    /// What it holds of the buffer.
+    std::uint32_t room_B = 0;
+    /// The first one takes the sum.
+    boost::container::small_vector<sim::BufferRef, 2> operands{};
+    unsigned reads_open = 0;
+    unsigned outputs_open = 0;
+    sim::Time leaves_at{};
+  };
+
+  /// Null for a ticket from before a reset.
+  Chunk* find(std::uint32_t ticket);
+  [[nodiscard]] std::uint32_t end() const { return first_ + static_cast<std::uint32_t>(chunks_.size()); }
+  void wake() { process_.wake_at(clock_.edge_after(scope_.now())); }
+  void on_reply(std::uint32_t ticket, const ports::HostReply& reply);
+  void read(std::uint32_t ticket, sim::VirtualAddress address);
+  void give_back(Chunk& chunk, std::uint32_t room_B);
+  [[nodiscard]] bool are_peers_ready(const Chunk& chunk) const;
+
+  /// False if the buffer is full.
+  bool cut();
+  void gather();
+  void sum(Chunk& chunk);
+  void emit(std::uint32_t ticket);
+
+  sim::Scope scope_;
+  const Config& config_;
+  sim::Clock clock_;
+  Peers& peers_;
+  Network& network_;
+  sim::Process& process_;
+  roce::DmaChannel dma_;
+  sim::Serialiser datapath_;
+  sim::StallTimer buffer_stall_;
+
+  std::deque<Job*> uncut_;
+  std::uint32_t cut_B_ = 0;
+  std::deque<Chunk> chunks_;
+  /// Tickets: of the oldest chunk, and of the next one for each stage.
+  std::uint32_t first_ = 0, to_gather_ = 0, to_sum_ = 0, to_emit_ = 0;
+  std::uint32_t used_B_ = 0;
+  sim::Gauge level_ = scope_.gauge("buffer", "B", config_.buffer_B, 8);
+  sim::Counter summed_bytes_ = scope_.counter("summed_bytes", "B", "Bytes that were added to others");
+  sim::Counter sent_bytes_ = scope_.counter("sent_bytes", "B", "Payload for peers, without what was sent again");
+};
+
+}  // namespace nicsim::accl

@@ -1,0 +1,113 @@
+#include "systems/accl/hardware/roce_network.h"
+
+#include <fmt/format.h>
+
+#include "models/roce/transport.h"
+#include "systems/accl/formats/message.h"
+
+namespace nicsim::accl {
+namespace {
+
+/// The receive requests name these addresses, under a key that no driver hands out.
+constexpr sim::AddressRange kLanding{0xA360'0000'0000'0000, std::uint64_t{1} << 44U};
+constexpr proto::Key kLandingKey{0xFFFF'FF00};
+constexpr std::uint64_t kSlotStride_B = 16 * sim::kKiB;
+constexpr std::uint64_t kNoTicket = ~std::uint64_t{0};
+
+}  // namespace
+
+RoceNetwork::RoceNetwork(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
+                         const sim::Clock& nic_clock, roce::Transport& transport, roce::OnChipQueues& queues)
+    : sc_module(name),
+      core("core", [this](sim::Time at, ports::HostRequest& request) { on_request(at, request); }),
+      bus("bus", [this](sim::Time at, const ports::HostReply& reply) { core.reply(at, reply); }),
+      scope_(scope),
+      clock_(nic_clock),
+      transport_(transport),
+      queues_(queues),
+      longest_message_B_(proto::accl::kHeader_B + config.tuning.rx_buffer_B),
+      slots_(config.tuning.rx_buffers + (2 * config.tuning.window) + 2) {}
+
+void RoceNetwork::on_request(sim::Time at, ports::HostRequest& request) {
+  const std::uint64_t place_B = request.address.value - kLanding.base;
+  if (!kLanding.contains(request.address.value) || request.operation != ports::HostOperation::write ||
+      (place_B % kSlotStride_B) + request.data.size() > longest_message_B_) {
+    bus.send(at, std::move(request));
+    return;
+  }
+  sim::BufferRef& message = landing_[place_B / kSlotStride_B];
+  if (!message) {
+    message = scope_.buffers().take(longest_message_B_);
+  }
+  std::ranges::copy(request.data, message->data() + (place_B % kSlotStride_B));
+  core.reply(clock_.edge_after(at, {1}), ports::reply_to(request));
+}
+
+void RoceNetwork::open(Rank peer, std::uint32_t handle) {
+  const proto::QpNumber qp{handle};
+  if (transport_.contexts.find(qp) == nullptr) {
+    fail(Status::bad_call, fmt::format("PEER names QP {}, which does not exist", handle));
+    return;
+  }
+  transport_.contexts.regions.add(kLandingKey, {kLanding, proto::Access::kLocalWrite});
+  qps_[peer] = qp;
+  for (std::uint32_t slot = 0; slot < slots_; ++slot) {
+    post_receive(qp, (std::uint64_t{peer} * slots_) + slot);
+  }
+}
+
+void RoceNetwork::post_receive(proto::QpNumber qp, std::uint64_t slot) {
+  const proto::Segment room{{kLanding.base + (slot * kSlotStride_B)}, longest_message_B_, kLandingKey};
+  queues_.post_receive(qp, {slot, {room}}, on_received_);
+}
+
+void RoceNetwork::post(Rank peer, proto::SendRequest request, sim::BufferRef bytes, Ticket ticket) {
+  request.id = ticket ? *ticket : kNoTicket;
+  request.is_inline = true;
+  ++posted_;
+  const std::uint32_t length_B = bytes->size();
+  queues_.post_send(qps_.at(peer), {std::move(request), 0, length_B, std::move(bytes)}, on_sent_);
+}
+
+void RoceNetwork::send(Rank peer, sim::BufferRef message, Ticket ticket) {
+  post(peer, {.operation = proto::Operation::send}, std::move(message), ticket);
+}
+
+void RoceNetwork::write(Rank peer, const proto::Segment& target, std::uint32_t offset_B, sim::BufferRef chunk,
+                        Ticket ticket) {
+  post(peer, {.remote_address = target.address + offset_B, .remote_key = target.key}, std::move(chunk), ticket);
+}
+
+bool RoceNetwork::succeeded(const proto::Completion& completion) {
+  if (completion.status != proto::Status::success) {
+    fail(Status::network_error, fmt::format("QP {}: {}", number(completion.qp), describe(completion.status)));
+  }
+  return completion.status == proto::Status::success;
+}
+
+void RoceNetwork::on_sent(const proto::Completion& completion) {
+  --posted_;
+  if (succeeded(completion) && completion.id != kNoTicket) {
+    on_delivered(static_cast<std::uint32_t>(completion.id));
+  }
+}
+
+void RoceNetwork::on_received(const proto::Completion& completion) {
+  auto landed = landing_.extract(completion.id);
+  if (!succeeded(completion)) {
+    return;
+  }
+  if (landed) {
+    landed.mapped()->resize(completion.length_B);
+    on_message(static_cast<Rank>(completion.id / slots_), std::move(landed.mapped()));
+  }
+  post_receive(completion.qp, completion.id);
+}
+
+void RoceNetwork::reset() {
+  qps_.clear();
+  posted_ = 0;
+  landing_.clear();
+}
+
+}  // namespace nicsim::accl

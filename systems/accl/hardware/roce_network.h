@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+
+#include "systems/accl/hardware/config.h"
+#include "systems/accl/hardware/network.h"
+#include "models/roce/on_chip_queues.h"
+
+namespace nicsim::accl {
+
+/// An RC QP for each peer. Messages are SENDs, and chunks WRITEs. It stands in the host port before the TLB, and takes
+/// out the SENDs that arrive, so that they stay on the chip.
+class RoceNetwork final : public sc_core::sc_module, public Network {
+ public:
+  RoceNetwork(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
+              const sim::Clock& nic_clock, roce::Transport& transport, roce::OnChipQueues& queues);
+
+  sim::Target<ports::HostPort> core;
+  sim::Initiator<ports::HostPort> bus;
+
+  [[nodiscard]] bool is_tcp() const override { return false; }
+  void join(Rank /*own*/) override {}
+  void open(Rank peer, std::uint32_t handle) override;
+  [[nodiscard]] std::uint32_t connected() const override { return static_cast<std::uint32_t>(qps_.size()); }
+  [[nodiscard]] std::uint32_t unfinished() const override { return posted_; }
+  void send(Rank peer, sim::BufferRef message, Ticket ticket) override;
+  void write(Rank peer, const proto::Segment& target, std::uint32_t offset_B, sim::BufferRef chunk,
+             Ticket ticket) override;
+  void reset() override;
+
+ private:
+  void on_request(sim::Time at, ports::HostRequest& request);
+  void post(Rank peer, proto::SendRequest request, sim::BufferRef bytes, Ticket ticket);
+  void post_receive(proto::QpNumber qp, std::uint64_t slot);
+  bool succeeded(const proto::Completion& completion);
+  void on_sent(const proto::Completion& completion);
+  void on_received(const proto::Completion& completion);
+
+  sim::Scope scope_;
+  sim::Clock clock_;
+  roce::Transport& transport_;
+  roce::OnChipQueues& queues_;
+  std::uint32_t longest_message_B_;
+  /// Receive requests for each peer: one for every message that the protocol lets it have under way.
+  std::uint32_t slots_;
+  std::map<Rank, proto::QpNumber> qps_;
+  std::uint32_t posted_ = 0;
+  /// By slot: the messages that are arriving.
+  std::map<std::uint64_t, sim::BufferRef> landing_;
+  roce::OnChipQueues::Handler on_sent_ = std::bind_front(&RoceNetwork::on_sent, this);
+  roce::OnChipQueues::Handler on_received_ = std::bind_front(&RoceNetwork::on_received, this);
+};
+
+}  // namespace nicsim::accl

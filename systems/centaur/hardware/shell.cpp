@@ -1,0 +1,141 @@
+#include "systems/centaur/hardware/shell.h"
+
+#include "proto/device/descriptors.h"
+
+namespace nicsim::centaur {
+
+namespace reg = proto::centaur;
+
+Shell::Queue::Queue(Shell& shell, const Config& config, unsigned first_slot)
+    : ring(reg::queue_of(first_slot)),
+      produced(shell.scope_, config, shell.control_, shell.process_),
+      dma(shell.control_, [this, &shell](std::uint32_t /*ticket*/, const ports::HostReply& reply) {
+        roce::require_success(shell.scope_, reply);
+        is_fetching = false;
+        entry = reply.status == ports::HostStatus::ok ? entry : nullptr;
+        shell.process_.wake();
+      }) {}
+
+Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
+             const std::vector<Operator>& operators, roce::DmaPort& host)
+    : sc_module(name),
+      registers(scope, sim::Clock(config.slot.clock), {2}),
+      scope_(scope),
+      clock_(config.slot.clock),
+      lines_(scope, config, host, static_cast<unsigned>(operators.size()) + 1),
+      control_(scope) {
+  control_.socket.bind(lines_.clients.back().socket);
+  for (unsigned index = 0; index < operators.size(); ++index) {
+    const std::string own = fmt::format("slot{}", index);
+    Place& place =
+        places_.emplace_back(own.c_str(), scope.child(own), config, control_, index, operators[index].make, process_);
+    place.port.socket.bind(lines_.clients[index].socket);
+    if (index > 0) {
+      place.previous = &places_[index - 1];
+      place.previous->next = &place;
+    }
+    if (operators[index].queue == index) {
+      queues_.emplace_back(*this, config, index);
+    }
+    for (Queue& queue : queues_) {
+      if (queue.ring.address == reg::queue_of(operators[index].queue).address) {
+        queue.slots.push_back(index);
+      }
+    }
+  }
+  add_registers();
+}
+
+void Shell::add_registers() {
+  registers.add(reg::kEnable, [this](std::uint64_t bits) { enable((bits & 1U) != 0); });
+  registers.add(reg::kAddPage, [this](std::uint64_t address) {
+    if (lines_.pages.size() == reg::kSharedPages || address % sim::kPage_B != 0) {
+      throw sim::RunError(scope_.path() + ": ADD_PAGE takes 2048 addresses that are multiples of 4 KiB");
+    }
+    lines_.pages.push_back({address});
+  });
+  const auto moved_B = [this](std::size_t way) {
+    std::uint64_t total_B = 0;
+    for (std::size_t index = 0; index < places_.size(); ++index) {
+      total_B += lines_.clients[index].moved_B.at(way);
+    }
+    return total_B;
+  };
+  registers.add_read_only(reg::kDataRead, std::bind_front(moved_B, 0U));
+  registers.add_read_only(reg::kDataWritten, std::bind_front(moved_B, 1U));
+  registers.add_read_only(reg::kControlLines, [this] { return lines_.clients.back().lines; });
+  registers.add_live(
+      reg::kStuck, [this] { return is_stuck() ? 1U : 0U; },
+      [this](std::uint64_t /*value*/) { watched_from_ = scope_.now(); });
+}
+
+bool Shell::is_stuck() const {
+  // An index may have changed since a poll that began before a write, by software or by a slot, had ended.
+  const sim::Time since = std::max(watched_from_, lines_.moved_at());
+  const auto has_no_job = [since](const Queue& queue) {
+    return !queue.is_fetching && queue.produced.has_no_news(since);
+  };
+  return !lines_.is_enabled ||
+         (scope_.now() - since > clock_.time_of(slot::kHandOverCycles) && std::ranges::all_of(queues_, has_no_job) &&
+          std::ranges::all_of(places_, [since](const Place& place) { return place.is_at_rest(since); }));
+}
+
+void Shell::enable(bool is_on) {
+  if (std::exchange(lines_.is_enabled, is_on) && !is_on) {
+    lines_.pages.clear();
+    std::ranges::for_each(places_, &Place::stop);
+    for (Queue& queue : queues_) {
+      queue.entry.reset();
+    }
+  }
+  process_.wake_at(clock_.edge_after(scope_.now(), {1}));
+}
+
+void Shell::reset() {
+  enable(false);
+  registers.reset();
+}
+
+/// False if it must wait for a slot.
+bool Shell::dispatch(const Queue& queue) {
+  const auto job = proto::load<reg::JobEntry>(queue.entry->bytes());
+  if (job.slot != reg::kAnySlot && std::ranges::count(queue.slots, job.slot) == 0) {
+    throw sim::RunError(
+        fmt::format("{}: an FThread asks for slot {}, which lacks its operator", scope_.path(), job.slot));
+  }
+  const auto found = std::ranges::find_if(queue.slots, [&](unsigned slot) {
+    return (job.slot == reg::kAnySlot || job.slot == slot) && places_[slot].is_free();
+  });
+  if (found != queue.slots.end()) {
+    places_[*found].start(job);
+  }
+  return found != queue.slots.end();
+}
+
+void Shell::run() {
+  if (!lines_.is_enabled) {
+    // The next user begins with empty queues.
+    for (Queue& queue : queues_) {
+      queue.produced.value = {};
+      queue.started = 0;
+    }
+    return;
+  }
+  for (Queue& queue : queues_) {
+    if (queue.entry && !queue.is_fetching && dispatch(queue)) {
+      queue.entry.reset();
+      ++queue.started;
+    }
+    if (queue.started == queue.produced.value.count) {
+      queue.produced.poll(queue.ring.producer());
+    } else if (!queue.entry) {
+      queue.entry = scope_.buffers().take(sizeof(reg::JobEntry));
+      queue.is_fetching = true;
+      queue.dma.read(clock_.edge_after(scope_.now(), {1}), 0,
+                     queue.ring.data() + (queue.started % reg::kQueueEntries * sizeof(reg::JobEntry)),
+                     queue.entry->bytes(), queue.entry, {});
+    }
+  }
+}
+
+}  // namespace nicsim::centaur

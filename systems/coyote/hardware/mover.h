@@ -1,0 +1,67 @@
+#pragma once
+
+#include "systems/coyote/hardware/crossbar.h"
+#include "sim/register_file.h"
+
+namespace nicsim::coyote {
+
+/// A DMA engine of the driver's. It moves pages between the host and card memory or, with a `Port`, bitstreams from
+/// the host into that.
+class Mover {
+ public:
+  struct Port {
+    sim::Serialiser input;
+    std::function<void(std::uint64_t vfpga)> begin;
+    std::function<void(std::uint64_t vfpga, proto::coyote_registers::BitstreamHeader)> end;
+  };
+
+  Mover(const sim::Scope& scope, const Config& config, Crossbar& crossbar, sim::RegisterFile& registers,
+        std::uint32_t base, std::optional<Port> port = std::nullopt);
+
+  void reset();
+
+ private:
+  struct Move {
+    std::uint64_t host = 0, target = 0;
+    std::uint32_t length_B = 0;
+    bool is_to_host = false, interrupts = false;
+  };
+
+  struct Chunk {
+    Move move;
+    std::uint32_t offset_B = 0;
+    sim::BufferRef bytes;
+    bool is_read = false, is_void = false;
+    sim::Time done_at = sim::kNever;
+  };
+
+  void queue(std::uint64_t command);
+  void access(std::size_t index, ports::HostOperation operation);
+  void on_reply(const ports::HostReply& reply);
+  void pass_on(std::size_t index);
+  void end(const Move& move);
+  void run();
+
+  sim::Scope scope_;
+  sim::Clock clock_;
+  std::uint32_t most_chunks_;
+  Crossbar& crossbar_;
+  std::uint32_t client_;
+  sim::RegisterFile& registers_;
+  std::uint32_t base_;
+  std::optional<Port> port_;
+  proto::coyote_registers::BitstreamHeader header_;
+  sim::Ring<Move> moves_;
+  /// Of the first move.
+  std::uint32_t asked_B_ = 0;
+  sim::Ring<Chunk> chunks_;
+  sim::Gauge chunks_gauge_ = scope_.gauge("chunks", "chunks", most_chunks_, 8 * sim::kPage_B);
+  std::size_t chunks_passed_on_ = 0;
+  std::uint64_t first_tag_ = 0;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::StallTimer stall_;
+  sim::Counter from_host_ = scope_.counter("from_host_bytes", "B", "Moved from the host");
+  sim::Counter to_host_ = scope_.counter("to_host_bytes", "B", "Moved to the host");
+};
+
+}  // namespace nicsim::coyote

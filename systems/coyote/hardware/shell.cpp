@@ -1,0 +1,112 @@
+#include "systems/coyote/hardware/shell.h"
+
+#include "proto/device/descriptors.h"
+
+namespace nicsim::coyote {
+
+namespace reg = proto::coyote_registers;
+
+namespace {
+
+class GatedKernel final : public slot::Kernel {
+ public:
+  GatedKernel(std::unique_ptr<slot::Kernel> kernel, const std::uint64_t& stops)
+      : kernel_(std::move(kernel)), stops_(stops) {}
+
+  [[nodiscard]] slot::Traits traits() const override { return kernel_->traits(); }
+  bool step(slot::Ports& ports) override { return (stops_ & 1U) == 0 && kernel_->step(ports); }
+
+ private:
+  std::unique_ptr<slot::Kernel> kernel_;
+  const std::uint64_t& stops_;
+};
+
+}  // namespace
+
+Vfpga::Vfpga(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, roce::DmaPort& host,
+             Crossbar& crossbar, sim::RegisterFile& registers, std::uint32_t base)
+    : sc_module(name),
+      port(scope),
+      mmu(scope.child("mmu"), config, crossbar, registers, base),
+      slot(scope, config.slot, port, Mmu::guard),
+      calls(scope, config.slot, slot, host) {
+  port.socket.bind(mmu.core);
+  // The rings have bus addresses, and their registers share a page with the doorbell. So a tenant must not move them.
+  namespace slot_reg = proto::slot_registers;
+  calls.registers.add_window({0, slot_reg::kDoorbell.offset}, [this](std::uint64_t offset_B, proto::ConstBytes bytes) {
+    for (const sim::RegisterSpec& ring : {slot_reg::kCallRing, slot_reg::kReturnRing}) {
+      if (!mmu.has_process() && offset_B == ring.offset && bytes.size() == ring.size_B) {
+        calls.registers[ring] = proto::load<std::uint64_t>(bytes);
+      }
+    }
+  });
+  // A write to a control register wakes the kernel.
+  registers.add(reg::kStopClock.moved(base), [this](std::uint64_t) { slot.write_register(0, slot.read_register(0)); });
+  stops_clock_ = &registers[reg::kStopClock.moved(base)];
+  registers.add_read_only(reg::kStuck.moved(base), [this] { return !slot.is_idle() && slot.is_at_rest() ? 1U : 0U; });
+}
+
+void Vfpga::load(const slot::KernelMaker& make) {
+  calls.reset();
+  mmu.drop_process();
+  if (make) {
+    slot.load([this, make] { return std::make_unique<GatedKernel>(make(), *stops_clock_); });
+  } else {
+    slot.load({});
+  }
+}
+
+Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, unsigned vfpga_count,
+             std::vector<slot::KernelMaker> kernels, roce::DmaPort& host)
+    : sc_module(name),
+      registers(scope, sim::Clock(config.slot.clock), {2}),
+      scope_(scope),
+      kernels_(std::move(kernels)),
+      crossbar_(scope, config, host),
+      migration_(scope.child("migration"), config, crossbar_, registers, reg::kMigration),
+      reconfiguration_(scope.child("reconfiguration"), config, crossbar_, registers, reg::kReconfiguration,
+                       make_port(config)) {
+  registers.add(reg::kFaultInterrupt);
+  registers.add_read_only(reg::kFaults, [this] {
+    std::uint64_t bits = 0;
+    for (std::size_t index = 0; index < vfpgas.size(); ++index) {
+      bits |= vfpgas[index].mmu.has_fault() ? std::uint64_t{1} << index : 0;
+    }
+    return bits;
+  });
+  for (unsigned index = 0; index < vfpga_count; ++index) {
+    const std::string own = fmt::format("vfpga{}", index);
+    vfpgas.emplace_back(own.c_str(), scope.child(own), config, host, crossbar_, registers, reg::base_of(index))
+        .load(kernels_[index % kernels_.size()]);
+  }
+}
+
+Mover::Port Shell::make_port(const Config& config) {
+  const auto begin = [this](std::uint64_t vfpga) {
+    if (vfpga >= vfpgas.size()) {
+      throw sim::RunError(fmt::format("{}: there is no vFPGA {} to reconfigure", scope_.path(), vfpga));
+    }
+    vfpgas[vfpga].load({});
+  };
+  const auto end = [this](std::uint64_t vfpga, reg::BitstreamHeader header) {
+    if (header.sync != reg::BitstreamHeader::kSync || header.kernel >= kernels_.size()) {
+      throw sim::RunError(fmt::format("{}: what vFPGA {} was given is no kernel's bitstream", scope_.path(), vfpga));
+    }
+    vfpgas[vfpga].load(kernels_[header.kernel]);
+  };
+  sim::Load& load = scope_.child("reconfiguration").rate("port", config.params.keys("port_clock port_width"));
+  return {{load, sim::Clock(config.port_clock), config.port_bits / 8}, begin, end};
+}
+
+void Shell::reset() {
+  registers.reset();
+  migration_.reset();
+  reconfiguration_.reset();
+  for (Vfpga& vfpga : vfpgas) {
+    vfpga.calls.reset();
+    vfpga.slot.reset();
+    vfpga.mmu.reset();
+  }
+}
+
+}  // namespace nicsim::coyote

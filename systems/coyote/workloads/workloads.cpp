@@ -1,0 +1,347 @@
+#include "systems/coyote/workloads/workloads.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "systems/coyote/workloads/tenant.h"
+
+namespace nicsim::workloads {
+namespace {
+
+namespace vfpga_reg = proto::coyote_registers;
+using Location = Tenant::Location;
+
+class CoyoteWorkload final : public Workload {
+ public:
+  explicit CoyoteWorkload(CoyotePlan plan) : plan_(std::move(plan)) {}
+
+  [[nodiscard]] bool is_on(unsigned node) const override { return node == 0; }
+
+  void set_up(software::Host& host) override {
+    host_ = &host;
+    driver_.emplace(host.device.driver());
+    const bool shares_time = plan_.kind == CoyotePlan::Kind::time_sharing;
+    for (const std::uint32_t size_B : plan_.sizes_B) {
+      const auto index = static_cast<unsigned>(tenants_.size());
+      // Enough that the vFPGA never waits for its next call.
+      const auto depth = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(256 * sim::kKiB / size_B, 2, 64));
+      tenants_.emplace_back(*driver_, shares_time ? 0 : index, size_B,
+                            plan_.kind == CoyotePlan::Kind::bandwidth ? depth : 1, plan_.arguments);
+      if (!shares_time) {
+        tenants_.back().attach(plan_.kernels[index % plan_.kernels.size()]);
+      }
+    }
+  }
+
+  void begin(software::Host& /*host*/, const Round& /*round*/, Threads& threads) override {
+    constexpr std::array kSteps = {&CoyoteWorkload::share_bandwidth, &CoyoteWorkload::intrude, &CoyoteWorkload::migrate,
+                                   &CoyoteWorkload::share_time};
+    threads.emplace_back(std::bind_front(kSteps.at(static_cast<std::size_t>(plan_.kind)), this));
+  }
+
+  void report(software::Host& /*host*/, std::vector<report::Row>& rows) override {
+    rows.insert(rows.end(), rows_.begin(), rows_.end());
+  }
+
+ private:
+  [[nodiscard]] sim::Time now() const { return host_->cpu.now(); }
+
+  [[nodiscard]] std::uint64_t read_B_of(const Tenant& tenant) const {
+    return driver_->registers_of(tenant.vfpga).read(vfpga_reg::kBytesRead);
+  }
+
+  /// Its own kernel or faults, if they take all its time. Otherwise anything but another's vFPGA.
+  [[nodiscard]] sim::Bottleneck limit_of(const Tenant& tenant, const sim::Statistics::Snapshot& before,
+                                         sim::Time own_time, sim::Time shared_time) const {
+    const sim::Statistics& statistics = host_->machine.scope.statistics();
+    const auto is_own = [own = fmt::format(".vfpga{}.", tenant.vfpga)](const sim::Load& load) {
+      return load.name.find(own) != std::string::npos;
+    };
+    sim::Bottleneck found = statistics.bottleneck(before, own_time, {}, [&](const sim::Load& load) {
+      return is_own(load) && (load.kind == sim::Load::Kind::rate || load.depth == sim::WindowDepth::paging);
+    });
+    const auto stall = found.stalled.find(found.resource);
+    if (found.resource.empty() || (stall != found.stalled.end() && stall->second < sim::kSaturated)) {
+      found = statistics.bottleneck(before, shared_time, {}, [&](const sim::Load& load) {
+        return load.name.starts_with("node0.") && (is_own(load) || load.name.find(".vfpga") == std::string::npos);
+      });
+    }
+    return with_own_relief(found, {"--size", "nic.coyote.slot.calls"});
+  }
+
+  /// Adds a sample to the row of that name. The bottleneck is that of the last.
+  void measure(const std::string& name, std::uint64_t size_B, const std::function<void()>& work,
+               const char* size_key = "--size") {
+    LimitFinder finder;
+    finder.start(host_->machine.scope);
+    work();
+    std::vector<sim::Time>& samples = samples_[name];
+    const sim::Time elapsed = now() - finder.started_at();
+    samples.insert(std::ranges::upper_bound(samples, elapsed), elapsed);
+    const auto found = std::ranges::find(rows_, name, &report::Row::name);
+    report::Row& row = found != rows_.end() ? *found : rows_.emplace_back();
+    finder.end(host_->machine.scope, now());
+    row = {name,
+           size_B,
+           samples.size(),
+           {},
+           report::Times::of(samples, 1),
+           {},
+           with_own_relief(finder.result(), {size_key})};
+    if (plan_.kind != CoyotePlan::Kind::isolation) {
+      row.rates.emplace().add(samples.size(), samples.size() * size_B, std::reduce(samples.begin(), samples.end()));
+    }
+  }
+
+  static void pass(Tenant& tenant, Location location = Location::host) {
+    tenant.post(location);
+    tenant.wait();
+  }
+
+  static void fill_ring(Tenant& tenant) {
+    while (tenant.kernel->calls_open() < tenant.depth) {
+      tenant.prepare();
+      tenant.post();
+    }
+  }
+
+  static void drain(Tenant& tenant) {
+    while (tenant.kernel->calls_open() > 0) {
+      tenant.wait();
+      tenant.check();
+    }
+  }
+
+  void require_progress();
+  void name_limits(const sim::Statistics::Snapshot& before, std::span<const sim::Time> drained);
+  void share_bandwidth();
+  void intrude();
+  void migrate();
+  void share_time();
+
+  CoyotePlan plan_;
+  software::Host* host_ = nullptr;
+  std::optional<software::CoyoteDriver> driver_;
+  std::deque<Tenant> tenants_;
+  std::map<std::string, std::vector<sim::Time>> samples_;
+  std::vector<report::Row> rows_;
+  sim::Time looked_at_{};
+};
+
+// The others would stream for ever beside a tenant that hangs.
+void CoyoteWorkload::require_progress() {
+  // It looks seldom, so that the looks take nothing from a measurement. The verdict does not depend on this time.
+  constexpr std::chrono::milliseconds kBetweenLooks(5);
+  if (now() - looked_at_ < kBetweenLooks) {
+    return;
+  }
+  looked_at_ = now();
+  for (unsigned vfpga = 0; vfpga < rows_.size(); ++vfpga) {
+    if (rows_[vfpga].iterations < plan_.iterations && driver_->registers_of(vfpga).read(vfpga_reg::kStuck) != 0) {
+      throw sim::RunError(fmt::format(
+          "nothing can move in vFPGA {}: its kernel has stopped in the middle of a call, while the others went on",
+          vfpga));
+    }
+  }
+}
+
+// With shortcuts, a block books its busy time ahead of the clock. So loads are exact only while the hardware rests, and
+// these include the draining of the rings. `drained` says how long after `before` each running tenant had finished.
+void CoyoteWorkload::name_limits(const sim::Statistics::Snapshot& before, std::span<const sim::Time> drained) {
+  double all_B = 0;
+  double B_per_ns = 0;
+  for (std::size_t index = 0; index < tenants_.size(); ++index) {
+    const auto own_B = static_cast<double>(tenants_[index].streamed_B());
+    all_B += own_B;
+    B_per_ns += index < drained.size() ? own_B / sim::to_ns(drained[index]) : 0;
+  }
+  // The shared resources would need this long if all tenants ran to the end, and not just the slowest.
+  const auto together = std::chrono::round<sim::Time>(std::chrono::duration<double, std::nano>(all_B / B_per_ns));
+  for (std::size_t index = 0; index < drained.size(); ++index) {
+    rows_[index].bottleneck = limit_of(tenants_[index], before, drained[index], together);
+  }
+}
+
+// All keep their rings full until each has had its iterations, so every tenant is measured against all the others.
+void CoyoteWorkload::share_bandwidth() {
+  const std::size_t running = tenants_.size() - plan_.stalled;
+  const sim::Statistics::Snapshot before = host_->machine.scope.statistics().snapshot();
+  for (std::size_t index = running; index < tenants_.size(); ++index) {
+    driver_->registers_of(tenants_[index].vfpga).write(vfpga_reg::kStopClock, 1);
+    fill_ring(tenants_[index]);
+  }
+  const sim::Time start = looked_at_ = now();
+  std::size_t satisfied = 0;
+  Threads threads;
+  rows_.resize(running);
+  std::vector<sim::Time> drained(running);
+  for (std::size_t index = 0; index < running; ++index) {
+    threads.emplace_back([&, index, &tenant = tenants_[index], &row = rows_[index]] {
+      row = {fmt::format("vfpga{}", tenant.vfpga), tenant.size_B};
+      while (satisfied < running || now() - start < plan_.duration) {
+        fill_ring(tenant);
+        tenant.wait();
+        tenant.check();
+        satisfied += ++row.iterations == plan_.iterations ? 1U : 0U;
+        require_progress();
+      }
+      row.rates.emplace().add(row.iterations, row.iterations * row.size_B, now() - start);
+      drain(tenant);
+      drained[index] = now() - start;
+    });
+  }
+  host_->cpu.run_threads(threads);
+  double total_Gbps = 0;
+  for (const report::Row& row : rows_) {
+    total_Gbps += row.rates->bandwidth_Gbps;
+  }
+  for (report::Row& row : rows_) {
+    row.ratios = {{"share", row.rates->bandwidth_Gbps / total_Gbps}};
+  }
+  for (std::size_t index = running; index < tenants_.size(); ++index) {
+    Tenant& tenant = tenants_[index];
+    rows_.push_back({.name = fmt::format("vfpga{}", tenant.vfpga),
+                     .size_B = tenant.size_B,
+                     .bottleneck = {"stopped_clock", "", {"--stalled"}},
+                     .ratios = {{"held_KiB", static_cast<double>(read_B_of(tenant)) / 1024}}});
+    driver_->registers_of(tenant.vfpga).write(vfpga_reg::kStopClock, 0);
+    drain(tenant);
+  }
+  name_limits(before, drained);
+}
+
+void CoyoteWorkload::intrude() {
+  Tenant& victim = tenants_[0];
+  Tenant& intruder = tenants_[1];
+  for (Tenant& tenant : tenants_) {
+    tenant.prepare();
+    pass(tenant);
+    tenant.check();
+  }
+  const std::uint32_t size_B = intruder.size_B;
+  const auto bytes_of = [](const software::Buffer& buffer) {
+    std::vector<std::uint8_t> bytes(buffer.size_B);
+    buffer.read(0, bytes);
+    return bytes;
+  };
+  const std::vector secret = bytes_of(victim.source);
+  const sim::BusAddress on_bus{host_->memory.bus_address(victim.source, 0)};
+  measure("move_rings", size_B, [&] {
+    intruder.kernel->registers.write(proto::slot_registers::kCallRing, on_bus.value);
+    intruder.kernel->registers.write(proto::slot_registers::kReturnRing, on_bus.value);
+    intruder.prepare();
+    pass(intruder);
+  });
+  intruder.check();
+  const auto try_read = [&](const std::string& name, const Tenant::Memory& from) {
+    const std::uint64_t read_B = read_B_of(intruder);
+    const Tenant::Memory to = Tenant::memory_of(intruder.destination.address, stream_room_B(size_B));
+    measure(name, size_B, [&] { intruder.expect_refusal(from, to, name); });
+    if (read_B_of(intruder) != read_B) {
+      throw sim::RunError("wrong data: a call that was refused has read memory");
+    }
+  };
+  // A kernel that gives no bytes writes nothing that could be refused.
+  const auto try_write = [&](const std::string& name, const Tenant::Memory& to) {
+    if (intruder.gave_output()) {
+      measure(name, size_B,
+              [&] { intruder.expect_refusal(Tenant::memory_of(intruder.source.address, size_B), to, name); });
+    }
+  };
+  for (const auto& [location, place] : {std::pair{Location::host, "host"}, {Location::card, "card"}}) {
+    driver_->migrate(victim.source, location);
+    try_read(fmt::format("read_on_{}", place), Tenant::memory_of(victim.source.address, size_B, location));
+    try_write(fmt::format("write_on_{}", place),
+              Tenant::memory_of(victim.source.address, stream_room_B(size_B), location));
+  }
+  driver_->migrate(victim.source, Location::host);
+  try_write("write_by_bus_address", Tenant::memory_of({on_bus.value}, stream_room_B(size_B)));
+  if (bytes_of(victim.source) != secret) {
+    throw sim::RunError("wrong data: a call that was refused has changed memory");
+  }
+  victim.prepare();
+  pass(victim);
+  victim.check();
+}
+
+void CoyoteWorkload::migrate() {
+  Tenant& tenant = tenants_.front();
+  const std::uint64_t size_B = tenant.size_B;
+  const auto move_both = [&](Location to) {
+    driver_->migrate(tenant.source, to);
+    driver_->migrate(tenant.destination, to);
+  };
+  const auto sync_and_check = [&] {
+    move_both(Location::host);
+    tenant.check();
+    tenant.prepare();
+  };
+  tenant.prepare();
+  for (std::uint64_t round = 0; round < plan_.iterations; ++round) {
+    measure("on_host", size_B, [&] { pass(tenant); });
+    sync_and_check();
+    measure("faults_to_card", size_B, [&] { pass(tenant, Location::card); });
+    measure("sync", size_B, [&] { driver_->migrate(tenant.destination, Location::host); });
+    sync_and_check();
+    measure("offload", size_B, [&] { driver_->migrate(tenant.source, Location::card); });
+    move_both(Location::card);
+    measure("on_card", size_B, [&] { pass(tenant, Location::card); });
+    sync_and_check();
+    move_both(Location::card);
+    measure("faults_to_host", size_B, [&] { pass(tenant); });
+    sync_and_check();
+    measure("offload_in_use", size_B, [&] {
+      tenant.post();
+      host_->cpu.sleep(samples_.at("on_host").front() / 2);
+      driver_->migrate(tenant.destination, Location::card);
+      tenant.wait();
+    });
+    sync_and_check();
+  }
+}
+
+void CoyoteWorkload::share_time() {
+  std::vector<sim::BusAddress> bitstreams;
+  bitstreams.reserve(plan_.kernels.size());
+  for (std::uint32_t kernel = 0; kernel < plan_.kernels.size(); ++kernel) {
+    bitstreams.push_back(driver_->make_bitstream(kernel, plan_.bitstream_B));
+  }
+  const Tenant* before = nullptr;
+  for (std::uint64_t turn = 0; turn < plan_.iterations; ++turn) {
+    Tenant& tenant = tenants_[turn % tenants_.size()];
+    const std::size_t kernel = turn % tenants_.size() % plan_.kernels.size();
+    measure("turn", tenant.size_B, [&] {
+      measure(
+          "reconfiguration", plan_.bitstream_B, [&] { driver_->reconfigure(0, bitstreams[kernel], plan_.bitstream_B); },
+          "nic.coyote.bitstream_size");
+      tenant.attach(plan_.kernels[kernel]);
+      tenant.prepare();
+      measure("work", tenant.size_B, [&] { pass(tenant); });
+    });
+    tenant.check();
+    // What a tenant leaves behind: a register, the TLB's entries, and a call that has begun.
+    constexpr std::uint64_t kSecret = 0x5EC2'E75E'C2E7;
+    const sim::RegisterSpec control = proto::slot_registers::control(15);
+    if (tenant.kernel->registers.read(control) == kSecret) {
+      throw sim::RunError("a control register has outlived a reconfiguration");
+    }
+    if (before != nullptr) {
+      tenant.expect_refusal(Tenant::memory_of(before->source.address, 1),
+                            Tenant::memory_of(tenant.destination.address, stream_room_B(1)),
+                            "read of the memory of the tenant before");
+    }
+    tenant.kernel->registers.write(control, kSecret);
+    tenant.post();
+    host_->cpu.sleep(samples_.at("work").front() / 2);
+    before = &tenant;
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Workload> make_coyote_workload(CoyotePlan plan) {
+  return std::make_unique<CoyoteWorkload>(std::move(plan));
+}
+
+}  // namespace nicsim::workloads

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+
+#include "systems/eci/hardware/applications.h"
+#include "systems/eci/formats/home_map.h"
+#include "sim/memory_socket.h"
+
+namespace nicsim::eci {
+
+/// The application behind the doorbell lines, which stands where memory would.
+///
+/// Software fills one line of a pair and misses on its twin. This holds that read back, has the directory pull the full
+/// line, makes the register write that it holds, and then answers the read with an empty line.
+class Doorbells {
+ public:
+  /// Construct it inside a module.
+  Doorbells(const sim::Scope& scope, const sim::Clock& clock);
+
+  /// From the directory, by offsets into `kDoorbellLines`.
+  sim::MemoryTarget lines;
+  sim::Initiator<LocalPort> local;
+  sim::MemoryInitiator bar;
+
+ private:
+  struct Ringing {
+    proto::eci::DoorbellLine line;
+    sim::Payload* read = nullptr;
+  };
+
+  void on_line(sim::Payload& payload, sim::Time at);
+  void run();
+  void let_go(sim::Payload& read, sim::Time at);
+
+  sim::Scope scope_;
+  sim::Clock clock_;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::Inbox<LocalReply> pulled_{process_};
+  // Both by the offset of the line that is pulled.
+  std::map<std::uint64_t, sim::Payload*> held_reads_;
+  std::map<std::uint64_t, proto::eci::DoorbellLine> written_back_;
+  sim::PayloadPool<Ringing> writes_;
+  sim::Counter rung_ = scope_.counter("rung", "lines", "Doorbells that came as cache lines");
+};
+
+}  // namespace nicsim::eci

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "systems/eci/hardware/port.h"
+#include "sim/memory_socket.h"
+
+namespace nicsim::eci {
+
+/// Carries the processor's register accesses to the NIC, in order. Each is answered, so a write keeps its core's write
+/// buffer for the round trip.
+class IoBridge {
+ public:
+  /// Construct it inside a module.
+  IoBridge(const sim::Scope& scope, const Config& config, Port& cpu, Port& fpga);
+
+  sim::MemoryTarget mmio;
+  sim::MemoryInitiator bar;
+
+  /// At the FPGA.
+  void receive_request(MessageRef request);
+  /// At the CPU.
+  void receive_response(const MessageRef& response);
+
+ private:
+  void on_mmio(sim::Payload& payload, sim::Time at);
+  void on_bar(sim::Payload& payload, sim::Time at);
+
+  sim::Scope scope_;
+  sim::Clock clock_;
+  sim::Time latency_;
+  Port& cpu_;
+  Port& fpga_;
+  std::map<std::uint32_t, sim::Payload*> open_;  // by id
+  std::uint32_t next_id_ = 0;
+  sim::PayloadPool<MessageRef> accesses_;
+};
+
+}  // namespace nicsim::eci

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "models/attach/host_link.h"
+#include "systems/eci/hardware/cpu_cache.h"
+#include "systems/eci/hardware/cpu_home.h"
+#include "systems/eci/hardware/directory.h"
+#include "systems/eci/hardware/doorbells.h"
+#include "systems/eci/hardware/held_completions.h"
+#include "systems/eci/hardware/io_bridge.h"
+#include "systems/eci/hardware/requester.h"
+#include "models/memory/memory.h"
+#include "sim/router.h"
+
+namespace nicsim::eci {
+
+/// Enzian's coherent link between a CPU and an FPGA that holds the NIC, with all that stands at its two ends.
+class Link final : public attach::HostLink {
+ public:
+  struct Neighbours {
+    sim::Clock cpu_clock;
+    sim::Clock nic_clock;
+    std::uint32_t nic_width_B = 0;
+  };
+
+  /// The table must have passed the search.
+  Link(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
+       const proto::eci::Table& table, const Neighbours& neighbours);
+
+  sim::Target<ports::HostPort>& dma() override { return requester_.engine.socket; }
+  sim::MemoryInitiator& bar() override { return bar_.out.front(); }
+  sim::MemoryTarget& mmio() override { return io_.mmio; }
+  sim::MemoryInitiator& memory() override { return cpu_home_.memory; }
+  sim::MemoryInitiator& interrupts() override { return cpu_home_.interrupts; }
+  void set_in_reset(bool is_in_reset) override { requester_.engine.is_in_reset = is_in_reset; }
+  /// A number counts the blocks of each link.
+  void inject(attach::LineErrors errors) override;
+
+  /// For the cores' accesses to the FPGA's addresses.
+  sim::Target<ports::CachePort>& cache() { return cache_.cores; }
+  /// For one more application on the FPGA. Call this inside a module.
+  sim::Target<LocalPort>& add_application() { return directory_.applications.add(); }
+  /// By offsets into `kFpgaMemory`. Only a line that has been cleaned has its newest bytes here.
+  sim::Storage& fpga_storage() { return fpga_memory_.storage; }
+
+ private:
+  void receive_at_cpu(MessageRef message);
+  void receive_at_fpga(MessageRef message);
+
+  Port cpu_, fpga_;
+  CpuCache cache_;
+  CpuHome cpu_home_;
+  IoBridge io_;
+  Requester requester_;
+  Directory directory_;
+  Doorbells doorbells_;
+  HeldCompletions completions_;
+  memory::Memory fpga_memory_;
+  sim::Router behind_directory_;
+  sim::Router bar_;
+};
+
+}  // namespace nicsim::eci

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <boost/container/static_vector.hpp>
+#include <deque>
+
+#include "models/attach/reliable_line.h"
+#include "systems/eci/hardware/config.h"
+#include "systems/eci/hardware/message.h"
+#include "proto/credits.h"
+
+namespace nicsim::eci {
+
+/// One end of the links. It packs the words of messages into blocks, as far as their channels have credits.
+/// A line's messages all take one link, so those of one line and one channel stay in order, and no others.
+class Port {
+ public:
+  /// `receive` gets each message when its last word has come. Construct it inside a module.
+  Port(const sim::Scope& scope, const Config& config, std::function<void(MessageRef)> receive);
+
+  void bind(Port& other);
+  void inject(attach::LineErrors& errors);
+
+  /// `at` is later than now.
+  void send(sim::Time at, MessageRef message);
+  /// The message has left its receive buffer.
+  void release(const Message& message);
+
+ private:
+  struct Block {
+    /// The messages whose last word it carries.
+    boost::container::static_vector<MessageRef, proto::eci::kBlockWords> ended;
+    std::uint32_t words = 0;
+    /// A bit for each channel that gets a grain of credits back.
+    std::uint32_t credits = 0;
+    /// One block for every seven words does, so that the lanes are busy only as far as their blocks are full.
+    bool counts_as_busy = false;
+
+    static bool has_check() { return true; }
+    [[nodiscard]] bool is_filler() const { return !counts_as_busy; }
+  };
+
+  struct Queue {
+    sim::Ring<sim::Timed<MessageRef>> messages;
+    /// Of the first message.
+    std::uint32_t words_sent = 0;
+    proto::Credits credits;
+    proto::OwedCredits owed;
+  };
+
+  struct Link {
+    Link(Port& port, const sim::Scope& scope, const Config& config);
+
+    std::array<Queue, proto::eci::kChannels> queues;
+    std::size_t first_turn = 0;
+    std::uint32_t uncounted_words = 0;
+    bool has_returned_low = false;
+    sim::StallTimer lacks_credits;
+    attach::ReliableLine<Block> line;
+  };
+
+  std::optional<Block> fill(Link& link);
+  sim::Time take_words(Queue& queue, Block& block);
+  static std::uint32_t return_credits(Link& link);
+  void deliver(Link& link, Block& block);
+
+  sim::Scope scope_;
+  sim::Gauge received_words_ = scope_.gauge("rx_buffers", "words", 0, 64);
+  std::function<void(MessageRef)> receive_;
+  std::deque<Link> links_;
+  sim::Counter messages_ = scope_.counter("messages", "messages", "Messages that this end sent");
+  sim::Counter words_ = scope_.counter("words", "words", "Their words of 8 B, with headers");
+  sim::Counter blocks_ = scope_.counter("blocks", "blocks", "The blocks that carried those");
+};
+
+}  // namespace nicsim::eci

@@ -1,0 +1,161 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "systems/ernic/software/send_queue.h"
+
+namespace nicsim::verbs {
+namespace {
+
+using proto::nic_registers::CqNumber;
+
+/// The core has a CQ for each QP, and none for receives. This joins those that share a CQ of verbs.
+class JoinedCq final : public CompletionRing {
+ public:
+  JoinedCq(ernic::Card& card, CqNumber number, std::function<void()> on_arm)
+      : card_(card), number_(number), on_arm_(std::move(on_arm)) {}
+
+  std::vector<ernic::SendQueue*> senders;
+  std::vector<ernic::ReceiveBuffers*> receivers;
+  bool is_armed = false;
+
+  [[nodiscard]] CqNumber number() const override { return number_; }
+  [[nodiscard]] sim::AddressRange next_entry() const override { return card_.reports(); }
+
+  /// It takes no time.
+  [[nodiscard]] bool has_news() const {
+    card_.read_fatal_ring();
+    return !ready_.empty() || std::ranges::any_of(senders, &ernic::SendQueue::has_news) ||
+           std::ranges::any_of(receivers, &ernic::ReceiveBuffers::has_completion);
+  }
+
+  bool has_entry() override {
+    card_.read_fatal_ring();
+    while (ready_.empty() && std::ranges::any_of(senders, &ernic::SendQueue::has_news)) {
+      for (ernic::SendQueue* sender : senders) {
+        if (sender->has_news()) {
+          sender->harvest(ready_);
+        }
+      }
+    }
+    return has_news();
+  }
+
+  [[nodiscard]] std::size_t backlog() const override {
+    std::size_t entries = ready_.size();
+    for (const ernic::SendQueue* sender : senders) {
+      entries += sender->newly_completed();
+    }
+    for (const ernic::ReceiveBuffers* receiver : receivers) {
+      entries += receiver->backlog();
+    }
+    return entries;
+  }
+
+  proto::Completion take() override {
+    if (ready_.empty()) {
+      // The QPs take turns.
+      std::ranges::rotate(receivers, std::ranges::find_if(receivers, &ernic::ReceiveBuffers::has_completion) + 1);
+      return receivers.back()->take();
+    }
+    const proto::Completion completion = ready_.front();
+    ready_.pop_front();
+    return completion;
+  }
+
+  void arm(bool /*solicited_only*/) override {
+    is_armed = true;
+    on_arm_();
+  }
+
+ private:
+  ernic::Card& card_;
+  CqNumber number_;
+  std::function<void()> on_arm_;
+  std::deque<proto::Completion> ready_;
+};
+
+class ErnicProvider final : public Provider {
+ public:
+  explicit ErnicProvider(software::Driver& driver) : card_(driver) {}
+
+  [[nodiscard]] std::uint8_t max_reads() const override { return proto::ernic::kOutstanding; }
+
+  std::unique_ptr<CompletionRing> create_cq(std::uint32_t /*entries*/, std::uint32_t /*first_index*/) override {
+    auto cq =
+        std::make_unique<JoinedCq>(card_, static_cast<CqNumber>(cqs_.size() + 1), [this] { enable_interrupts(); });
+    cqs_.push_back(cq.get());
+    return cq;
+  }
+
+  std::unique_ptr<ReceiveRing> create_receive_ring(const ReceiveShape& shape) override {
+    if (shape.is_shared) {
+      throw sim::RunError("an ERNIC has no shared receive queues");
+    }
+    return std::make_unique<ernic::ReceiveBuffers>(card_, shape);
+  }
+
+  std::unique_ptr<SendRing> create_qp(const QpShape& shape) override {
+    if (shape.service != proto::Service::rc) {
+      throw sim::RunError("an ERNIC has only RC QPs");
+    }
+    if (const std::uint32_t highest = card_.driver.info().ernic->highest_qp; next_qp_ > highest) {
+      throw sim::RunError(fmt::format(
+          "this ERNIC has {} QPs for RC, and its driver uses none twice; raise nic.ernic.qps", highest - 1));
+    }
+    auto qp = std::make_unique<ernic::SendQueue>(card_, next_qp_++, shape);
+    static_cast<JoinedCq&>(shape.send_cq).senders.push_back(qp.get());
+    static_cast<JoinedCq&>(shape.receive_cq).receivers.push_back(&static_cast<ernic::ReceiveBuffers&>(shape.receives));
+    return qp;
+  }
+
+  proto::AddressHandle add_path(const proto::Route& route) override {
+    card_.paths.push_back(route);
+    return static_cast<proto::AddressHandle>(card_.paths.size() - 1);
+  }
+
+  proto::Key add_region(const software::Buffer& buffer, const proto::Region& region) override {
+    return card_.add_region(buffer, region);
+  }
+  void remove_region(proto::Key key) override { card_.remove_region(key); }
+  void unmap(const software::Buffer& buffer, unsigned /*access*/) override { card_.unmap(buffer); }
+
+  // The read makes sure that what happens from now on interrupts again.
+  void take_events(std::deque<proto::Event>& into) override {
+    card_.registers.write(proto::ernic::kInterruptStatus, ~0U);
+    static_cast<void>(card_.registers.read(proto::ernic::kInterruptStatus));
+    card_.read_fatal_ring();
+    std::ranges::copy(std::exchange(card_.events, {}), std::back_inserter(into));
+    for (JoinedCq* cq : cqs_) {
+      if (cq->is_armed && cq->has_news()) {
+        cq->is_armed = false;
+        into.push_back({proto::EventKind::completion, static_cast<std::uint32_t>(cq->number())});
+      }
+    }
+    enable_interrupts();
+  }
+
+  void moderate_interrupts(std::uint32_t /*count*/, std::chrono::nanoseconds /*time*/) override {
+    throw sim::RunError("an ERNIC does not moderate its interrupt");
+  }
+
+ private:
+  void enable_interrupts() {
+    using enum proto::ernic::Interrupt;
+    const bool is_any_armed = std::ranges::any_of(cqs_, &JoinedCq::is_armed);
+    card_.registers.write(proto::ernic::kInterruptEnable,
+                          bit_of(fatal) | (is_any_armed ? bit_of(completion) | bit_of(receive) : 0));
+  }
+
+  ernic::Card card_;
+  std::vector<JoinedCq*> cqs_;
+  unsigned next_qp_ = proto::ernic::kFirstQp;
+};
+
+}  // namespace
+
+std::unique_ptr<Provider> make_ernic_provider(software::Driver& driver) {
+  return std::make_unique<ErnicProvider>(driver);
+}
+
+}  // namespace nicsim::verbs

@@ -1,0 +1,71 @@
+#include "systems/opencapi/hardware/link.h"
+
+#include "proto/device/address_map.h"
+
+namespace nicsim::opencapi {
+
+Link::Link(const sc_core::sc_module_name& name, const sim::Scope& node, const Config& config, const Clocks& clocks)
+    : HostLink(name),
+      scope_(node.child("opencapi")),
+      clock_(clocks.host),
+      device_(scope_, scope_.part("dma"), config, clocks.nic, clocks.nic_width_B),
+      port_(scope_.part("host"), config, Port::End::host, process_),
+      completer_(scope_, config, clock_, port_, process_),
+      mmio_("mmio", scope_.calendar(), {proto::address_map::kIommuRegisters, {0, ~std::uint64_t{0}}}),
+      from_processor_(
+          "from_processor", scope_.calendar(),
+          [this](sim::Payload& payload, sim::Time at) { accesses_.post(clock_.edge_after(at, {1}), &payload); },
+          [](sim::Payload& /*payload*/) { return 0U; }) {
+  port_.line.bind(device_.port.line);
+  mmio_.out[0].bind(completer_.mmu.registers.socket);
+  mmio_.out[1].bind(from_processor_);
+}
+
+void Link::inject(attach::LineErrors errors) {
+  for (Port* port : {&port_, &device_.port}) {
+    port->line.inject(errors.for_next_line());
+  }
+}
+
+void Link::run() {
+  constexpr std::size_t kTags = 1U << 16U;
+  completer_.run();
+  while (port_.peek(proto::opencapi::Channel::responses) != nullptr) {
+    Message response = port_.take(proto::opencapi::Channel::responses);
+    sim::Payload& payload = *sent_[response.tag];
+    free_tags_.push_back(response.tag);
+    if (response.opcode == Opcode::mem_rd_response) {
+      std::ranges::copy(response.bytes(), payload.get_data_ptr());
+    }
+    payload.set_response_status(response.code == Code::done ? tlm::TLM_OK_RESPONSE : tlm::TLM_ADDRESS_ERROR_RESPONSE);
+    from_processor_.respond(payload, clock_.edge_after(scope_.now(), {1}));
+  }
+  while ((!free_tags_.empty() || sent_.size() < kTags) && accesses_.ready()) {
+    send_command(*accesses_.pop());
+  }
+}
+
+void Link::send_command(sim::Payload& payload) {
+  const std::uint64_t address = payload.get_address();
+  const std::uint32_t length_B = payload.get_data_length();
+  if (length_B == 0 || sim::length_to_boundary(address, length_B, proto::opencapi::kFlit_B) < length_B) {
+    throw sim::RunError(scope_.path() + ": a load or store must have some bytes, and lie within a line of 64 B");
+  }
+  if (free_tags_.empty()) {
+    free_tags_.push_back(static_cast<std::uint16_t>(sent_.size()));
+    sent_.emplace_back();
+  }
+  const Opcode read = proto::opencapi::is_partial(address, length_B) ? Opcode::pr_rd_mem : Opcode::rd_mem;
+  Message command{
+      {.opcode = payload.is_read() ? read : proto::opencapi::write_opcode(Opcode::write_mem, address, length_B),
+       .tag = free_tags_.back(),
+       .address = address,
+       .length_B = static_cast<std::uint16_t>(length_B),
+       .trace = sim::trace_of(payload)}};
+  free_tags_.pop_back();
+  sent_[command.tag] = &payload;
+  std::ranges::copy(sim::data_of(payload), command.data.begin());
+  port_.send(command);
+}
+
+}  // namespace nicsim::opencapi

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "models/attach/host_link.h"
+#include "systems/opencapi/hardware/completer.h"
+#include "systems/opencapi/hardware/device.h"
+#include "sim/router.h"
+
+namespace nicsim::opencapi {
+
+/// OpenCAPI 3.0 between a NIC and its host. It sends the processor's loads and stores to the device as commands.
+class Link final : public attach::HostLink {
+ public:
+  struct Clocks {
+    sim::Clock host, nic;
+    std::uint32_t nic_width_B = 0;
+  };
+
+  Link(const sc_core::sc_module_name& name, const sim::Scope& node, const Config& config, const Clocks& clocks);
+
+  sim::Target<ports::HostPort>& dma() override { return device_.requester.engine.socket; }
+  sim::MemoryInitiator& bar() override { return device_.bar; }
+  sim::MemoryTarget& mmio() override { return mmio_.in; }
+  sim::MemoryInitiator& memory() override { return completer_.memory; }
+  sim::MemoryInitiator& interrupts() override { return completer_.interrupts; }
+  void set_in_reset(bool is_in_reset) override { device_.requester.engine.is_in_reset = is_in_reset; }
+  void inject(attach::LineErrors errors) override;
+
+  DeviceMemory& device_memory() { return device_.memory; }
+
+ private:
+  void run();
+  void send_command(sim::Payload& payload);
+
+  sim::Scope scope_;
+  sim::Clock clock_;
+  Device device_;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  Port port_;
+  Completer completer_;
+  sim::Router mmio_;
+  sim::MemoryTarget from_processor_;
+  sim::Inbox<sim::Payload*> accesses_{process_};
+  /// By tag. The cores' write buffers limit them.
+  std::vector<sim::Payload*> sent_;
+  std::vector<std::uint16_t> free_tags_;
+};
+
+}  // namespace nicsim::opencapi

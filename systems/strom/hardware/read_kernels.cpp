@@ -1,0 +1,206 @@
+// The kernels that read memory for their caller. Each works on one call at a time.
+
+#include <algorithm>
+#include <vector>
+
+#include "systems/strom/hardware/kernels.h"
+#include "systems/strom/hardware/outlet.h"
+#include "proto/device/descriptors.h"
+#include "systems/strom/formats/digests.h"
+#include "systems/strom/formats/rpc.h"
+
+namespace nicsim::strom {
+namespace {
+
+namespace rpc = proto::strom;
+using slot::Status;
+
+class Traverse final : public slot::Kernel {
+ public:
+  // Comparators, a priority encoder, and the choice of a pointer.
+  [[nodiscard]] slot::Traits traits() const override { return {.latency_cycles = 4}; }
+
+  bool step(slot::Ports& ports) override {
+    if (state_ == State::idle && ports.calls.ready() && ports.reads.ready()) {
+      begin(ports, ports.calls.read());
+    } else if (state_ == State::searching && ports.read_data.ready() && ports.reads.ready()) {
+      examine(ports, ports.read_data.read());
+    } else if (state_ == State::replying && ports.read_data.ready() && outlet_.ready(ports)) {
+      reply(ports, ports.read_data.read());
+    }
+    return false;
+  }
+
+ private:
+  enum class State : std::uint8_t { idle, searching, replying };
+
+  /// A list that is being changed can be endless with no cycle.
+  static constexpr std::uint64_t kMostElements = 1U << 20U;
+
+  /// As much of an element as has a meaning.
+  [[nodiscard]] std::uint32_t element_B() const {
+    const auto last_key = static_cast<std::uint32_t>(std::bit_width(call_.key_mask)) - 1;
+    const std::uint32_t last = std::max({last_key, call_.value_position + (call_.is_value_relative != 0 ? last_key : 0),
+                                         call_.has_next != 0 ? std::uint32_t{call_.next_position} : 0});
+    return (last * rpc::kPosition_B) + 8;
+  }
+
+  void end(slot::Ports& ports, Status status, std::uint64_t value) {
+    ports.returns.write({status, value});
+    state_ = State::idle;
+  }
+
+  void read(slot::Ports& ports, std::uint64_t address, std::uint64_t length_B, State then) {
+    ports.reads.write({caller_, {address}, static_cast<std::uint32_t>(length_B), key_of(call_.region_key)});
+    state_ = then;
+  }
+
+  void begin(slot::Ports& ports, const slot::Call& call) {
+    call_ = std::bit_cast<rpc::TraverseArguments>(call.arguments);
+    caller_ = call.caller;
+    outlet_ = {caller_, {}, key_of(call_.reply_key)};
+    elements_ = 0;
+    landmark_ = call_.first_element;
+    if (call_.key_mask == 0 || element_B() > rpc::kLongestElement_B || call_.comparison > rpc::Comparison::unequal ||
+        call_.value_B > proto::kLongestMessage_B) {
+      end(ports, Status::bad_call, 0);
+    } else if (call_.first_element == 0) {
+      end(ports, Status::ok, 0);
+    } else {
+      read(ports, call_.first_element, element_B(), State::searching);
+    }
+  }
+
+  void examine(slot::Ports& ports, const slot::Beat& element) {
+    if (element.has_failed) {
+      end(ports, Status::out_of_reach, elements_);
+      return;
+    }
+    ++elements_;
+    const auto at = [&](std::size_t position) {
+      return proto::load<std::uint64_t>(std::span(element.bytes).subspan(position * rpc::kPosition_B));
+    };
+    for (unsigned keys = call_.key_mask; keys != 0; keys &= keys - 1) {
+      if (const auto key = static_cast<std::size_t>(std::countr_zero(keys));
+          rpc::holds(at(key), call_.comparison, call_.wanted)) {
+        read(ports, at(call_.value_position + (call_.is_value_relative != 0 ? key : 0)), call_.value_B,
+             State::replying);
+        return;
+      }
+    }
+    const std::uint64_t next = call_.has_next != 0 ? at(call_.next_position) : 0;
+    if (next == 0) {
+      end(ports, Status::ok, 0);
+    } else if (next == landmark_ || elements_ == kMostElements) {
+      end(ports, Status::gave_up, elements_);
+    } else {
+      landmark_ = std::has_single_bit(elements_) ? next : landmark_;
+      read(ports, next, element_B(), State::searching);
+    }
+  }
+
+  void reply(slot::Ports& ports, const slot::Beat& beat) {
+    if (beat.size_B > 0 || outlet_.is_open) {
+      outlet_.write(ports, call_.reply_address, call_.value_B, beat);
+    }
+    if (beat.is_last) {
+      end(ports, beat.has_failed ? Status::out_of_reach : Status::ok, elements_);
+    }
+  }
+
+  State state_ = State::idle;
+  rpc::TraverseArguments call_;
+  slot::Caller caller_;
+  Outlet outlet_;
+  std::uint64_t elements_ = 0;
+  /// Brent's test: a cycle comes back to the element that was reached after a power of two of them.
+  std::uint64_t landmark_ = 0;
+};
+
+/// Keeps the object until its CRC is known, so the caller never sees a torn one.
+class ConsistentRead final : public slot::Kernel {
+ public:
+  // A CRC of 64 B a cycle.
+  [[nodiscard]] slot::Traits traits() const override { return {.latency_cycles = 8}; }
+
+  bool step(slot::Ports& ports) override {
+    if (state_ == State::idle && ports.calls.ready() && ports.reads.ready()) {
+      begin(ports, ports.calls.read());
+    } else if (state_ == State::reading && ports.read_data.ready() && ports.reads.ready()) {
+      keep(ports, ports.read_data.read());
+    } else if (state_ == State::replying && outlet_.ready(ports)) {
+      reply(ports);
+    }
+    return false;
+  }
+
+ private:
+  enum class State : std::uint8_t { idle, reading, replying };
+
+  void end(slot::Ports& ports, Status status) {
+    ports.returns.write({status, attempts_});
+    state_ = State::idle;
+  }
+
+  void read(slot::Ports& ports) {
+    ports.reads.write({caller_, {call_.object}, static_cast<std::uint32_t>(call_.length_B), key_of(call_.region_key)});
+    object_.clear();
+    ++attempts_;
+    state_ = State::reading;
+  }
+
+  void begin(slot::Ports& ports, const slot::Call& call) {
+    call_ = std::bit_cast<rpc::ConsistentReadArguments>(call.arguments);
+    caller_ = call.caller;
+    outlet_ = {caller_, {}, key_of(call_.reply_key)};
+    attempts_ = sent_B_ = 0;
+    if (call_.length_B <= rpc::kCrc_B || call_.length_B > rpc::kLongestObject_B || call_.attempts == 0 ||
+        call_.attempts > rpc::kMostAttempts) {
+      end(ports, Status::bad_call);
+    } else {
+      read(ports);
+    }
+  }
+
+  void keep(slot::Ports& ports, const slot::Beat& beat) {
+    object_.insert(object_.end(), beat.bytes.begin(), beat.bytes.begin() + beat.size_B);
+    if (!beat.is_last) {
+      return;
+    }
+    if (beat.has_failed) {
+      end(ports, Status::out_of_reach);
+    } else if (rpc::is_consistent(object_)) {
+      state_ = State::replying;
+    } else if (attempts_ == call_.attempts) {
+      end(ports, Status::gave_up);
+    } else {
+      read(ports);
+    }
+  }
+
+  void reply(slot::Ports& ports) {
+    slot::Beat beat{.size_B = std::min(slot::kBeat_B, static_cast<std::uint32_t>(object_.size()) - sent_B_)};
+    std::copy_n(&object_[sent_B_], beat.size_B, beat.bytes.begin());
+    sent_B_ += beat.size_B;
+    beat.is_last = sent_B_ == object_.size();
+    outlet_.write(ports, call_.reply_address, call_.length_B, beat);
+    if (beat.is_last) {
+      end(ports, Status::ok);
+    }
+  }
+
+  State state_ = State::idle;
+  rpc::ConsistentReadArguments call_;
+  slot::Caller caller_;
+  Outlet outlet_;
+  std::vector<std::uint8_t> object_;
+  std::uint32_t attempts_ = 0;
+  std::uint32_t sent_B_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<slot::Kernel> make_traverse() { return std::make_unique<Traverse>(); }
+std::unique_ptr<slot::Kernel> make_consistent_read() { return std::make_unique<ConsistentRead>(); }
+
+}  // namespace nicsim::strom

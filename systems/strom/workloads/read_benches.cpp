@@ -1,0 +1,239 @@
+#include "systems/strom/workloads/read_benches.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "systems/strom/formats/digests.h"
+#include "sim/random.h"
+
+namespace nicsim::strom {
+namespace {
+
+namespace rpc = proto::strom;
+
+class TraverseBench final : public Bench {
+ public:
+  TraverseBench(Plan its_plan, std::uint32_t elements, ListEnd end)
+      : Bench(std::move(its_plan)), elements_(elements), end_(end) {}
+
+  void set_up(software::Host& host) override {
+    open(host, host.node == 0 ? std::max<std::uint64_t>(plan.size_B, sizeof(Element)) : value_offset_B(elements_));
+    if (host.node == 1) {
+      build_list(host.machine.seed);
+    }
+  }
+
+  void begin(software::Host& host, const Round& /*round*/, Threads& threads) override {
+    if (host.node == 0) {
+      threads.emplace_back([this, &host] {
+        measure_latency(
+            host, [&](std::uint64_t call) { places_seen_ = plan.slot ? ask_kernel(call) : walk_by_reads(call); },
+            [&](std::uint64_t call) { check_value(host, call); });
+        row.name = fmt::format("{} elements", elements_);
+      });
+    }
+  }
+
+ private:
+  struct Element {
+    std::uint64_t key = 0, value = 0, next = 0;
+  };
+
+  /// Each element has a cache line of its own, and the values follow them.
+  [[nodiscard]] std::uint64_t value_offset_B(std::uint64_t place) const {
+    return (std::uint64_t{elements_} * rpc::kLongestElement_B) +
+           (place * sim::round_up(plan.size_B, rpc::kLongestElement_B));
+  }
+  [[nodiscard]] std::uint64_t wanted() const {
+    return sim::scramble(end_ == ListEnd::null ? elements_ : elements_ + 1);
+  }
+
+  void build_list(std::uint64_t seed) {
+    const End& server = ends[1];
+    std::vector<std::uint64_t> lines(elements_);
+    std::iota(lines.begin(), lines.end(), 0);
+    sim::Random random(seed);
+    for (std::size_t i = 1; i < lines.size(); ++i) {
+      std::swap(lines[i], lines[random.below(i + 1)]);
+    }
+    const std::uint64_t base = server.region.address.value;
+    const auto address_of = [&](std::uint32_t place) { return base + (lines[place] * rpc::kLongestElement_B); };
+    const auto tails = std::to_array<std::uint64_t>({0, address_of(elements_ / 2), base + value_offset_B(elements_)});
+    first_ = address_of(0);
+    for (std::uint32_t place = 0; place < elements_; ++place) {
+      std::array<std::uint8_t, sizeof(Element)> bytes{};
+      proto::store(Element{sim::scramble(place + 1), base + value_offset_B(place),
+                           place + 1 < elements_ ? address_of(place + 1) : tails.at(static_cast<std::size_t>(end_))},
+                   bytes);
+      server.buffer->write(address_of(place) - base, bytes);
+      server.buffer->write(value_offset_B(place), random_bytes(seed, place, plan.size_B));
+    }
+  }
+
+  std::uint64_t ask_kernel(std::uint64_t call) {
+    client->post(
+        {*plan.slot, rpc::words_of(rpc::TraverseArguments{.first_element = first_,
+                                                          .region_key = number(ends[1].region.key),
+                                                          .wanted = wanted(),
+                                                          .value_position = offsetof(Element, value) / rpc::kPosition_B,
+                                                          .next_position = offsetof(Element, next) / rpc::kPosition_B,
+                                                          .value_B = plan.size_B,
+                                                          .reply_address = ends[0].region.address.value,
+                                                          .reply_key = number(ends[0].region.key)})});
+    const RpcClient::Return found = client->wait();
+    require_success(call, found);
+    return found.value;
+  }
+
+  [[nodiscard]] std::uint64_t walk_by_reads(std::uint64_t call) const {
+    std::uint64_t address = first_;
+    for (std::uint64_t place = 1; place <= elements_ + 1; ++place) {
+      std::array<std::uint8_t, sizeof(Element)> bytes{};
+      read_remote({address}, bytes.size());
+      ends[0].buffer->read(0, bytes);
+      const auto element = proto::load<Element>(bytes);
+      if (element.key == wanted()) {
+        read_remote({element.value}, plan.size_B);
+        return place;
+      }
+      address = element.next;
+    }
+    throw sim::RunError(fmt::format("call {} failed: the list has a cycle", call));
+  }
+
+  void check_value(const software::Host& host, std::uint64_t call) const {
+    std::vector<std::uint8_t> found(plan.size_B);
+    ends[0].buffer->read(0, found);
+    if (places_seen_ != elements_ || found != random_bytes(host.machine.seed, elements_ - 1, plan.size_B)) {
+      throw sim::RunError(fmt::format("wrong data: call {} did not bring the value of the last element", call));
+    }
+  }
+
+  std::uint32_t elements_;
+  ListEnd end_;
+  std::uint64_t first_ = 0;
+  std::uint64_t places_seen_ = 0;
+};
+
+class ConsistentReadBench final : public Bench {
+ public:
+  ConsistentReadBench(Plan its_plan, sim::Time update_pause) : Bench(std::move(its_plan)), pause_(update_pause) {}
+
+  void set_up(software::Host& host) override {
+    const End& end = open(host, plan.size_B);
+    if (host.node == 1) {
+      end.buffer->write(0, object_of(host, 0));
+    }
+  }
+
+  void begin(software::Host& host, const Round& /*round*/, Threads& threads) override {
+    if (host.node == 0) {
+      threads.emplace_back([this, &host] {
+        measure_latency(
+            host, [&](std::uint64_t call) { reads_ += plan.slot ? ask_kernel(call) : read_and_check(host, call); },
+            [&](std::uint64_t call) { check_object(host, call); });
+        row.ratios = {{"reads_per_object", static_cast<double>(reads_) / static_cast<double>(plan.iterations)}};
+      });
+    } else if (pause_ > sim::Time{}) {
+      threads.emplace_back([this, &host] { keep_updating(host); });
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t kAttempts = 32;
+
+  /// Its version, bytes of that version's own, and the CRC.
+  [[nodiscard]] std::vector<std::uint8_t> object_of(const software::Host& host, std::uint64_t version) const {
+    std::vector object = random_bytes(host.machine.seed, version, plan.size_B);
+    proto::store(version, object);
+    proto::store(rpc::crc64(std::span(object).first(plan.size_B - rpc::kCrc_B)), std::span(object).last(rpc::kCrc_B));
+    return object;
+  }
+
+  /// It rests while the reader waits out a timeout, and ends if the reader never goes on.
+  [[nodiscard]] bool is_reader_at_work(software::Host& host) {
+    constexpr std::uint64_t kMostUpdatesForOneRead = 4096;
+    constexpr sim::Time kPatience = std::chrono::seconds(1);
+    const sim::Time since = host.cpu.now();
+    while (fetched_ < plan.iterations && version_ - version_at_fetch_ >= kMostUpdatesForOneRead) {
+      if (host.cpu.now() - since > kPatience) {
+        return false;
+      }
+      host.cpu.sleep(std::chrono::microseconds(50));
+    }
+    return fetched_ < plan.iterations;
+  }
+
+  void keep_updating(software::Host& host) {
+    sim::Random random(host.machine.seed);
+    while (is_reader_at_work(host)) {
+      // An even pace would fall into step with the reader.
+      host.cpu.sleep(
+          sim::Time(1 + static_cast<std::int64_t>(random.below(2 * static_cast<std::uint64_t>(pause_.count())))));
+      const std::vector object = object_of(host, ++version_);
+      sim::for_each_piece(0, object.size(), sim::kCacheLine_B, [&](std::size_t offset_B, std::size_t length_B) {
+        host.cpu.copy(length_B);
+        ends[1].buffer->write(offset_B, std::span(object).subspan(offset_B, length_B));
+      });
+      whole_version_ = version_;
+    }
+  }
+
+  std::uint64_t ask_kernel(std::uint64_t call) {
+    client->post({*plan.slot, rpc::words_of(rpc::ConsistentReadArguments{
+                                  ends[1].region.address.value, number(ends[1].region.key), plan.size_B, kAttempts,
+                                  ends[0].region.address.value, number(ends[0].region.key)})});
+    const RpcClient::Return found = client->wait();
+    require_success(call, found);
+    return found.value;
+  }
+
+  std::uint64_t read_and_check(software::Host& host, std::uint64_t call) const {
+    std::vector<std::uint8_t> object(plan.size_B);
+    for (std::uint32_t attempt = 1; attempt <= kAttempts; ++attempt) {
+      read_remote(ends[1].region.address, plan.size_B);
+      ends[0].buffer->read(0, object);
+      host.cpu.work(host_time(plan.size_B), sim::Activity::completion);
+      if (rpc::is_consistent(object)) {
+        return attempt;
+      }
+    }
+    throw sim::RunError(
+        fmt::format("call {} failed: the CRC was wrong in {} READs; raise --update-pause", call, kAttempts));
+  }
+
+  void check_object(const software::Host& host, std::uint64_t call) {
+    std::vector<std::uint8_t> found(plan.size_B);
+    ends[0].buffer->read(0, found);
+    const auto version = proto::load<std::uint64_t>(found);
+    if (version < oldest_allowed_ || version > version_ || found != object_of(host, version)) {
+      throw sim::RunError(fmt::format("wrong data: call {} brought a torn or stale object", call));
+    }
+    ++fetched_;
+    version_at_fetch_ = version_;
+    oldest_allowed_ = whole_version_;
+  }
+
+  sim::Time pause_;
+  /// The newest that the writer has begun, and the newest that it has finished.
+  std::uint64_t version_ = 0;
+  std::uint64_t whole_version_ = 0;
+  /// Both, when the last object arrived.
+  std::uint64_t version_at_fetch_ = 0;
+  std::uint64_t oldest_allowed_ = 0;
+  std::uint64_t fetched_ = 0;
+  std::uint64_t reads_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<workloads::Workload> make_traverse_bench(Plan plan, std::uint32_t elements, ListEnd end) {
+  return std::make_unique<TraverseBench>(std::move(plan), elements, end);
+}
+
+std::unique_ptr<workloads::Workload> make_consistent_read_bench(Plan plan, sim::Time update_pause) {
+  return std::make_unique<ConsistentReadBench>(std::move(plan), update_pause);
+}
+
+}  // namespace nicsim::strom

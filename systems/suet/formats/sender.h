@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+
+#include "proto/go_back_n.h"
+#include "systems/suet/formats/frame.h"
+#include "systems/suet/formats/rules.h"
+
+namespace nicsim::proto::suet {
+
+/// The half of a RODL connection that sends requests.
+class Sender {
+ public:
+  struct Sent {
+    Body body;
+    std::uint32_t commands = 0;
+    /// No cumulative ACK finishes it, but only one with its responses.
+    bool awaits_responses = false;
+    Body responses{};
+  };
+
+  /// One that is not open says so in its requests, until it hears from the other end.
+  Sender(const Rules& rules, PacketNumber first, bool is_open)
+      : rules_(rules), window_(first), opened_with_(first), acknowledged_until_(first), is_open_(is_open) {}
+
+  [[nodiscard]] bool is_full() const { return window_.size() == rules_.window; }
+  [[nodiscard]] bool has_room() const { return !is_full() && !has_resend(); }
+  [[nodiscard]] bool has_resend() const { return window_.has_resend(); }
+
+  [[nodiscard]] PacketNumber oldest() const { return window_.first(); }
+  /// A loss has had no remedy.
+  [[nodiscard]] bool has_failed() const { return has_failed_ || patience_.is_lost(rules_); }
+
+  // Each fills in a request, all but its PDCs, and returns what it carries.
+  Sent& send(Sent sent, bool is_last_queued, sim::Time now, Header& header);
+  Sent& resend(Header& header);
+  /// The request carries this half's clear, for want of an ACK to carry.
+  void add_clear(Header& header);
+
+  void on_ack(PacketNumber last);
+  void on_carried_ack(std::uint16_t low_bits);
+  void on_responses(PacketNumber psn, Body responses);
+  /// The oldest packet, once it is acknowledged.
+  std::optional<Sent> take_finished(sim::Time now);
+  /// An ACK packet comes after the responses that it covers, so any that are still missing were lost.
+  void find_lost_responses(PacketNumber last);
+  void on_nack(PacketNumber expected);
+  void hurry_clear(sim::Time now);
+
+  [[nodiscard]] bool owes_clear(sim::Time now) const { return clear_at_ <= now; }
+  Header take_clear();
+
+  /// The next instant after `now` at which something falls due.
+  [[nodiscard]] sim::Time next_event(sim::Time now) const {
+    return std::min(patience_.deadline(), clear_at_ > now ? clear_at_ : sim::kNever);
+  }
+  /// Returns the length of the timeout that has run out, or zero.
+  sim::Time on_time(sim::Time now);
+  /// Gives up its packets, and returns what they held.
+  std::uint64_t close();
+
+ private:
+  void describe(PacketNumber psn, Header& header) const;
+  void go_back(PacketNumber psn);
+
+  const Rules& rules_;
+  SendWindow<PacketNumber, Sent> window_;
+  PacketNumber opened_with_;
+  PacketNumber acknowledged_until_;
+  bool is_open_;
+  bool has_failed_ = false;
+  bool has_gone_back_for_oldest_ = false;
+  /// Such a clear cannot ride in a request, which may be stuck behind those that wait for it.
+  bool is_clear_urgent_ = false;
+  sim::Time clear_at_ = sim::kNever;
+  Patience patience_;
+};
+
+}  // namespace nicsim::proto::suet

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "systems/suet/hardware/parts.h"
+#include "systems/suet/formats/bus.h"
+
+namespace nicsim::xpu {
+
+/// A transaction of the XPU's cores, until its response.
+struct Access {
+  sim::Payload* payload = nullptr;
+  software::XpuSideband* sideband = nullptr;
+  proto::suet::XpuNumber peer{};
+  /// As if it were one.
+  proto::suet::Command whole{};
+  proto::suet::Operands operands{};
+  std::uint32_t issued_B = 0, completed_B = 0;
+  proto::suet::ReturnCode code = proto::suet::ReturnCode::ok;
+  sim::Time arrived{};
+  sim::Subject subject{};
+
+  void clear() { *this = {}; }
+};
+
+/// The part of an Access that one command carries.
+struct Piece {
+  Access* access = nullptr;
+  std::uint32_t offset_B = 0, length_B = 0;
+
+  [[nodiscard]] proto::suet::Command command() const;
+  /// The user's bytes that go out with it, and those that come back.
+  [[nodiscard]] std::uint32_t sent_B() const;
+  [[nodiscard]] std::uint32_t fetched_B() const;
+};
+
+/// Takes loads, stores and atomics in their order, looks their XPU up, and cuts them into commands.
+class BusInterface {
+ public:
+  /// `enqueue` gets each command, and the time at which it reaches its queue.
+  BusInterface(const Context& context, std::function<void(sim::Time, Piece)> enqueue);
+
+  sim::MemoryTarget socket;
+
+  /// It has left its queue.
+  void on_packed(const Piece& piece);
+  void complete(const Piece& piece, const proto::suet::Response& response);
+  /// Until then, responses are still on their way to the cores.
+  [[nodiscard]] sim::Time busy_until() const { return to_cores_.free_at(); }
+
+ private:
+  [[nodiscard]] tlm::tlm_response_status check(const sim::Payload& payload,
+                                               const software::XpuSideband* sideband) const;
+  void on_request(sim::Payload& payload, sim::Time at);
+  bool issue(Access& access);
+  void run();
+
+  const Context& context_;
+  const sim::Scope& scope_ = context_.scope;
+  std::function<void(sim::Time, Piece)> enqueue_;
+  std::uint32_t longest_command_B_ = context_.longest_command_B();
+  sim::Pool<Access> accesses_;
+  std::uint32_t transactions_ = 0;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::Inbox<Access*> arrivals_{process_};
+  sim::Serialiser from_cores_ = context_.make_bus("bus_from_cores");
+  sim::Serialiser to_cores_ = context_.make_bus("bus_to_cores");
+  // A tag's bits are a guess: the master's ID, a length and a link.
+  Room tags_{scope_, scope_.window("tags", sim::WindowDepth::protocol, "xpu.tags"), "commands", context_.config.tags,
+             48};
+  Room tx_buffer_{scope_, scope_.window("tx_buffer", sim::WindowDepth::protocol, "xpu.tx_buffer"), "B",
+                  context_.config.tx_buffer_B, 8};
+  Room load_buffer_{scope_, scope_.window("load_buffer", sim::WindowDepth::protocol, "xpu.load_buffer"), "B",
+                    context_.config.load_buffer_B, 8};
+  sim::Counter commands_ = scope_.counter("commands", "commands", "Those that its cores' transactions were cut into");
+  sim::Counter failures_ = scope_.counter("failed_transactions", "transactions", "Those that ended with an error");
+};
+
+}  // namespace nicsim::xpu

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <map>
+
+#include "systems/suet/hardware/parts.h"
+#include "systems/suet/formats/commands.h"
+#include "systems/suet/formats/rules.h"
+#include "sim/firings.h"
+#include "sim/memory_socket.h"
+
+namespace nicsim::xpu {
+
+/// Carries out the requests of other XPUs on this one's memory, in the order in which they came.
+class Executor {
+ public:
+  struct Request {
+    /// The transport's place for its sender.
+    std::uint32_t peer = 0;
+    proto::suet::Body body;
+    bool wants_ack = false;
+  };
+
+  struct Client {
+    /// The frame of a request has left the receive buffer by then.
+    std::function<void(std::uint32_t frame_B, sim::Time)> on_started;
+    /// Returns how much of the response buffer it goes on using, until `release`.
+    std::function<std::uint32_t(const Request&, const proto::suet::Responses&)> on_finished;
+  };
+
+  Executor(const Context& context, Client client);
+
+  sim::MemoryInitiator memory;
+
+  void accept(Request request);
+  void release(std::uint64_t responses_B);
+  [[nodiscard]] bool is_short_of_room() const { return response_buffer_.is_over_half_full(); }
+
+  /// A fault: this 4 KiB page of its memory has no translation.
+  void unmap(std::uint64_t page, const sim::Firings& firings) { unmapped_.emplace(page, firings); }
+
+ private:
+  struct Job {
+    Request request;
+    proto::suet::Commands commands;
+    proto::suet::Responses responses;
+    sim::BufferRef fetched;
+    std::uint32_t responses_B = 0, lines_B = 0;
+    std::uint32_t unanswered = 0;
+    sim::Time started_at{}, done_at{};
+
+    void clear() {
+      request = {};
+      responses.clear();
+      fetched.reset();
+      responses_B = lines_B = 0;
+      done_at = {};
+    }
+  };
+  struct Place {
+    Job* job = nullptr;
+    std::size_t command = 0;
+  };
+
+  proto::suet::ReturnCode check(const proto::suet::Command& command, sim::Atomic& atomic);
+  sim::Time start_command(Job& job, std::size_t index, proto::Bytes& room);
+  bool start(Job& job);
+  void on_response(sim::Payload& payload, sim::Time at);
+  [[nodiscard]] sim::Time finish_time(const Job& job) const;
+  void finish(Job& job);
+  void run();
+
+  const Context& context_;
+  const sim::Scope& scope_ = context_.scope;
+  Client client_;
+  std::multimap<std::uint64_t, sim::Firings> unmapped_;
+  sim::Pool<Job> jobs_;
+  sim::PayloadPool<Place> payloads_;
+  sim::Ring<Job*> waiting_, started_;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::Serialiser bus_ = context_.make_bus("bus_to_memory");
+  Room response_buffer_{scope_, scope_.window("response_buffer", sim::WindowDepth::tags, "xpu.response_buffer"), "B",
+                        context_.config.response_buffer_B, 8};
+  Room memory_window_{scope_,
+                      scope_.window("memory_window", sim::WindowDepth::credits,
+                                    "xpu.memory_window gpu.memory.latency gpu.memory.line_time"),
+                      "B", context_.config.memory_window_B, 8};
+  sim::Counter served_ =
+      scope_.counter("served_commands", "commands", "Commands of other XPUs that reached its memory");
+  sim::Counter bad_jobs_ = scope_.counter("job_errors", "commands", "Commands refused for their job");
+  sim::Counter bad_addresses_ =
+      scope_.counter("address_errors", "commands", "Commands refused for lying beyond its memory");
+  sim::Counter faults_ = scope_.counter("map.faults", "commands", "Commands refused for a page with no translation");
+};
+
+}  // namespace nicsim::xpu

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "models/link/link_layer.h"
+#include "models/link/pauses.h"
+#include "systems/suet/hardware/parts.h"
+
+namespace nicsim::xpu {
+
+/// The XPU's port: a MAC with PFC, LLR and CBFC, and a receive buffer for each class. It has no queue of its own, but
+/// asks for a packet in the last cycle before the line falls free. The classes take turns.
+class Mac {
+ public:
+  struct Client {
+    /// The frame has no buffer if that class has nothing to send.
+    std::function<ports::Frame(TrafficClass)> pull;
+    /// The frame stays in the receive buffer until `release`.
+    std::function<void(TrafficClass, ports::Frame&&)> deliver;
+  };
+
+  Mac(const Context& context, Client client);
+
+  sim::Initiator<ports::Line> line_tx;
+  sim::Target<ports::Line> line_rx;
+
+  /// There may be a packet to pull.
+  void wake() { transmitter_.wake_at(next_choice()); }
+  void release(TrafficClass traffic, std::uint32_t frame_B, sim::Time at);
+
+  [[nodiscard]] const sim::Load& line_load() const { return wire_.load(); }
+  // For untimed observers: what it has used since the last call.
+  std::uint64_t take_line_B() { return std::exchange(recent_line_B_, 0); }
+  std::uint64_t take_replay_peak_B() {
+    return link_layer_ && link_layer_->retry ? link_layer_->retry->take_peak_B() : 0;
+  }
+
+ private:
+  struct Release {
+    TrafficClass traffic;
+    std::uint32_t frame_B;
+  };
+
+  [[nodiscard]] sim::Time next_choice() const;
+  sim::Time occupy_line(std::uint32_t length_B);
+  void send_set(proto::OrderedSet set);
+  void send(ports::Frame frame);
+  [[nodiscard]] bool is_held(TrafficClass traffic) const;
+  bool send_next(TrafficClass traffic);
+  void transmit();
+
+  void on_signal(sim::Time at, ports::LineSignal&& signal);
+  void admit(unsigned priority, ports::Frame&& frame);
+  void take(ports::Frame&& frame);
+  void free(Release release);
+  void receive();
+
+  const Context& context_;
+  const sim::Scope& scope_ = context_.scope;
+  Client client_;
+  sim::Time cycle_ = context_.clock.time_of({1});
+  sim::Time tx_latency_ = context_.clock.time_of(context_.config.mac_tx_cycles);
+  sim::Clock line_clock_{context_.link.rate.byte_rate()};
+  sim::Serialiser wire_{scope_.in_group("link").rate("tx_line", "link.rate --mtu"), line_clock_};
+  sim::Serialiser packer_{scope_.rate("packer", "xpu.clock suet.commands"), context_.clock};
+  std::uint64_t recent_line_B_ = 0;
+
+  sim::Process receiver_{scope_.calendar(), [this] { receive(); }};
+  sim::Process transmitter_{scope_.calendar(), [this] { transmit(); }};
+  link::Pauses pauses_;
+  std::unique_ptr<link::LinkLayer> link_layer_;
+  /// By class: a frame that waits for credits, or for room in the replay buffer.
+  std::array<ports::Frame, kClasses.size()> staged_;
+  TrafficClass turn_ = kResponses;
+
+  sim::Inbox<ports::LineSignal> signals_{receiver_};
+  sim::Inbox<Release> releases_{receiver_};
+  std::uint64_t capacity_B_ = context_.config.receive_buffer_B(context_.link);
+  /// With PFC, a class is paused from above this fill until it has fallen to half.
+  std::uint64_t xoff_B_;
+  std::array<std::uint64_t, kClasses.size()> fill_B_{};
+
+  sim::Gauge fill_ = scope_.gauge("rx_buffer", "B", kClasses.size() * capacity_B_, 8);
+  sim::StallTimer held_{scope_.window("paused", sim::WindowDepth::buffer, "link.flow_control")};
+  sim::Load& overflow_ = scope_.window("rx_buffer", sim::WindowDepth::overflow, "link.flow_control xpu.rx_buffer");
+  sim::Counter sent_ = scope_.counter("tx_frames", "frames", "Frames of every kind that it sent");
+  sim::Counter received_ = scope_.counter("rx_frames", "frames", "And that it received");
+  sim::Counter damaged_ = scope_.counter("rx_crc_errors", "frames", "Frames dropped for their FCS");
+  sim::Counter overflows_ = scope_.counter("rx_dropped_buffer_full", "frames", "Frames that found their buffer full");
+  sim::Counter peak_B_ = scope_.peak("rx_peak_bytes", "B", "The most that the buffer of one class held");
+};
+
+}  // namespace nicsim::xpu

@@ -1,0 +1,146 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <deque>
+#include <queue>
+
+#include "systems/suet/hardware/bus_interface.h"
+#include "systems/suet/hardware/executor.h"
+#include "systems/suet/hardware/mac.h"
+#include "systems/suet/formats/receiver.h"
+#include "systems/suet/formats/sender.h"
+#include "sim/arbiter.h"
+
+namespace nicsim::xpu {
+
+/// The queues by destination and class, and their RODL connections. Peers that it never talks to cost nothing.
+class Transport {
+ public:
+  Transport(const Context& context, BusInterface& bus, Executor& executor, Mac& mac);
+
+  void enqueue(sim::Time at, Piece piece) { commands_.post(at, piece); }
+  // transport_sending.cpp
+  ports::Frame pull(TrafficClass traffic);
+  std::uint32_t on_finished(const Executor::Request& request, const proto::suet::Responses& responses);
+  // transport_receiving.cpp
+  void deliver(TrafficClass traffic, ports::Frame&& frame);
+
+  /// For untimed observers: its part of what the XPU has used since the last call.
+  software::XpuUsage take_usage() { return std::exchange(usage_, {.resend_peak_B = kept_B_}); }
+
+ private:
+  using Header = proto::suet::Header;
+  using Body = proto::suet::Body;
+
+  struct Connection {
+    proto::suet::Sender sender;
+    proto::suet::Receiver receiver;
+    /// The lowest bit of each is the class.
+    std::uint16_t own_id = 0, peer_id = 0;
+  };
+
+  struct Peer {
+    proto::suet::XpuNumber number;
+    std::uint32_t place;
+    /// By class. That of responses has requests only in delivery ACK mode.
+    std::array<Connection, kClasses.size()> connections;
+    /// Commands that have not been packed, and then those that have not completed.
+    sim::Ring<Piece> queued{}, awaited{};
+    /// In delivery ACK mode, responses that have not been packed.
+    sim::Ring<Body> replies{};
+    sim::Time timer_at = sim::kNever;
+    bool is_window_full = false;
+    bool is_closed = false;
+    bool owes_close = false;
+  };
+
+  struct Arrival {
+    TrafficClass traffic;
+    ports::Frame frame;
+  };
+
+  // transport.cpp
+  Connection make_connection(proto::suet::XpuNumber peer, std::uint32_t place, TrafficClass traffic) const;
+  Peer& peer_of(proto::suet::XpuNumber number);
+  [[nodiscard]] bool has_for_response_class(const Peer& peer) const;
+  void schedule(Peer& peer);
+  void keep(std::int64_t more_B);
+  void release(TrafficClass traffic, std::uint64_t held_B);
+  void close(Peer& peer);
+  void on_timer(Peer& peer);
+  void describe_waits(sim::Simulation::Lines& lines) const;
+  void run();
+
+  // transport_sending.cpp
+  ports::Frame frame_of(const Peer& peer, TrafficClass connection, Header header, const Body& body);
+  ports::Frame request_frame(Peer& peer, TrafficClass traffic, Header header, const Body& body);
+  ports::Frame send_new(Peer& peer, TrafficClass traffic, proto::suet::Sender::Sent sent, bool is_last_queued);
+  ports::Frame resend(Peer& peer, TrafficClass traffic);
+  ports::Frame pack_commands(Peer& peer);
+  ports::Frame pack_replies(Peer& peer);
+  ports::Frame answer(Peer& peer, TrafficClass connection);
+  ports::Frame next_response_to(Peer& peer);
+  ports::Frame next_in_response_class();
+  ports::Frame next_in_request_class();
+
+  // transport_receiving.cpp
+  void finish_packets(Peer& peer, TrafficClass traffic);
+  void take_clear(Connection& connection, proto::suet::PacketNumber last);
+  void take_replies(Peer& peer, proto::ConstBytes body);
+  bool take_request(Peer& peer, TrafficClass traffic, const Header& header, Body body);
+  void take_ack(Peer& peer, TrafficClass traffic, const Header& header, Body body);
+  bool take_packet(const proto::suet::Packet& packet, const ports::Frame& frame);
+  void receive(const Arrival& arrival);
+
+  const Context& context_;
+  const sim::Scope& scope_ = context_.scope;
+  const ProtocolConfig& protocol_ = context_.protocol;
+  BusInterface& bus_;
+  Executor& executor_;
+  Mac& mac_;
+  proto::suet::Rules rules_;
+  proto::suet::Encapsulation encapsulation_ = protocol_.encapsulation(context_.link);
+  std::uint32_t longest_body_B_ = context_.longest_body_B();
+
+  std::deque<Peer> peers_;
+  boost::unordered_flat_map<proto::suet::XpuNumber, std::uint32_t> places_;
+  /// Peers take turns in each: with new requests, with requests to resend, and with anything of the response class.
+  sim::Arbiter packing_, resending_, responding_;
+  using Timer = std::pair<sim::Time, std::uint32_t>;
+  std::priority_queue<Timer, std::vector<Timer>, std::greater<>> timers_;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::Inbox<Piece> commands_{process_};
+  sim::Inbox<Arrival> arrivals_{process_};
+  sim::Pipeline unpacker_{
+      scope_.rate("unpacker", "xpu.clock suet.commands"), context_.clock, context_.config.unpack_cycles, {1}};
+
+  Room resend_buffer_{
+      scope_, beside(mac_.line_load(), scope_.window("resend_buffer", sim::WindowDepth::buffer, "xpu.resend_buffer")),
+      "B", rules_.resends ? context_.config.resend_buffer_B : 0, 8};
+  unsigned full_windows_ = 0;
+  sim::StallTimer window_stall_{
+      beside(mac_.line_load(), scope_.window("window", sim::WindowDepth::buffer, "suet.window suet.commands"))};
+  sim::Load& timeout_stall_ = scope_.window("timeout", sim::WindowDepth::paging, "suet.timeout link.llr.enabled");
+  /// Requests and responses that have left and may have to again.
+  std::uint64_t kept_B_ = 0;
+  software::XpuUsage usage_;
+  bool was_packet_full_ = false;
+
+  sim::Counter kept_peak_B_ =
+      scope_.peak("resend_peak_bytes", "B", "The most that it kept of requests and responses that had left");
+  sim::Counter requests_ =
+      scope_.counter("tx_requests", "packets", "Packets of commands that it sent for the first time");
+  sim::Counter resent_ = scope_.counter("tx_resent", "packets", "And again");
+  sim::Counter acks_ = scope_.counter("tx_acks", "packets", "ACK packets, with or without responses");
+  sim::Counter carried_acks_ = scope_.counter("tx_carried_acks", "packets", "Requests that carried an ACK");
+  sim::Counter nacks_ = scope_.counter("tx_nacks", "packets", "NACKs, one for each gap");
+  sim::Counter clears_ = scope_.counter("tx_clears", "packets", "Clears that had a packet of their own");
+  sim::Counter timeouts_ = scope_.counter("timeouts", "timeouts", "Times that no ACK came within suet.timeout");
+  sim::Counter closed_ = scope_.counter("closed_connections", "peers", "Peers that it has given up");
+  sim::Counter duplicates_ = scope_.counter("rx_duplicates", "packets", "Requests that it had taken before");
+  sim::Counter out_of_order_ = scope_.counter("rx_out_of_order", "packets", "Requests that came after a gap");
+  sim::Counter bad_packets_ =
+      scope_.counter("rx_packet_errors", "packets", "Packets dropped for their CRC or their addresses");
+};
+
+}  // namespace nicsim::xpu

@@ -1,0 +1,240 @@
+#include "systems/suet/workloads/benchmark.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "config/quantity.h"
+
+namespace nicsim::workloads {
+namespace {
+
+/// The last ACKs and clears of a round are long gone by then.
+constexpr sim::Time kBetweenRounds = std::chrono::milliseconds(1);
+
+/// What would shorten each stage. An XPU has neither a doorbell nor a fetch.
+constexpr std::array<std::string_view, sim::kStageNames.size()> kStageRelief = {
+    "xpu.bus_cycles xpu.width",
+    "",
+    "",
+    "xpu.map_cycles",
+    "gpu.memory.latency",
+    "xpu.pack_cycles xpu.unpack_cycles suet.ack_delay",
+    "xpu.mac_tx_cycles xpu.mac_rx_cycles",
+    "switch.ingress_cycles link.delay link.rate",
+    "xpu.bus_cycles xpu.width"};
+
+/// In messages a nanosecond, each until its own last completion.
+std::vector<double> rates_of_sources(std::span<const XpuStream> streams, sim::Time began) {
+  std::map<unsigned, std::pair<std::uint64_t, sim::Time>> sources;
+  for (const XpuStream& stream : streams) {
+    auto& [messages, ended] = sources[stream.pair.from];
+    messages += stream.completed;
+    ended = std::max(ended, stream.completed_at);
+  }
+  std::vector<double> rates;
+  std::ranges::transform(sources, std::back_inserter(rates), [&](const auto& source) {
+    return static_cast<double>(source.second.first) / sim::to_ns(source.second.second - began);
+  });
+  return rates;
+}
+
+}  // namespace
+
+XpuBenchmark::XpuBenchmark(const sc_core::sc_module_name& name, sim::Simulation& simulation, const XpuPlan& plan,
+                           std::vector<software::XpuPort> xpus)
+    : sc_module(name), scope_(simulation, "workload"), plan_(plan), xpus_(std::move(xpus)) {
+  for (const software::XpuPort& xpu : xpus_) {
+    cores_
+        .emplace_back(
+            sim::Scope(simulation, fmt::format("node{}", cores_.size())), content_,
+            [this](const XpuStream& stream, sim::Interval message) { on_message(stream, message); },
+            [this] { on_source_end(); })
+        .socket.bind(xpu.bus);
+    checks_.emplace_back(content_);
+  }
+  starter_.wake_at({});
+}
+
+// SystemC looks for each socket from the end of a list, so any other order takes quadratic time.
+XpuBenchmark::~XpuBenchmark() {
+  while (!cores_.empty()) {
+    cores_.pop_back();
+  }
+}
+
+void XpuBenchmark::prepare_memory(XpuStream& stream) {
+  const XpuRound& round = content_.round;
+  sim::Storage& memory = xpus_[stream.pair.to].memory;
+  XpuLandingCheck& check = checks_[stream.pair.to];
+  stream.base_B = plan_.offset_B + (check.streams.size() * round.region_B());
+  check.streams.push_back(&stream);
+  stream.words.resize(plan_.workload.verb == Verb::atomic ? round.slots : 0);
+  if (plan_.workload.verb != Verb::read) {
+    for (std::uint64_t page = stream.base_B / sim::kPage_B * sim::kPage_B; page < stream.base_B + round.region_B();
+         page += sim::kPage_B) {
+      memory.observe({page}, &check, page);
+    }
+    return;
+  }
+  for (std::uint64_t slot = 0; slot < round.slots; ++slot) {
+    for (std::uint32_t offset_B = 0; offset_B < round.size_B; offset_B += round.transaction_B()) {
+      memory.write({content_.address_of(stream, slot) + offset_B},
+                   content_.bytes_of(stream, slot, offset_B, std::min(round.transaction_B(), round.size_B - offset_B)));
+    }
+  }
+}
+
+void XpuBenchmark::begin_round() {
+  content_.round = plan_.rounds[rows_.size()];
+  streams_.clear();
+  std::ranges::transform(plan_.pairs, std::back_inserter(streams_), [](sim::NodePair pair) { return XpuStream{pair}; });
+  for (std::size_t xpu = 0; xpu < xpus_.size(); ++xpu) {
+    checks_[xpu].streams.clear();
+    xpus_[xpu].take_usage();
+  }
+  for (XpuStream& stream : streams_) {
+    prepare_memory(stream);
+  }
+  // The pairs of one source lie together.
+  for (auto first = streams_.begin(); first != streams_.end();) {
+    const unsigned from = first->pair.from;
+    const auto end =
+        std::find_if(first, streams_.end(), [&](const XpuStream& stream) { return stream.pair.from != from; });
+    cores_[from].begin_round({std::exchange(first, end), end});
+    ++sources_running_;
+  }
+  content_.term.start(scope_.now());
+  scope_.simulation().statistics.stalls.clear();
+  latencies_.clear();
+  if (plan_.workload.measures_latency) {
+    stages_.emplace(scope_.simulation().spans,
+                    std::vector{software::xpu_subject(plan_.pairs[0].from, plan_.pairs[0].to)});
+  }
+  limit_.start(scope_);
+  scope_.simulation().gauges.set_measuring(true);
+}
+
+void XpuBenchmark::check_landings(const XpuStream& stream, bool is_last) const {
+  if (plan_.workload.verb != Verb::read && (stream.landed < stream.completed || (is_last && !stream.problem.empty()))) {
+    throw sim::RunError(
+        fmt::format("from node{} to node{}: {}", stream.pair.from, stream.pair.to,
+                    stream.problem.empty() ? "a message completed before it had landed" : stream.problem));
+  }
+}
+
+void XpuBenchmark::on_message(const XpuStream& stream, sim::Interval message) {
+  check_landings(stream, stream.completed == content_.round.iterations);
+  moved_at_ = message.end;
+  if (stages_) {
+    stages_->add(message);
+  } else if (plan_.rate.bps > 0) {
+    latencies_.push_back(message.end - message.begin);
+  }
+}
+
+void XpuBenchmark::on_source_end() {
+  if (--sources_running_ == 0) {
+    end_round();
+  }
+}
+
+report::Row XpuBenchmark::latency_row() {
+  report::Row row = stages_->summarise(content_.round.size_B, 1);
+  stages_.reset();
+  const auto stage =
+      static_cast<std::size_t>(std::ranges::find(sim::kStageNames, row.bottleneck.name) - sim::kStageNames.begin());
+  row.bottleneck.relief = sim::split(kStageRelief.at(stage), ' ');
+  // The packets of a long message are on the wire throughout, whatever holds them back.
+  const sim::NodePair pair = plan_.pairs.front();
+  limit_.end(scope_, scope_.now(), {}, std::array{pair, sim::NodePair{pair.to, pair.from}});
+  sim::Bottleneck limit = limit_.result();
+  if (limit.resource.empty()) {
+    limit.name = row.bottleneck.name;
+    limit.relief = row.bottleneck.relief;
+  }
+  row.bottleneck = std::move(limit);
+  return row;
+}
+
+void XpuBenchmark::add_usage(std::span<const software::XpuUsage> usages, report::Row& row) const {
+  std::vector<bool> sends_payload(xpus_.size());
+  for (const auto& [from, to] : plan_.pairs) {
+    sends_payload[plan_.workload.verb == Verb::read ? to : from] = true;
+  }
+  software::XpuUsage all;
+  for (std::size_t xpu = 0; xpu < xpus_.size(); ++xpu) {
+    const software::XpuUsage& own = usages[xpu];
+    all.line_B += sends_payload[xpu] ? own.line_B : 0;
+    all.data_frames_B += sends_payload[xpu] ? own.data_frames_B : 0;
+    all.resend_peak_B = std::max(all.resend_peak_B, own.resend_peak_B);
+    all.replay_peak_B = std::max(all.replay_peak_B, own.replay_peak_B);
+  }
+  const auto payload_B = static_cast<double>(row.iterations * row.size_B);
+  row.ratios.insert(row.ratios.end(), {{"frame_efficiency", payload_B / static_cast<double>(all.data_frames_B)},
+                                       {"wire_efficiency", payload_B / static_cast<double>(all.line_B)},
+                                       {"resend_kB", static_cast<double>(all.resend_peak_B) / 1000},
+                                       {"replay_kB", static_cast<double>(all.replay_peak_B) / 1000}});
+}
+
+report::Row XpuBenchmark::bandwidth_row() {
+  const XpuRound& round = content_.round;
+  const sim::Time began = limit_.started_at();
+  report::Row row{.size_B = round.size_B};
+  for (const XpuStream& stream : streams_) {
+    row.iterations += stream.completed;
+  }
+  row.rates.emplace().add(row.iterations, row.iterations * row.size_B, scope_.now() - began);
+  if (!latencies_.empty()) {
+    std::ranges::sort(latencies_);
+    row.times = report::Times::of(latencies_, 1);
+  }
+  std::vector<sim::NodePair> both_ways;
+  std::vector<const sim::Load*> depths;
+  for (const XpuStream& stream : streams_) {
+    both_ways.insert(both_ways.end(), {stream.pair, {stream.pair.to, stream.pair.from}});
+    if (const sim::Load* depth = &cores_[stream.pair.from].depth_load; depths.empty() || depths.back() != depth) {
+      depths.push_back(depth);
+    }
+  }
+  if (plan_.workload.shape != Shape::pair) {
+    row.ratios.emplace_back("fairness", report::fairness_of(rates_of_sources(streams_, began)));
+  }
+  std::vector<software::XpuUsage> usages;
+  std::ranges::transform(xpus_, std::back_inserter(usages),
+                         [](const software::XpuPort& xpu) { return xpu.take_usage(); });
+  add_usage(usages, row);
+  limit_.end(scope_, scope_.now(), depths, both_ways);
+  // Packets with room to spare fill a line that could carry more.
+  if (std::ranges::none_of(usages,
+                           [](const software::XpuUsage& own) { return 2 * own.pressed_packets > own.packets; })) {
+    limit_.look_past_lines(scope_, depths);
+  }
+  row.bottleneck = plan_.rate.bps > 0 ? limit_.paced_result() : limit_.result();
+  if (plan_.workload.verb == Verb::read && row.bottleneck.resource.ends_with("line")) {
+    row.bottleneck.relief.emplace_back("suet.ack_mode");
+  }
+  return row;
+}
+
+void XpuBenchmark::end_round() {
+  scope_.simulation().gauges.set_measuring(false);
+  for (const XpuStream& stream : streams_) {
+    check_landings(stream, true);
+  }
+  report::Row& row = rows_.emplace_back(stages_ ? latency_row() : bandwidth_row());
+  sim::Stalls stalls;
+  for (const auto& [queue, own] : scope_.statistics().stalls) {
+    stalls += own;
+  }
+  note_stalls(row, stalls);
+  if (row.bottleneck.name == "timeouts") {
+    row.bottleneck.relief = {"suet.timeout"};
+  }
+  content_.term.fit_relief(row.bottleneck.relief);
+  if (rows_.size() < plan_.rounds.size()) {
+    starter_.wake_at(scope_.now() + kBetweenRounds);
+  }
+}
+
+}  // namespace nicsim::workloads

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "sim/serialiser.h"
+#include "sim/simulation.h"
+#include "systems/suet/formats/bus.h"
+#include "systems/suet/workloads/stream.h"
+
+namespace nicsim::workloads {
+
+/// An XPU's cores, as a source of traffic. They take no time of their own: each message begins as soon as the depth and
+/// the rate allow. A transaction that fails, or loads wrong data, throws a RunError.
+class XpuCores {
+ public:
+  /// Gets each message's stream, and the time from when it was due until its last response.
+  using Listener = std::function<void(const XpuStream&, sim::Interval)>;
+
+  /// `on_end` is called when its last message of a round has completed.
+  XpuCores(const sim::Scope& scope, XpuContent& content, Listener on_message, std::function<void()> on_end);
+
+  sim::MemoryInitiator socket;
+  /// The time for which the depth held messages back.
+  sim::Load& depth_load;
+
+  /// The streams take turns, a message each.
+  void begin_round(std::span<XpuStream> streams);
+
+ private:
+  struct Message {
+    XpuStream* stream = nullptr;
+    std::uint64_t number = 0;
+    sim::Time due{};
+    /// Where its next transaction begins.
+    std::uint32_t offset_B = 0;
+  };
+
+  struct Transaction : sim::Payload {
+    Transaction() { set_extension(&sideband); }
+    Transaction(const Transaction&) = delete;
+    Transaction& operator=(const Transaction&) = delete;
+    ~Transaction() override { clear_extension(&sideband); }
+    void clear() {}
+
+    software::XpuSideband sideband;
+    Message message;
+    std::vector<std::uint8_t> fetched;
+    std::uint64_t old_word = 0;
+  };
+
+  [[nodiscard]] sim::Time next_due() const;
+  [[nodiscard]] bool has_more() const;
+  bool begin_message();
+  void issue();
+  [[nodiscard]] bool has_right_data(const Transaction& transaction) const;
+  void complete(Transaction& transaction);
+  void run();
+
+  sim::Scope scope_;
+  XpuContent& content_;
+  Listener on_message_;
+  std::function<void()> on_end_;
+  std::span<XpuStream> streams_;
+  sim::Time began_{};
+  std::uint64_t begun_ = 0, in_flight_ = 0, in_flight_B_ = 0;
+  /// It has no stream between two messages.
+  Message current_;
+  sim::Pool<Transaction> transactions_;
+  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  sim::Inbox<Transaction*> responses_{process_};
+  sim::StallTimer depth_stall_{depth_load};
+};
+
+}  // namespace nicsim::workloads

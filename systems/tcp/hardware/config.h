@@ -1,0 +1,64 @@
+#pragma once
+
+#include "models/memory/config.h"
+#include "systems/tcp/formats/segment.h"
+#include "systems/tcp/formats/sender.h"
+
+namespace nicsim::tcp {
+
+/// Values of `spec` are EasyNet's.
+struct Config {
+  using enum sim::Origin;
+  sim::Params params;
+
+  sim::Frequency clock = params.frequency({"clock", "250MHz", "10MHz..10GHz", spec, "Of the TCP engine and its user"});
+  std::uint32_t width_bits =
+      params.count({"width", "512", "64|128|256|512|1024|2048|4096", spec, "Of its datapaths and user buses, in bits"});
+  std::uint32_t sessions = params.count({"sessions", "1000", "1..4096", spec, "Connections at one time"});
+  std::uint32_t mss_B = params.size(
+      {"mss", "4096", "64..8192", spec, "The longest payload; at most the multiple of 64 B that fits link.mtu"});
+  std::uint32_t buffer_B =
+      params.size({"buffer", "64KiB", "16KiB..16MiB", spec, "Card memory for each session and direction"});
+  bool scales_window =
+      params.flag({"window_scaling", "true", "false|true", spec, "Without it, a window is at most 65535 B"});
+  std::uint32_t initial_segments =
+      params.count({"initial_window", "10", "1..4096", assumed, "The first congestion window, in segments"});
+  sim::Time least_timeout =
+      params.time({"min_timeout", "100us", "1us..1s", assumed, "The first and least retransmission timeout"});
+  std::uint32_t retries =
+      params.count({"retries", "12", "0..20", assumed, "Timeouts in a row, each twice as long, before it gives up"});
+  sim::Cycles handshake_cycles = params.cycles({"handshake_cycles", "20", "1..100000", assumed,
+                                                "From a user's request to its first beat; EasyNet has 10 to 30"});
+  sim::Cycles stack_cycles =
+      params.cycles({"stack_cycles", "24", "1..100000", fitted, "Through the TCP, IP and Ethernet stages, each way"});
+  sim::Cycles segment_cycles = params.cycles(
+      {"segment_cycles", "8", "1..100000", assumed, "The least time between two frames each way, and two sends"});
+  std::uint32_t frame_fifo_B =
+      params.size({"frame_fifo", "32KiB", "9KiB..16MiB", assumed, "For the frames to the MAC, and again from it"});
+  std::uint32_t tx_bypass_B = params.size(
+      {"tx_bypass", "64KiB", "8KiB..16MiB", assumed, "The latest bytes from the user, which are sent from the chip"});
+  std::uint32_t rx_bypass_B = params.size(
+      {"rx_bypass", "64KiB", "0..16MiB", assumed, "Received bytes that wait on the chip; others go through memory"});
+  /// One channel of DDR4-2400 for each direction.
+  memory::Config memory{params.child("memory"), {"150ns", "153.6Gbps", "16", "8KiB", "7.8us", true}};
+
+  [[nodiscard]] std::uint32_t width_B() const { return width_bits / 8; }
+
+  [[nodiscard]] proto::tcp::Settings settings(std::uint32_t mtu_B) const {
+    return {std::min(mss_B, (mtu_B - proto::tcp::kHeaders_B) / 64 * 64),
+            buffer_B,
+            scales_window,
+            initial_segments,
+            least_timeout,
+            retries};
+  }
+
+  void check() const {
+    memory.check();
+    if (std::uint64_t{sessions} * buffer_B > sim::kGiB) {
+      params.refuse("buffer", "all sessions together may have 1GiB; lower this or " + params.key("sessions"));
+    }
+  }
+};
+
+}  // namespace nicsim::tcp

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <optional>
+
+#include "systems/tcp/formats/ids.h"
+#include "proto/wire/bytes.h"
+#include "sim/units.h"
+
+// The TCP engine as logic on the chip sees it.
+
+namespace nicsim::tcp {
+
+using proto::tcp::Ending;
+using proto::tcp::Endpoint;
+using proto::tcp::Ipv4;
+
+/// A connection's place in the engine, below `nic.tcp.sessions`. It is used again after `on_end`.
+enum class Session : std::uint16_t {};
+
+/// The engine calls these from its process, at the present instant. They should take a note and wake the user's own.
+/// A reset of the NIC drops every session and listener without a call.
+class User {
+ public:
+  virtual ~User() = default;
+
+  /// The handshake is done, after `open` or on a port that it listens on.
+  virtual void on_open(Session session, Endpoint peer) = 0;
+  /// `readable_B` has grown, or `is_at_end` has become true.
+  virtual void on_readable(Session session) = 0;
+  /// `space_B` has grown.
+  virtual void on_space(Session session) = 0;
+  /// The last call for a session, which may never have opened: a listener gets it if a handshake times out.
+  virtual void on_end(Session session, Ending ending) = 0;
+};
+
+/// Call these from a process or a register's handler, at the present instant. Each direction has one bus for all
+/// sessions, and transfers take their turns on it in the order of the calls. A transfer begins `handshake_cycles` after
+/// its call at the earliest, so a user that waits for each before it asks for the next leaves the bus idle in between.
+class Streams {
+ public:
+  virtual ~Streams() = default;
+
+  /// False if the port is taken. Ports from 49152 on are the engine's own.
+  virtual bool listen(std::uint16_t port, User& user) = 0;
+  /// Nothing if no session is free, or the driver has not brought the engine up. The peer must be listening.
+  virtual std::optional<Session> open(Endpoint peer, User& user) = 0;
+  /// Ends the sending, after the bytes that were given. The session ends once both have closed and all is read.
+  virtual void close(Session session) = 0;
+
+  /// The longest transfer that is one segment. Transfers of this size are the most efficient.
+  [[nodiscard]] virtual std::uint32_t segment_B() const = 0;
+
+  /// The room in the session's transmit buffer, which acknowledgements free. It is 0 unless the session is open.
+  [[nodiscard]] virtual std::uint32_t space_B(Session session) const = 0;
+  /// Copies 1 to `space_B` bytes. Returns when the bus will have taken the last of them.
+  virtual sim::Time send(Session session, proto::ConstBytes bytes) = 0;
+
+  /// Bytes that are left unread close the session's window, and hold up no other session.
+  [[nodiscard]] virtual std::uint32_t readable_B(Session session) const = 0;
+  /// Fills `into` with 1 to `readable_B` bytes. Returns when the last has crossed the bus: act on them no earlier.
+  virtual sim::Time receive(Session session, proto::Bytes into) = 0;
+  /// The peer has closed, and all that it sent has been read.
+  [[nodiscard]] virtual bool is_at_end(Session session) const = 0;
+};
+
+}  // namespace nicsim::tcp
