@@ -13,37 +13,38 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-# Dependencies run one way: platforms -> models -> src. The protocols know no SystemC.
-set(plain_kit src/sim/atomic.cpp src/sim/error.cpp src/config/input_file.cpp src/config/quantity.cpp src/sim/register_spec.cpp
+include(cmake/systems.cmake)
+
+# Dependencies run one way: platforms -> systems -> models -> src. The protocols know no SystemC.
+set(plain_kit src/sim/atomic.cpp src/sim/error.cpp src/sim/register_spec.cpp src/config/input_file.cpp src/config/quantity.cpp
               src/config/word_table.cpp)
 nicsim_library(nicsim_proto src/proto/*.cpp ${plain_kit})
 target_link_libraries(nicsim_proto PUBLIC Boost::headers fmt::fmt PRIVATE PkgConfig::isal)
 
-nicsim_library(nicsim_kit src/sim/*.cpp src/software/*.cpp src/report/*.cpp src/capture/*.cpp src/calibration/*.cpp
-               EXCLUDE ${plain_kit} src/sim/main.cpp)
-nicsim_ship_page(nicsim_kit)
-target_link_libraries(nicsim_kit PUBLIC nicsim_proto nicsim_systemc
-                                 PRIVATE Boost::json PkgConfig::pcap PkgConfig::minpack ${CMAKE_DL_LIBS})
-
-nicsim_library(nicsim_models models/*.cpp)
-target_link_libraries(nicsim_models PUBLIC nicsim_kit)
+list(TRANSFORM systems REPLACE ".+" "systems/\\0/*.cpp" OUTPUT_VARIABLE system_sources)
+nicsim_library(nicsim_machine src/*.cpp models/*.cpp systems/reference.cpp ${system_sources}
+               EXCLUDE ${plain_kit} src/sim/main.cpp src/proto/ src/software/exec/ src/software/guest/ src/software/kit/)
+nicsim_ship_page(nicsim_machine)
+target_link_libraries(nicsim_machine PUBLIC nicsim_proto nicsim_systemc
+                                     PRIVATE Boost::json Boost::program_options PkgConfig::isal PkgConfig::pcap
+                                             PkgConfig::minpack PkgConfig::toml ${CMAKE_DL_LIBS})
 
 nicsim_library(nicsim_platforms platforms/*.cpp EXCLUDE platforms/cli/nicsim.cpp platforms/cli/exec_command.cpp)
 nicsim_ship_files(nicsim_platforms)
-target_link_libraries(nicsim_platforms PUBLIC nicsim_models
-                                       PRIVATE Boost::json Boost::program_options PkgConfig::isal PkgConfig::toml
-                                               ${CMAKE_DL_LIBS})
+# Nothing refers to a system by name, so the linker must be told to keep them.
+target_link_libraries(nicsim_platforms PUBLIC "$<LINK_LIBRARY:WHOLE_ARCHIVE,nicsim_machine>"
+                                       PRIVATE Boost::json PkgConfig::isal PkgConfig::toml)
 
 include(cmake/kit.cmake)
 nicsim_no_link_time_optimisation(nicsim_platforms)
 
-foreach(target nicsim_kit nicsim_models nicsim_platforms)
+foreach(target nicsim_machine nicsim_platforms)
   nicsim_precompile(${target})
 endforeach()
 
 # All that a program with an sc_main needs.
 nicsim_library(nicsim_main src/sim/main.cpp)
-target_link_libraries(nicsim_main PUBLIC nicsim_platforms)
+target_link_libraries(nicsim_main PUBLIC "$<LINK_LIBRARY:WHOLE_ARCHIVE,nicsim_platforms>")
 set_target_properties(nicsim_main PROPERTIES EXPORT_NAME nicsim)
 add_library(nicsim::nicsim ALIAS nicsim_main)
 
@@ -53,8 +54,8 @@ endif()
 
 # Only the command runs guests, so what builds on nicsim needs neither Zydis nor the verbs headers.
 find_package(zydis 4 REQUIRED CONFIG)
-nicsim_library(nicsim_exec src/exec/*.cpp)
-target_link_libraries(nicsim_exec PUBLIC nicsim_kit PRIVATE Zydis::Zydis)
+nicsim_library(nicsim_exec src/software/exec/*.cpp)
+target_link_libraries(nicsim_exec PUBLIC nicsim_main PRIVATE Zydis::Zydis)
 nicsim_precompile(nicsim_exec)
 nicsim_no_link_time_optimisation(nicsim_exec)
 

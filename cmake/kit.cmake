@@ -4,9 +4,10 @@ set_property(GLOBAL PROPERTY NICSIM_PREFIX ${PROJECT_BINARY_DIR})
 include(${CMAKE_CURRENT_LIST_DIR}/firmware.cmake)
 
 configure_file(src/software/kit/nicsim-cc bin/nicsim-cc COPYONLY)
-file(GLOB kit_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/kit kit/*.h kit/*.ld kit/src/*)
+file(GLOB kit_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src/software/kit
+     src/software/kit/*.h src/software/kit/*.ld src/software/kit/src/*)
 foreach(file ${kit_files})
-  configure_file(kit/${file} ${kit}/${file} COPYONLY)
+  configure_file(src/software/kit/${file} ${kit}/${file} COPYONLY)
 endforeach()
 
 configure_file(src/software/kit/nicsim-kernel bin/nicsim-kernel COPYONLY)

@@ -2,13 +2,13 @@ include(CMakePackageConfigHelpers)
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/nicsim)
 
 install(TARGETS nicsim)
-install(TARGETS nicsim_main nicsim_platforms nicsim_models nicsim_kit nicsim_proto nicsim_systemc EXPORT nicsim-targets)
+install(TARGETS nicsim_main nicsim_platforms nicsim_machine nicsim_proto nicsim_systemc EXPORT nicsim-targets)
 install(EXPORT nicsim-targets NAMESPACE nicsim:: DESTINATION ${config_folder})
 write_basic_package_version_file(nicsim-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/nicsim-config.cmake cmake/dependencies.cmake cmake/firmware.cmake ${PROJECT_BINARY_DIR}/nicsim-config-version.cmake
         DESTINATION ${config_folder})
-install(DIRECTORY src/ models platforms DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/nicsim
-        FILES_MATCHING PATTERN *.h PATTERN page EXCLUDE PATTERN guest EXCLUDE PATTERN exec EXCLUDE)
+install(DIRECTORY src/ models systems platforms DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/nicsim
+        FILES_MATCHING PATTERN *.h PATTERN page EXCLUDE PATTERN guest EXCLUDE PATTERN exec EXCLUDE PATTERN kit EXCLUDE)
 install(PROGRAMS src/software/kit/nicsim-cc src/software/kit/nicsim-kernel TYPE BIN)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/nicsim DESTINATION share)
 install(FILES systems/suet/suet.lua DESTINATION share/nicsim)

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "models/pcie/dma_adapter.h"
 #include "models/nic/nic.h"
+#include "models/pcie/dma_adapter.h"
 
 namespace nicsim::platforms {
 

@@ -6,7 +6,7 @@ set(NICSIM_NIC_CAPTURES ${PROJECT_SOURCE_DIR}/../shared/captures CACHE PATH
     "A folder of further RoCEv2 captures to test with. Those tests are skipped if it is absent.")
 
 set(NICSIM_TEST_SPEC "*" CACHE STRING "Which cases CTest runs, as a Catch2 test spec")
-set(NICSIM_TEST_FILES "sim/*.cpp;proto/*.cpp;exec/*.cpp;models/*.cpp;system/*.cpp" CACHE STRING
+set(NICSIM_TEST_FILES "sim/*.cpp;proto/*.cpp;exec/*.cpp;models/*.cpp;platforms/*.cpp;systems/*/*.cpp" CACHE STRING
     "Which test files are built, as patterns below tests/")
 
 # The tests spend their time in the libraries, so they themselves are built for a quick compile.
@@ -23,7 +23,7 @@ target_compile_definitions(nicsim_test_support PUBLIC
 
 file(GLOB sources CONFIGURE_DEPENDS ${NICSIM_TEST_FILES})
 add_executable(nicsim_tests support/main.cpp ${sources})
-target_link_libraries(nicsim_tests PRIVATE nicsim::nicsim nicsim_exec nicsim_test_support ZLIB::ZLIB Catch2::Catch2)
+target_link_libraries(nicsim_tests PRIVATE nicsim_exec nicsim_test_support ZLIB::ZLIB Catch2::Catch2)
 nicsim_precompile(nicsim_tests)
 nicsim_group_by_folder(nicsim_tests)
 target_precompile_headers(nicsim_tests PRIVATE support/test.h)

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "models/ports/host_port.h"
 #include "config/params.h"
+#include "models/ports/host_port.h"
 #include "sim/serialiser.h"
 #include "sim/simulation.h"
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "proto/device/nic_registers.h"
 #include "config/quantity.h"
+#include "proto/device/nic_registers.h"
 
 namespace nicsim::control {
 namespace {

@@ -4,10 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "config/params.h"
 #include "models/ports/host_port.h"
 #include "sim/clock.h"
 #include "sim/inbox.h"
-#include "config/params.h"
 #include "sim/simulation.h"
 
 namespace nicsim::dma {

@@ -3,10 +3,10 @@
 #include <array>
 #include <map>
 
+#include "config/params.h"
 #include "models/ports/host_port.h"
 #include "sim/cache.h"
 #include "sim/inbox.h"
-#include "config/params.h"
 #include "sim/serialiser.h"
 #include "sim/simulation.h"
 

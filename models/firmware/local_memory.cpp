@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "sim/error.h"
 #include "config/quantity.h"
+#include "sim/error.h"
 
 namespace nicsim::firmware {
 

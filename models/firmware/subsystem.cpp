@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
-#include "proto/device/nic_registers.h"
 #include "config/quantity.h"
+#include "proto/device/nic_registers.h"
 
 namespace nicsim::firmware {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "sim/cache.h"
 #include "config/params.h"
+#include "sim/cache.h"
 
 namespace nicsim::iommu {
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "proto/wire/ethernet.h"
 #include "config/params.h"
+#include "proto/wire/ethernet.h"
 
 namespace nicsim::link {
 

@@ -6,9 +6,9 @@
 #include <charconv>
 #include <map>
 
+#include "config/params.h"
 #include "proto/wire/opcode.h"
 #include "sim/error.h"
-#include "config/params.h"
 
 namespace nicsim::link {
 namespace {

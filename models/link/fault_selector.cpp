@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "proto/wire/packet.h"
 #include "systems/suet/formats/frame.h"
 #include "systems/tcp/formats/segment.h"
-#include "proto/wire/packet.h"
 
 namespace nicsim::link {
 namespace {

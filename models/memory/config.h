@@ -3,9 +3,9 @@
 #include <bit>
 #include <optional>
 
+#include "config/params.h"
 #include "models/memory/dram_config.h"
 #include "sim/address.h"
-#include "config/params.h"
 
 namespace nicsim::memory {
 

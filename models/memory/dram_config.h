@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "sim/clock.h"
 #include "config/params.h"
+#include "sim/clock.h"
 
 namespace nicsim::memory {
 

@@ -5,10 +5,10 @@
 #include <regex>
 #include <span>
 
-#include "models/network/graph.h"
-#include "sim/error.h"
 #include "config/input_file.h"
 #include "config/word_table.h"
+#include "models/network/graph.h"
+#include "sim/error.h"
 
 namespace nicsim::network {
 namespace {

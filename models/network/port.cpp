@@ -4,8 +4,8 @@
 
 #include <bit>
 
-#include "proto/wire/ecn.h"
 #include "config/quantity.h"
+#include "proto/wire/ecn.h"
 
 namespace nicsim::network {
 

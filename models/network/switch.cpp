@@ -5,9 +5,9 @@
 #include <bit>
 
 #include "models/network/headroom.h"
-#include "systems/tcp/formats/segment.h"
 #include "proto/wire/ecn.h"
 #include "systems/suet/formats/esun.h"
+#include "systems/tcp/formats/segment.h"
 
 namespace nicsim::network {
 namespace {

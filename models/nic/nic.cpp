@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "systems/ernic/hardware/core.h"
-#include "models/roce/on_chip_queues.h"
 #include "models/roce/ring_front_end.h"
 #include "platforms/builder/shipped_firmware.h"
+#include "systems/ernic/hardware/core.h"
 
 namespace nicsim::platforms {
 
@@ -40,6 +39,7 @@ NicCore::NicCore(const sc_core::sc_module_name& name, const sim::Scope& node, co
     : sc_module(name),
       scope_(node.child(numbered("nic", device.index)).at_station(station)),
       bar_("bar", node.calendar(), {}),
+      offloads_(config.offloads),
       tlb("tlb", scope_.child("tlb"), config.has_tlb() ? config.tlb : config.tlb.switched_off(),
           sim::Clock(config.nic.clock)),
       engine("engine", scope_, config.nic,
@@ -57,13 +57,7 @@ NicCore::NicCore(const sc_core::sc_module_name& name, const sim::Scope& node, co
   } else {
     engine.enable();
   }
-  if (on_chip_queues_ != nullptr) {
-    add_offloads(config, link, station);
-  } else {
-    engine.mac_tx().bind(mac.tx.user);
-    engine.pause().bind(mac.pause);
-    mac.rx.user.bind(engine.mac_rx());
-  }
+  offloads_.build({scope_, config.nic, link, station, std::bind_front(&NicCore::add_to_bar, this)}, engine, mac);
   build_host_port(config, device);
   if (processor) {
     processor->bind_bar(bar_.add_input(), registers_);
@@ -74,32 +68,10 @@ NicCore::NicCore(const sc_core::sc_module_name& name, const sim::Scope& node, co
   }
 }
 
-void NicCore::add_offloads(const NodeConfig& config, const link::Config& link, unsigned station) {
-  NicParts parts{scope_, config, link, station, engine, *on_chip_queues_, std::bind_front(&NicCore::add_to_bar, this)};
-  parts.mac_tx = &engine.mac_tx();
-  parts.mac_rx = &engine.mac_rx();
-  parts.pause = &engine.pause();
-  for (const auto& offload : config.offloads.all) {
-    parts.built.push_back(offload->build(parts));
-  }
-  parts.mac_tx->bind(mac.tx.user);
-  parts.pause->bind(mac.pause);
-  mac.rx.user.bind(*parts.mac_rx);
-  before_tlb_ = std::move(parts.before_tlb);
-  after_tlb_ = std::move(parts.after_tlb);
-  offloads_ = std::move(parts.built);
-}
-
 std::unique_ptr<roce::FrontEnd> NicCore::make_front_end(const NodeConfig& config, roce::DmaPort& port,
                                                         sim::RegisterFile& shell) {
   if (config.model == NicModel::reference) {
-    auto rings = std::make_unique<roce::RingFrontEnd>(scope_, config.nic, port, shell);
-    if (config.offloads.all.empty()) {
-      return rings;
-    }
-    auto queues = std::make_unique<roce::OnChipQueues>(std::move(rings));
-    on_chip_queues_ = queues.get();
-    return queues;
+    return offloads_.add_queues_to(std::make_unique<roce::RingFrontEnd>(scope_, config.nic, port, shell));
   }
   auto core = std::make_unique<ernic::Core>(scope_, config.nic, config.ernic, port, shell);
   add_to_bar("ERNIC", proto::ernic::kCoreRange, core->registers);
@@ -144,14 +116,14 @@ void NicCore::add_processor(const NodeConfig& config, const link::Config& link, 
 void NicCore::build_host_port(const NodeConfig& config, const pcie::Device& device) {
   const sim::Clock clock(config.nic.clock);
   const auto add = [this](auto& block) { std::exchange(dma_, &block.bus)->bind(block.core); };
-  const auto add_all = [this](const std::vector<NicParts::Stage>& stages) {
-    for (const NicParts::Stage& stage : stages) {
+  const auto add_all = [this](const std::vector<nic::HostPortStage>& stages) {
+    for (const nic::HostPortStage& stage : stages) {
       std::exchange(dma_, stage.bus)->bind(*stage.core);
     }
   };
-  add_all(before_tlb_);
+  add_all(offloads_.before_tlb);
   add(tlb);
-  add_all(after_tlb_);
+  add_all(offloads_.after_tlb);
   if (config.model == NicModel::ernic) {
     card_memory_ = std::make_unique<ernic::MemoryPort>("card", scope_.child("ernic"), config.ernic, clock);
     add_to_bar("WINDOW", proto::ernic::kWindowRange, card_memory_->windows);
@@ -193,9 +165,7 @@ void NicCore::describe(const NodeConfig& config, software::NicInfo& info) {
     info.ernic = {config.ernic.qps, config.ernic.has_queues_on_card};
     info.card_memory = &card_memory_->memory.storage;
   }
-  for (const auto& offload : offloads_) {
-    offload->describe(info);
-  }
+  offloads_.describe(info);
 }
 
 }  // namespace nicsim::platforms

@@ -4,13 +4,13 @@
 
 #include "models/cmac/cmac.h"
 #include "models/control/control_block.h"
-#include "systems/ernic/hardware/memory_port.h"
 #include "models/firmware/subsystem.h"
 #include "models/iommu/nic_tlb.h"
 #include "models/link/fault.h"
 #include "models/roce/engine.h"
 #include "platforms/builder/design.h"
 #include "sim/router.h"
+#include "systems/ernic/hardware/memory_port.h"
 
 namespace nicsim::platforms {
 
@@ -29,8 +29,7 @@ class NicCore : public sc_core::sc_module {
   /// The blocks of its BAR.
   sim::RegisterMap registers_;
   sim::Router bar_;
-  /// Only in a NIC that computes.
-  roce::OnChipQueues* on_chip_queues_ = nullptr;
+  nic::Offloads offloads_;
 
  public:
   iommu::NicTlb tlb;
@@ -56,7 +55,6 @@ class NicCore : public sc_core::sc_module {
                                                  sim::RegisterFile& shell);
   void add_to_bar(const char* name, sim::AddressRange range, sim::RegisterFile& registers);
   void add_processor(const NodeConfig& config, const link::Config& link, unsigned station, firmware::Setup setup);
-  void add_offloads(const NodeConfig& config, const link::Config& link, unsigned station);
   void build_host_port(const NodeConfig& config, const pcie::Device& device);
   void begin_reset(control::ResetCause cause);
   [[nodiscard]] bool is_quiet() const;
@@ -65,8 +63,6 @@ class NicCore : public sc_core::sc_module {
   void strike();
 
   sim::Initiator<ports::HostPort>* dma_ = &engine.host();
-  std::vector<NicParts::Stage> before_tlb_, after_tlb_;
-  std::vector<std::unique_ptr<Offload>> offloads_;
   std::unique_ptr<ernic::MemoryPort> card_memory_;
   std::unique_ptr<dma::DataCache> data_cache_;
   std::unique_ptr<dma::Coalescer> coalescer_;

@@ -2,33 +2,30 @@
 
 #include <functional>
 #include <memory>
-#include <span>
 #include <vector>
 
+#include "config/params.h"
 #include "models/ports/ethernet_ports.h"
 #include "models/ports/host_port.h"
-#include "config/params.h"
 #include "sim/register_file.h"
 
-// Compute on the NIC: how a system of it joins a NIC.
+// Compute on the NIC: how an offload joins a NIC.
 
 namespace nicsim::roce {
+struct Config;
 class Engine;
 class OnChipQueues;
 }  // namespace nicsim::roce
 namespace nicsim::link {
 struct Config;
 }
-
 namespace nicsim::software {
 struct NicInfo;
 }
 
-namespace nicsim::platforms {
+namespace nicsim::nic {
 
-struct NodeConfig;
-
-/// One system on one NIC.
+/// One offload on one NIC.
 class Offload {
  public:
   virtual ~Offload() = default;
@@ -41,37 +38,40 @@ class Offload {
   virtual void describe(software::NicInfo& /*info*/) {}
 };
 
-/// What a system is wired to.
-struct NicParts {
-  struct Stage {
-    sim::Target<ports::HostPort>* core;
-    sim::Initiator<ports::HostPort>* bus;
-  };
+/// A block in the path from the engine to the host link.
+struct HostPortStage {
+  sim::Target<ports::HostPort>* core;
+  sim::Initiator<ports::HostPort>* bus;
+};
 
-  /// Of the NIC.
+using AddToBar = std::function<void(const char* name, sim::AddressRange, sim::RegisterFile&)>;
+
+/// What an offload is wired to.
+struct Parts {
+  /// The NIC's own scope.
   sim::Scope scope;
-  const NodeConfig& config;
+  const roce::Config& config;
   const link::Config& link;
-  /// 16 times its node, plus its number there.
+  /// 16 times the number of the node, plus the number of the NIC there.
   unsigned station;
   roce::Engine& engine;
   roce::OnChipQueues& queues;
-  std::function<void(const char* name, sim::AddressRange, sim::RegisterFile&)> add_to_bar;
+  AddToBar add_to_bar;
 
   /// Blocks to put in the host port, which begins at the engine.
-  std::vector<Stage> before_tlb{}, after_tlb{};
-  /// What the MAC will be bound to. A system that steps in between binds these, and leaves its own.
+  std::vector<HostPortStage> before_tlb{}, after_tlb{};
+  /// What the MAC will be bound to. An offload that steps in between binds these, and leaves its own.
   sim::Initiator<ports::TransmitStream>* mac_tx = nullptr;
   sim::Target<ports::ReceiveStream>* mac_rx = nullptr;
   sim::Initiator<ports::PauseSignals>* pause = nullptr;
 
   std::vector<std::unique_ptr<Offload>> built{};
 
-  /// One that has been built before, or null.
-  template <class System>
-  [[nodiscard]] System* find() const {
+  /// The offload of that type that has been built before, or null.
+  template <class Wanted>
+  [[nodiscard]] Wanted* find() const {
     for (const auto& offload : built) {
-      if (auto* found = dynamic_cast<System*>(offload.get())) {
+      if (auto* found = dynamic_cast<Wanted*>(offload.get())) {
         return found;
       }
     }
@@ -79,36 +79,24 @@ struct NicParts {
   }
 };
 
-/// The parameters of one system on one node.
+/// The parameters of one offload on one node.
 class OffloadConfig {
  public:
   virtual ~OffloadConfig() = default;
 
-  /// Throws an InputError if it does not fit the rest of the node.
-  virtual void check(const NodeConfig& /*node*/, const link::Config& /*link*/) const {}
+  /// Throws an InputError if they do not fit together, or do not fit the link.
+  virtual void check(const link::Config& /*link*/) const {}
   /// The files that a run's results depend on.
   [[nodiscard]] virtual std::vector<std::string> files() const { return {}; }
   /// Called while the NIC's module is being constructed.
-  [[nodiscard]] virtual std::unique_ptr<Offload> build(NicParts& parts) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Offload> build(Parts& parts) const = 0;
 };
 
-/// The systems that a node has switched on, in the order in which they are built.
-class OffloadConfigs {
- public:
-  explicit OffloadConfigs(const sim::Params& node);
-
-  std::vector<std::unique_ptr<OffloadConfig>> all;
-
-  /// Null if it is off.
-  template <class Config>
-  [[nodiscard]] const Config* find() const {
-    for (const auto& config : all) {
-      if (const auto* found = dynamic_cast<const Config*>(config.get())) {
-        return found;
-      }
-    }
-    return nullptr;
-  }
+/// A part of a system: an offload that a node can switch on.
+struct OffloadKind {
+  /// Makes the configuration with `Params::keep`. It gives null if the node has the offload switched off, and then
+  /// reads no key but that switch.
+  std::function<const OffloadConfig*(const sim::Params& node)> read;
 };
 
-}  // namespace nicsim::platforms
+}  // namespace nicsim::nic

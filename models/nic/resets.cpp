@@ -17,9 +17,7 @@ void NicCore::begin_reset(control::ResetCause cause) {
     processor->begin_reset(cause);
   }
   engine.reset();
-  for (const auto& offload : offloads_) {
-    offload->reset();
-  }
+  offloads_.reset();
   tlb.reset();
   if (ats_cache_) {
     ats_cache_->reset();
@@ -34,7 +32,7 @@ void NicCore::begin_reset(control::ResetCause cause) {
 
 bool NicCore::is_quiet() const {
   return engine.is_quiet() && !tlb.is_resetting() && (!ats_cache_ || !ats_cache_->is_resetting()) &&
-         (!processor || processor->is_quiet()) && std::ranges::all_of(offloads_, &Offload::is_quiet);
+         (!processor || processor->is_quiet()) && offloads_.is_quiet();
 }
 
 void NicCore::end_reset(control::ResetCause cause) {

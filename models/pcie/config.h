@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "sim/clock.h"
 #include "config/params.h"
+#include "sim/clock.h"
 
 namespace nicsim::pcie {
 

@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
+#include "config/params.h"
 #include "models/roce/congestion_config.h"
 #include "proto/transport/qp_context.h"
 #include "sim/cache.h"
-#include "config/params.h"
 
 namespace nicsim::roce {
 

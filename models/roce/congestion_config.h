@@ -1,8 +1,8 @@
 #pragma once
 
+#include "config/params.h"
 #include "proto/congestion/dcqcn.h"
 #include "proto/congestion/delay_control.h"
-#include "config/params.h"
 
 namespace nicsim::roce {
 

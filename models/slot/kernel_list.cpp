@@ -5,23 +5,23 @@
 
 #include <filesystem>
 
-#include "platforms/cli/offload_workloads.h"
+#include "config/catalogue.h"
 
-namespace nicsim::platforms {
+namespace nicsim::slot {
 namespace {
 
-slot::KernelMaker load_library(const std::string& path) {
+KernelMaker load_library(const std::string& path) {
   void* library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread
     throw sim::InputError(fmt::format("{}; build a kernel with nicsim-kernel", dlerror()));
   }
-  const auto make = reinterpret_cast<slot::Kernel* (*)()>(dlsym(library, "nicsim_make_kernel_1"));
+  const auto make = reinterpret_cast<Kernel* (*)()>(dlsym(library, "nicsim_make_kernel_1"));
   if (make == nullptr) {
     throw sim::InputError(
         fmt::format("{} has no kernel; add NICSIM_KERNEL(YourClass), and build it with this nicsim-kernel", path));
   }
-  return [make] { return std::unique_ptr<slot::Kernel>(make()); };
+  return [make] { return std::unique_ptr<Kernel>(make()); };
 }
 
 }  // namespace
@@ -33,13 +33,11 @@ bool NamedKernel::is(const std::string& name_or_path) const {
 
 NamedKernel find_kernel(const std::string& name_or_path) {
   std::vector<std::string> names;
-  for (const OffloadSystem& system : offload_systems()) {
-    for (const ShippedKernel& kernel : system.kernels) {
-      if (kernel.name == sim::normalised(name_or_path)) {
-        return {kernel.name, kernel.make};
-      }
-      names.push_back(kernel.name);
+  for (const ShippedKernel& kernel : sim::Catalogue<ShippedKernel>::all()) {
+    if (kernel.name == sim::normalised(name_or_path)) {
+      return {kernel.name, kernel.make};
     }
+    names.push_back(kernel.name);
   }
   if (name_or_path.find_first_of("./") == std::string::npos) {
     throw sim::InputError(fmt::format("there is no kernel '{}'; name a shared library, as in mine.so, or one of {}",
@@ -75,4 +73,4 @@ std::vector<NamedKernel> read_kernels(const sim::Params& params, const sim::Decl
   return kernels;
 }
 
-}  // namespace nicsim::platforms
+}  // namespace nicsim::slot

@@ -3,15 +3,21 @@
 #include <string>
 #include <vector>
 
-#include "models/slot/kernel.h"
 #include "config/params.h"
+#include "models/slot/kernel.h"
 
-namespace nicsim::platforms {
+namespace nicsim::slot {
+
+/// A part of a system: a kernel that `nic.kernels` and the workloads can name.
+struct ShippedKernel {
+  std::string name;
+  KernelMaker make;
+};
 
 struct NamedKernel {
   /// A shipped one's, or the path of a shared library.
   std::string name;
-  slot::KernelMaker make;
+  KernelMaker make;
   bool is_library = false;
 
   /// Two paths may lead to one library.
@@ -26,4 +32,4 @@ std::vector<std::string> libraries_of(const std::vector<NamedKernel>& kernels);
 /// A parameter that lists at most `most` kernels, with commas between, or is `none`.
 std::vector<NamedKernel> read_kernels(const sim::Params& params, const sim::Declaration& declaration, std::size_t most);
 
-}  // namespace nicsim::platforms
+}  // namespace nicsim::slot

@@ -1,16 +1,14 @@
 #include "models/slot/offload.h"
 
 #include "models/roce/engine.h"
-#include "models/slot/examples.h"
-#include "models/slot/workloads/kernel_bench.h"
 
-namespace nicsim::platforms {
+namespace nicsim::slot {
 
-slot::Guard guard_by_regions(roce::Engine& engine) {
-  return [&contexts = engine.transport().contexts](const slot::Transfer& transfer,
-                                                   slot::Direction direction) -> std::optional<ports::HostAddress> {
+Guard guard_by_regions(roce::Engine& engine) {
+  return [&contexts = engine.transport().contexts](const Transfer& transfer,
+                                                   Direction direction) -> std::optional<ports::HostAddress> {
     using proto::Access;
-    const bool is_write = direction == slot::Direction::write;
+    const bool is_write = direction == Direction::write;
     unsigned access = is_write ? Access::kLocalWrite : Access::kLocalRead;
     proto::ProtectionDomain domain{};
     if (transfer.caller) {
@@ -28,9 +26,11 @@ slot::Guard guard_by_regions(roce::Engine& engine) {
   };
 }
 
-std::unique_ptr<Offload> SlotsConfig::build(NicParts& parts) const { return std::make_unique<Slots>(*this, parts); }
+std::unique_ptr<nic::Offload> OffloadConfig::build(nic::Parts& parts) const {
+  return std::make_unique<Slots>(*this, parts);
+}
 
-Slots::Slots(const SlotsConfig& config, NicParts& parts) {
+Slots::Slots(const OffloadConfig& config, nic::Parts& parts) {
   for (unsigned index = 0; index < config.kernels.size(); ++index) {
     Place& place = places.emplace_back(parts.scope.child(fmt::format("slot{}", index)), config.slot,
                                        parts.engine.dma_port(), guard_by_regions(parts.engine));
@@ -46,15 +46,9 @@ void Slots::reset() {
   }
 }
 
-OffloadSystem slot_system() {
-  OffloadSystem system;
-  system.read_config = [](const sim::Params& node) -> std::unique_ptr<OffloadConfig> {
-    std::vector kernels = read_kernels(node, kKernelsOfSlots, proto::slot_registers::kMostSlots);
-    return kernels.empty() ? nullptr : std::make_unique<SlotsConfig>(node, std::move(kernels));
-  };
-  system.kernels = {{"copy", slot::make_copy}, {"transform", slot::make_transform}, {"search", slot::make_search}};
-  add_kernel_bench(system);
-  return system;
+const nic::OffloadConfig* read_slots(const sim::Params& node) {
+  std::vector kernels = read_kernels(node, kKernelsOfSlots, proto::slot_registers::kMostSlots);
+  return kernels.empty() ? nullptr : &node.keep<OffloadConfig>(node, std::move(kernels));
 }
 
-}  // namespace nicsim::platforms
+}  // namespace nicsim::slot

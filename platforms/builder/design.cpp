@@ -59,7 +59,7 @@ void NodeConfig::check() const {
   if (model == NicModel::ernic && !host_link.is_pcie()) {
     params.refuse("nic.model", "an ERNIC needs host.link=pcie; leave this out");
   }
-  if (model == NicModel::ernic && !offloads.all.empty()) {
+  if (model == NicModel::ernic && !offloads.empty()) {
     params.refuse("nic.model", "an ERNIC has no kernels, collectives or TCP; set nic.kernels=none, or leave this out");
   }
   if (model == NicModel::ernic && (needs_firmware() || tlb.miss_handler != iommu::MissHandler::hardware)) {
@@ -70,6 +70,7 @@ void NodeConfig::check() const {
 
 void NodeConfig::fit_to_ernic() {
   // It has no constant regions to cache, and every context is in its registers.
+  params.keep<ernic::Config>(ernic);
   data_cache.size_B = 0;
   nic.contexts.qps = nic.contexts.ways = ernic.qps;
   nic.contexts.regions = proto::ernic::kRegions;
@@ -126,6 +127,7 @@ void Design::require_nics(std::string_view user) const {
 void Design::add_xpus(unsigned count) {
   for (unsigned node = 0; node < count; ++node) {
     xpus.emplace_back(sim::Params(settings, node)).memory.check();
+    sim::Params(settings, node).keep<xpu::Config>(xpus.back().endpoint);
   }
   settings.refuse_unknown_keys();
   if (link.flow_control == link::FlowControl::pause) {
@@ -163,8 +165,8 @@ void Design::add_machines(unsigned count) {
     if (node.model == NicModel::ernic) {
       node.fit_to_ernic();
     }
-    for (const auto& offload : node.offloads.all) {
-      offload->check(node, link);
+    for (const auto& offload : node.offloads) {
+      offload->check(link);
     }
     if (node.model == NicModel::ernic && link.vlan != 0) {
       link.params.refuse("vlan", "an ERNIC has no register for a VLAN tag; leave it out");

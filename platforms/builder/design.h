@@ -5,23 +5,23 @@
 #include <string>
 #include <vector>
 
-#include "systems/card/hardware/config.h"
 #include "models/cmac/config.h"
 #include "models/dma/coalescer.h"
 #include "models/dma/data_cache.h"
-#include "systems/ernic/hardware/config.h"
 #include "models/firmware/config.h"
 #include "models/gpu/gpu.h"
 #include "models/host/config.h"
 #include "models/iommu/iommu.h"
 #include "models/link/config.h"
 #include "models/network/headroom.h"
+#include "models/nic/offloads.h"
 #include "models/pcie/dma_adapter.h"
 #include "models/pcie/topology.h"
 #include "models/roce/config.h"
-#include "systems/suet/hardware/config.h"
 #include "platforms/builder/host_links.h"
-#include "models/nic/offload.h"
+#include "systems/card/hardware/config.h"
+#include "systems/ernic/hardware/config.h"
+#include "systems/suet/hardware/config.h"
 
 namespace nicsim::platforms {
 
@@ -55,8 +55,8 @@ struct NodeConfig {
       params.time({"nic.reset_time", "10us", "1ns..100ms", sim::Origin::assumed, "The least time that a reset takes"});
   firmware::Config firmware{params.child("nic.firmware")};
   ernic::Config ernic{of_pcie.child("nic.ernic")};
-  card::Memories card{params};
-  OffloadConfigs offloads{params};
+  const card::Memories& card = params.keep<card::Memories>(params);
+  nic::OffloadConfigs offloads = nic::read_offloads(params);
 
   void check() const;
   /// Sizes the blocks whose keys an ERNIC does not take. It comes after `check`.

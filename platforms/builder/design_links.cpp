@@ -5,8 +5,8 @@
 #include <bit>
 #include <tuple>
 
-#include "platforms/builder/design.h"
 #include "config/quantity.h"
+#include "platforms/builder/design.h"
 
 namespace nicsim::platforms {
 namespace {

@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
+#include "config/quantity.h"
 #include "platforms/builder/fabric.h"
 #include "platforms/nic.h"
-#include "config/quantity.h"
 
 namespace nicsim::platforms {
 namespace {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "models/host/processor.h"
-#include "systems/opencapi/hardware/link.h"
 #include "platforms/builder/design.h"
 #include "systems/eci/setup.h"
+#include "systems/opencapi/hardware/link.h"
 
 namespace nicsim::platforms {
 namespace {
@@ -40,6 +40,7 @@ HostLinkConfig::HostLinkConfig(const sim::Params& params)
                                         "What joins the NIC to the host, as in roce100, opencapi and enzian"})) {
   if (kind == HostLinkKind::opencapi) {
     opencapi.emplace(opencapi::Config{params.child("opencapi")}).check();
+    params.keep<opencapi::Config>(*opencapi);
   }
   if (kind == HostLinkKind::eci) {
     check_eci(eci.emplace(eci::Config{params.child("eci")}));

@@ -4,11 +4,11 @@
 #include <memory>
 #include <optional>
 
+#include "config/params.h"
 #include "models/attach/host_link.h"
+#include "software/machine.h"
 #include "systems/eci/hardware/config.h"
 #include "systems/opencapi/hardware/config.h"
-#include "config/params.h"
-#include "software/machine.h"
 
 namespace nicsim::host {
 class Processor;

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "platforms/builder/shipped_firmware.h"
 #include "config/quantity.h"
+#include "platforms/builder/shipped_firmware.h"
 
 namespace nicsim::platforms {
 namespace {
@@ -360,6 +360,13 @@ report::Results Platform::run_systems(const std::function<void(software::System&
     }
     return headway;
   });
+}
+
+std::vector<sc_core::sc_module*> Platform::node_modules() const {
+  std::vector<sc_core::sc_module*> modules;
+  std::ranges::transform(nodes_, std::back_inserter(modules), [](const auto& node) { return node.get(); });
+  std::ranges::transform(xpus_, std::back_inserter(modules), [](const auto& node) { return node.get(); });
+  return modules;
 }
 
 std::vector<software::XpuPort> Platform::xpu_ports() const {

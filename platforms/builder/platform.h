@@ -6,14 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "report/capture/pcap_writer.h"
 #include "platforms/builder/fabric.h"
 #include "platforms/builder/node.h"
-#include "systems/suet/node.h"
+#include "report/capture/pcap_writer.h"
 #include "report/output_file.h"
 #include "report/perfetto.h"
 #include "report/results.h"
 #include "report/vcd.h"
+#include "systems/suet/node.h"
 
 namespace nicsim::platforms {
 
@@ -79,6 +79,8 @@ class Platform {
   /// The same, with no driver of ours.
   report::Results run_bare(const software::BareProgram& program);
 
+  /// The module of each node, for a workload that binds blocks of its own to them.
+  [[nodiscard]] std::vector<sc_core::sc_module*> node_modules() const;
   /// If the nodes are XPUs: each one's bus, which the caller binds, and its memory.
   [[nodiscard]] std::vector<software::XpuPort> xpu_ports() const;
   /// Runs them until nothing is left to do. `headway` then says whether that was the end.

@@ -7,11 +7,11 @@
 #include <filesystem>
 #include <map>
 
-#include "platforms/builder/shipped.h"
-#include "config/toml_file.h"
-#include "sim/error.h"
 #include "config/input_file.h"
 #include "config/quantity.h"
+#include "config/toml_file.h"
+#include "platforms/builder/shipped.h"
+#include "sim/error.h"
 #include "sim/units.h"
 
 namespace nicsim::platforms {

@@ -7,16 +7,16 @@
 #include <iostream>
 #include <sstream>
 
+#include "config/input_file.h"
+#include "config/toml_file.h"
+#include "platforms/builder/design.h"
+#include "platforms/builder/shipped.h"
 #include "platforms/cli/calibration_knobs.h"
 #include "platforms/cli/calibrator.h"
 #include "platforms/cli/commands.h"
-#include "platforms/builder/design.h"
-#include "platforms/builder/shipped.h"
-#include "config/toml_file.h"
 #include "report/json.h"
 #include "report/output_file.h"
 #include "report/table.h"
-#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace {

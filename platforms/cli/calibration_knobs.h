@@ -1,7 +1,7 @@
 #pragma once
 
-#include "report/calibration/fit.h"
 #include "config/arguments.h"
+#include "report/calibration/fit.h"
 
 namespace nicsim::cli {
 

@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "config/arguments.h"
 #include "report/calibration/fit.h"
 #include "report/calibration/perftest_log.h"
-#include "config/arguments.h"
 #include "report/results.h"
 
 namespace nicsim::cli {

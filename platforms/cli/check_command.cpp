@@ -2,9 +2,9 @@
 
 #include <iostream>
 
-#include "report/capture/capture_check.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/run_options.h"
+#include "report/capture/capture_check.h"
 
 namespace nicsim::cli {
 

@@ -13,7 +13,6 @@ int list_command(const Words& words);
 int describe_command(const Words& words);
 int registers_command(const Words& words);
 int check_command(const Words& words);
-int protocol_command(const Words& words);
 int validate_command(const Words& words);
 
 int sweep_command(const Words& words);

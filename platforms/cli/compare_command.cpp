@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <iostream>
 
+#include "config/input_file.h"
 #include "platforms/cli/commands.h"
 #include "report/comparison.h"
-#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <iostream>
 
-#include "platforms/cli/commands.h"
-#include "platforms/cli/run_options.h"
-#include "platforms/cli/offload_workloads.h"
 #include "platforms/builder/shipped.h"
+#include "platforms/cli/commands.h"
+#include "platforms/cli/offload_workloads.h"
+#include "platforms/cli/run_options.h"
 #include "platforms/cli/tree_text.h"
 #include "proto/device/register_list.h"
 #include "report/table.h"

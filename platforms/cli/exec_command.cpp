@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "software/exec/session.h"
-#include "platforms/cli/commands.h"
 #include "config/input_file.h"
+#include "platforms/cli/commands.h"
+#include "software/exec/session.h"
 
 namespace nicsim::cli {
 namespace {

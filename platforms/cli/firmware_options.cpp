@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "platforms/cli/results_folder.h"
-#include "platforms/builder/shipped_firmware.h"
 #include "config/input_file.h"
+#include "platforms/builder/shipped_firmware.h"
+#include "platforms/cli/results_folder.h"
 
 namespace nicsim::cli {
 namespace {

@@ -4,14 +4,15 @@
 
 #include <iostream>
 
-#include "systems/card/workloads/run.h"
-#include "platforms/cli/commands.h"
-#include "platforms/cli/progress.h"
-#include "platforms/cli/workload_options.h"
-#include "platforms/cli/offload_workloads.h"
-#include "platforms/cli/scenario_file.h"
 #include "config/input_file.h"
+#include "platforms/cli/commands.h"
+#include "platforms/cli/offload_workloads.h"
+#include "platforms/cli/progress.h"
+#include "platforms/cli/scenario_file.h"
+#include "platforms/cli/workload_options.h"
 #include "software/driver/own_driver.h"
+#include "systems/card/workloads/run.h"
+#include "systems/suet/workloads/benchmark.h"
 #include "workloads/boot.h"
 #include "workloads/core_bench.h"
 #include "workloads/dma_bench.h"
@@ -19,7 +20,6 @@
 #include "workloads/perftest.h"
 #include "workloads/replay.h"
 #include "workloads/udp_bench.h"
-#include "systems/suet/workloads/benchmark.h"
 
 namespace nicsim::cli {
 

@@ -6,9 +6,9 @@
 #include "platforms/cli/lone_runs.h"
 #include "platforms/cli/run_options.h"
 #include "systems/card/workloads/plan.h"
+#include "systems/suet/workloads/plan.h"
 #include "workloads/mix.h"
 #include "workloads/options.h"
-#include "systems/suet/workloads/plan.h"
 
 namespace nicsim::platforms {
 struct OffloadWorkload;

@@ -2,18 +2,12 @@
 
 #include <iostream>
 
+#include "config/catalogue.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/run_options.h"
 
 namespace nicsim::cli {
 namespace {
-
-struct Command {
-  std::string_view name;
-  std::string_view operands;
-  std::string_view summary;
-  int (*run)(const Words&);
-};
 
 constexpr auto kCommands = std::to_array<Command>({
     {"run", "PLATFORM WORKLOAD", "Run a workload and print its results", run_command},
@@ -28,12 +22,17 @@ constexpr auto kCommands = std::to_array<Command>({
     {"registers", "", "Print the reference of the NIC's registers, or their C header", registers_command},
     {"validate", "", "Compare the model with measurements of real hardware", validate_command},
     {"check", "CAPTURE", "Check a RoCEv2 capture, and sum up each QP", check_command},
-    {"protocol", "[TABLE]", "Search a table of ECI's directory for faults, or print the shipped one", protocol_command},
 });
+
+std::vector<Command> commands() {
+  std::vector<Command> all(kCommands.begin(), kCommands.end());
+  std::ranges::copy(sim::Catalogue<Command>::all(), std::back_inserter(all));
+  return all;
+}
 
 std::string help() {
   std::string text = "nicsim: a cycle-accurate model of an RDMA NIC and the machine around it\n\n";
-  for (const Command& command : kCommands) {
+  for (const Command& command : commands()) {
     text +=
         command.summary.empty()
             ? ""
@@ -56,7 +55,7 @@ int dispatch(const Words& words) {
     return kSucceeded;
   }
   Words names;
-  for (const Command& command : kCommands) {
+  for (const Command& command : commands()) {
     if (command.name == words[0]) {
       return command.run({words.begin() + 1, words.end()});
     }

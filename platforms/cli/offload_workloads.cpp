@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "config/catalogue.h"
+
 namespace nicsim::platforms {
 namespace {
 
@@ -15,14 +17,6 @@ auto parse_option(const char* name, const Parser& parse) {
 }
 
 }  // namespace
-
-OffloadConfigs::OffloadConfigs(const sim::Params& node) {
-  for (const OffloadSystem& system : offload_systems()) {
-    if (std::unique_ptr config = system.read_config ? system.read_config(node) : nullptr) {
-      all.push_back(std::move(config));
-    }
-  }
-}
 
 std::string OffloadOrder::text(const char* name, const std::string& usual) const {
   const auto given = request.of_offloads.find(name);
@@ -44,11 +38,7 @@ std::size_t OffloadOrder::choice(const char* name, std::string_view allowed) con
   return place;
 }
 
-const std::vector<OffloadSystem>& offload_systems() {
-  static const std::vector systems = {slot_system(),    strom_system(), coyote_system(),
-                                      centaur_system(), tcp_system(),   accl_system()};
-  return systems;
-}
+const std::vector<OffloadSystem>& offload_systems() { return sim::Catalogue<OffloadSystem>::all(); }
 
 const OffloadWorkload* find_offload_workload(std::string_view name) {
   for (const OffloadSystem& system : offload_systems()) {

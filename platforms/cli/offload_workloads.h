@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "models/slot/kernel.h"
+#include "models/slot/kernel_list.h"
 #include "platforms/builder/design.h"
 #include "workloads/options.h"
 #include "workloads/workload.h"
@@ -11,6 +11,9 @@
 // The systems of compute on the NIC, as the command knows them.
 
 namespace nicsim::platforms {
+
+using slot::find_kernel;
+using slot::NamedKernel;
 
 /// What a workload is asked to do.
 struct OffloadOrder {
@@ -50,27 +53,11 @@ struct OffloadOption {
   const char* help;
 };
 
-struct ShippedKernel {
-  std::string name;
-  slot::KernelMaker make;
-};
-
 struct OffloadSystem {
-  /// Gives null if the node has it switched off, and then reads no key but that switch.
-  std::function<std::unique_ptr<OffloadConfig>(const sim::Params& node)> read_config{};
   std::vector<OffloadWorkload> workloads{};
   std::vector<OffloadOption> options{};
-  std::vector<ShippedKernel> kernels{};
 };
 
-OffloadSystem slot_system();
-OffloadSystem strom_system();
-OffloadSystem coyote_system();
-OffloadSystem centaur_system();
-OffloadSystem tcp_system();
-OffloadSystem accl_system();
-
-/// Those above, in that order.
 const std::vector<OffloadSystem>& offload_systems();
 /// Null if there is none of that name.
 const OffloadWorkload* find_offload_workload(std::string_view name);

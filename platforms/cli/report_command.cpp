@@ -2,9 +2,9 @@
 
 #include <iostream>
 
+#include "config/input_file.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/sweep_folder.h"
-#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace {

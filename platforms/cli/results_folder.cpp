@@ -9,10 +9,10 @@
 #include <boost/json.hpp>
 #include <thread>
 
+#include "config/input_file.h"
 #include "report/output_file.h"
 #include "report/study.h"
 #include "sim/error.h"
-#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace fs = std::filesystem;

@@ -5,9 +5,9 @@
 #include <iostream>
 #include <set>
 
+#include "config/input_file.h"
 #include "report/output_file.h"
 #include "report/study.h"
-#include "config/input_file.h"
 
 namespace nicsim::cli {
 
@@ -103,7 +103,7 @@ std::string RunArguments::fingerprint(const platforms::Design& design, const std
   for (const platforms::NodeConfig& node : design.nodes) {
     const bool has_table = node.host_link.eci && !node.host_link.eci->protocol.empty();
     text += has_table ? sim::read_input(node.host_link.eci->protocol, "a protocol table", 1) : "";
-    for (const auto& offload : node.offloads.all) {
+    for (const auto& offload : node.offloads) {
       std::ranges::copy(offload->files(), std::inserter(libraries, libraries.end()));
     }
   }

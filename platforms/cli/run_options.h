@@ -2,14 +2,12 @@
 
 #include <functional>
 
-#include "config/arguments.h"
+#include "config/command.h"
+#include "platforms/builder/platform.h"
 #include "platforms/cli/firmware_options.h"
 #include "platforms/cli/results_folder.h"
-#include "platforms/builder/platform.h"
 
 namespace nicsim::cli {
-
-enum ExitStatus : std::uint8_t { kSucceeded = 0, kFailed = 1, kRefused = 2 };
 
 /// The options that `nicsim run` and scenario programs share.
 class RunArguments {

@@ -7,9 +7,9 @@
 #include <map>
 #include <sstream>
 
+#include "config/quantity.h"
 #include "config/toml_file.h"
 #include "sim/error.h"
-#include "config/quantity.h"
 
 namespace nicsim::platforms {
 namespace {

@@ -7,11 +7,11 @@
 #include <csignal>
 #include <iostream>
 
+#include "config/input_file.h"
 #include "platforms/cli/job.h"
 #include "platforms/cli/processes.h"
 #include "report/json.h"
 #include "report/output_file.h"
-#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace {

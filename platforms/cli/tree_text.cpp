@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "platforms/builder/fabric.h"
-#include "models/nic/nic.h"
-#include "report/table.h"
 #include "config/quantity.h"
+#include "models/nic/nic.h"
+#include "platforms/builder/fabric.h"
+#include "report/table.h"
 
 namespace nicsim::platforms {
 namespace {

@@ -5,11 +5,11 @@
 #include <iostream>
 #include <sstream>
 
+#include "config/quantity.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/processes.h"
 #include "platforms/cli/validation_cases.h"
 #include "report/output_file.h"
-#include "config/quantity.h"
 
 namespace nicsim::cli {
 namespace {

@@ -6,9 +6,9 @@
 #include <charconv>
 
 #include "platforms/cli/offload_workloads.h"
-#include "systems/ernic/formats/registers.h"
 #include "sim/clock.h"
 #include "sim/error.h"
+#include "systems/ernic/formats/registers.h"
 #include "systems/suet/workloads/plan.h"
 
 namespace nicsim::cli {

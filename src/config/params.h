@@ -53,6 +53,20 @@ class Params {
   /// `d.allowed` must be `false|true`.
   [[nodiscard]] bool flag(const Declaration& d) const { return choice_index(d) == 1; }
 
+  /// Makes a system's configuration for this node, which lasts as long as the settings. Workloads and other systems
+  /// find it by its type, so the code between them need not know of it.
+  template <class Config, class... Arguments>
+  Config& keep(Arguments&&... arguments) const {
+    const auto config = std::make_shared<Config>(std::forward<Arguments>(arguments)...);
+    settings_->kept_[{node_, typeid(Config)}] = config;
+    return *config;
+  }
+  /// The configuration of that type that has been kept for this node, or null.
+  template <class Config>
+  [[nodiscard]] const Config* find() const {
+    return settings_->kept<Config>(node_);
+  }
+
   [[nodiscard]] bool mentions(std::string_view section) const { return settings_->mentions(node_, key(section) + '.'); }
 
   /// Unless `applies`, these parameters do nothing, and a user who sets one is told that it lacks `need`.

@@ -6,8 +6,8 @@
 #include <array>
 #include <regex>
 
-#include "sim/error.h"
 #include "config/quantity.h"
+#include "sim/error.h"
 
 namespace nicsim::sim {
 namespace {

@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <typeindex>
 #include <vector>
 
 namespace nicsim::sim {
@@ -78,7 +80,15 @@ class Settings {
   /// Every parameter by key. One that differs between nodes appears once for each, as `nodeN.key`.
   [[nodiscard]] std::map<std::string, Parameter> parameters() const;
 
+  /// The configuration of that type that `Params::keep` has made for a node, or null.
+  template <class Config>
+  [[nodiscard]] const Config* kept(std::optional<unsigned> node) const {
+    const auto found = kept_.find({node, typeid(Config)});
+    return found != kept_.end() ? static_cast<const Config*>(found->second.get()) : nullptr;
+  }
+
  private:
+  friend class Params;
   using Layer = std::pair<Giver, unsigned>;
 
   struct Setting {
@@ -102,6 +112,7 @@ class Settings {
   [[nodiscard]] std::string explain_unknown(const Setting& setting) const;
 
   std::vector<Setting> settings_;
+  std::map<std::pair<std::optional<unsigned>, std::type_index>, std::shared_ptr<const void>> kept_;
   Layer layer_{Giver::user, 0};
   unsigned nodes_ = 0;
   /// Nodes mostly agree, so each has only a place among the variants.

@@ -8,10 +8,10 @@
 #include <ranges>
 #include <regex>
 
-#include "sim/error.h"
 #include "config/input_file.h"
 #include "config/numerals.h"
 #include "config/quantity.h"
+#include "sim/error.h"
 
 namespace nicsim::sim {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "config/quantity.h"
 #include "report/results.h"
 #include "report/table.h"
-#include "config/quantity.h"
 
 namespace nicsim::report {
 namespace {

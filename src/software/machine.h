@@ -4,14 +4,14 @@
 #include <optional>
 #include <vector>
 
-#include "systems/eci/formats/home_map.h"
+#include "config/params.h"
 #include "proto/wire/ids.h"
 #include "sim/clock.h"
 #include "sim/firings.h"
-#include "config/params.h"
 #include "sim/simulation.h"
 #include "sim/storage.h"
 #include "software/cpu.h"
+#include "systems/eci/formats/home_map.h"
 
 namespace nicsim::sim {
 class RegisterMap;

@@ -1,9 +1,9 @@
 #include <map>
 #include <set>
 
-#include "systems/ernic/formats/registers.h"
 #include "config/quantity.h"
 #include "software/verbs/device.h"
+#include "systems/ernic/formats/registers.h"
 #include "workloads/flows.h"
 #include "workloads/option_checks.h"
 

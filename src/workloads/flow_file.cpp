@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
-#include "sim/error.h"
 #include "config/quantity.h"
+#include "sim/error.h"
 #include "workloads/flow_list.h"
 
 namespace nicsim::workloads {

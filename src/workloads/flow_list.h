@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "sim/statistics.h"
 #include "config/word_table.h"
+#include "sim/statistics.h"
 
 namespace nicsim::workloads {
 

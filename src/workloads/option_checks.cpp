@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "systems/ernic/formats/registers.h"
 #include "software/verbs/device.h"
+#include "systems/ernic/formats/registers.h"
 
 namespace nicsim::workloads {
 namespace {

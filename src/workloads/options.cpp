@@ -5,8 +5,8 @@
 #include <cmath>
 #include <set>
 
-#include "proto/device/udp_registers.h"
 #include "config/quantity.h"
+#include "proto/device/udp_registers.h"
 #include "sim/random.h"
 #include "software/verbs/device.h"
 #include "workloads/option_checks.h"

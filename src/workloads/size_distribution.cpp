@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "sim/error.h"
 #include "config/numerals.h"
 #include "config/quantity.h"
+#include "sim/error.h"
 #include "sim/random.h"
 #include "workloads/flow_list.h"
 

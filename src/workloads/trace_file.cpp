@@ -15,10 +15,10 @@
 #include <span>
 #include <utility>
 
-#include "sim/error.h"
 #include "config/input_file.h"
 #include "config/numerals.h"
 #include "config/quantity.h"
+#include "sim/error.h"
 
 namespace nicsim::workloads {
 namespace {

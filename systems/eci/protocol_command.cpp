@@ -1,9 +1,10 @@
+#include "systems/eci/protocol_command.h"
+
 #include <iostream>
 
-#include "platforms/cli/commands.h"
-#include "systems/eci/setup.h"
 #include "platforms/builder/shipped.h"
 #include "systems/eci/formats/search.h"
+#include "systems/eci/setup.h"
 
 namespace nicsim::cli {
 

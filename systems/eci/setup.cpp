@@ -1,11 +1,11 @@
 #include "systems/eci/setup.h"
 
-#include "systems/eci/hardware/link.h"
+#include "config/input_file.h"
 #include "models/host/processor.h"
 #include "platforms/builder/design.h"
 #include "platforms/builder/shipped.h"
 #include "systems/eci/formats/search.h"
-#include "config/input_file.h"
+#include "systems/eci/hardware/link.h"
 
 namespace nicsim::platforms {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "models/memory/memory.h"
-#include "systems/suet/hardware/endpoint.h"
 #include "platforms/builder/design.h"
+#include "systems/suet/hardware/endpoint.h"
 
 namespace nicsim::platforms {
 

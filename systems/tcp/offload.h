@@ -1,25 +1,25 @@
 #pragma once
 
+#include "models/nic/offload.h"
 #include "systems/tcp/hardware/config.h"
 #include "systems/tcp/hardware/streams.h"
-#include "models/nic/offload.h"
 
-namespace nicsim::platforms {
+namespace nicsim::tcp {
 
 /// A node has it if `nic.tcp.enabled` is true.
-class TcpConfig final : public OffloadConfig {
+class OffloadConfig final : public nic::OffloadConfig {
  public:
-  explicit TcpConfig(const sim::Params& node) : engine{node.child("nic.tcp")} {}
+  explicit OffloadConfig(const sim::Params& node) : engine{node.child("nic.tcp")} {}
 
-  tcp::Config engine;
+  Config engine;
 
-  void check(const NodeConfig& node, const link::Config& link) const override;
-  [[nodiscard]] std::unique_ptr<Offload> build(NicParts& parts) const override;
+  void check(const link::Config& link) const override;
+  [[nodiscard]] std::unique_ptr<nic::Offload> build(nic::Parts& parts) const override;
 };
 
-class Tcp : public Offload {
+class Offload : public nic::Offload {
  public:
-  virtual tcp::Streams& streams() = 0;
+  virtual Streams& streams() = 0;
 };
 
-}  // namespace nicsim::platforms
+}  // namespace nicsim::tcp

@@ -1,13 +1,12 @@
 # The parsers need no SystemC, so they are built again here with coverage and sanitizers.
 set(flags -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/proto/*.cpp ${PROJECT_SOURCE_DIR}/src/capture/*_check.cpp
-     ${PROJECT_SOURCE_DIR}/src/capture/*_frames.cpp ${PROJECT_SOURCE_DIR}/src/calibration/line_sources.cpp
-     ${PROJECT_SOURCE_DIR}/src/calibration/perftest_set_up.cpp)
-foreach(source src/sim/atomic src/sim/error src/sim/register_spec src/sim/input_file src/software/workloads/trace_file src/calibration/perftest_log src/sim/params src/sim/quantity src/sim/settings src/report/table models/link/fault
-               src/sim/word_table src/software/workloads/flow_file src/software/workloads/htsim_file src/software/workloads/size_distribution
-               models/network/graph models/network/graph_files platforms/platform_file platforms/scenario_file platforms/toml_file)
-  list(APPEND parsers ${PROJECT_SOURCE_DIR}/${source}.cpp)
-endforeach()
+set(patterns src/proto/*.cpp src/config/*.cpp src/report/capture/*_check.cpp src/report/capture/*_frames.cpp
+             src/report/calibration/line_sources.cpp src/report/calibration/perftest_*.cpp src/report/table.cpp
+             src/sim/atomic.cpp src/sim/error.cpp src/sim/register_spec.cpp src/workloads/*_file.cpp
+             src/workloads/size_distribution.cpp models/link/fault.cpp models/network/graph*.cpp
+             platforms/builder/platform_file.cpp platforms/cli/scenario_file.cpp systems/*/formats/*.cpp)
+list(TRANSFORM patterns PREPEND ${PROJECT_SOURCE_DIR}/)
+file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ${patterns})
 add_library(nicsim_parsers STATIC EXCLUDE_FROM_ALL ${parsers} ${PROJECT_BINARY_DIR}/shipped.cpp)
 target_include_directories(nicsim_parsers PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
 target_link_libraries(nicsim_parsers PUBLIC Boost::headers fmt::fmt PkgConfig::isal PkgConfig::toml)

@@ -2,8 +2,8 @@
 
 #include "models/network/graph.h"
 #include "sim/error.h"
-#include "workloads/flow_list.h"
 #include "tests/support/process.h"
+#include "workloads/flow_list.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t length) {
   using namespace nicsim;  // NOLINT(google-build-using-namespace)

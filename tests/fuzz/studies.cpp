@@ -1,7 +1,7 @@
 // Traces, perftest logs and scenario files. Anything but an InputError that names the file is a bug.
 
-#include "report/calibration/perftest_log.h"
 #include "platforms/cli/scenario_file.h"
+#include "report/calibration/perftest_log.h"
 #include "sim/error.h"
 #include "workloads/trace_file.h"
 

@@ -1,9 +1,9 @@
 // What users type: quantities, faults and rows of ECI's table. Anything but an InputError is a bug.
 
-#include "models/link/fault.h"
-#include "systems/eci/formats/search.h"
-#include "sim/error.h"
 #include "config/quantity.h"
+#include "models/link/fault.h"
+#include "sim/error.h"
+#include "systems/eci/formats/search.h"
 
 namespace {
 

@@ -1,7 +1,7 @@
 #include "models/slot/slot.h"
 
-#include "models/slot/verilog_kernel.h"
 #include "models/slot/kernel_list.h"
+#include "models/slot/verilog_kernel.h"
 #include "tests/support/bench.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"

@@ -33,7 +33,7 @@ bool is_reported(const Listed& parameter, const Outcome& outcome) {
 class Trials {
  public:
   explicit Trials(std::string platform) : platform_(std::move(platform)) {
-    std::istringstream lines(read_file(NICSIM_SOURCE_DIR "/tests/system/parameter_loads.txt"));
+    std::istringstream lines(read_file(NICSIM_SOURCE_DIR "/tests/platforms/parameter_loads.txt"));
     for (std::string line; std::getline(lines, line);) {
       if (const std::size_t gap = line.find("  "); !line.starts_with('#') && gap != std::string::npos) {
         loads_.push_back({std::regex(line.substr(0, gap)), line.substr(line.find_first_not_of(' ', gap))});

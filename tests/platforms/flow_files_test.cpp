@@ -4,10 +4,10 @@
 
 #include "models/network/graph.h"
 #include "sim/error.h"
-#include "workloads/flow_list.h"
-#include "workloads/trace_file.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
+#include "workloads/flow_list.h"
+#include "workloads/trace_file.h"
 
 namespace nicsim::test {
 namespace {

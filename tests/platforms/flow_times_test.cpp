@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "workloads/flow_ideals.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
+#include "workloads/flow_ideals.h"
 
 namespace nicsim::test {
 namespace {

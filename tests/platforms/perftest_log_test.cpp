@@ -4,9 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "config/quantity.h"
 #include "report/capture/pcap_reader.h"
 #include "sim/error.h"
-#include "config/quantity.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
 

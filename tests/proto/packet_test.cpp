@@ -1,5 +1,5 @@
-#include "report/capture/pcap_reader.h"
 #include "proto/wire/icrc.h"
+#include "report/capture/pcap_reader.h"
 #include "tests/support/fake_nic.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"

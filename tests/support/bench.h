@@ -5,9 +5,9 @@
 #include <systemc>
 #include <vector>
 
+#include "config/params.h"
 #include "proto/device/descriptors.h"
 #include "sim/memory_socket.h"
-#include "config/params.h"
 #include "sim/register_spec.h"
 #include "sim/simulation.h"
 

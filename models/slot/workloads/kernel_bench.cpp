@@ -1,7 +1,7 @@
 #include "models/slot/workloads/kernel_bench.h"
 
-#include "models/slot/workloads/kernel_calls.h"
 #include "models/slot/offload.h"
+#include "models/slot/workloads/kernel_calls.h"
 #include "workloads/option_checks.h"
 
 namespace nicsim::platforms {
@@ -114,7 +114,7 @@ std::unique_ptr<workloads::Workload> make_kernel_bench(const OffloadOrder& order
   const NodeConfig& node = order.design.nodes.front();
   KernelCalls calls(order, sim::kMiB);
   KernelPlan plan;
-  const auto* slots = node.offloads.find<SlotsConfig>();
+  const auto* slots = node.params.find<slot::OffloadConfig>();
   refuse_if(slots == nullptr || !slots->kernels.front().is(calls.kernel.name),
             "kernel puts {} in slot 0 of node0; leave out nic.kernels", order.operand);
   plan.calls = request.iterations_or(20);
@@ -147,7 +147,8 @@ std::unique_ptr<workloads::Workload> make_kernel_bench(const OffloadOrder& order
 
 }  // namespace
 
-void add_kernel_bench(OffloadSystem& system) {
+OffloadSystem kernel_workloads() {
+  OffloadSystem system;
   system.workloads.push_back(
       {"kernel", "kernel KERNEL: calls a shipped kernel, or your own, on buffers of node0",
        "size iters duration tx-depth memory verify run-on host-rate arguments input room save", make_kernel_bench,
@@ -162,6 +163,7 @@ void add_kernel_bench(OffloadSystem& system) {
       {"input", "FILE", "The bytes of each call's input (random ones)"},
       {"room", "SIZE", "For a call's output (the size of its input, and at least 4KiB)"},
       {"save", "FILE", "Write the last call's output there"}};
+  return system;
 }
 
 }  // namespace nicsim::platforms

@@ -5,6 +5,6 @@
 namespace nicsim::platforms {
 
 /// Adds the workload `kernel`, and its options.
-void add_kernel_bench(OffloadSystem& system);
+OffloadSystem kernel_workloads();
 
 }  // namespace nicsim::platforms

@@ -3,8 +3,8 @@
 #include <charconv>
 
 #include "config/input_file.h"
-#include "workloads/option_checks.h"
 #include "models/slot/workloads/plain_stream.h"
+#include "workloads/option_checks.h"
 
 namespace nicsim::platforms {
 namespace {

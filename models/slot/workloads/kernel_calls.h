@@ -1,7 +1,7 @@
 #pragma once
 
-#include "models/slot/untimed.h"
 #include "models/slot/kernel_list.h"
+#include "models/slot/untimed.h"
 #include "platforms/cli/offload_workloads.h"
 #include "report/output_file.h"
 #include "software/driver/kernel_driver.h"

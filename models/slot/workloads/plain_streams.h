@@ -1,8 +1,8 @@
 #pragma once
 
 #include "models/slot/kernel_list.h"
-#include "platforms/cli/offload_workloads.h"
 #include "models/slot/workloads/plain_stream.h"
+#include "platforms/cli/offload_workloads.h"
 
 namespace nicsim::platforms {
 

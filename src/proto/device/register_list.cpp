@@ -5,12 +5,12 @@
 #include "proto/device/cmac_registers.h"
 #include "proto/device/control_registers.h"
 #include "proto/device/dma_test.h"
-#include "systems/ernic/formats/registers.h"
 #include "proto/device/nic_registers.h"
 #include "proto/device/page_table.h"
 #include "proto/device/system_registers.h"
 #include "proto/device/translation_registers.h"
 #include "proto/device/udp_registers.h"
+#include "systems/ernic/formats/registers.h"
 
 namespace nicsim::proto {
 

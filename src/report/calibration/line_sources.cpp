@@ -6,8 +6,8 @@
 #include <regex>
 #include <utility>
 
-#include "sim/error.h"
 #include "config/input_file.h"
+#include "sim/error.h"
 
 namespace nicsim::calibration {
 namespace {

@@ -11,10 +11,10 @@
 #include <sstream>
 #include <utility>
 
+#include "config/quantity.h"
 #include "report/calibration/line_sources.h"
 #include "report/calibration/perftest_set_up.h"
 #include "sim/error.h"
-#include "config/quantity.h"
 
 namespace nicsim::calibration {
 namespace {

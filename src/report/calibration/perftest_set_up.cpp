@@ -10,8 +10,8 @@
 #include <sstream>
 #include <vector>
 
-#include "sim/error.h"
 #include "config/quantity.h"
+#include "sim/error.h"
 
 namespace nicsim::calibration {
 namespace {

@@ -8,10 +8,10 @@
 #include <cstring>
 #include <set>
 
-#include "software/kit/nicsim_driver.h"
 #include "proto/device/address_map.h"
 #include "sim/register_map.h"
 #include "software/driver/cmac_driver.h"
+#include "software/kit/nicsim_driver.h"
 
 namespace nicsim::software {
 

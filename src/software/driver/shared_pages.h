@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "systems/opencapi/formats/contexts.h"
 #include "software/driver/pages.h"
 #include "software/os/dma_mapper.h"
+#include "systems/opencapi/formats/contexts.h"
 
 namespace nicsim::software {
 

@@ -13,8 +13,8 @@
 #include <map>
 #include <span>
 
-#include "software/guest/calls.h"
 #include "sim/error.h"
+#include "software/guest/calls.h"
 
 namespace nicsim::exec {
 namespace {

@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
-#include "software/exec/command.h"
 #include "sim/owned_fd.h"
+#include "software/exec/command.h"
 
 namespace nicsim::exec {
 

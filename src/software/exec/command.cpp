@@ -7,9 +7,9 @@
 
 #include <fstream>
 
-#include "software/guest/calls.h"
-#include "sim/error.h"
 #include "config/quantity.h"
+#include "sim/error.h"
+#include "software/guest/calls.h"
 
 namespace nicsim::exec {
 namespace {

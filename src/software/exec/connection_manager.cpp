@@ -1,7 +1,7 @@
 #include "software/exec/connection_manager.h"
 
-#include "software/exec/sockets.h"
 #include "proto/wire/mtu.h"
+#include "software/exec/sockets.h"
 
 namespace nicsim::exec {
 namespace {

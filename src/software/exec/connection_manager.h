@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "software/exec/management_port.h"
 #include "sim/random.h"
+#include "software/exec/management_port.h"
 
 namespace nicsim::exec {
 

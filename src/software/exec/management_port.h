@@ -1,7 +1,7 @@
 #pragma once
 
-#include "software/exec/kernel.h"
 #include "proto/wire/cm_message.h"
+#include "software/exec/kernel.h"
 
 namespace nicsim::exec {
 

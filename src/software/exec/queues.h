@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "software/exec/kernel.h"
 #include "sim/ring.h"
+#include "software/exec/kernel.h"
 
 namespace nicsim::exec {
 

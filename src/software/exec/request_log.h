@@ -1,7 +1,7 @@
 #pragma once
 
-#include "software/exec/kernel.h"
 #include "report/output_file.h"
+#include "software/exec/kernel.h"
 #include "workloads/workload.h"
 
 namespace nicsim::exec {

@@ -4,10 +4,10 @@
 
 #include <boost/mp11/algorithm.hpp>
 
+#include "config/quantity.h"
 #include "software/exec/services.h"
 #include "software/exec/session.h"
 #include "software/guest/passing.h"
-#include "config/quantity.h"
 
 namespace nicsim::exec {
 namespace {

@@ -4,11 +4,11 @@
 #include <systemc>
 #include <vector>
 
+#include "sim/owned_fd.h"
 #include "software/exec/descriptor.h"
 #include "software/exec/idle_loop.h"
 #include "software/exec/queues.h"
 #include "software/exec/recurrence.h"
-#include "sim/owned_fd.h"
 
 namespace nicsim::exec {
 

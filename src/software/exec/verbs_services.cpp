@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
+#include "proto/wire/mtu.h"
 #include "software/exec/services.h"
 #include "software/exec/session.h"
-#include "proto/wire/mtu.h"
 
 namespace nicsim::exec {
 namespace {

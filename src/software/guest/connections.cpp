@@ -5,9 +5,9 @@
 #include <cstring>
 #include <utility>
 
+#include "proto/wire/mtu.h"
 #include "software/guest/addresses.h"
 #include "software/guest/descriptors.h"
-#include "proto/wire/mtu.h"
 
 // librdmacm: ids and their events. As in the real one, the library moves the QP and the kernel sends the messages.
 

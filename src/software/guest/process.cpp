@@ -12,8 +12,8 @@
 #include <string_view>
 #include <vector>
 
-#include "software/guest/traps.h"
 #include "sim/random.h"
+#include "software/guest/traps.h"
 
 // What a program learns of its machine, and how it starts others. Those run outside the simulation.
 

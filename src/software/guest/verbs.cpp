@@ -6,9 +6,9 @@
 #include <cstdio>
 #include <cstring>
 
+#include "proto/wire/mtu.h"
 #include "software/guest/descriptors.h"
 #include "systems/ernic/formats/registers.h"
-#include "proto/wire/mtu.h"
 
 // libibverbs: devices and their ports.
 

@@ -3,8 +3,8 @@
 #include "proto/device/address_map.h"
 #include "proto/device/descriptors.h"
 #include "proto/device/nic_registers.h"
-#include "systems/opencapi/formats/contexts.h"
 #include "sim/error.h"
+#include "systems/opencapi/formats/contexts.h"
 
 namespace nicsim::software {
 namespace {

@@ -6,10 +6,10 @@
 #include <bit>
 #include <utility>
 
-#include "systems/accl/formats/registers.h"
 #include "proto/device/address_map.h"
-#include "systems/ernic/formats/registers.h"
 #include "sim/random.h"
+#include "systems/accl/formats/registers.h"
+#include "systems/ernic/formats/registers.h"
 
 namespace nicsim::software {
 namespace {

@@ -3,9 +3,9 @@
 #include <array>
 #include <cstdint>
 
-#include "systems/accl/formats/plan.h"
 #include "sim/address.h"
 #include "sim/register_spec.h"
+#include "systems/accl/formats/plan.h"
 
 // The collective engine. The host names its peers once. For each call it writes the buffers and then CALL, and the
 // engine writes a Return to host memory.

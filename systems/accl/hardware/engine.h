@@ -1,8 +1,8 @@
 #pragma once
 
-#include "systems/accl/hardware/mover.h"
 #include "proto/transport/regions.h"
 #include "sim/register_file.h"
+#include "systems/accl/hardware/mover.h"
 
 namespace nicsim::accl {
 

@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "systems/accl/hardware/peers.h"
 #include "models/roce/dma.h"
 #include "sim/serialiser.h"
+#include "systems/accl/hardware/peers.h"
 
 namespace nicsim::accl {
 

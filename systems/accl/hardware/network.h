@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "proto/transport/work.h"
 #include "systems/accl/formats/plan.h"
 #include "systems/accl/formats/registers.h"
-#include "proto/transport/work.h"
 
 namespace nicsim::accl {
 

@@ -2,12 +2,12 @@
 
 #include <map>
 
-#include "systems/accl/hardware/config.h"
-#include "systems/accl/hardware/network.h"
-#include "systems/accl/formats/message.h"
 #include "sim/clock.h"
 #include "sim/inbox.h"
 #include "sim/simulation.h"
+#include "systems/accl/formats/message.h"
+#include "systems/accl/hardware/config.h"
+#include "systems/accl/hardware/network.h"
 
 namespace nicsim::accl {
 

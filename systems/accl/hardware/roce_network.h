@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "models/roce/on_chip_queues.h"
 #include "systems/accl/hardware/config.h"
 #include "systems/accl/hardware/network.h"
-#include "models/roce/on_chip_queues.h"
 
 namespace nicsim::accl {
 

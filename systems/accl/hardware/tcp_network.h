@@ -3,11 +3,11 @@
 #include <deque>
 #include <map>
 
-#include "systems/accl/hardware/network.h"
 #include "models/roce/dma.h"
-#include "systems/tcp/hardware/streams.h"
-#include "systems/accl/formats/message.h"
 #include "proto/transport/regions.h"
+#include "systems/accl/formats/message.h"
+#include "systems/accl/hardware/network.h"
+#include "systems/tcp/hardware/streams.h"
 
 namespace nicsim::accl {
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "systems/accl/formats/plan.h"
 #include "software/host.h"
+#include "systems/accl/formats/plan.h"
 
 namespace nicsim::software {
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "systems/accl/formats/plan.h"
 #include "software/os/buffer.h"
+#include "systems/accl/formats/plan.h"
 
 namespace nicsim::workloads {
 

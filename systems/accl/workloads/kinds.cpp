@@ -1,61 +1,14 @@
-#include "systems/accl/hardware/engine.h"
-#include "systems/accl/hardware/roce_network.h"
-#include "systems/accl/hardware/tcp_network.h"
-#include "models/memory/card_port.h"
-#include "models/roce/engine.h"
+#include "systems/accl/workloads/kinds.h"
+
 #include "platforms/cli/offload_workloads.h"
-#include "systems/tcp/offload.h"
+#include "systems/accl/formats/registers.h"
+#include "systems/accl/offload.h"
 #include "systems/accl/workloads/collective_bench.h"
+#include "systems/tcp/offload.h"
 #include "workloads/option_checks.h"
 
 namespace nicsim::platforms {
 namespace {
-
-/// The collective engine, its transport, and the card's memory.
-class Collectives final : public Offload {
- public:
-  Collectives(const accl::Config& config, NicParts& parts)
-      : scope_(parts.scope.child("collectives")),
-        card_("card", scope_, config.memory, sim::Clock(parts.config.nic.clock), proto::accl_registers::kCardMemory),
-        network_(make_network(config, parts)),
-        engine_(scope_, config, *network_, parts.engine.dma_port(), parts.engine.transport().contexts.regions) {
-    parts.before_tlb.insert(parts.before_tlb.begin(), {&card_.core, &card_.bus});
-    parts.add_to_bar("COLLECTIVES", proto::accl_registers::kRange, engine_.registers);
-  }
-
-  void reset() override { engine_.reset(); }
-  void describe(software::NicInfo& info) override { info.card_memory = &card_.memory.storage; }
-
- private:
-  std::unique_ptr<accl::Network> make_network(const accl::Config& config, NicParts& parts) const {
-    roce::Transport& transport = parts.engine.transport();
-    if (Tcp* tcp = parts.find<Tcp>()) {
-      return std::make_unique<accl::TcpNetwork>(scope_, sim::Clock(config.clock), tcp->streams(),
-                                                parts.engine.dma_port(), transport.contexts.regions);
-    }
-    auto network = std::make_unique<accl::RoceNetwork>("collectives", scope_, config,
-                                                       sim::Clock(parts.config.nic.clock), transport, parts.queues);
-    parts.before_tlb.insert(parts.before_tlb.begin(), {&network->core, &network->bus});
-    return network;
-  }
-
-  sim::Scope scope_;
-  memory::CardPort card_;
-  std::unique_ptr<accl::Network> network_;
-  accl::Engine engine_;
-};
-
-class CollectivesConfig final : public OffloadConfig {
- public:
-  explicit CollectivesConfig(const sim::Params& params) : engine{params} {}
-
-  accl::Config engine;
-
-  void check(const NodeConfig& /*node*/, const link::Config& /*link*/) const override { engine.check(); }
-  [[nodiscard]] std::unique_ptr<Offload> build(NicParts& parts) const override {
-    return std::make_unique<Collectives>(engine, parts);
-  }
-};
 
 using CollectiveSetup = workloads::CollectiveBench::Setup;
 
@@ -63,9 +16,9 @@ using CollectiveSetup = workloads::CollectiveBench::Setup;
 std::pair<proto::accl::Tuning, bool> collective_protocol(const Design& design) {
   std::optional<std::pair<proto::accl::Tuning, bool>> agreed;
   for (const NodeConfig& node : design.nodes) {
-    const auto* config = node.offloads.find<CollectivesConfig>();
+    const auto* config = node.params.find<accl::OffloadConfig>();
     workloads::refuse_if(config == nullptr, "every node is a rank; leave out nic.collectives.enabled");
-    const std::pair own{config->engine.tuning, node.offloads.find<TcpConfig>() != nullptr};
+    const std::pair own{config->engine.tuning, node.params.find<tcp::OffloadConfig>() != nullptr};
     workloads::refuse_if(
         agreed.value_or(own) != own,
         "the ranks must agree on nic.tcp.enabled, and on eager_limit, rx_buffers, rx_buffer_size, segment and window "
@@ -157,7 +110,7 @@ void check_collective_memory(const OffloadOrder& order, const CollectiveSetup& s
 
 void check_collective_sessions(const Design& design, const CollectiveSetup& setup, const proto::accl::Tuning& tuning) {
   for (proto::accl::Rank rank = 0; setup.uses_tcp && rank < setup.ranks; ++rank) {
-    const std::uint32_t sessions = design.nodes[rank].offloads.find<TcpConfig>()->engine.sessions;
+    const std::uint32_t sessions = design.nodes[rank].params.find<tcp::OffloadConfig>()->engine.sessions;
     std::set<proto::accl::Rank> peers;
     for (std::size_t row = 0; sessions < setup.ranks - 1 && row < setup.calls.size(); ++row) {
       peers.merge(software::partners_in({setup.calls[row], tuning, setup.ranks, rank}).all);
@@ -191,15 +144,11 @@ std::unique_ptr<workloads::Workload> make_collective(proto::accl::Collective col
 
 }  // namespace
 
-OffloadSystem accl_system() {
+}  // namespace nicsim::platforms
+
+nicsim::platforms::OffloadSystem nicsim::accl::workload_kinds() {
+  using namespace platforms;
   OffloadSystem system;
-  system.read_config = [](const sim::Params& node) -> std::unique_ptr<OffloadConfig> {
-    const sim::Params params = node.child("nic.collectives");
-    const bool is_enabled =
-        params.flag({"enabled", "false", "false|true", sim::Origin::assumed,
-                     "The NIC has the collective engine and card memory; allreduce and its kin set it"});
-    return is_enabled ? std::make_unique<CollectivesConfig>(params) : nullptr;
-  };
   system.options = {{"algorithm", "NAME", "Of a collective: auto, ring, tree or flat (auto)"},
                     {"root", "RANK", "Of broadcast, scatter, gather and reduce (0)"}};
   using enum proto::accl::Collective;
@@ -224,5 +173,3 @@ OffloadSystem accl_system() {
   add(barrier, "barrier", "Collective: no rank returns before all have called");
   return system;
 }
-
-}  // namespace nicsim::platforms

@@ -3,9 +3,9 @@
 #include <optional>
 #include <vector>
 
+#include "models/memory/channel.h"
 #include "systems/card/hardware/burst.h"
 #include "systems/card/hardware/config.h"
-#include "models/memory/channel.h"
 
 namespace nicsim::card {
 

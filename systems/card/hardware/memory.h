@@ -3,9 +3,9 @@
 #include <deque>
 #include <memory>
 
-#include "systems/card/hardware/switch.h"
 #include "sim/memory_socket.h"
 #include "sim/storage.h"
+#include "systems/card/hardware/switch.h"
 
 namespace nicsim::card {
 

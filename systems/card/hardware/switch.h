@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
-#include "systems/card/hardware/controller.h"
 #include "sim/ring.h"
+#include "systems/card/hardware/controller.h"
 
 namespace nicsim::card {
 

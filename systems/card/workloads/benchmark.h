@@ -6,8 +6,8 @@
 #include "sim/clock.h"
 #include "sim/memory_socket.h"
 #include "sim/simulation.h"
-#include "systems/card/workloads/content.h"
 #include "software/cpu.h"
+#include "systems/card/workloads/content.h"
 
 namespace nicsim::workloads {
 

@@ -2,9 +2,9 @@
 
 #include <deque>
 
-#include "systems/centaur/hardware/config.h"
 #include "models/roce/dma.h"
 #include "sim/arbiter.h"
+#include "systems/centaur/hardware/config.h"
 
 namespace nicsim::centaur {
 

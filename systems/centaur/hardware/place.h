@@ -1,7 +1,7 @@
 #pragma once
 
-#include "systems/centaur/hardware/rings.h"
 #include "models/slot/slot.h"
+#include "systems/centaur/hardware/rings.h"
 
 namespace nicsim::centaur {
 

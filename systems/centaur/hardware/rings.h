@@ -1,10 +1,10 @@
 #pragma once
 
-#include "systems/centaur/hardware/config.h"
 #include "models/roce/dma.h"
 #include "models/slot/fifo.h"
 #include "models/slot/kernel.h"
 #include "systems/centaur/formats/registers.h"
+#include "systems/centaur/hardware/config.h"
 
 // Streams through rings in the shared space.
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "sim/register_file.h"
 #include "systems/centaur/hardware/line_port.h"
 #include "systems/centaur/hardware/place.h"
-#include "sim/register_file.h"
 
 namespace nicsim::centaur {
 

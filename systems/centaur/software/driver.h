@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "systems/centaur/formats/registers.h"
 #include "software/driver/driver.h"
+#include "systems/centaur/formats/registers.h"
 
 namespace nicsim::software {
 

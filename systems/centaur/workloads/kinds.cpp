@@ -1,10 +1,11 @@
+#include "systems/centaur/workloads/kinds.h"
+
 #include <bit>
 #include <filesystem>
 
-#include "systems/centaur/hardware/shell.h"
-#include "models/roce/engine.h"
 #include "models/slot/workloads/plain_streams.h"
 #include "platforms/cli/offload_workloads.h"
+#include "systems/centaur/offload.h"
 #include "systems/centaur/software/driver.h"
 #include "systems/centaur/workloads/workloads.h"
 #include "workloads/option_checks.h"
@@ -12,54 +13,9 @@
 namespace nicsim::platforms {
 namespace {
 
-class CentaurOffload final : public Offload {
- public:
-  CentaurOffload(const centaur::Config& config, const std::vector<centaur::Operator>& operators, NicParts& parts)
-      : shell_("centaur", parts.scope.child("centaur"), config, operators, parts.engine.dma_port()) {
-    parts.add_to_bar("CENTAUR", proto::centaur::kRange, shell_.registers);
-  }
-
-  void reset() override { shell_.reset(); }
-  [[nodiscard]] bool is_quiet() const override { return shell_.is_quiet(); }
-
- private:
-  centaur::Shell shell_;
-};
-
-class CentaurConfig final : public OffloadConfig {
- public:
-  CentaurConfig(const sim::Params& params, std::vector<NamedKernel> its_kernels)
-      : kernels(std::move(its_kernels)), shell{params} {}
-
-  std::vector<NamedKernel> kernels;
-  centaur::Config shell;
-
-  [[nodiscard]] std::vector<std::string> files() const override { return libraries_of(kernels); }
-
-  [[nodiscard]] std::unique_ptr<Offload> build(NicParts& parts) const override {
-    std::vector<centaur::Operator> operators;
-    for (const NamedKernel& kernel : kernels) {
-      const auto first = std::ranges::find(kernels, kernel.name, &NamedKernel::name);
-      operators.push_back({static_cast<unsigned>(first - kernels.begin()), kernel.make});
-    }
-    return std::make_unique<CentaurOffload>(shell, operators, parts);
-  }
-
-  /// A library goes by its path or its file's name. Throws an InputError.
-  [[nodiscard]] std::string operator_named(const std::string& word) const {
-    for (const NamedKernel& kernel : kernels) {
-      if (kernel.name == word ||
-          sim::normalised(std::filesystem::path(kernel.name).filename().string()) == sim::normalised(word)) {
-        return kernel.name;
-      }
-    }
-    throw sim::InputError(fmt::format("--operators: no slot has '{}'; add it to nic.centaur.operators", word));
-  }
-};
-
 std::unique_ptr<workloads::Workload> make_centaur(bool is_pipeline, const OffloadOrder& order) {
   using workloads::refuse_if;
-  const auto* config = order.design.nodes.front().offloads.find<CentaurConfig>();
+  const auto* config = order.design.nodes.front().params.find<centaur::OffloadConfig>();
   refuse_if(config == nullptr, "node0 has no Centaur; use the platform centaur, or set nic.centaur.operators");
   workloads::CentaurPlan plan{.join_interval = config->shell.join_interval, .arguments = stream_arguments_of(order)};
   for (const NamedKernel& kernel : config->kernels) {
@@ -100,15 +56,11 @@ std::unique_ptr<workloads::Workload> make_centaur(bool is_pipeline, const Offloa
 
 }  // namespace
 
-OffloadSystem centaur_system() {
+}  // namespace nicsim::platforms
+
+nicsim::platforms::OffloadSystem nicsim::centaur::workload_kinds() {
+  using namespace platforms;
   OffloadSystem system;
-  system.read_config = [](const sim::Params& node) -> std::unique_ptr<OffloadConfig> {
-    const sim::Params params = node.child("nic.centaur");
-    std::vector kernels = read_kernels(
-        params, {"operators", "none", "KERNEL,...", sim::Origin::assumed, "One for each of Centaur's slots, up to 4"},
-        proto::centaur::kMostSlots);
-    return kernels.empty() ? nullptr : std::make_unique<CentaurConfig>(params, std::move(kernels));
-  };
   system.workloads = {{"centaur_fthreads", "The time from creating FThreads to having joined them",
                        "size iters duration verify arguments operators", std::bind_front(make_centaur, false)},
                       {"centaur_pipeline", "A pipeline of FThreads on the chip, and the same through memory",
@@ -117,5 +69,3 @@ OffloadSystem centaur_system() {
                     {"ring", "SIZE", "Of each of a pipeline's rings in memory (64KiB)"}};
   return system;
 }
-
-}  // namespace nicsim::platforms

@@ -2,11 +2,11 @@
 
 #include <deque>
 
-#include "systems/coyote/hardware/config.h"
 #include "models/memory/memory.h"
 #include "models/roce/dma.h"
-#include "systems/coyote/formats/registers.h"
 #include "sim/arbiter.h"
+#include "systems/coyote/formats/registers.h"
+#include "systems/coyote/hardware/config.h"
 
 namespace nicsim::coyote {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "systems/coyote/hardware/crossbar.h"
 #include "models/slot/movers.h"
 #include "sim/cache.h"
 #include "sim/register_file.h"
+#include "systems/coyote/hardware/crossbar.h"
 
 namespace nicsim::coyote {
 

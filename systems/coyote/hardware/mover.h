@@ -1,7 +1,7 @@
 #pragma once
 
-#include "systems/coyote/hardware/crossbar.h"
 #include "sim/register_file.h"
+#include "systems/coyote/hardware/crossbar.h"
 
 namespace nicsim::coyote {
 

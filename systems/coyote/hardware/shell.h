@@ -1,8 +1,8 @@
 #pragma once
 
+#include "models/slot/host_calls.h"
 #include "systems/coyote/hardware/mmu.h"
 #include "systems/coyote/hardware/mover.h"
-#include "models/slot/host_calls.h"
 
 namespace nicsim::coyote {
 

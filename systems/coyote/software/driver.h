@@ -2,8 +2,8 @@
 
 #include <systemc>
 
-#include "systems/coyote/formats/registers.h"
 #include "software/driver/driver.h"
+#include "systems/coyote/formats/registers.h"
 
 namespace nicsim::software {
 

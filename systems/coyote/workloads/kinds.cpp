@@ -1,9 +1,10 @@
+#include "systems/coyote/workloads/kinds.h"
+
 #include <numeric>
 
-#include "systems/coyote/hardware/shell.h"
-#include "models/roce/engine.h"
 #include "models/slot/workloads/plain_streams.h"
 #include "platforms/cli/offload_workloads.h"
+#include "systems/coyote/offload.h"
 #include "systems/coyote/workloads/workloads.h"
 #include "workloads/option_checks.h"
 
@@ -11,55 +12,6 @@ namespace nicsim::platforms {
 namespace {
 
 using workloads::CoyotePlan;
-
-class CoyoteConfig final : public OffloadConfig {
- public:
-  CoyoteConfig(const sim::Params& params, unsigned its_vfpgas)
-      : vfpgas(its_vfpgas),
-        kernels(read_kernels(params,
-                             {"kernels", "transform,copy", "KERNEL,...", sim::Origin::assumed,
-                              "Those that have a bitstream. The vFPGAs begin with them in turn"},
-                             64)),
-        shell{params} {}
-
-  unsigned vfpgas;
-  std::vector<NamedKernel> kernels;
-  coyote::Config shell;
-
-  void check(const NodeConfig& /*node*/, const link::Config& /*link*/) const override {
-    shell.memory.check();
-    if (kernels.empty()) {
-      shell.params.refuse("kernels", "a vFPGA needs a kernel; name one, such as copy");
-    }
-  }
-  [[nodiscard]] std::vector<std::string> files() const override { return libraries_of(kernels); }
-  [[nodiscard]] std::unique_ptr<Offload> build(NicParts& parts) const override;
-};
-
-class CoyoteOffload final : public Offload {
- public:
-  CoyoteOffload(const CoyoteConfig& config, std::vector<slot::KernelMaker> kernels, NicParts& parts)
-      : shell_("coyote", parts.scope.child("coyote"), config.shell, config.vfpgas, std::move(kernels),
-               parts.engine.dma_port()) {
-    parts.add_to_bar("COYOTE", proto::coyote_registers::kShellRange, shell_.registers);
-    for (unsigned index = 0; index < config.vfpgas; ++index) {
-      parts.add_to_bar("VFPGA", proto::slot_registers::range_of(proto::coyote_registers::kFirstSlot + index),
-                       shell_.vfpgas[index].calls.registers);
-    }
-  }
-
-  void reset() override { shell_.reset(); }
-  [[nodiscard]] bool is_quiet() const override { return shell_.is_quiet(); }
-
- private:
-  coyote::Shell shell_;
-};
-
-std::unique_ptr<Offload> CoyoteConfig::build(NicParts& parts) const {
-  std::vector<slot::KernelMaker> makers;
-  std::ranges::transform(kernels, std::back_inserter(makers), &NamedKernel::make);
-  return std::make_unique<CoyoteOffload>(*this, std::move(makers), parts);
-}
 
 std::vector<std::uint32_t> coyote_sizes(const OffloadOrder& order, std::uint64_t usual_B) {
   constexpr const char* kAllowed = "1..64MiB";
@@ -83,7 +35,7 @@ std::unique_ptr<workloads::Workload> make_coyote(CoyotePlan::Kind kind, std::uin
                                                  std::uint64_t usual_iterations, const OffloadOrder& order) {
   using enum CoyotePlan::Kind;
   using workloads::refuse_if;
-  const auto* config = order.design.nodes.front().offloads.find<CoyoteConfig>();
+  const auto* config = order.design.nodes.front().params.find<coyote::OffloadConfig>();
   refuse_if(config == nullptr, "node0 has no vFPGA; use the platform coyote, or set nic.coyote.vfpgas");
   CoyotePlan plan{kind, {}, config->shell.bitstream_B, coyote_sizes(order, usual_B)};
   std::tie(plan.iterations, plan.duration) = stream_length_of(order, usual_iterations);
@@ -111,15 +63,12 @@ std::unique_ptr<workloads::Workload> make_coyote(CoyotePlan::Kind kind, std::uin
 
 }  // namespace
 
-OffloadSystem coyote_system() {
+}  // namespace nicsim::platforms
+
+nicsim::platforms::OffloadSystem nicsim::coyote::workload_kinds() {
+  using namespace platforms;
   using enum CoyotePlan::Kind;
   OffloadSystem system;
-  system.read_config = [](const sim::Params& node) -> std::unique_ptr<OffloadConfig> {
-    const sim::Params params = node.child("nic.coyote");
-    const std::uint32_t vfpgas =
-        params.count({"vfpgas", "0", "0..15", sim::Origin::assumed, "Coyote's slots for tenants; 0 for no Coyote"});
-    return vfpgas == 0 ? nullptr : std::make_unique<CoyoteConfig>(params, vfpgas);
-  };
   system.workloads = {
       {"coyote_bw", "The bandwidth of tenants that stream through their vFPGAs at once",
        "size iters duration verify arguments tenants stalled tenant-sizes",
@@ -135,5 +84,3 @@ OffloadSystem coyote_system() {
                     {"tenant-sizes", "SIZE,...", "Their messages' sizes, round and round (--size)"}};
   return system;
 }
-
-}  // namespace nicsim::platforms

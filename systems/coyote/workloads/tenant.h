@@ -1,8 +1,8 @@
 #pragma once
 
-#include "systems/coyote/software/driver.h"
-#include "software/driver/kernel_driver.h"
 #include "models/slot/workloads/plain_stream.h"
+#include "software/driver/kernel_driver.h"
+#include "systems/coyote/software/driver.h"
 
 namespace nicsim::workloads {
 

@@ -6,9 +6,9 @@
 #include <cctype>
 #include <span>
 
-#include "sim/error.h"
 #include "config/quantity.h"
 #include "config/word_table.h"
+#include "sim/error.h"
 
 namespace nicsim::proto::eci {
 namespace {

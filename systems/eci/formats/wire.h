@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include "systems/eci/formats/events.h"
 #include "sim/address.h"
 #include "sim/units.h"
+#include "systems/eci/formats/events.h"
 
 // ECI's lines, blocks and virtual channels, after ETH's RTL in fpgasystems/Coyote, hw/hdl/eci.
 

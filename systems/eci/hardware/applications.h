@@ -4,9 +4,9 @@
 #include <deque>
 #include <functional>
 
-#include "systems/eci/hardware/message.h"
 #include "sim/clock.h"
 #include "sim/simulation.h"
+#include "systems/eci/hardware/message.h"
 
 namespace nicsim::eci {
 

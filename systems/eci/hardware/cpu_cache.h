@@ -2,9 +2,9 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 
-#include "systems/eci/hardware/port.h"
 #include "models/ports/cache_port.h"
 #include "systems/eci/formats/cpu_line.h"
+#include "systems/eci/hardware/port.h"
 
 namespace nicsim::eci {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "systems/eci/hardware/port.h"
 #include "sim/memory_socket.h"
+#include "systems/eci/hardware/port.h"
 
 namespace nicsim::eci {
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "systems/eci/hardware/applications.h"
-#include "systems/eci/hardware/port.h"
-#include "systems/eci/formats/table.h"
 #include "sim/memory_socket.h"
 #include "sim/serialiser.h"
+#include "systems/eci/formats/table.h"
+#include "systems/eci/hardware/applications.h"
+#include "systems/eci/hardware/port.h"
 
 namespace nicsim::eci {
 

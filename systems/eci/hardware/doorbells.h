@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "systems/eci/hardware/applications.h"
-#include "systems/eci/formats/home_map.h"
 #include "sim/memory_socket.h"
+#include "systems/eci/formats/home_map.h"
+#include "systems/eci/hardware/applications.h"
 
 namespace nicsim::eci {
 

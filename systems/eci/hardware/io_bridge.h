@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "systems/eci/hardware/port.h"
 #include "sim/memory_socket.h"
+#include "systems/eci/hardware/port.h"
 
 namespace nicsim::eci {
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "models/attach/host_link.h"
+#include "models/memory/memory.h"
+#include "sim/router.h"
 #include "systems/eci/hardware/cpu_cache.h"
 #include "systems/eci/hardware/cpu_home.h"
 #include "systems/eci/hardware/directory.h"
@@ -8,8 +10,6 @@
 #include "systems/eci/hardware/held_completions.h"
 #include "systems/eci/hardware/io_bridge.h"
 #include "systems/eci/hardware/requester.h"
-#include "models/memory/memory.h"
-#include "sim/router.h"
 
 namespace nicsim::eci {
 

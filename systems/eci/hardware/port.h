@@ -4,9 +4,9 @@
 #include <deque>
 
 #include "models/attach/reliable_line.h"
+#include "proto/credits.h"
 #include "systems/eci/hardware/config.h"
 #include "systems/eci/hardware/message.h"
-#include "proto/credits.h"
 
 namespace nicsim::eci {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "systems/ernic/hardware/config.h"
 #include "models/memory/card_port.h"
 #include "sim/register_file.h"
+#include "systems/ernic/hardware/config.h"
 
 namespace nicsim::ernic {
 

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "systems/ernic/hardware/reporter.h"
 #include "models/roce/ring_fetcher.h"
 #include "models/roce/transport.h"
+#include "systems/ernic/hardware/reporter.h"
 
 namespace nicsim::ernic {
 

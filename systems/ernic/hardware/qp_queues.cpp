@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "systems/ernic/hardware/qp_block.h"
 #include "proto/device/descriptors.h"
+#include "systems/ernic/hardware/qp_block.h"
 
 namespace nicsim::ernic {
 namespace {

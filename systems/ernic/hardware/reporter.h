@@ -7,10 +7,10 @@
 
 #include "models/roce/config.h"
 #include "models/roce/dma.h"
-#include "systems/ernic/formats/registers.h"
 #include "proto/wire/ids.h"
 #include "sim/register_file.h"
 #include "sim/serialiser.h"
+#include "systems/ernic/formats/registers.h"
 
 namespace nicsim::ernic {
 

@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "systems/ernic/formats/registers.h"
 #include "software/verbs/provider.h"
+#include "systems/ernic/formats/registers.h"
 
 namespace nicsim::verbs::ernic {
 

@@ -5,8 +5,8 @@
 #include <variant>
 
 #include "proto/credits.h"
-#include "systems/opencapi/formats/packet.h"
 #include "sim/ring.h"
+#include "systems/opencapi/formats/packet.h"
 
 namespace nicsim::proto::opencapi {
 

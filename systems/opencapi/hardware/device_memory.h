@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "models/memory/controller.h"
-#include "systems/opencapi/hardware/config.h"
 #include "sim/storage.h"
+#include "systems/opencapi/hardware/config.h"
 
 namespace nicsim::opencapi {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "models/attach/host_link.h"
+#include "sim/router.h"
 #include "systems/opencapi/hardware/completer.h"
 #include "systems/opencapi/hardware/device.h"
-#include "sim/router.h"
 
 namespace nicsim::opencapi {
 

@@ -5,8 +5,8 @@
 
 #include "models/iommu/fault_log.h"
 #include "models/iommu/walkers.h"
-#include "systems/opencapi/hardware/config.h"
 #include "systems/opencapi/formats/contexts.h"
+#include "systems/opencapi/hardware/config.h"
 
 namespace nicsim::opencapi {
 

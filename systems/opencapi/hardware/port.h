@@ -1,8 +1,8 @@
 #pragma once
 
 #include "models/attach/reliable_line.h"
-#include "systems/opencapi/hardware/config.h"
 #include "systems/opencapi/formats/framer.h"
+#include "systems/opencapi/hardware/config.h"
 
 namespace nicsim::opencapi {
 

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "models/roce/rpc_target.h"
-#include "systems/strom/hardware/sender.h"
 #include "systems/strom/formats/rpc.h"
+#include "systems/strom/hardware/sender.h"
 
 namespace nicsim::strom {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <vector>
 
-#include "systems/strom/hardware/kernels.h"
-#include "systems/strom/hardware/outlet.h"
 #include "proto/device/descriptors.h"
 #include "systems/strom/formats/digests.h"
 #include "systems/strom/formats/rpc.h"
+#include "systems/strom/hardware/kernels.h"
+#include "systems/strom/hardware/outlet.h"
 
 namespace nicsim::strom {
 namespace {

@@ -5,8 +5,8 @@
 #include "models/roce/on_chip_queues.h"
 #include "models/roce/queue_pair.h"
 #include "models/slot/slot.h"
-#include "systems/strom/hardware/config.h"
 #include "proto/device/slot_registers.h"
+#include "systems/strom/hardware/config.h"
 
 namespace nicsim::strom {
 

@@ -4,10 +4,10 @@
 #include <deque>
 #include <vector>
 
-#include "systems/strom/hardware/kernels.h"
-#include "systems/strom/hardware/outlet.h"
 #include "systems/strom/formats/digests.h"
 #include "systems/strom/formats/rpc.h"
+#include "systems/strom/hardware/kernels.h"
+#include "systems/strom/hardware/outlet.h"
 
 namespace nicsim::strom {
 namespace {

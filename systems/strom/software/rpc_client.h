@@ -1,7 +1,7 @@
 #pragma once
 
-#include "systems/strom/formats/rpc.h"
 #include "software/host.h"
+#include "systems/strom/formats/rpc.h"
 
 namespace nicsim::strom {
 

@@ -1,10 +1,10 @@
-#include "models/roce/engine.h"
-#include "systems/strom/hardware/callee.h"
-#include "systems/strom/hardware/kernels.h"
-#include "systems/strom/workloads/remote_kernel_bench.h"
+#include "systems/strom/workloads/kinds.h"
+
 #include "models/slot/offload.h"
 #include "platforms/cli/offload_workloads.h"
+#include "systems/strom/offload.h"
 #include "systems/strom/workloads/read_benches.h"
+#include "systems/strom/workloads/remote_kernel_bench.h"
 #include "systems/strom/workloads/stream_bench.h"
 #include "workloads/option_checks.h"
 
@@ -13,63 +13,14 @@ namespace {
 
 using workloads::refuse_if;
 
-/// Joins each slot of `nic.kernels` to the transport.
-class Strom final : public Offload, public roce::RpcTarget {
- public:
-  Strom(const strom::Config& config, NicParts& parts) {
-    auto* slots = parts.find<Slots>();
-    if (slots == nullptr) {
-      return;
-    }
-    roce::Transport& transport = parts.engine.transport();
-    transport.contexts.rpc_target = this;
-    for (Slots::Place& place : slots->places) {
-      strom::Callee& callee = callees_.emplace_back(
-          parts.scope.child(fmt::format("slot{}", callees_.size())).part("rpc"),
-          strom::Wiring{config, place.slot, transport, parts.queues, parts.config.nic.sync_cycles});
-      place.host.send_output = std::bind_front(&strom::Sender::send_output, &callee.sender);
-    }
-  }
-
-  proto::RpcVerdict take(std::uint64_t slot, const Request& request) override {
-    return slot < callees_.size() ? callees_[slot].take(request) : proto::RpcVerdict::no_such_kernel;
-  }
-  void abandon_call(proto::QpNumber qp) override {
-    std::ranges::for_each(callees_, [qp](strom::Callee& callee) { callee.abandon_call(qp); });
-  }
-  void forget(proto::QpNumber qp) override {
-    std::ranges::for_each(callees_, [qp](strom::Callee& callee) { callee.forget(qp); });
-  }
-  void reset() override { std::ranges::for_each(callees_, &strom::Callee::reset); }
-
- private:
-  std::deque<strom::Callee> callees_;
-};
-
-class StromConfig final : public OffloadConfig {
- public:
-  explicit StromConfig(const sim::Params& node) : config_{node.child("nic.strom")} {
-    // The platform's keys of the slots stay known with nic.kernels=none.
-    static_cast<void>(slot::Config{node.child("nic.slot")});
-  }
-
-  void check(const NodeConfig& /*node*/, const link::Config& /*link*/) const override { config_.check(); }
-  [[nodiscard]] std::unique_ptr<Offload> build(NicParts& parts) const override {
-    return std::make_unique<Strom>(config_, parts);
-  }
-
- private:
-  strom::Config config_;
-};
-
 /// A run keeps five copies of its data.
 constexpr std::uint64_t kMostStromData_B = 256 * sim::kMiB;
 
 /// The slot of that shipped kernel, or else the first with a kernel of the user's.
 unsigned strom_slot_of(const OffloadOrder& order, const std::string& kernel, unsigned node) {
-  const OffloadConfigs& offloads = order.design.nodes.at(node).offloads;
-  const auto* slots = offloads.find<SlotsConfig>();
-  refuse_if(slots == nullptr || offloads.find<StromConfig>() == nullptr,
+  const sim::Params& offloads = order.design.nodes.at(node).params;
+  const auto* slots = offloads.find<slot::OffloadConfig>();
+  refuse_if(slots == nullptr || offloads.find<strom::OffloadConfig>() == nullptr,
             "node{} has no slots on the network; leave out nic.kernels and nic.strom.enabled", node);
   auto found = std::ranges::find_if(slots->kernels, [&](const NamedKernel& held) { return held.is(kernel); });
   found = found != slots->kernels.end() ? found : std::ranges::find_if(slots->kernels, &NamedKernel::is_library);
@@ -171,7 +122,7 @@ std::unique_ptr<workloads::Workload> make_strom_kernel(const OffloadOrder& order
   const bool is_on_sender = order.choice("side", "receive|send") == 1;
   const unsigned node = is_on_sender ? 0 : 1;
   strom::Plan plan = strom_plan(order, calls.kernel.name, node, {calls.size_B, 200});
-  refuse_if(order.design.nodes[node].offloads.find<SlotsConfig>()->kernels[*plan.slot].name != calls.kernel.name,
+  refuse_if(order.design.nodes[node].params.find<slot::OffloadConfig>()->kernels[*plan.slot].name != calls.kernel.name,
             "node{} has no slot with {}; leave out nic.kernels", node, order.operand);
   refuse_if(is_on_sender && !calls.has_streams(), "{} has no stream to send; leave out --side", order.operand);
   fit_calls_to_term(order, strom_depth(order), 2 * kMostStromData_B / calls.place_B(), plan);
@@ -183,42 +134,32 @@ std::unique_ptr<workloads::Workload> make_strom_kernel(const OffloadOrder& order
 
 }  // namespace
 
-OffloadSystem strom_system() {
+}  // namespace nicsim::platforms
+
+nicsim::platforms::OffloadSystem nicsim::strom::workload_kinds() {
+  using namespace platforms;
   OffloadSystem system;
-  system.read_config = [](const sim::Params& node) -> std::unique_ptr<OffloadConfig> {
-    const bool is_on = node.flag({"nic.strom.enabled", "false", "false|true", sim::Origin::assumed,
-                                  "The slots of nic.kernels take RPCs, and send RDMA WRITEs"});
-    std::unique_ptr config = is_on ? std::make_unique<StromConfig>(node) : nullptr;
-    const bool has_slots = !node.files_or_names(kKernelsOfSlots).empty();
-    node.only_if(has_slots || !is_on, "nic.strom.*", "a kernel in nic.kernels");
-    return has_slots ? std::move(config) : nullptr;
-  };
-  const auto add = [&](const std::string& kernel, const slot::KernelMaker& make_kernel, const char* description,
-                       const std::string& options, const decltype(OffloadWorkload::make)& make) {
-    system.kernels.push_back({kernel, make_kernel});
+  const auto add = [&](const std::string& kernel, const char* description, const std::string& options,
+                       const decltype(OffloadWorkload::make)& make) {
     system.workloads.push_back({"strom_" + kernel, description, "size iters mtu qp-timeout verify run-on " + options,
                                 make, [kernel](const std::string& /*operand*/) {
                                   return Design::Needs{{"nic.strom.enabled", "true"}, {"nic.kernels", kernel}};
                                 }});
   };
-  const auto add_stream = [&](const std::string& kernel, const slot::KernelMaker& make_kernel, strom::StreamKind kind,
-                              const char* description) {
-    add(kernel, make_kernel, description,
+  const auto add_stream = [&](const std::string& kernel, strom::StreamKind kind, const char* description) {
+    add(kernel, description,
         kind == strom::StreamKind::shuffle ? "duration host-rate tx-depth side partitions"
                                            : "duration host-rate tx-depth side",
         std::bind_front(make_strom_stream, kernel, kind));
   };
   using enum strom::StreamKind;
-  add("traverse", strom::make_traverse, "Latency of a search in a list on the other node", "elements list-end",
-      make_strom_traverse);
-  add("consistent_read", strom::make_consistent_read,
-      "Latency of a read of an object that its CRC-64 shows to be whole", "host-rate update-pause",
+  add("traverse", "Latency of a search in a list on the other node", "elements list-end", make_strom_traverse);
+  add("consistent_read", "Latency of a read of an object that its CRC-64 shows to be whole", "host-rate update-pause",
       make_strom_consistent_read);
-  add_stream("shuffle", strom::make_shuffle, shuffle, "Bandwidth of tuples that are partitioned on their way");
-  add_stream("filter", strom::make_filter, filter, "Bandwidth of tuples of which half are dropped on their way");
-  add_stream("aggregate", strom::make_aggregate, aggregate, "Bandwidth of tuples that are added up on their way");
-  add_stream("hyperloglog", strom::make_hyperloglog, hyperloglog,
-             "Bandwidth of tuples whose distinct ones are estimated on their way");
+  add_stream("shuffle", shuffle, "Bandwidth of tuples that are partitioned on their way");
+  add_stream("filter", filter, "Bandwidth of tuples of which half are dropped on their way");
+  add_stream("aggregate", aggregate, "Bandwidth of tuples that are added up on their way");
+  add_stream("hyperloglog", hyperloglog, "Bandwidth of tuples whose distinct ones are estimated on their way");
   system.workloads.push_back(
       {"strom_kernel", "strom_kernel KERNEL: calls a shipped kernel, or your own, between node0 and node1",
        "size iters duration mtu qp-timeout verify tx-depth side arguments input room save", make_strom_kernel,
@@ -235,5 +176,3 @@ OffloadSystem strom_system() {
                      "The mean pause of a core that rewrites the object of strom_consistent_read (0: no writer)"}};
   return system;
 }
-
-}  // namespace nicsim::platforms

@@ -4,8 +4,8 @@
 
 #include <numeric>
 
-#include "systems/strom/formats/digests.h"
 #include "sim/random.h"
+#include "systems/strom/formats/digests.h"
 
 namespace nicsim::strom {
 namespace {

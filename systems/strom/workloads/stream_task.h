@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "proto/transport/work.h"
 #include "systems/strom/formats/digests.h"
 #include "systems/strom/formats/rpc.h"
-#include "proto/transport/work.h"
 
 namespace nicsim::strom {
 

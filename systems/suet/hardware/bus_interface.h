@@ -1,7 +1,7 @@
 #pragma once
 
+#include "systems/suet/hardware/bus.h"
 #include "systems/suet/hardware/parts.h"
-#include "systems/suet/formats/bus.h"
 
 namespace nicsim::xpu {
 

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "models/link/config.h"
-#include "systems/suet/formats/frame.h"
 #include "sim/clock.h"
+#include "systems/suet/formats/frame.h"
 
 namespace nicsim::xpu {
 

@@ -2,11 +2,11 @@
 
 #include <map>
 
-#include "systems/suet/hardware/parts.h"
-#include "systems/suet/formats/commands.h"
-#include "systems/suet/formats/rules.h"
 #include "sim/firings.h"
 #include "sim/memory_socket.h"
+#include "systems/suet/formats/commands.h"
+#include "systems/suet/formats/rules.h"
+#include "systems/suet/hardware/parts.h"
 
 namespace nicsim::xpu {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "systems/suet/hardware/config.h"
 #include "sim/serialiser.h"
 #include "sim/simulation.h"
+#include "systems/suet/hardware/config.h"
 
 namespace nicsim::xpu {
 

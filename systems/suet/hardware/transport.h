@@ -4,12 +4,12 @@
 #include <deque>
 #include <queue>
 
+#include "sim/arbiter.h"
+#include "systems/suet/formats/receiver.h"
+#include "systems/suet/formats/sender.h"
 #include "systems/suet/hardware/bus_interface.h"
 #include "systems/suet/hardware/executor.h"
 #include "systems/suet/hardware/mac.h"
-#include "systems/suet/formats/receiver.h"
-#include "systems/suet/formats/sender.h"
-#include "sim/arbiter.h"
 
 namespace nicsim::xpu {
 

@@ -3,9 +3,9 @@
 #include <deque>
 #include <optional>
 
+#include "systems/suet/workloads/cores.h"
 #include "workloads/latency_samples.h"
 #include "workloads/workload.h"
-#include "systems/suet/workloads/cores.h"
 
 namespace nicsim::workloads {
 

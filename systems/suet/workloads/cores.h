@@ -2,7 +2,7 @@
 
 #include "sim/serialiser.h"
 #include "sim/simulation.h"
-#include "systems/suet/formats/bus.h"
+#include "systems/suet/hardware/bus.h"
 #include "systems/suet/workloads/stream.h"
 
 namespace nicsim::workloads {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "systems/suet/formats/commands.h"
 #include "sim/random.h"
+#include "systems/suet/formats/commands.h"
 
 namespace nicsim::workloads {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "systems/tcp/formats/ids.h"
 #include "proto/wire/ethernet.h"
+#include "systems/tcp/formats/ids.h"
 
 // TCP over IPv4, and ARP, in untagged Ethernet frames.
 

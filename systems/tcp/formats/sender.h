@@ -3,8 +3,8 @@
 #include <optional>
 #include <utility>
 
-#include "systems/tcp/formats/byte_ring.h"
 #include "sim/units.h"
+#include "systems/tcp/formats/byte_ring.h"
 
 namespace nicsim::proto::tcp {
 

@@ -2,10 +2,10 @@
 
 #include <deque>
 
+#include "sim/register_file.h"
+#include "systems/tcp/formats/registers.h"
 #include "systems/tcp/hardware/config.h"
 #include "systems/tcp/hardware/streams.h"
-#include "systems/tcp/formats/registers.h"
-#include "sim/register_file.h"
 
 namespace nicsim::tcp {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "models/memory/controller.h"
+#include "sim/inbox.h"
 #include "systems/tcp/hardware/config.h"
 #include "systems/tcp/hardware/streams.h"
-#include "sim/inbox.h"
 
 // The timing of the TCP engine's buffers. Their bytes are in the connections.
 

@@ -1,7 +1,7 @@
 #include "systems/tcp/hardware/engine.h"
 
-#include "systems/tcp/formats/registers.h"
 #include "sim/random.h"
+#include "systems/tcp/formats/registers.h"
 
 namespace nicsim::tcp {
 namespace {

@@ -4,10 +4,10 @@
 #include <deque>
 #include <queue>
 
+#include "sim/register_file.h"
+#include "systems/tcp/formats/connection.h"
 #include "systems/tcp/hardware/buffers.h"
 #include "systems/tcp/hardware/mac_share.h"
-#include "systems/tcp/formats/connection.h"
-#include "sim/register_file.h"
 
 namespace nicsim::tcp {
 

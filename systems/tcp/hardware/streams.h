@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "systems/tcp/formats/ids.h"
 #include "proto/wire/bytes.h"
 #include "sim/units.h"
+#include "systems/tcp/formats/ids.h"
 
 // The TCP engine as logic on the chip sees it.
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "systems/tcp/formats/ids.h"
 #include "software/host.h"
+#include "systems/tcp/formats/ids.h"
 
 namespace nicsim::software {
 

@@ -1,45 +1,18 @@
-#include "systems/tcp/offload.h"
+#include "systems/tcp/workloads/kinds.h"
 
 #include <fmt/format.h>
 
 #include <numeric>
 
-#include "systems/tcp/hardware/bench.h"
-#include "systems/tcp/hardware/engine.h"
 #include "platforms/cli/offload_workloads.h"
+#include "systems/tcp/offload.h"
 #include "systems/tcp/workloads/bench.h"
 
 namespace nicsim::platforms {
 namespace {
 
-constexpr sim::Cycles kTcpRegisterCycles{8};
 constexpr std::uint64_t kMostTcpSessions = 4096;
 constexpr std::uint64_t kMostTcpBytes = 16 * sim::kGiB;
-
-class TcpOnNic final : public Tcp {
- public:
-  TcpOnNic(const tcp::Config& config, NicParts& parts)
-      : engine_(parts.scope.child("tcp"), config, parts.link, kTcpRegisterCycles),
-        bench_(parts.scope.child("tcp").child("user"), config, engine_, kTcpRegisterCycles) {
-    parts.add_to_bar("TCP", proto::tcp_registers::kEngineRange, engine_.registers);
-    parts.add_to_bar("TCP_BENCH", proto::tcp_registers::kBenchRange, bench_.registers);
-    tcp::MacShare& mac = engine_.mac;
-    std::exchange(parts.mac_tx, &mac.mac_tx)->bind(mac.roce_tx);
-    std::exchange(parts.pause, &mac.mac_pause)->bind(mac.roce_pause);
-    mac.roce_rx.bind(*std::exchange(parts.mac_rx, &mac.mac_rx));
-  }
-
-  tcp::Streams& streams() override { return engine_; }
-
-  void reset() override {
-    engine_.reset();
-    bench_.reset();
-  }
-
- private:
-  tcp::Engine engine_;
-  tcp::Bench bench_;
-};
 
 workloads::TcpBench::Plan plan_tcp(const OffloadOrder& order, bool measures_latency) {
   const workloads::Request& request = order.request;
@@ -75,7 +48,7 @@ workloads::TcpBench::Plan plan_tcp(const OffloadOrder& order, bool measures_late
 std::unique_ptr<workloads::Workload> make_tcp_bench(bool measures_latency, const OffloadOrder& order) {
   workloads::TcpBench::Plan plan = plan_tcp(order, measures_latency);
   const auto require = [&](unsigned node, std::uint64_t connections) {
-    const auto* config = order.design.nodes.at(node).offloads.find<TcpConfig>();
+    const auto* config = order.design.nodes.at(node).params.find<tcp::OffloadConfig>();
     if (config == nullptr) {
       throw sim::InputError(fmt::format("node{} has no TCP engine; leave out nic.tcp.enabled=false", node));
     }
@@ -108,22 +81,11 @@ std::unique_ptr<workloads::Workload> make_tcp_bench(bool measures_latency, const
 
 }  // namespace
 
-void TcpConfig::check(const NodeConfig& /*node*/, const link::Config& link) const {
-  engine.check();
-  if (link.ip != link::IpVersion::v4 || link.vlan != 0) {
-    throw sim::InputError("the TCP engine has neither IPv6 nor VLAN tags; leave out link.ip and link.vlan");
-  }
-}
+}  // namespace nicsim::platforms
 
-std::unique_ptr<Offload> TcpConfig::build(NicParts& parts) const { return std::make_unique<TcpOnNic>(engine, parts); }
-
-OffloadSystem tcp_system() {
+nicsim::platforms::OffloadSystem nicsim::tcp::workload_kinds() {
+  using namespace platforms;
   OffloadSystem system;
-  system.read_config = [](const sim::Params& node) -> std::unique_ptr<OffloadConfig> {
-    const bool is_enabled = node.flag({"nic.tcp.enabled", "false", "false|true", sim::Origin::assumed,
-                                       "A TCP/IP engine shares the MAC, as in EasyNet"});
-    return is_enabled ? std::make_unique<TcpConfig>(node) : nullptr;
-  };
   const auto needs = [](const std::string& /*operand*/) { return Design::Needs{{"nic.tcp.enabled", "true"}}; };
   system.workloads = {
       {"tcp_bw", "Bandwidth of TCP between logic on the NICs, on -q connections",
@@ -132,5 +94,3 @@ OffloadSystem tcp_system() {
        std::bind_front(make_tcp_bench, true), needs}};
   return system;
 }
-
-}  // namespace nicsim::platforms

@@ -3,9 +3,9 @@
 #include <map>
 #include <span>
 
+#include "sim/error.h"
 #include "systems/accl/formats/message.h"
 #include "systems/accl/formats/plan.h"
-#include "sim/error.h"
 #include "tests/support/test.h"
 
 namespace nicsim::proto::accl {

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "platforms/builder/shipped.h"
+#include "sim/error.h"
 #include "systems/eci/formats/search.h"
 #include "systems/eci/formats/wire.h"
-#include "sim/error.h"
 #include "tests/support/test.h"
 
 namespace nicsim::proto::eci {

@@ -3,9 +3,9 @@
 #include <regex>
 
 #include "platforms/builder/shipped.h"
-#include "tests/systems/eci/rig.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
+#include "tests/systems/eci/rig.h"
 
 namespace nicsim::test {
 namespace {

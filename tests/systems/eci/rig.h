@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "systems/eci/formats/home_map.h"
 #include "systems/eci/hardware/link.h"
 #include "systems/eci/setup.h"
-#include "systems/eci/formats/home_map.h"
 #include "tests/support/bench.h"
 
 namespace nicsim::test {

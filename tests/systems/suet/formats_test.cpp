@@ -3,11 +3,11 @@
 #include <bit>
 #include <boost/crc.hpp>
 
+#include "sim/random.h"
 #include "systems/suet/formats/commands.h"
 #include "systems/suet/formats/frame.h"
 #include "systems/suet/formats/receiver.h"
 #include "systems/suet/formats/sender.h"
-#include "sim/random.h"
 #include "tests/support/test.h"
 
 namespace nicsim::proto::suet {

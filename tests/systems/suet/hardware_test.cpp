@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 #include <tlm_utils/simple_initiator_socket.h>
 
-#include "platforms/builder/platform.h"
 #include "config/quantity.h"
+#include "platforms/builder/platform.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
 

@@ -14,7 +14,7 @@ constexpr std::string_view kFramesAlone = " --set link.llr.enabled=false --set l
 /// What awk makes of some fields of the frames that pass a filter, as our dissector reads them.
 std::string dissected(const std::string& capture, const std::string& filter, const std::string& fields,
                       const std::string& awk) {
-  return shell(fmt::format("tshark -X lua_script:{}/wireshark/suet.lua -r {} -Y '{}' -T fields {} | awk '{}'",
+  return shell(fmt::format("tshark -X lua_script:{}/systems/suet/suet.lua -r {} -Y '{}' -T fields {} | awk '{}'",
                            NICSIM_SOURCE_DIR, capture, filter, fields, awk))
       .out;
 }

@@ -1,7 +1,7 @@
 #include <map>
 
-#include "systems/tcp/formats/connection.h"
 #include "sim/pattern.h"
+#include "systems/tcp/formats/connection.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
 

@@ -4,9 +4,9 @@
 #include <functional>
 #include <optional>
 
-#include "systems/suet/formats/commands.h"
 #include "sim/memory_socket.h"
 #include "sim/storage.h"
+#include "systems/suet/formats/commands.h"
 
 namespace nicsim::software {
 

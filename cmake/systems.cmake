@@ -1,0 +1,15 @@
+# Sets `systems` to the folders of systems/ that are built.
+set(NICSIM_SYSTEMS all CACHE STRING "The folders of systems/ to build: all, a list, or nothing")
+
+file(GLOB present CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/systems ${PROJECT_SOURCE_DIR}/systems/*/system.cpp)
+list(TRANSFORM present REPLACE /system.cpp "")
+string(REGEX REPLACE "[, ]+" ";" systems "${NICSIM_SYSTEMS}")
+if(systems STREQUAL all)
+  set(systems ${present})
+endif()
+foreach(system ${systems})
+  if(NOT system IN_LIST present)
+    list(JOIN present ", " names)
+    message(FATAL_ERROR "NICSIM_SYSTEMS: there is no system '${system}'; choose from ${names}")
+  endif()
+endforeach()
