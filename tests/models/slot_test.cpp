@@ -113,7 +113,7 @@ TEST_CASE("The Verilog kernel and its C++ twin give the same bytes at the same c
   for (std::uint64_t seed = 0; seed < property_cases(); ++seed) {
     for (const char* library : {"v.so", "cpp.so"}) {
       const std::string name = fmt::format("rig{}", rigs.size());
-      rigs.emplace_back(name.c_str(), bench, name, platforms::find_kernel(scratch() / library).make, seed,
+      rigs.emplace_back(name.c_str(), bench, name, slot::find_kernel(scratch() / library).make, seed,
                         SlotRig::Pauses{seed % 3 * 500, seed % 4 * 20});
     }
   }

@@ -92,7 +92,7 @@ void Session::run_program(std::size_t index) {
   };
   Program& program = programs_[index];
   Child& child = program.child.emplace(command, library_folder_, print,
-                                       [this, node = command.node](std::string_view line) { print_error(node, line); });
+                                       [node = command.node](std::string_view line) { print_error(node, line); });
   for (int door = child.door(); await(child, door, child.end_fd()) == Outcome::readable;) {
     const bool has_admitted = admit(child, command.node);
     program.has_joined = program.has_joined || has_admitted;
