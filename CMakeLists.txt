@@ -22,7 +22,7 @@ nicsim_library(nicsim_proto src/proto/*.cpp ${plain_kit})
 target_link_libraries(nicsim_proto PUBLIC Boost::headers fmt::fmt PRIVATE PkgConfig::isal)
 
 list(TRANSFORM systems REPLACE ".+" "systems/\\0/*.cpp" OUTPUT_VARIABLE system_sources)
-nicsim_library(nicsim_machine src/*.cpp models/*.cpp systems/reference.cpp ${system_sources}
+nicsim_library(nicsim_machine src/*.cpp models/*.cpp systems/reference*.cpp ${system_sources}
                EXCLUDE ${plain_kit} src/sim/main.cpp src/proto/ src/software/exec/ src/software/guest/ src/software/kit/)
 nicsim_ship_page(nicsim_machine)
 target_link_libraries(nicsim_machine PUBLIC nicsim_proto nicsim_systemc
