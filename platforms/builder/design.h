@@ -113,6 +113,9 @@ class Design {
   /// What the user should know before trusting a run: idle settings, and what the network or a standard has against it.
   [[nodiscard]] std::vector<std::string> warnings() const;
 
+  /// Every file that the results depend on, such as a topology file or a kernel's library.
+  [[nodiscard]] const std::set<std::string>& files() const { return settings.files(); }
+
   /// Throws an InputError if the nodes are XPUs, which `user` cannot do with.
   void require_nics(std::string_view user) const;
 

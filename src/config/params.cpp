@@ -87,9 +87,12 @@ std::string Params::text(const Declaration& d) const {
 std::string Params::path(const Declaration& d) const {
   const std::string value =
       settings_->declare(node_, key(d.name), d, [](std::string_view text) { return std::string(text); });
-  return value == "none" || value.empty()
-             ? ""
-             : (std::filesystem::path(settings_->where(node_, key(d.name))).parent_path() / value).string();
+  return value == "none" || value.empty() ? "" : locate(d.name, value);
+}
+
+std::string Params::locate(std::string_view name, const std::string& path) const {
+  const std::filesystem::path folder = std::filesystem::path(settings_->where(node_, key(name))).parent_path();
+  return *settings_->files_.insert((folder / path).string()).first;
 }
 
 std::vector<std::string> Params::files_or_names(const Declaration& d) const {
@@ -104,9 +107,8 @@ std::vector<std::string> Params::files_or_names(const Declaration& d) const {
     return words.empty() ? "none" : fmt::to_string(fmt::join(words, ","));
   });
   std::vector words = value == "none" ? std::vector<std::string>{} : split(value, ',');
-  const std::filesystem::path folder = std::filesystem::path(settings_->where(node_, key(d.name))).parent_path();
   for (std::string& word : words) {
-    word = is_path(word) ? (folder / word).string() : word;
+    word = is_path(word) ? locate(d.name, word) : word;
   }
   return words;
 }

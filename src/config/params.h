@@ -86,6 +86,8 @@ class Params {
  private:
   [[nodiscard]] std::uint64_t quantity(const Declaration& d, Dimension dimension) const;
   [[nodiscard]] std::size_t choice_index(const Declaration& d) const;
+  /// Finds a file from the folder of the platform that names it, and records it in `Settings::files`.
+  [[nodiscard]] std::string locate(std::string_view name, const std::string& path) const;
 
   Settings* settings_;
   std::optional<unsigned> node_;

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <regex>
 
+#include "config/node_name.h"
 #include "config/quantity.h"
 #include "sim/error.h"
 
@@ -23,14 +23,9 @@ std::string key_of(std::optional<unsigned> node, const std::string& key) {
 std::string Settings::Setting::full_key() const { return key_of(node, key); }
 
 void Settings::set(std::string_view key, std::string text, std::string where, std::optional<Origin> origin) {
-  static const std::regex node_prefix(R"(node(\d{1,6})\.(.+))");
-  Setting setting{std::nullopt, normalised(key.substr(0, kLongestKey)), std::move(text), std::move(where), origin,
-                  layer_};
-  if (std::smatch match; std::regex_match(setting.key, match, node_prefix)) {
-    setting.node = static_cast<unsigned>(std::stoul(match.str(1)));
-    setting.key = match.str(2);
-  }
-  settings_.push_back(std::move(setting));
+  const std::string whole = normalised(key.substr(0, kLongestKey));
+  const NodeKey parts(whole);
+  settings_.push_back({parts.node, std::string(parts.key), std::move(text), std::move(where), origin, layer_});
 }
 
 bool Settings::mentions(std::optional<unsigned> node, std::string_view prefix) const {

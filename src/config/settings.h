@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <typeindex>
@@ -80,6 +81,9 @@ class Settings {
   /// Every parameter by key. One that differs between nodes appears once for each, as `nodeN.key`.
   [[nodiscard]] std::map<std::string, Parameter> parameters() const;
 
+  /// Every file that a parameter names.
+  [[nodiscard]] const std::set<std::string>& files() const { return files_; }
+
   /// The configuration of that type that `Params::keep` has made for a node, or null.
   template <class Config>
   [[nodiscard]] const Config* kept(std::optional<unsigned> node) const {
@@ -113,6 +117,7 @@ class Settings {
 
   std::vector<Setting> settings_;
   std::map<std::pair<std::optional<unsigned>, std::type_index>, std::shared_ptr<const void>> kept_;
+  std::set<std::string> files_;
   Layer layer_{Giver::user, 0};
   unsigned nodes_ = 0;
   /// Nodes mostly agree, so each has only a place among the variants.
