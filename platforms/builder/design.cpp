@@ -154,7 +154,6 @@ void Design::add_machines(unsigned count) {
   for (unsigned node = 0; node < count; ++node) {
     nodes.emplace_back(sim::Params(settings, node));
   }
-  refuse_keys_of_other_links(settings, nodes);
   settings.refuse_unknown_keys();
   std::size_t fewest_nics = ~std::size_t{0};
   for (const NodeConfig& node : nodes) {

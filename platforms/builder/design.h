@@ -34,27 +34,32 @@ struct NodeConfig {
 
   host::Config host{params.child("host")};
   HostLinkConfig host_link{params};
-  sim::Params of_pcie = host_link.known_if(host_link.is_pcie(), params);
-  iommu::Config iommu{of_pcie.child("iommu")};
-  pcie::Config pcie{of_pcie.child("pcie")};
-  gpu::Config gpu{of_pcie.child("gpu")};
+  [[nodiscard]] sim::Params of_pcie(std::string_view name) const {
+    return params.child(name).present_if(host_link.is_pcie(),
+                                         "it needs host.link=pcie; leave it out, or start from the platform roce100");
+  }
+  iommu::Config iommu{of_pcie("iommu")};
+  pcie::Config pcie{of_pcie("pcie")};
+  gpu::Config gpu{of_pcie("gpu")};
   pcie::Topology topology{pcie, gpu.is_enabled};
   roce::Config nic{params.child("nic")};
-  iommu::TranslatorConfig tlb{host_link.known_if(!host_link.translates(), params).child("nic.tlb"), iommu::Place::nic,
-                              "512", "4"};
-  bool has_ats = of_pcie.flag({"nic.ats.enabled", "false", "false|true", sim::Origin::assumed,
-                               "The NIC caches the IOMMU's translations, and sends physical addresses"});
-  iommu::TranslatorConfig ats{of_pcie.child("nic.ats"), iommu::Place::ats, "512", "4"};
+  iommu::TranslatorConfig tlb{
+      params.child("nic.tlb").present_if(!host_link.translates(),
+                                         "on OpenCAPI the host translates; use the keys of opencapi.mmu"),
+      iommu::Place::nic, "512", "4"};
+  bool has_ats = of_pcie("nic.ats").flag({"enabled", "false", "false|true", sim::Origin::assumed,
+                                          "The NIC caches the IOMMU's translations, and sends physical addresses"});
+  iommu::TranslatorConfig ats{of_pcie("nic.ats"), iommu::Place::ats, "512", "4"};
   dma::CoalescerConfig coalescer{params.child("nic.coalescer")};
   dma::DataCacheConfig data_cache{params.child("nic.data_cache")};
-  pcie::DmaConfig dma{of_pcie.child("nic.dma")};
+  pcie::DmaConfig dma{of_pcie("nic.dma")};
   cmac::Config cmac{params.child("cmac")};
   NicModel model = params.choice<NicModel>({"nic.model", "reference", "reference|ernic", sim::Origin::assumed,
                                             "The registers, queues and driver: our own, or those of AMD's ERNIC"});
   sim::Time reset_time =
       params.time({"nic.reset_time", "10us", "1ns..100ms", sim::Origin::assumed, "The least time that a reset takes"});
   firmware::Config firmware{params.child("nic.firmware")};
-  ernic::Config ernic{of_pcie.child("nic.ernic")};
+  ernic::Config ernic{of_pcie("nic.ernic")};
   const card::Memories& card = params.keep<card::Memories>(params);
   nic::OffloadConfigs offloads = nic::read_offloads(params);
 

@@ -45,36 +45,16 @@ HostLinkConfig::HostLinkConfig(const sim::Params& params)
   if (kind == HostLinkKind::eci) {
     check_eci(eci.emplace(eci::Config{params.child("eci")}));
   }
-  if (!is_pcie()) {
-    absent_.set("gpu.enabled", "false", "");
-    absent_.set("iommu.enabled", "false", "");
-    absent_.set("nic.tlb.entries", "0", "");
+  for (const LinkFacts& link : kHostLinks) {
+    if (link.section != section()) {
+      params.child(link.section)
+          .rule_out(fmt::format("it needs host.link={}; leave it out, or start from the platform {}", link.section,
+                                link.platform));
+    }
   }
 }
 
 std::string_view HostLinkConfig::section() const { return kHostLinks.at(static_cast<std::size_t>(kind)).section; }
-
-void refuse_keys_of_other_links(const sim::Settings& settings, const std::deque<NodeConfig>& nodes) {
-  const auto is_used = [&](std::string_view section) {
-    return std::ranges::any_of(nodes, [&](const NodeConfig& node) { return node.host_link.section() == section; });
-  };
-  for (const LinkFacts& link : kHostLinks) {
-    if (is_used(link.section)) {
-      continue;
-    }
-    const std::string problem =
-        fmt::format("it needs host.link={}; leave it out, or start from the platform {}", link.section, link.platform);
-    settings.refuse_unknown_keys(fmt::format("{}.", link.section), problem);
-    if (link.section == "pcie") {
-      for (const char* prefix : {"gpu.", "iommu.", "nic.dma.", "nic.ats.", "nic.ernic."}) {
-        settings.refuse_unknown_keys(prefix, problem);
-      }
-    }
-  }
-  if (std::ranges::all_of(nodes, [](const NodeConfig& node) { return node.host_link.translates(); })) {
-    settings.refuse_unknown_keys("nic.tlb.", "on OpenCAPI the host translates; use the keys of opencapi.mmu");
-  }
-}
 
 void adapt_relief(std::vector<std::string>& relief, const HostLinkConfig& link, const sim::Settings& settings) {
   if (link.is_pcie()) {

@@ -36,18 +36,7 @@ class HostLinkConfig {
   [[nodiscard]] bool translates() const { return kind == HostLinkKind::opencapi; }
   /// Its name in keys and counters.
   [[nodiscard]] std::string_view section() const;
-
-  /// `params` if the node has the blocks that read them. If not, they are switched off, and their keys are unknown.
-  sim::Params known_if(bool has_blocks, const sim::Params& params) {
-    return has_blocks ? params : sim::Params(absent_);
-  }
-
- private:
-  sim::Settings absent_;
 };
-
-/// Throws an InputError for a key of a block that the host links of `nodes` leave out.
-void refuse_keys_of_other_links(const sim::Settings& settings, const std::deque<NodeConfig>& nodes);
 
 /// Blocks name what would help on PCIe. This puts the keys of another link in their place.
 void adapt_relief(std::vector<std::string>& relief, const HostLinkConfig& link, const sim::Settings& settings);

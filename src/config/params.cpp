@@ -33,6 +33,26 @@ Params Params::child(std::string_view name) const {
   return section;
 }
 
+Params Params::when(bool applies, std::string_view need) const {
+  Params section = *this;
+  section.need_ = applies || !need_.empty() ? need_ : need;
+  return section;
+}
+
+Params Params::present_if(bool has_it, std::string_view problem) const {
+  Params section = *this;
+  if (!has_it) {
+    rule_out(problem);
+    section.is_present_ = false;
+  }
+  return section;
+}
+
+std::string Params::declare(const Declaration& d, const Settings::Canonicaliser& canonical) const {
+  only_if(need_.empty(), d.name, need_);
+  return is_present_ ? settings_->declare(node_, key(d.name), d, canonical) : canonical(d.fallback);
+}
+
 std::string Params::keys(std::string_view names) const {
   return prefix_ + fmt::to_string(fmt::join(split(names, ' '), " " + prefix_));
 }
@@ -53,16 +73,14 @@ void Params::check_sets(std::string_view name, std::uint32_t entries, std::uint3
 }
 
 std::uint64_t Params::quantity(const Declaration& d, Dimension dimension) const {
-  return parse_quantity(settings_->declare(node_, key(d.name), d,
-                                           [&](std::string_view text) {
-                                             return format_quantity(parse_quantity(text, dimension, d.allowed),
-                                                                    dimension);
-                                           }),
-                        dimension);
+  const auto canonical = [&](std::string_view text) {
+    return format_quantity(parse_quantity(text, dimension, d.allowed), dimension);
+  };
+  return parse_quantity(declare(d, canonical), dimension);
 }
 
 std::optional<std::uint64_t> Params::automatic(const Declaration& d, Dimension dimension) const {
-  const std::string value = settings_->declare(node_, key(d.name), d, [&](std::string_view text) {
+  const std::string value = declare(d, [&](std::string_view text) {
     return normalised(text) == "auto"
                ? "auto"
                : format_quantity(parse_quantity(text, dimension, d.allowed.substr(d.allowed.find('|') + 1)), dimension);
@@ -71,7 +89,7 @@ std::optional<std::uint64_t> Params::automatic(const Declaration& d, Dimension d
 }
 
 std::string Params::text(const Declaration& d) const {
-  const std::string value = settings_->declare(node_, key(d.name), d, [](std::string_view text) {
+  const std::string value = declare(d, [](std::string_view text) {
     std::vector<std::string> lines;
     for (const std::string& line : split(text, '\n')) {
       std::istringstream stream(normalised(line.substr(0, line.find('#'))));
@@ -85,8 +103,7 @@ std::string Params::text(const Declaration& d) const {
 }
 
 std::string Params::path(const Declaration& d) const {
-  const std::string value =
-      settings_->declare(node_, key(d.name), d, [](std::string_view text) { return std::string(text); });
+  const std::string value = declare(d, [](std::string_view text) { return std::string(text); });
   return value == "none" || value.empty() ? "" : locate(d.name, value);
 }
 
@@ -97,7 +114,7 @@ std::string Params::locate(std::string_view name, const std::string& path) const
 
 std::vector<std::string> Params::files_or_names(const Declaration& d) const {
   const auto is_path = [](std::string_view word) { return word.find_first_of("./") != std::string_view::npos; };
-  const std::string value = settings_->declare(node_, key(d.name), d, [&](std::string_view text) {
+  const std::string value = declare(d, [&](std::string_view text) {
     std::vector<std::string> words;
     for (const std::string& word : split(text, ',')) {
       if (!normalised(word).empty()) {
@@ -115,7 +132,7 @@ std::vector<std::string> Params::files_or_names(const Declaration& d) const {
 
 std::size_t Params::choice_index(const Declaration& d) const {
   const auto canonical = [&](std::string_view text) { return split(d.allowed, '|')[parse_choice(text, d.allowed)]; };
-  return parse_choice(settings_->declare(node_, key(d.name), d, canonical), d.allowed);
+  return parse_choice(declare(d, canonical), d.allowed);
 }
 
 }  // namespace nicsim::sim

@@ -4,7 +4,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "config/catalogue.h"
 #include "config/quantity.h"
 #include "config/settings.h"
 #include "sim/units.h"
@@ -19,6 +21,19 @@ class Params {
       : settings_(&settings), node_(node) {}
 
   [[nodiscard]] Params child(std::string_view name) const;
+
+  /// The same section, for parameters that act only if `applies`. Otherwise they are still read and listed, and a user
+  /// who sets one is told that it changes nothing without `need`. Of several needs, the first is the one reported.
+  [[nodiscard]] Params when(bool applies, std::string_view need) const;
+  /// The same for parameters by name, where the condition is known only after they have been declared.
+  /// `names` has blanks between, and one that ends in `*` stands for all that begin so.
+  void only_if(bool applies, std::string_view names, std::string_view need) const;
+
+  /// The node lacks this section, so a user who sets one of its keys is refused with `problem`.
+  void rule_out(std::string_view problem) const { settings_->rule_out(node_, prefix_, problem); }
+  /// The same section, which is ruled out unless the node `has_it`. It then lists no parameter, its flags are false,
+  /// and the other parameters have their defaults.
+  [[nodiscard]] Params present_if(bool has_it, std::string_view problem) const;
 
   [[nodiscard]] std::uint32_t count(const Declaration& d) const {
     return static_cast<std::uint32_t>(quantity(d, Dimension::count));
@@ -51,7 +66,19 @@ class Params {
     return static_cast<Enum>(choice_index(d));
   }
   /// `d.allowed` must be `false|true`.
-  [[nodiscard]] bool flag(const Declaration& d) const { return choice_index(d) == 1; }
+  [[nodiscard]] bool flag(const Declaration& d) const { return choice_index(d) == 1 && is_present_; }
+  /// The part that the user has named, from those of that kind in the catalogue. `d.fallback` names the choice that is
+  /// built in, and gives null.
+  template <class Kind>
+  [[nodiscard]] const Kind* registered(Declaration d) const {
+    std::string names(d.fallback);
+    for (const Kind& kind : Catalogue<Kind>::all()) {
+      names.append("|").append(kind.name);
+    }
+    d.allowed = names;
+    const std::size_t index = choice_index(d);
+    return index > 0 ? &Catalogue<Kind>::all()[index - 1] : nullptr;
+  }
 
   /// Makes a system's configuration for this node, which lasts as long as the settings. Workloads and other systems
   /// find it by its type, so the code between them need not know of it.
@@ -67,11 +94,10 @@ class Params {
     return settings_->kept<Config>(node_);
   }
 
-  [[nodiscard]] bool mentions(std::string_view section) const { return settings_->mentions(node_, key(section) + '.'); }
-
-  /// Unless `applies`, these parameters do nothing, and a user who sets one is told that it lacks `need`.
-  /// `names` has blanks between, and one that ends in `*` stands for all that begin so.
-  void only_if(bool applies, std::string_view names, std::string_view need) const;
+  /// Whether a key below `section` has been set for this node.
+  [[nodiscard]] bool mentions(std::string_view section) const {
+    return is_present_ && settings_->mentions(node_, key(section) + '.');
+  }
 
   /// Refuses a cache whose entries, given by `name`, do not fill whole sets of the section's `ways`.
   void check_sets(std::string_view name, std::uint32_t entries, std::uint32_t ways) const;
@@ -84,6 +110,7 @@ class Params {
   [[nodiscard]] std::string keys(std::string_view names) const;
 
  private:
+  [[nodiscard]] std::string declare(const Declaration& d, const Settings::Canonicaliser& canonical) const;
   [[nodiscard]] std::uint64_t quantity(const Declaration& d, Dimension dimension) const;
   [[nodiscard]] std::size_t choice_index(const Declaration& d) const;
   /// Finds a file from the folder of the platform that names it, and records it in `Settings::files`.
@@ -92,6 +119,9 @@ class Params {
   Settings* settings_;
   std::optional<unsigned> node_;
   std::string prefix_;
+  /// What the parameters lack in order to act. It is empty if they do act.
+  std::string need_;
+  bool is_present_ = true;
 };
 
 /// The place of `text` among the words in `allowed`, `a|b|c`. Throws an InputError if it is not there.

@@ -65,11 +65,12 @@ std::string Settings::declare(std::optional<unsigned> node, const std::string& k
       if (&setting == winner) {
         value = std::move(checked);
         if (setting.layer.first == Giver::user) {
-          setting.needs.try_emplace(node);
+          setting.holders.insert(node);
         }
       } else if (setting.layer.first == Giver::user && setting.layer == winner->layer && winner->node &&
                  !setting.node) {
-        setting.needs.try_emplace(node, "a node that has no value of its own");
+        setting.holders.insert(node);
+        setting.needs[node] = "a node that has no value of its own";
       }
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: {}: {}", setting.where, setting.full_key(), error.what()));
@@ -102,12 +103,16 @@ std::optional<unsigned> Settings::layer_of_user(const std::string& key) const {
 
 void Settings::mark_idle(std::optional<unsigned> node, std::string_view key, std::string_view need) {
   for (Setting& setting : settings_) {
-    if (key.ends_with('*') ? !setting.key.starts_with(key.substr(0, key.size() - 1)) : setting.key != key) {
-      continue;
+    if (key.ends_with('*') ? setting.key.starts_with(key.substr(0, key.size() - 1)) : setting.key == key) {
+      setting.needs.try_emplace(node, need);
     }
-    auto [first, end] = node ? setting.needs.equal_range(node) : std::pair(setting.needs.begin(), setting.needs.end());
-    for (; first != end; ++first) {
-      first->second = first->second.empty() ? need : first->second;
+  }
+}
+
+void Settings::rule_out(std::optional<unsigned> node, std::string_view prefix, std::string_view problem) {
+  for (Setting& setting : settings_) {
+    if (setting.key.starts_with(prefix) && setting.applies_to(node, setting.key)) {
+      setting.objections.try_emplace(node, problem);
     }
   }
 }
@@ -115,10 +120,10 @@ void Settings::mark_idle(std::optional<unsigned> node, std::string_view key, std
 std::vector<std::string> Settings::idle_settings() const {
   std::vector<std::string> lines;
   for (const Setting& setting : settings_) {
-    if (!setting.needs.empty() &&
-        std::ranges::none_of(setting.needs, [](const auto& at) { return at.second.empty(); })) {
+    const auto is_idle_at = [&](std::optional<unsigned> node) { return setting.needs.contains(node); };
+    if (!setting.holders.empty() && std::ranges::all_of(setting.holders, is_idle_at)) {
       lines.push_back(fmt::format("{}: {} changes nothing without {}{}", setting.where, setting.full_key(),
-                                  setting.needs.begin()->second, setting.node ? " (on that node)" : ""));
+                                  setting.needs.at(*setting.holders.begin()), setting.node ? " (on that node)" : ""));
     }
   }
   return lines;
@@ -131,6 +136,9 @@ void Settings::refuse(std::optional<unsigned> node, const std::string& key, std:
 }
 
 std::string Settings::explain_unknown(const Setting& setting) const {
+  if (!setting.objections.empty() && (setting.node || setting.objections.size() >= nodes_)) {
+    return fmt::format("{}: {}", setting.full_key(), setting.objections.begin()->second);
+  }
   if (const auto known = declared_.find(setting.key); known != declared_.end()) {
     const std::optional<unsigned> last_node = known->second.by_node.rbegin()->first;
     return last_node ? fmt::format("'{}' names a node that is not there; the nodes are node0 to node{}",
@@ -152,14 +160,6 @@ void Settings::refuse_unknown_keys() const {
   for (const Setting& setting : settings_) {
     if (!setting.is_used) {
       throw InputError(fmt::format("{}: {}", setting.where, explain_unknown(setting)));
-    }
-  }
-}
-
-void Settings::refuse_unknown_keys(std::string_view prefix, std::string_view problem) const {
-  for (const Setting& setting : settings_) {
-    if (!setting.is_used && setting.key.starts_with(prefix)) {
-      throw InputError(fmt::format("{}: {}: {}", setting.where, setting.full_key(), problem));
     }
   }
 }

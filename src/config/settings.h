@@ -63,8 +63,8 @@ class Settings {
   /// If the user has set a key of the whole platform, the number of that layer. Later ones have higher numbers.
   [[nodiscard]] std::optional<unsigned> layer_of_user(const std::string& key) const;
 
-  /// Notes that a parameter does nothing on one node, or with no node on all, for want of `need`.
-  /// `key` may end in `*`, and then stands for all that begin so. The first need of a parameter is the one reported.
+  /// Notes that a parameter, declared or still to be, does nothing for want of `need`. `key` may end in `*`, and then
+  /// stands for all that begin so. The first need of a parameter is the one reported.
   void mark_idle(std::optional<unsigned> node, std::string_view key, std::string_view need);
   /// A sentence for each setting of the user's that is idle on every node that has it.
   [[nodiscard]] std::vector<std::string> idle_settings() const;
@@ -72,11 +72,10 @@ class Settings {
   /// Refuses a value that is wrong only together with others.
   [[noreturn]] void refuse(std::optional<unsigned> node, const std::string& key, std::string_view problem) const;
 
+  /// Notes why a node has no keys that begin with `prefix`.
+  void rule_out(std::optional<unsigned> node, std::string_view prefix, std::string_view problem);
   /// Throws an InputError for the first setting that no block declared.
   void refuse_unknown_keys() const;
-
-  /// The same for those that begin with `prefix`, with a reason.
-  void refuse_unknown_keys(std::string_view prefix, std::string_view problem) const;
 
   /// Every parameter by key. One that differs between nodes appears once for each, as `nodeN.key`.
   [[nodiscard]] std::map<std::string, Parameter> parameters() const;
@@ -103,8 +102,10 @@ class Settings {
     std::optional<Origin> origin;
     Layer layer;
     bool is_used = false;
-    /// For a setting of the user's: the nodes that have its value, and what it lacks there, if anything.
-    std::map<std::optional<unsigned>, std::string> needs{};
+    /// For a setting of the user's: the nodes that have its value, or would have but for a value of their own.
+    std::set<std::optional<unsigned>> holders{};
+    /// By node: what the setting lacks in order to act there, and why the node has no such key.
+    std::map<std::optional<unsigned>, std::string> needs{}, objections{};
 
     [[nodiscard]] bool applies_to(std::optional<unsigned> to_node, std::string_view to_key) const {
       return key == to_key && (!node || node == to_node);
