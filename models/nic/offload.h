@@ -5,17 +5,15 @@
 #include <vector>
 
 #include "config/params.h"
+#include "models/ports/byte_streams.h"
 #include "models/ports/ethernet_ports.h"
 #include "models/ports/host_port.h"
+#include "models/roce/offload_sockets.h"
+#include "sim/clock.h"
 #include "sim/register_file.h"
 
 // Compute on the NIC: how an offload joins a NIC.
 
-namespace nicsim::roce {
-struct Config;
-class Engine;
-class OnChipQueues;
-}  // namespace nicsim::roce
 namespace nicsim::link {
 struct Config;
 }
@@ -32,7 +30,7 @@ class Offload {
 
   /// The NIC is being reset. The DMA that is under way still gets its replies.
   virtual void reset() = 0;
-  /// For DMA that does not pass the engine's port: none is under way.
+  /// False while it has DMA under way that does not pass the engine's port.
   [[nodiscard]] virtual bool is_quiet() const { return true; }
   /// Adds to what the driver is told of the NIC.
   virtual void describe(software::NicInfo& /*info*/) {}
@@ -50,20 +48,22 @@ using AddToBar = std::function<void(const char* name, sim::AddressRange, sim::Re
 struct Parts {
   /// The NIC's own scope.
   sim::Scope scope;
-  const roce::Config& config;
+  /// The clock of the NIC's core, and the cycles that a signal takes to enter its domain.
+  sim::Clock clock;
+  sim::Cycles sync_cycles;
   const link::Config& link;
-  /// 16 times the number of the node, plus the number of the NIC there.
-  unsigned station;
-  roce::Engine& engine;
-  roce::OnChipQueues& queues;
+  roce::OffloadSockets& engine;
   AddToBar add_to_bar;
 
   /// Blocks to put in the host port, which begins at the engine.
   std::vector<HostPortStage> before_tlb{}, after_tlb{};
-  /// What the MAC will be bound to. An offload that steps in between binds these, and leaves its own.
+  /// The sockets that the MAC will be bound to. An offload that steps in before the MAC binds these, and leaves its
+  /// own.
   sim::Initiator<ports::TransmitStream>* mac_tx = nullptr;
   sim::Target<ports::ReceiveStream>* mac_rx = nullptr;
   sim::Initiator<ports::PauseSignals>* pause = nullptr;
+  /// An offload that is an engine of byte streams leaves itself here, for those that are built after it.
+  byte_streams::Streams* streams = nullptr;
 
   std::vector<std::unique_ptr<Offload>> built{};
 

@@ -32,10 +32,15 @@ void Offloads::build(const Site& site, roce::Engine& engine, cmac::Cmac& mac) {
     mac.rx.user.bind(engine.mac_rx());
     return;
   }
-  Parts parts{site.scope, site.config, site.link, site.station, engine, *queues_, site.add_to_bar};
-  parts.mac_tx = &engine.mac_tx();
-  parts.mac_rx = &engine.mac_rx();
-  parts.pause = &engine.pause();
+  Parts parts{.scope = site.scope,
+              .clock = sim::Clock(site.config.clock),
+              .sync_cycles = site.config.sync_cycles,
+              .link = site.link,
+              .engine = sockets_.emplace(engine, *queues_),
+              .add_to_bar = site.add_to_bar,
+              .mac_tx = &engine.mac_tx(),
+              .mac_rx = &engine.mac_rx(),
+              .pause = &engine.pause()};
   for (const OffloadConfig* config : configs_) {
     parts.built.push_back(config->build(parts));
   }

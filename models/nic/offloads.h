@@ -2,11 +2,12 @@
 
 #include "models/cmac/cmac.h"
 #include "models/nic/offload.h"
+#include "models/roce/config.h"
 #include "models/roce/front_end.h"
 
 namespace nicsim::nic {
 
-/// Those that a node has switched on, in the order in which they are built.
+/// The offloads that a node has switched on, in the order in which they are built.
 using OffloadConfigs = std::vector<const OffloadConfig*>;
 OffloadConfigs read_offloads(const sim::Params& node);
 
@@ -37,6 +38,7 @@ class Offloads {
  private:
   const OffloadConfigs& configs_;
   roce::OnChipQueues* queues_ = nullptr;
+  std::optional<roce::OffloadSockets> sockets_;
   std::vector<std::unique_ptr<Offload>> built_;
 };
 

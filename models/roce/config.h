@@ -14,6 +14,7 @@ enum class Recovery : std::uint8_t { go_back_n, selective_repeat };
 /// The on-chip caches of the contexts that are kept in host memory.
 struct ContextConfig {
   using enum sim::Origin;
+  static constexpr std::size_t kLargestQp_B = 512;
   sim::Params params;
 
   std::uint32_t qps = params.count({"qps", "1024", "1..65536", assumed, "QP contexts on chip"});

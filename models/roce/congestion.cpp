@@ -59,10 +59,11 @@ bool Congestion::is_due(QueuePair& qp) {
   if (start <= scope_.now()) {
     return true;
   }
-  qp.pacing.held_until =
+  const sim::Time until =
       clock_.edge_after(std::clamp(qp.pacing.control->next_change(), scope_.now() + sim::kInstant, start));
-  held_.emplace(qp.pacing.held_until, qp.index());
-  process_.wake_at(qp.pacing.held_until);
+  releases_.set(qp.index(), until);
+  process_.wake_at(until);
+  qp.pacing.is_held = true;
   ++qps_held_;
   stall_.set(scope_.now(), true);
   return false;
@@ -94,25 +95,23 @@ void Congestion::on_response(QueuePair& qp, proto::Psn psn) const {
 }
 
 void Congestion::let_go(QueuePair& qp) {
-  if (std::exchange(qp.pacing.held_until, sim::kNever) != sim::kNever) {
+  if (std::exchange(qp.pacing.is_held, false)) {
     stall_.set(scope_.now(), --qps_held_ > 0);
   }
 }
 
 void Congestion::reset(QueuePair& qp) {
   let_go(qp);
+  releases_.cancel(qp.index());
   qp.pacing = {};
 }
 
 void Congestion::run() {
-  while (!held_.empty() && process_.reached(held_.top().first)) {
-    const auto [until, index] = held_.top();
-    held_.pop();
-    if (QueuePair& qp = *contexts_.qps[index]; qp.pacing.held_until == until) {
-      let_go(qp);
-      hooks_.release(qp);
-    }
+  while (const std::optional index = releases_.take_due(scope_.now())) {
+    let_go(*contexts_.qps[*index]);
+    hooks_.release(*contexts_.qps[*index]);
   }
+  process_.wake_at(releases_.next());
 }
 
 }  // namespace nicsim::roce

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <queue>
+#include <functional>
 
 #include "models/roce/config.h"
 #include "models/roce/queue_pair.h"
 #include "proto/wire/packet.h"
+#include "sim/alarms.h"
 #include "sim/clock.h"
 #include "sim/simulation.h"
 
@@ -42,8 +43,6 @@ class Congestion {
   void reset(QueuePair& qp);
 
  private:
-  using Held = std::pair<sim::Time, std::uint32_t>;
-
   [[nodiscard]] bool times_round_trips() const { return algorithm == Algorithm::delay || make_control; }
   proto::RateControl& control_of(QueuePair& qp) const;
   [[nodiscard]] sim::Time earliest_start(QueuePair& qp) const;
@@ -57,7 +56,7 @@ class Congestion {
   sim::Clock clock_;
   Contexts& contexts_;
   Hooks hooks_;
-  std::priority_queue<Held, std::vector<Held>, std::greater<>> held_;
+  sim::Alarms releases_;
   std::uint32_t qps_held_ = 0;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::StallTimer stall_{

@@ -1,6 +1,7 @@
 #include "models/roce/context_cache.h"
 
 #include <algorithm>
+#include <array>
 
 #include "proto/device/nic_registers.h"
 
@@ -153,20 +154,11 @@ void ContextCache::start_fetches() {
   while (!waiting_.empty() && !in_flight_.full()) {
     const std::uint32_t ticket = in_flight_.next_ticket();
     const Fetch& fetch = in_flight_.push(waiting_.pop(), now);
-    const sim::BufferRef fetched = scope_.buffers().take(fetch.size_B);
-    dma_.read(now, ticket, fetch.home, fetched->bytes(), fetched, {fetch.span});
+    dma_.read(now, ticket, fetch.home, scope_.buffers().take(fetch.size_B), {fetch.span});
     if (fetch.victim) {
-      const sim::BufferRef evicted = scope_.buffers().take(fetch.size_B);
-      std::ranges::fill(evicted->bytes(), 0);
-      dma_.submit(now, ticket,
-                  {*fetch.victim,
-                   evicted->bytes(),
-                   evicted,
-                   0,
-                   {},
-                   ports::HostOperation::write,
-                   ports::Ordering::behind_data,
-                   ports::Stream::contexts});
+      static constexpr std::array<std::uint8_t, ContextConfig::kLargestQp_B> kZeros{};
+      dma_.post(now, ticket, ports::HostOperation::write, *fetch.victim, std::span(kZeros).first(fetch.size_B),
+                sim::SpanId::none, ports::Stream::contexts, ports::Ordering::behind_data);
     }
   }
 }

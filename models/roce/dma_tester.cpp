@@ -1,6 +1,7 @@
 #include "models/roce/dma_tester.h"
 
 #include <algorithm>
+#include <array>
 
 #include "sim/pattern.h"
 
@@ -10,6 +11,8 @@ namespace {
 namespace test_reg = proto::dma_test;
 using ports::HostOperation;
 using test_reg::Mode;
+
+constexpr std::array<std::uint8_t, 4> kEndOfTestMessage{};
 
 }  // namespace
 
@@ -65,25 +68,14 @@ void DmaTester::issue(Stream& stream) {
   const bool is_write = stream.operation == HostOperation::write;
   const std::uint64_t offset_B = slots_.offset_of(slots_.slot_of(stream.issued)) + stream.issued_B;
   const std::uint32_t length_B = std::min(slots_.size_B - stream.issued_B, sim::kPage_B);
-  if (free_tickets_.empty()) {
-    free_tickets_.push_back(static_cast<std::uint32_t>(pieces_.size()));
-    pieces_.emplace_back();
-  }
-  const std::uint32_t ticket = free_tickets_.back();
-  free_tickets_.pop_back();
+  const std::uint32_t ticket = pieces_.take();
   const sim::BufferRef buffer = scope_.buffers().take(length_B);
   pieces_[ticket] = {buffer, offset_B};
   if (is_write) {
     sim::fill_pattern(test_reg::kWrittenSalt, offset_B, buffer->bytes());
   }
-  dma_.submit(clock_.edge_after(scope_.now() + config_.command_time), ticket,
-              {sim::BusAddress{registers_[test_reg::kBase] + offset_B},
-               buffer->bytes(),
-               buffer,
-               0,
-               {span_},
-               stream.operation,
-               ports::Ordering::relaxed});
+  dma_.transfer(clock_.edge_after(scope_.now() + config_.command_time), ticket, stream.operation,
+                sim::BusAddress{registers_[test_reg::kBase] + offset_B}, buffer, {span_});
   stream.full_since = scope_.now();
   ++stream.in_flight;
   if (stream.issued_B == 0) {
@@ -124,7 +116,7 @@ void DmaTester::on_reply(std::uint32_t ticket, const ports::HostReply& reply) {
   }
   Stream& stream = reply.operation == HostOperation::read ? reads_ : writes_;
   const Piece piece = std::exchange(pieces_[ticket], {});
-  free_tickets_.push_back(ticket);
+  pieces_.give_back(ticket);
   if (stream.warm_up_left_B > 0) {
     stream.warm_up_left_B -= std::min<std::uint64_t>(stream.warm_up_left_B, piece.buffer->size());
     registers_[test_reg::kBegan] = static_cast<std::uint64_t>(scope_.now().count());
@@ -163,9 +155,7 @@ void DmaTester::run() {
       registers_[test_reg::kBegan] = static_cast<std::uint64_t>((scope_.now() - longer).count());
     }
     registers_[test_reg::kEnded] = static_cast<std::uint64_t>(scope_.now().count());
-    dma_.submit(
-        scope_.now(), 0,
-        {sim::BusAddress{registers_[test_reg::kInterrupt]}, message_, nullptr, 0, {}, HostOperation::interrupt});
+    dma_.post(scope_.now(), 0, HostOperation::interrupt, {registers_[test_reg::kInterrupt]}, kEndOfTestMessage);
   }
 }
 

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <array>
-#include <vector>
-
 #include "models/roce/config.h"
 #include "models/roce/dma.h"
 #include "proto/device/dma_test.h"
 #include "sim/register_file.h"
 #include "sim/serialiser.h"
+#include "sim/tickets.h"
 
 namespace nicsim::roce {
 
@@ -57,11 +55,9 @@ class DmaTester {
   Stream writes_;
   proto::dma_test::Mode mode_{};
   proto::dma_test::Slots slots_;
-  std::vector<Piece> pieces_;  // by ticket
-  std::vector<std::uint32_t> free_tickets_;
+  sim::TicketTable<Piece> pieces_;
   bool is_running_ = false;
   sim::SpanId span_ = sim::SpanId::none;
-  std::array<std::uint8_t, 4> message_{};
   sim::Process process_{scope_.calendar(), [this] { run(); }};
 };
 

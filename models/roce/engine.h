@@ -24,7 +24,6 @@ class Engine : public sc_core::sc_module {
   sim::Target<ports::ReceiveStream>& mac_rx() { return transport_.receiver.mac; }
   sim::Initiator<ports::PauseSignals>& pause() { return transport_.pause; }
   Congestion& congestion() { return transport_.congestion; }
-  // For compute on the NIC.
   DmaPort& dma_port() { return dma_; }
   Transport& transport() { return transport_; }
 

@@ -34,17 +34,20 @@ OnChipQueues::Queues& OnChipQueues::queues(QpNumber qp) const {
   return queues_[index];
 }
 
-void OnChipQueues::post_send(QpNumber qp, proto::SendWork work, const Handler& on_completion) {
-  work.request.signalled = true;
-  queues(qp).sends.push({std::move(work), &on_completion});
-  on_send_work(qp);
-}
-
-void OnChipQueues::post_receive(QpNumber qp, proto::ReceiveRequest request, const Handler& on_completion) {
-  Queues& own = queues(qp);
-  own.receives.push(std::move(request));
-  own.on_receive = &on_completion;
-  on_receive_work(qp);
+void OnChipQueues::post(ports::QpWork::Request request, Client& client) {
+  Queues& own = queues(request.qp);
+  if (auto* send = std::get_if<proto::SendWork>(&request.work)) {
+    send->request.signalled = true;
+    own.sends.push({std::move(*send), &client});
+    on_send_work(request.qp);
+  } else if (auto* receive = std::get_if<proto::ReceiveRequest>(&request.work)) {
+    own.receives.push(std::move(*receive));
+    own.receiver = &client;
+    on_receive_work(request.qp);
+  } else {
+    const auto& [key, region] = std::get<ports::QpWork::Registration>(request.work);
+    transport_->contexts.regions.add(key, region);
+  }
 }
 
 bool OnChipQueues::is_own_turn(QpNumber qp) {
@@ -66,7 +69,7 @@ proto::SendWork OnChipQueues::take_send(QpNumber qp) {
   own.is_hosts_turn = is_own_turn(qp);
   proto::SendWork work;
   if (own.is_hosts_turn) {
-    own.taken.push({own.next_index, own.sends.front().handler});
+    own.taken.push({own.next_index, own.sends.front().client});
     work = own.sends.pop().work;
     work.index = own.next_index;
     ++own.own_taken;
@@ -80,26 +83,27 @@ proto::SendWork OnChipQueues::take_send(QpNumber qp) {
 
 std::optional<proto::ReceiveRequest> OnChipQueues::take_receive(QpNumber qp) {
   Queues& own = queues(qp);
-  if (own.on_receive == nullptr) {
+  if (own.receiver == nullptr) {
     return host_->take_receive(qp);
   }
   return own.receives.empty() ? std::nullopt : std::optional(own.receives.pop());
 }
 
-bool OnChipQueues::fetch_receive(QpNumber qp) { return queues(qp).on_receive == nullptr && host_->fetch_receive(qp); }
+bool OnChipQueues::fetch_receive(QpNumber qp) { return queues(qp).receiver == nullptr && host_->fetch_receive(qp); }
 
 std::optional<std::uint32_t> OnChipQueues::receives_posted(QpNumber qp) const {
   const Queues& own = queues(qp);
-  return own.on_receive == nullptr ? host_->receives_posted(qp) : static_cast<std::uint32_t>(own.receives.size());
+  return own.receiver == nullptr ? host_->receives_posted(qp) : static_cast<std::uint32_t>(own.receives.size());
 }
 
 void OnChipQueues::complete(const proto::Completion& completion, sim::Subject subject) {
+  const sim::Time now = transport_->nic_scope.now();
   Queues& own = queues(completion.qp);
   if (proto::is_receive(completion.operation)) {
-    own.on_receive != nullptr ? (*own.on_receive)(completion) : host_->complete(completion, subject);
+    own.receiver != nullptr ? own.receiver->reply(now, completion) : host_->complete(completion, subject);
   } else if (!own.taken.empty() && own.taken.front().index == completion.index) {
     ++own.own_completed;
-    (*own.taken.pop().handler)(completion);
+    own.taken.pop().client->reply(now, completion);
   } else {
     proto::Completion of_host = completion;
     of_host.index -= own.own_completed;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 
+#include "models/ports/engine_ports.h"
 #include "models/roce/front_end.h"
 #include "sim/ring.h"
 
@@ -11,16 +12,12 @@ namespace nicsim::roce {
 /// Lets logic on the NIC post work to the QPs that the host has made, beside the host's own.
 class OnChipQueues final : public FrontEnd {
  public:
-  using Handler = std::function<void(const proto::Completion&)>;
+  using Client = sim::Target<ports::QpWork>;
 
   explicit OnChipQueues(std::unique_ptr<FrontEnd> host);
 
-  // Call these at the present instant, from a process, for a QP that exists. The caller bounds what it posts.
-  // A handler must outlive its work, and is not told of work that a reset of the QP drops.
-  /// It takes turns with the host's requests, and is always signalled. `index` is filled in.
-  void post_send(proto::QpNumber qp, proto::SendWork work, const Handler& on_completion);
-  /// From the first of these until it is reset, the QP takes no receive request of the host's.
-  void post_receive(proto::QpNumber qp, proto::ReceiveRequest request, const Handler& on_completion);
+  /// The work's completion goes to `client`.
+  void post(ports::QpWork::Request request, Client& client);
 
   void attach(Transport& transport) override;
   void reset() override;
@@ -36,13 +33,14 @@ class OnChipQueues final : public FrontEnd {
  private:
   struct Posted {
     proto::SendWork work;
-    const Handler* handler = nullptr;
+    Client* client = nullptr;
   };
 
-  /// The transport needs one numbering, so each of the host's requests is moved up by ours before it.
+  /// The transport needs one numbering, so the index of each of the host's requests rises by those of
+  /// the clients that came before it.
   struct Taken {
     std::uint32_t index = 0;
-    const Handler* handler = nullptr;
+    Client* client = nullptr;
   };
 
   struct Queues {
@@ -54,7 +52,7 @@ class OnChipQueues final : public FrontEnd {
     std::uint32_t own_completed = 0;
     bool is_hosts_turn = false;
     sim::Ring<proto::ReceiveRequest> receives{};
-    const Handler* on_receive = nullptr;
+    Client* receiver = nullptr;
   };
 
   Queues& queues(proto::QpNumber qp) const;

@@ -33,10 +33,12 @@ void QueuePair::execute(proto::Psn /*psn*/, sim::VirtualAddress address, const s
 }
 
 proto::RpcVerdict QueuePair::call_kernel(sim::VirtualAddress slot, const proto::Packet& packet) {
-  return transport_.retirement.call_kernel(*transport_.contexts.rpc_target, slot.value, packet);
+  return transport_.retirement.call_kernel(*transport_.contexts.rpcs, slot.value, packet);
 }
 
-void QueuePair::abandon_call() { transport_.contexts.rpc_target->abandon_call(number()); }
+void QueuePair::abandon_call() {
+  transport_.contexts.rpcs->send(transport_.nic_scope.now(), {ports::Rpcs::Request::Kind::write_abandoned, number()});
+}
 
 void QueuePair::acknowledge(const proto::Acknowledgement& ack) { transport_.retirement.add(*this, ack); }
 

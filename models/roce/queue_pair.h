@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "models/ports/engine_ports.h"
 #include "proto/congestion/rate_control.h"
 #include "proto/device/nic_registers.h"
 #include "proto/transport/connection.h"
@@ -14,7 +15,6 @@
 
 namespace nicsim::roce {
 
-class RpcTarget;
 class Transport;
 
 /// No frame has more besides its payload.
@@ -64,10 +64,11 @@ class QueuePair final : public proto::Actions {
   struct Pacing {
     /// There is none until it is needed.
     std::unique_ptr<proto::RateControl> control;
-    /// Its last packet, and when the one that waits is next looked at.
+    /// When its last packet was scheduled, and that packet's length on the wire.
     sim::Time sent_at{};
     std::uint32_t wire_B = 0;
-    sim::Time held_until = sim::kNever;
+    /// Its next packet waits for the rate.
+    bool is_held = false;
     /// The request whose round trip is being timed.
     proto::Psn timed_psn;
     sim::Time timed_since = sim::kNever;
@@ -101,7 +102,6 @@ class QueuePair final : public proto::Actions {
   sim::Subject acknowledged;
   sim::Ring<std::pair<proto::Psn, sim::Subject>> fetches_seen;
   sim::Time timer_deadline = sim::kNever;
-  sim::Time timer_entry = sim::kNever;  // its earliest place in the heap of timers
 
  private:
   Transport& transport_;
@@ -126,8 +126,8 @@ struct Contexts {
   std::vector<proto::Route> paths;
   proto::RegionTable regions;
   QueuePair* management = nullptr;
-  /// Without one, the RPC opcodes are unknown.
-  RpcTarget* rpc_target = nullptr;
+  /// Where the packets of RPCs go. Without it, their opcodes are unknown.
+  sim::Initiator<ports::Rpcs>* rpcs = nullptr;
 };
 
 }  // namespace nicsim::roce

@@ -123,7 +123,7 @@ QueuePair* Receiver::parse(const Buffered& buffered, proto::Packet& packet) {
         result == proto::ParseResult::not_roce && take_other(buffered.frame->bytes(), buffered.arrived);
     return is_taken ? nullptr : reject(buffered, Rejection::malformed, malformed_);
   }
-  if (packet.opcode().is_rpc() && contexts_.rpc_target == nullptr) [[unlikely]] {
+  if (packet.opcode().is_rpc() && contexts_.rpcs == nullptr) [[unlikely]] {
     return reject(buffered, Rejection::malformed, malformed_);
   }
   if (!proto::has_valid_icrc(packet)) {

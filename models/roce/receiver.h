@@ -116,7 +116,7 @@ class Receiver {
   sim::Counter bad_icrc_ = scope_.counter("rx_icrc_encapsulated", "packets", "Packets dropped for their ICRC");
   sim::Counter unknown_qp_ = scope_.counter("rx_dropped_unknown_qp", "packets", "Packets dropped for want of a QP");
   sim::Counter filtered_ =
-      scope_.counter("rx_dropped_by_filter", "packets", "Valid packets that firmware or an ERNIC rejected");
+      scope_.counter("rx_dropped_by_filter", "packets", "Valid packets that firmware or the front end rejected");
   sim::Counter wrong_path_ =
       scope_.counter("rx_dropped_wrong_address", "packets", "Packets dropped because their QP has another path");
 };

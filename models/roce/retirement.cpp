@@ -81,13 +81,23 @@ void Retirement::execute(sim::VirtualAddress address, const sim::Atomic& atomic)
          operands->bytes(), operands);
 }
 
-proto::RpcVerdict Retirement::call_kernel(RpcTarget& target, std::uint64_t slot, const proto::Packet& packet) {
+proto::RpcVerdict Retirement::call_kernel(sim::Initiator<ports::Rpcs>& rpcs, std::uint64_t slot,
+                                          const proto::Packet& packet) {
   Entry& entry = newest();
   const Arrival& arrival = entry.arrival;
-  const proto::RpcVerdict verdict =
-      target.take(slot, {arrival.qp->number(), packet, arrival.frame, arrival.checked, packets_.next_ticket() - 1});
-  entry.parts_missing += verdict == proto::RpcVerdict::taken && entry.kind == proto::PacketKind::rpc_write ? 1U : 0U;
-  return verdict;
+  rpcs.send(arrival.checked, {ports::Rpcs::Request::Kind::packet, arrival.qp->number(), slot, &packet, arrival.frame,
+                              packets_.next_ticket() - 1});
+  entry.parts_missing +=
+      rpc_verdict_ == proto::RpcVerdict::taken && entry.kind == proto::PacketKind::rpc_write ? 1U : 0U;
+  return rpc_verdict_;
+}
+
+void Retirement::on_rpc_reply(const ports::Rpcs::Reply& reply) {
+  if (const auto* consumed = std::get_if<ports::Rpcs::Consumed>(&reply)) {
+    on_reply(consumed->ticket, {});
+  } else {
+    rpc_verdict_ = std::get<proto::RpcVerdict>(reply);
+  }
 }
 
 void Retirement::end() {

@@ -6,7 +6,6 @@
 #include "models/roce/config.h"
 #include "models/roce/front_end.h"
 #include "models/roce/queue_pair.h"
-#include "models/roce/rpc_target.h"
 #include "sim/bounded_queue.h"
 
 namespace nicsim::roce {
@@ -40,9 +39,8 @@ class Retirement {
   void begin(Arrival arrival, const proto::Packet& packet);
   void place(sim::VirtualAddress address, proto::ConstBytes bytes);
   void execute(sim::VirtualAddress address, const sim::Atomic& atomic);
-  proto::RpcVerdict call_kernel(RpcTarget& target, std::uint64_t slot, const proto::Packet& packet);
-  /// A kernel has taken the payload of an RPC write's packet.
-  void release(std::uint32_t ticket) { on_reply(ticket, {}); }
+  proto::RpcVerdict call_kernel(sim::Initiator<ports::Rpcs>& rpcs, std::uint64_t slot, const proto::Packet& packet);
+  void on_rpc_reply(const ports::Rpcs::Reply& reply);
   /// The protocol has handled the packet.
   void end();
 
@@ -89,6 +87,7 @@ class Retirement {
   std::uint32_t atomics_ = 0;
   sim::Gauge atomics_gauge_;
   sim::Subject retiring_;
+  proto::RpcVerdict rpc_verdict_{};
   sim::Process process_{scope_.calendar(), [this] { run(); }};
 };
 

@@ -171,8 +171,7 @@ void RingFetcher::issue(RingId id, std::uint32_t units) {
   fetch.span =
       shape.qp != 0 ? scope_.spans().open(sim::Activity::fetch, scope_.subject(shape.qp), now) : sim::SpanId::none;
   const sim::BusAddress address = shape.base + (std::uint64_t{ring.fetched % shape.depth} * shape.unit_B);
-  fetch.parts_missing =
-      dma_.read(issue_.enter(now), ticket, address, fetch.buffer->bytes(), fetch.buffer, {fetch.span});
+  fetch.parts_missing = dma_.read(issue_.enter(now), ticket, address, fetch.buffer, {fetch.span});
   ++ring.fetches_in_flight;
   ++fetch_count_;
   ring.fetched += units;

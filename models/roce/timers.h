@@ -1,10 +1,10 @@
 #pragma once
 
 #include <functional>
-#include <queue>
-#include <vector>
+#include <optional>
 
 #include "models/roce/queue_pair.h"
+#include "sim/alarms.h"
 #include "sim/clock.h"
 #include "sim/simulation.h"
 
@@ -20,44 +20,36 @@ class Timers {
     // The longest ACK timeout is 2.4 hours, which is past the end of simulated time.
     constexpr std::chrono::nanoseconds kPastTheEnd = std::chrono::minutes(61);
     qp.timer_deadline = delay ? clock_.edge_after(scope_.now() + std::min(*delay, kPastTheEnd)) : sim::kNever;
-    enqueue(qp);
+    set_alarm(qp);
   }
 
  private:
-  using Entry = std::pair<sim::Time, std::uint32_t>;
-
-  void enqueue(QueuePair& qp) {
+  void set_alarm(const QueuePair& qp) {
     // Looking at least this often keeps a stopped timer from holding up the end of a run.
     constexpr sim::Time kLongestSleep = std::chrono::seconds(1);
-    if (qp.timer_deadline < qp.timer_entry) {
-      qp.timer_entry = std::min(qp.timer_deadline, scope_.now() + kLongestSleep);
-      heap_.emplace(qp.timer_entry, qp.index());
-      process_.wake_at(qp.timer_entry);
+    const sim::Time at = std::min(qp.timer_deadline, scope_.now() + kLongestSleep);
+    if (qp.timer_deadline != sim::kNever && alarms_.set(qp.index(), at)) {
+      process_.wake_at(at);
     }
   }
 
   void run() {
-    while (!heap_.empty() && process_.reached(heap_.top().first)) {
-      const auto [at, index] = heap_.top();
-      heap_.pop();
-      QueuePair& qp = *contexts_.qps[index];
-      if (at != qp.timer_entry) {
-        continue;
-      }
-      qp.timer_entry = sim::kNever;
-      if (qp.timer_deadline <= at) {
+    while (const std::optional index = alarms_.take_due(scope_.now())) {
+      QueuePair& qp = *contexts_.qps[*index];
+      if (qp.timer_deadline <= scope_.now()) {
         qp.timer_deadline = sim::kNever;
         expire_(qp);
       }
-      enqueue(qp);
+      set_alarm(qp);
     }
+    process_.wake_at(alarms_.next());
   }
 
   sim::Scope scope_;
   sim::Clock clock_;
   Contexts& contexts_;
   std::function<void(QueuePair&)> expire_;
-  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> heap_;
+  sim::Alarms alarms_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
 };
 

@@ -150,7 +150,8 @@ void Transmitter::fetch(Pending& pending, sim::VirtualAddress address, proto::By
   const sim::Trace trace{scope_.spans().open(sim::Activity::dma, pending.subject, pending.headers_ready),
                          pending.psn.value()};
   pending.parts_missing +=
-      dma_.read(pending.headers_ready, pending_.next_ticket() - 1, address, into, pending.frame, trace);
+      dma_.submit(pending.headers_ready, pending_.next_ticket() - 1,
+                  {address, into, pending.frame, 0, trace, ports::HostOperation::read, ports::Ordering::relaxed});
 }
 
 void Transmitter::schedule_request(QueuePair& qp) {
@@ -190,7 +191,7 @@ void Transmitter::schedule_response(QueuePair& qp) {
 bool Transmitter::has_packet(std::uint32_t client) const {
   const QueuePair& qp = *contexts_.qps[client / 2];
   return (client % 2 == 0 ? qp.connection.requester.has_packet() : qp.connection.responses.has_response()) &&
-         qp.pacing.held_until == sim::kNever;
+         !qp.pacing.is_held;
 }
 
 bool Transmitter::can_ask_for_contexts(std::uint32_t client) {

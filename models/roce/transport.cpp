@@ -84,8 +84,8 @@ void Transport::modify(QueuePair& qp, const proto::QpAttributes& attributes) {
     qp.spoilage = {};
     congestion.reset(qp);
     qp.has_reported_last_receive = false;
-    if (contexts.rpc_target != nullptr) {
-      contexts.rpc_target->forget(qp.number());
+    if (contexts.rpcs != nullptr) {
+      contexts.rpcs->send(nic_scope.now(), {ports::Rpcs::Request::Kind::qp_reset, qp.number()});
     }
   }
   qp.connection.modify(attributes);
@@ -118,8 +118,8 @@ std::string Transport::describe(QueuePair& qp) const {
     return fmt::format("has work, but is in {} and waits for software to move it to RTS", name(qp.state()));
   }
   if (connection.responder.has_gap()) {
-    const char* refusal = contexts.rpc_target != nullptr ? ", and for a receive request or a free kernel"
-                                                         : ", and for software to post a receive request";
+    const char* refusal = contexts.rpcs != nullptr ? ", and for a receive request or a free kernel"
+                                                   : ", and for software to post a receive request";
     return fmt::format("waits for PSN {} from QP {} of its peer{}", connection.responder.expected_psn().value(),
                        number(connection.qp.attributes.destination_qp),
                        connection.responder.lacks_receive() ? refusal : "");

@@ -96,18 +96,16 @@ bool UdpReceiver::store(const Arrival& arrival) {
   const sim::VirtualAddress address{registers_[udp::ring(arrival.channel)] +
                                     (std::uint64_t{filled % slots} * udp::slot_B(payload_B))};
   // The ticket of each part is its length, which is the room that it frees.
-  sim::for_each_piece(address.value, arrival.slot->size(), sim::kPage_B,
-                      [&](std::uint32_t done_B, std::uint32_t part_B) {
-                        dma_.submit(scope_.now(), part_B,
-                                    {address + done_B,
-                                     slot.subspan(done_B, part_B),
-                                     arrival.slot,
-                                     0,
-                                     {},
-                                     ports::HostOperation::write,
-                                     ports::Ordering::relaxed,
-                                     ports::Stream::datagrams});
-                      });
+  const auto write_part = [&](std::uint32_t done_B, std::uint32_t part_B) {
+    dma_.submit(scope_.now(), part_B,
+                {.address = address + done_B,
+                 .data = slot.subspan(done_B, part_B),
+                 .owner = arrival.slot,
+                 .operation = ports::HostOperation::write,
+                 .ordering = ports::Ordering::relaxed,
+                 .stream = ports::Stream::datagrams});
+  };
+  sim::for_each_piece(address.value, arrival.slot->size(), sim::kPage_B, write_part);
   ++counts_.filled;
   dma_.post(scope_.now(), 0, ports::HostOperation::write,
             {registers_[udp::kStatus] + (sizeof filled * arrival.channel)}, proto::bytes_of(++filled),

@@ -6,13 +6,13 @@ namespace nicsim::slot {
 
 namespace slot_reg = proto::slot_registers;
 
-HostCalls::HostCalls(const sim::Scope& scope, const Config& config, Slot& slot, roce::DmaPort& port)
+HostCalls::HostCalls(const sim::Scope& scope, const Config& config, Slot& slot, ports::DmaPort& port)
     : registers(scope, slot.clock(), {2}),
       scope_(scope),
       slot_(slot),
       most_fetches_(config.calls),
       fetches_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_fetched(ticket, reply); }),
-      returns_(port, [this](std::uint32_t, const ports::HostReply& reply) { roce::require_success(scope_, reply); }) {
+      returns_(port, [this](std::uint32_t, const ports::HostReply& reply) { ports::require_success(scope_, reply); }) {
   registers.add(slot_reg::kCallRing);
   registers.add(slot_reg::kReturnRing);
   registers.add(slot_reg::kDoorbell, [this](std::uint64_t /*count*/) { process_.wake(); });
@@ -33,8 +33,8 @@ void HostCalls::reset() {
 }
 
 void HostCalls::on_fetched(std::uint32_t ticket, const ports::HostReply& reply) {
-  roce::require_success(scope_, reply);
-  fetched_[ticket - first_ticket_].has_arrived = true;
+  ports::require_success(scope_, reply);
+  fetched_.at(ticket).has_arrived = true;
   process_.wake_at(slot_.clock().edge_after(scope_.now()));
 }
 
@@ -77,16 +77,15 @@ void HostCalls::run() {
   while (!fetched_.empty() && fetched_.front().has_arrived &&
          (fetched_.front().is_void || submit(proto::load<slot_reg::CallEntry>(fetched_.front().entry->bytes())))) {
     fetched_.drop_front();
-    ++first_ticket_;
   }
   while (calls_asked_ != registers[slot_reg::kDoorbell] && fetched_.size() < most_fetches_ &&
          process_.reached(next_at_)) {
     const sim::BusAddress address{registers[slot_reg::kCallRing] +
                                   ((calls_asked_++ % slot_reg::kRingEntries) * sizeof(slot_reg::CallEntry))};
-    const auto ticket = first_ticket_ + static_cast<std::uint32_t>(fetched_.size());
+    const std::uint32_t ticket = fetched_.next_ticket();
     const sim::BufferRef& entry = fetched_.push({scope_.buffers().take(sizeof(slot_reg::CallEntry))}).entry;
     next_at_ = slot_.clock().edge_after(scope_.now(), {1});
-    fetches_.read(next_at_, ticket, address, entry->bytes(), entry, {});
+    fetches_.read(next_at_, ticket, address, entry);
   }
 }
 

@@ -3,13 +3,14 @@
 #include "models/slot/slot.h"
 #include "proto/device/slot_registers.h"
 #include "sim/register_file.h"
+#include "sim/tickets.h"
 
 namespace nicsim::slot {
 
 /// A slot's registers, and the rings by which the host calls its kernel.
 class HostCalls {
  public:
-  HostCalls(const sim::Scope& scope, const Config& config, Slot& slot, roce::DmaPort& port);
+  HostCalls(const sim::Scope& scope, const Config& config, Slot& slot, ports::DmaPort& port);
 
   sim::RegisterFile registers;
   /// Gets each job whose entry names a QP, just before it is submitted. It has no destination, and this must take its
@@ -33,10 +34,9 @@ class HostCalls {
   sim::Scope scope_;
   Slot& slot_;
   std::uint32_t most_fetches_;
-  roce::DmaChannel fetches_;
-  roce::DmaChannel returns_;
-  sim::Ring<Fetch> fetched_;
-  std::uint32_t first_ticket_ = 0;
+  ports::DmaChannel fetches_;
+  ports::DmaChannel returns_;
+  sim::TicketQueue<Fetch> fetched_;
   std::uint32_t calls_asked_ = 0;
   std::uint32_t calls_submitted_ = 0;
   sim::Time next_at_{};

@@ -6,7 +6,7 @@
 
 namespace nicsim::slot {
 
-Reader::Reader(const sim::Scope& scope, const Config& config, roce::DmaPort& port, Guard guard)
+Reader::Reader(const sim::Scope& scope, const Config& config, ports::DmaPort& port, Guard guard)
     : transfers(sim::Clock(config.clock), config.calls),
       data(sim::Clock(config.clock), config.read_buffer_B / kBeat_B),
       scope_(scope),
@@ -42,13 +42,13 @@ bool Reader::ask() {
     return false;
   }
   reserved_beats_ += beats;
-  const auto ticket = first_ticket_ + static_cast<std::uint32_t>(bursts_.size());
+  const std::uint32_t ticket = bursts_.next_ticket();
   Burst& burst = bursts_.push(
       {scope_.buffers().take(length_B), beats, !address || asked_B_ + length_B == transfer.length_B, !address});
   next_at_ = burst.arrived_at = clock_.edge_after(now, {1});
   if (length_B > 0) {
     address->value += asked_B_;
-    burst.parts_missing = dma_.read(next_at_, ticket, *address, burst.buffer->bytes(), burst.buffer, {});
+    burst.parts_missing = dma_.read(next_at_, ticket, *address, burst.buffer);
     bytes_ += length_B;
     ++bursts_asked_;
   }
@@ -81,7 +81,7 @@ void Reader::deliver(const Burst& burst) {
 }
 
 void Reader::on_reply(std::uint32_t ticket, const ports::HostReply& reply) {
-  Burst& burst = bursts_[ticket - first_ticket_];
+  Burst& burst = bursts_.at(ticket);
   burst.has_failed = burst.has_failed || reply.status != ports::HostStatus::ok;
   if (--burst.parts_missing == 0) {
     burst.arrived_at = clock_.edge_after(scope_.now(), {1});
@@ -94,8 +94,7 @@ void Reader::run() {
   while (!lacks_room && transfers.ready(process_) && process_.reached(next_at_)) {
     lacks_room = !ask();
   }
-  for (; !bursts_.empty() && bursts_.front().parts_missing == 0 && process_.reached(bursts_.front().arrived_at);
-       ++first_ticket_) {
+  while (!bursts_.empty() && bursts_.front().parts_missing == 0 && process_.reached(bursts_.front().arrived_at)) {
     if (const Burst burst = bursts_.pop(); !burst.is_void) {
       deliver(burst);
     }
@@ -105,7 +104,7 @@ void Reader::run() {
   stall_.set(scope_.now(), lacks_room && reserved_beats_ > data.size());
 }
 
-Writer::Writer(const sim::Scope& scope, const Config& config, roce::DmaPort& port, Guard guard,
+Writer::Writer(const sim::Scope& scope, const Config& config, ports::DmaPort& port, Guard guard,
                std::function<void(Status, std::uint32_t)> on_done)
     : transfers(sim::Clock(config.clock), config.calls),
       data(sim::Clock(config.clock), config.fifo_depth),
@@ -135,20 +134,14 @@ void Writer::reset() {
 }
 
 void Writer::submit(bool is_last) {
-  const auto ticket = first_ticket_ + static_cast<std::uint32_t>(bursts_.size());
+  const std::uint32_t ticket = bursts_.next_ticket();
   Burst& burst = bursts_.emplace();
   // A region may have been taken away meanwhile.
   open_->status = guard_(transfers.front(), Direction::write) ? open_->status : Status::out_of_reach;
   if (filled_B_ > 0 && open_->status != Status::out_of_reach) {
     // What must follow them waits for their replies.
-    burst.parts_missing = dma_.submit(next_at_, ticket,
-                                      {open_->next,
-                                       filling_->bytes().first(filled_B_),
-                                       filling_,
-                                       0,
-                                       {},
-                                       ports::HostOperation::write,
-                                       ports::Ordering::relaxed});
+    filling_->resize(filled_B_);
+    burst.parts_missing = dma_.write(next_at_, ticket, open_->next, filling_);
     bytes_ += filled_B_;
     open_->next.value += filled_B_;
     open_->written_B += filled_B_;
@@ -191,7 +184,7 @@ void Writer::take(const Beat& beat) {
 }
 
 void Writer::on_reply(std::uint32_t ticket, const ports::HostReply& reply) {
-  Burst& burst = bursts_[ticket - first_ticket_];
+  Burst& burst = bursts_.at(ticket);
   burst.status = reply.status == ports::HostStatus::ok ? burst.status : Status::out_of_reach;
   --burst.parts_missing;
   // The port's process runs before this one.
@@ -201,7 +194,7 @@ void Writer::on_reply(std::uint32_t ticket, const ports::HostReply& reply) {
 void Writer::run() {
   const sim::Time now = scope_.now();
   do {
-    for (; !bursts_.empty() && bursts_.front().parts_missing == 0; ++first_ticket_) {
+    while (!bursts_.empty() && bursts_.front().parts_missing == 0) {
       const Burst burst = bursts_.pop();
       status_so_far_ = burst.is_void || status_so_far_ != Status::ok ? status_so_far_ : burst.status;
       if (!burst.is_void && burst.written_B) {

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "models/roce/dma.h"
+#include "models/ports/dma_port.h"
 #include "models/slot/config.h"
 #include "models/slot/fifo.h"
 #include "models/slot/kernel.h"
+#include "sim/tickets.h"
 
 // Between memory and streams.
 
@@ -17,7 +18,7 @@ using Guard = std::function<std::optional<ports::HostAddress>(const Transfer&, D
 /// Asks for a burst only when `data` has room for it, so a stream that nobody takes holds up nothing else.
 class Reader {
  public:
-  Reader(const sim::Scope& scope, const Config& config, roce::DmaPort& port, Guard guard);
+  Reader(const sim::Scope& scope, const Config& config, ports::DmaPort& port, Guard guard);
 
   Fifo<Transfer> transfers;
   Fifo<Beat> data;
@@ -47,9 +48,8 @@ class Reader {
   sim::Clock clock_;
   std::uint32_t burst_B_;
   Guard guard_;
-  roce::DmaChannel dma_;
-  sim::Ring<Burst> bursts_;
-  std::uint32_t first_ticket_ = 0;
+  ports::DmaChannel dma_;
+  sim::TicketQueue<Burst> bursts_;
   std::uint32_t reserved_beats_ = 0;
   /// Of the first transfer.
   std::uint32_t asked_B_ = 0;
@@ -68,7 +68,7 @@ class Reader {
 class Writer {
  public:
   /// `on_done` is told of each transfer, in order, when no later write can pass it.
-  Writer(const sim::Scope& scope, const Config& config, roce::DmaPort& port, Guard guard,
+  Writer(const sim::Scope& scope, const Config& config, ports::DmaPort& port, Guard guard,
          std::function<void(Status, std::uint32_t written_B)> on_done);
 
   Fifo<Transfer> transfers;
@@ -106,12 +106,11 @@ class Writer {
   std::uint32_t most_bursts_;
   Guard guard_;
   std::function<void(Status, std::uint32_t)> on_done_;
-  roce::DmaChannel dma_;
+  ports::DmaChannel dma_;
   std::optional<Open> open_;
   sim::BufferRef filling_;
   std::uint32_t filled_B_ = 0;
-  sim::Ring<Burst> bursts_;
-  std::uint32_t first_ticket_ = 0;
+  sim::TicketQueue<Burst> bursts_;
   Status status_so_far_ = Status::ok;
   sim::Time next_at_{};
   sim::Process process_{scope_.calendar(), [this] { run(); }};

@@ -1,39 +1,30 @@
 #include "models/slot/offload.h"
 
-#include "models/roce/engine.h"
+#include <fmt/format.h>
 
 namespace nicsim::slot {
 
-Guard guard_by_regions(roce::Engine& engine) {
-  return [&contexts = engine.transport().contexts](const Transfer& transfer,
-                                                   Direction direction) -> std::optional<ports::HostAddress> {
-    using proto::Access;
-    const bool is_write = direction == Direction::write;
-    unsigned access = is_write ? Access::kLocalWrite : Access::kLocalRead;
-    proto::ProtectionDomain domain{};
-    if (transfer.caller) {
-      access = is_write ? Access::kRemoteWrite : Access::kRemoteRead;
-      const roce::QueuePair* qp = contexts.find(*transfer.caller);
-      if (qp == nullptr || (qp->connection.qp.attributes.access & access) == 0) {
-        return std::nullopt;
-      }
-      domain = qp->connection.qp.domain;
-    }
-    if (!contexts.regions.allows(domain, proto::Segment{transfer.address, transfer.length_B, transfer.key}, access)) {
-      return std::nullopt;
-    }
-    return contexts.regions.displace(transfer.key, transfer.address);
-  };
+/// The host's calls have the local rights of a region in protection domain 0, and calls by a QP the remote rights in
+/// that QP's domain.
+std::optional<ports::HostAddress> Slots::guard(const Transfer& transfer, Direction direction) {
+  using enum proto::Access::Flag;
+  const bool is_write = direction == Direction::write;
+  const unsigned access =
+      transfer.caller ? (is_write ? kRemoteWrite : kRemoteRead) : (is_write ? kLocalWrite : kLocalRead);
+  const auto [is_allowed, address] =
+      rights_.ask({{transfer.address, transfer.length_B, transfer.key}, access, transfer.caller});
+  return is_allowed ? std::optional<ports::HostAddress>(address) : std::nullopt;
 }
 
 std::unique_ptr<nic::Offload> OffloadConfig::build(nic::Parts& parts) const {
   return std::make_unique<Slots>(*this, parts);
 }
 
-Slots::Slots(const OffloadConfig& config, nic::Parts& parts) {
+Slots::Slots(const OffloadConfig& config, nic::Parts& parts)
+    : dma_(parts.scope, parts.engine.add_dma()), rights_(parts.scope, parts.engine.add_rights()) {
   for (unsigned index = 0; index < config.kernels.size(); ++index) {
-    Place& place = places.emplace_back(parts.scope.child(fmt::format("slot{}", index)), config.slot,
-                                       parts.engine.dma_port(), guard_by_regions(parts.engine));
+    Place& place = places.emplace_back(parts.scope.child(fmt::format("slot{}", index)), config.slot, dma_,
+                                       std::bind_front(&Slots::guard, this));
     place.slot.load(config.kernels[index].make);
     parts.add_to_bar("SLOT", proto::slot_registers::range_of(index), place.host.registers);
   }

@@ -9,7 +9,7 @@
 namespace nicsim::slot {
 
 inline constexpr sim::Declaration kKernelsOfSlots{"nic.kernels", "none", "KERNEL,...", sim::Origin::assumed,
-                                                  "One for each slot: a shipped one, or a shared library"};
+                                                  "The kernel of each slot: a shipped one, or a shared library"};
 
 /// The slots of `nic.kernels`, which reach the memory that the host has registered.
 class OffloadConfig final : public nic::OffloadConfig {
@@ -24,13 +24,13 @@ class OffloadConfig final : public nic::OffloadConfig {
   [[nodiscard]] std::unique_ptr<nic::Offload> build(nic::Parts& parts) const override;
 };
 
-/// For a `nic::OffloadKind`.
+/// Reads `nic.kernels`, as the `nic::OffloadKind` of the slots.
 const nic::OffloadConfig* read_slots(const sim::Params& node);
 
 class Slots final : public nic::Offload {
  public:
   struct Place {
-    Place(const sim::Scope& scope, const Config& config, roce::DmaPort& port, const Guard& guard)
+    Place(const sim::Scope& scope, const Config& config, ports::DmaPort& port, const Guard& guard)
         : slot(scope, config, port, guard), host(scope, config, slot, port) {}
 
     Slot slot;
@@ -42,10 +42,12 @@ class Slots final : public nic::Offload {
   std::deque<Place> places;
 
   void reset() override;
-};
 
-/// The host's calls have the local rights of a region in protection domain 0, and those by a QP the remote ones in its
-/// domain.
-Guard guard_by_regions(roce::Engine& engine);
+ private:
+  std::optional<ports::HostAddress> guard(const Transfer& transfer, Direction direction);
+
+  ports::DmaPort dma_;
+  ports::Inquirer<ports::RightsCheck> rights_;
+};
 
 }  // namespace nicsim::slot

@@ -31,7 +31,7 @@ bool step_of(Kernel& kernel, Ports& ports, std::string_view place) {
   }
 }
 
-Slot::Slot(const sim::Scope& scope, const Config& config, roce::DmaPort& port, const Guard& guard)
+Slot::Slot(const sim::Scope& scope, const Config& config, ports::DmaPort& port, const Guard& guard)
     : sends(sim::Clock(config.clock), config.fifo_depth),
       send_data(sim::Clock(config.clock), config.fifo_depth),
       scope_(scope),

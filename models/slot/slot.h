@@ -26,7 +26,7 @@ struct Job {
 class Slot {
  public:
   /// Construct `port` first.
-  Slot(const sim::Scope& scope, const Config& config, roce::DmaPort& port, const Guard& guard);
+  Slot(const sim::Scope& scope, const Config& config, ports::DmaPort& port, const Guard& guard);
 
   /// Drops all that is under way, with no word to its callers. An empty maker leaves the slot empty.
   void load(KernelMaker make);

@@ -15,4 +15,6 @@ class OffloadConfig final : public nic::OffloadConfig {
   [[nodiscard]] std::unique_ptr<nic::Offload> build(nic::Parts& parts) const override;
 };
 
+const nic::OffloadConfig* read_config(const sim::Params& node);
+
 }  // namespace nicsim::accl

@@ -1,31 +1,11 @@
 #include "systems/system.h"
 
-#include "models/roce/engine.h"
 #include "systems/coyote/hardware/shell.h"
 #include "systems/coyote/offload.h"
 #include "systems/coyote/workloads/kinds.h"
 
 namespace nicsim::coyote {
 namespace {
-
-class CoyoteOffload final : public nic::Offload {
- public:
-  CoyoteOffload(const OffloadConfig& config, std::vector<slot::KernelMaker> kernels, nic::Parts& parts)
-      : shell_("coyote", parts.scope.child("coyote"), config.shell, config.vfpgas, std::move(kernels),
-               parts.engine.dma_port()) {
-    parts.add_to_bar("COYOTE", proto::coyote_registers::kShellRange, shell_.registers);
-    for (unsigned index = 0; index < config.vfpgas; ++index) {
-      parts.add_to_bar("VFPGA", proto::slot_registers::range_of(proto::coyote_registers::kFirstSlot + index),
-                       shell_.vfpgas[index].calls.registers);
-    }
-  }
-
-  void reset() override { shell_.reset(); }
-  [[nodiscard]] bool is_quiet() const override { return shell_.is_quiet(); }
-
- private:
-  Shell shell_;
-};
 
 const nic::OffloadConfig* read_config(const sim::Params& node) {
   const sim::Params params = node.child("nic.coyote");
@@ -40,9 +20,7 @@ const systems::System kSystem({"coyote", "Coyote: a shell with vFPGAs for tenant
 }  // namespace
 
 std::unique_ptr<nic::Offload> OffloadConfig::build(nic::Parts& parts) const {
-  std::vector<slot::KernelMaker> makers;
-  std::ranges::transform(kernels, std::back_inserter(makers), &slot::NamedKernel::make);
-  return std::make_unique<CoyoteOffload>(*this, std::move(makers), parts);
+  return std::make_unique<Shell>("coyote", parts.scope.child("coyote"), *this, parts);
 }
 
 }  // namespace nicsim::coyote

@@ -20,4 +20,6 @@ class OffloadConfig final : public nic::OffloadConfig {
   Config config_;
 };
 
+const nic::OffloadConfig* read_config(const sim::Params& node);
+
 }  // namespace nicsim::strom

@@ -2,14 +2,15 @@
 
 #include "models/nic/offload.h"
 #include "systems/tcp/hardware/config.h"
-#include "systems/tcp/hardware/streams.h"
 
 namespace nicsim::tcp {
 
 /// A node has it if `nic.tcp.enabled` is true.
 class OffloadConfig final : public nic::OffloadConfig {
  public:
-  explicit OffloadConfig(const sim::Params& node) : engine{node.child("nic.tcp")} {}
+  explicit OffloadConfig(const sim::Params& node) : engine{node.child("nic.tcp")} {
+    node.keep<byte_streams::Capacity>(engine.sessions);
+  }
 
   Config engine;
 
@@ -17,9 +18,6 @@ class OffloadConfig final : public nic::OffloadConfig {
   [[nodiscard]] std::unique_ptr<nic::Offload> build(nic::Parts& parts) const override;
 };
 
-class Offload : public nic::Offload {
- public:
-  virtual Streams& streams() = 0;
-};
+const nic::OffloadConfig* read_config(const sim::Params& node);
 
 }  // namespace nicsim::tcp

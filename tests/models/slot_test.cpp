@@ -61,7 +61,7 @@ struct SlotRig {
   static constexpr std::uint32_t kBeats = 2000;
 
   Bench& bench;
-  roce::DmaPort port{bench.scope};
+  ports::DmaPort port{bench.scope};
   sim::Target<ports::HostPort> memory{"memory", {}};
   slot::Slot slot;
   Pauses pauses;

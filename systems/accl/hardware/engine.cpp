@@ -8,17 +8,16 @@ namespace nicsim::accl {
 
 namespace reg = proto::accl_registers;
 
-Engine::Engine(const sim::Scope& scope, const Config& config, Network& network, roce::DmaPort& port,
-               const proto::RegionTable& regions)
+Engine::Engine(const sim::Scope& scope, const Config& config, Network& network, ports::DmaPort& port, Rights& rights)
     : registers(scope, sim::Clock(config.clock), {2}),
       scope_(scope),
       config_(config),
       clock_(config.clock),
       network_(network),
-      regions_(regions),
+      rights_(rights),
       peers_(scope, config, network, process_),
       mover_(scope, config, peers_, network, port, process_),
-      returns_(port, [this](std::uint32_t, const ports::HostReply& reply) { roce::require_success(scope_, reply); }),
+      returns_(port, [this](std::uint32_t, const ports::HostReply& reply) { ports::require_success(scope_, reply); }),
       controller_(scope.child("controller")
                       .rate("issue", config.params.keys("move_cycles call_cycles clock segment rx_buffer_size")),
                   clock_) {
@@ -84,8 +83,8 @@ void Engine::begin_call(const proto::accl::Call& call) {
               key_in(registers[reg::kScratchKey])};
   steps_started_ = 0;
   constexpr unsigned kWritable = Access::kLocalWrite | Access::kRemoteWrite;
-  if (!regions_.allows({}, source_, Access::kLocalRead) || !regions_.allows({}, result_, kWritable) ||
-      !regions_.allows({}, scratch_, kWritable)) {
+  if (!rights_.ask({source_, Access::kLocalRead}).is_allowed || !rights_.ask({result_, kWritable}).is_allowed ||
+      !rights_.ask({scratch_, kWritable}).is_allowed) {
     fail(Status::protection_error,
          fmt::format("the call needs {} B at SOURCE, and {} B at RESULT and {} B at SCRATCH that peers may write",
                      source_.length_B, result_.length_B, plan.scratch_B()));
@@ -126,7 +125,7 @@ void Engine::give_return() {
 }
 
 sim::VirtualAddress Engine::locate(const proto::Segment& buffer, std::uint64_t offset_B) const {
-  return regions_.displace(buffer.key, buffer.address + offset_B);
+  return rights_.ask({{buffer.address + offset_B, 0, buffer.key}}).address;
 }
 
 const proto::accl::Step* Engine::next_step() {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "proto/transport/regions.h"
 #include "sim/register_file.h"
 #include "systems/accl/hardware/mover.h"
 
@@ -10,8 +9,7 @@ namespace nicsim::accl {
 class Engine {
  public:
   /// All that it is given must outlive it. Buffers lie in regions of protection domain 0.
-  Engine(const sim::Scope& scope, const Config& config, Network& network, roce::DmaPort& port,
-         const proto::RegionTable& regions);
+  Engine(const sim::Scope& scope, const Config& config, Network& network, ports::DmaPort& port, Rights& rights);
 
   sim::RegisterFile registers;
 
@@ -37,11 +35,11 @@ class Engine {
   const Config& config_;
   sim::Clock clock_;
   Network& network_;
-  const proto::RegionTable& regions_;
+  Rights& rights_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   Peers peers_;
   Mover mover_;
-  roce::DmaChannel returns_;
+  ports::DmaChannel returns_;
   sim::Serialiser controller_;
 
   Rank ranks_ = 0;

@@ -13,7 +13,7 @@ bool Job::has_landed(const Peers& peers) const {
   return true;
 }
 
-Mover::Mover(const sim::Scope& scope, const Config& config, Peers& peers, Network& network, roce::DmaPort& port,
+Mover::Mover(const sim::Scope& scope, const Config& config, Peers& peers, Network& network, ports::DmaPort& port,
              sim::Process& process)
     : scope_(scope),
       config_(config),
@@ -25,8 +25,8 @@ Mover::Mover(const sim::Scope& scope, const Config& config, Peers& peers, Networ
       datapath_(scope.child("mover").rate("datapath", config.params.key("clock")), clock_, kBeat_B),
       buffer_stall_(scope.window("buffer", sim::WindowDepth::protocol, config.params.key("buffer"))) {
   network.on_delivered = [this](std::uint32_t ticket) {
-    if (Chunk* chunk = find(ticket)) {
-      --chunk->outputs_open;
+    if (chunks_.holds(ticket)) {
+      --chunks_.at(ticket).outputs_open;
       wake();
     }
   };
@@ -38,7 +38,7 @@ void Mover::submit(Job& job) {
 }
 
 void Mover::reset() {
-  first_ = to_gather_ = to_sum_ = to_emit_ = end();
+  to_gather_ = to_sum_ = to_emit_ = chunks_.next_ticket();
   chunks_.clear();
   uncut_.clear();
   cut_B_ = used_B_ = 0;
@@ -46,31 +46,26 @@ void Mover::reset() {
   buffer_stall_.set(scope_.now(), false);
 }
 
-Mover::Chunk* Mover::find(std::uint32_t ticket) {
-  return ticket - first_ < chunks_.size() ? &chunks_[ticket - first_] : nullptr;
-}
-
 void Mover::on_reply(std::uint32_t ticket, const ports::HostReply& reply) {
-  Chunk* chunk = find(ticket);
-  if (chunk == nullptr) {
+  if (!chunks_.holds(ticket)) {
     return;
   }
+  Chunk& chunk = chunks_.at(ticket);
   if (reply.status != ports::HostStatus::ok) {
-    network_.fail(Status::memory_error, roce::describe_failure(reply));
+    network_.fail(Status::memory_error, ports::describe_failure(reply));
   } else if (reply.operation == ports::HostOperation::read) {
-    --chunk->reads_open;
+    --chunk.reads_open;
   } else {
-    --chunk->outputs_open;
-    --chunk->job->writes_open;
+    --chunk.outputs_open;
+    --chunk.job->writes_open;
   }
   wake();
 }
 
 void Mover::read(std::uint32_t ticket, sim::VirtualAddress address) {
-  Chunk& chunk = *find(ticket);
+  Chunk& chunk = chunks_.at(ticket);
   const sim::BufferRef& into = chunk.operands.emplace_back(scope_.buffers().take(chunk.length_B));
-  chunk.reads_open +=
-      dma_.read(clock_.edge_after(scope_.now(), {1}), ticket, address + chunk.offset_B, into->bytes(), into, {});
+  chunk.reads_open += dma_.read(clock_.edge_after(scope_.now(), {1}), ticket, address + chunk.offset_B, into);
 }
 
 void Mover::give_back(Chunk& chunk, std::uint32_t room_B) {
@@ -93,9 +88,9 @@ bool Mover::cut() {
       return false;
     }
     used_B_ += room_B;
-    chunks_.push_back({&job, cut_B_, length_B, room_B});
+    chunks_.push({&job, cut_B_, length_B, room_B});
     if (job.source) {
-      read(end() - 1, *job.source);
+      read(chunks_.next_ticket() - 1, *job.source);
     }
     cut_B_ += length_B;
     if (cut_B_ == job.step.length_B) {
@@ -107,8 +102,8 @@ bool Mover::cut() {
 }
 
 void Mover::gather() {
-  for (; to_gather_ != end() && find(to_gather_)->job->has_landed(peers_); ++to_gather_) {
-    for (const Job::Landing& landing : find(to_gather_)->job->landings) {
+  for (; to_gather_ != chunks_.next_ticket() && chunks_.at(to_gather_).job->has_landed(peers_); ++to_gather_) {
+    for (const Job::Landing& landing : chunks_.at(to_gather_).job->landings) {
       read(to_gather_, landing.address);
     }
   }
@@ -145,20 +140,13 @@ void Mover::sum(Chunk& chunk) {
 }
 
 void Mover::emit(std::uint32_t ticket) {
-  Chunk& chunk = *find(ticket);
+  Chunk& chunk = chunks_.at(ticket);
   Job& job = *chunk.job;
   const sim::BufferRef bytes = std::move(chunk.operands.front());
   const bool is_last = chunk.offset_B + chunk.length_B == job.step.length_B;
   give_back(chunk, chunk.room_B - sim::round_up(chunk.length_B, kBeat_B));
   if (job.result) {
-    const unsigned parts = dma_.submit(scope_.now(), ticket,
-                                       {*job.result + chunk.offset_B,
-                                        bytes->bytes(),
-                                        bytes,
-                                        0,
-                                        {},
-                                        ports::HostOperation::write,
-                                        ports::Ordering::relaxed});
+    const unsigned parts = dma_.write(scope_.now(), ticket, *job.result + chunk.offset_B, bytes);
     chunk.outputs_open += parts;
     job.writes_open += parts;
   }
@@ -182,23 +170,24 @@ void Mover::emit(std::uint32_t ticket) {
 }
 
 void Mover::advance() {
-  for (; to_emit_ != to_sum_ && process_.reached(find(to_emit_)->leaves_at); ++to_emit_) {
+  for (; to_emit_ != to_sum_ && process_.reached(chunks_.at(to_emit_).leaves_at); ++to_emit_) {
     emit(to_emit_);
   }
-  for (; first_ != to_emit_ && chunks_.front().outputs_open == 0; ++first_) {
+  while (chunks_.first_ticket() != to_emit_ && chunks_.front().outputs_open == 0) {
     give_back(chunks_.front(), chunks_.front().room_B);
-    chunks_.pop_front();
+    chunks_.drop_front();
   }
   const bool is_full = !cut();
   gather();
-  for (; to_sum_ != to_gather_ && find(to_sum_)->reads_open == 0 && are_peers_ready(*find(to_sum_)) &&
+  for (; to_sum_ != to_gather_ && chunks_.at(to_sum_).reads_open == 0 && are_peers_ready(chunks_.at(to_sum_)) &&
          process_.reached(datapath_.free_at());
        ++to_sum_) {
-    sum(*find(to_sum_));
-    process_.wake_at(find(to_sum_)->leaves_at);
+    sum(chunks_.at(to_sum_));
+    process_.wake_at(chunks_.at(to_sum_).leaves_at);
   }
   // A buffer that is full of reads ahead, for chunks that wait for a peer, holds nothing back.
-  const bool awaits_peer = to_gather_ != end() || (to_sum_ != end() && !are_peers_ready(*find(to_sum_)));
+  const bool awaits_peer = to_gather_ != chunks_.next_ticket() ||
+                           (to_sum_ != chunks_.next_ticket() && !are_peers_ready(chunks_.at(to_sum_)));
   buffer_stall_.set(scope_.now(), is_full && !awaits_peer);
   level_.set(scope_.now(), used_B_);
 }

@@ -2,8 +2,9 @@
 
 #include <deque>
 
-#include "models/roce/dma.h"
+#include "models/ports/dma_port.h"
 #include "sim/serialiser.h"
+#include "sim/tickets.h"
 #include "systems/accl/hardware/peers.h"
 
 namespace nicsim::accl {
@@ -32,7 +33,7 @@ struct Job {
 /// reads of those that peers have written, the datapath, and the outputs.
 class Mover {
  public:
-  Mover(const sim::Scope& scope, const Config& config, Peers& peers, Network& network, roce::DmaPort& port,
+  Mover(const sim::Scope& scope, const Config& config, Peers& peers, Network& network, ports::DmaPort& port,
         sim::Process& process);
 
   /// The job must stay until it is no longer moving and has no write open.
@@ -55,9 +56,6 @@ class Mover {
     sim::Time leaves_at{};
   };
 
-  /// Null for a ticket from before a reset.
-  Chunk* find(std::uint32_t ticket);
-  [[nodiscard]] std::uint32_t end() const { return first_ + static_cast<std::uint32_t>(chunks_.size()); }
   void wake() { process_.wake_at(clock_.edge_after(scope_.now())); }
   void on_reply(std::uint32_t ticket, const ports::HostReply& reply);
   void read(std::uint32_t ticket, sim::VirtualAddress address);
@@ -76,15 +74,15 @@ class Mover {
   Peers& peers_;
   Network& network_;
   sim::Process& process_;
-  roce::DmaChannel dma_;
+  ports::DmaChannel dma_;
   sim::Serialiser datapath_;
   sim::StallTimer buffer_stall_;
 
   std::deque<Job*> uncut_;
   std::uint32_t cut_B_ = 0;
-  std::deque<Chunk> chunks_;
-  /// Tickets: of the oldest chunk, and of the next one for each stage.
-  std::uint32_t first_ = 0, to_gather_ = 0, to_sum_ = 0, to_emit_ = 0;
+  sim::TicketQueue<Chunk> chunks_;
+  /// The ticket of the next chunk for each stage.
+  std::uint32_t to_gather_ = 0, to_sum_ = 0, to_emit_ = 0;
   std::uint32_t used_B_ = 0;
   sim::Gauge level_ = scope_.gauge("buffer", "B", config_.buffer_B, 8);
   sim::Counter summed_bytes_ = scope_.counter("summed_bytes", "B", "Bytes that were added to others");

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "proto/transport/work.h"
+#include "models/ports/engine_ports.h"
 #include "systems/accl/formats/plan.h"
 #include "systems/accl/formats/registers.h"
 
@@ -12,6 +12,7 @@ namespace nicsim::accl {
 
 using proto::accl::Rank;
 using proto::accl_registers::Status;
+using Rights = ports::Inquirer<ports::RightsCheck>;
 
 /// It only takes a note, so it may be called from anywhere.
 using FailureHandler = std::function<void(Status, const std::string& cause)>;

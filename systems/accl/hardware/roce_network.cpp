@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "models/roce/transport.h"
 #include "systems/accl/formats/message.h"
 
 namespace nicsim::accl {
@@ -17,16 +16,18 @@ constexpr std::uint64_t kNoTicket = ~std::uint64_t{0};
 }  // namespace
 
 RoceNetwork::RoceNetwork(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
-                         const sim::Clock& nic_clock, roce::Transport& transport, roce::OnChipQueues& queues)
+                         const sim::Clock& nic_clock, roce::OffloadSockets& engine)
     : sc_module(name),
       core("core", [this](sim::Time at, ports::HostRequest& request) { on_request(at, request); }),
       bus("bus", [this](sim::Time at, const ports::HostReply& reply) { core.reply(at, reply); }),
       scope_(scope),
       clock_(nic_clock),
-      transport_(transport),
-      queues_(queues),
+      work_("work", [this](sim::Time /*at*/, const proto::Completion& completion) { on_completion(completion); }),
+      qp_query_(scope, engine.add_qp_query()),
       longest_message_B_(proto::accl::kHeader_B + config.tuning.rx_buffer_B),
-      slots_(config.tuning.rx_buffers + (2 * config.tuning.window) + 2) {}
+      slots_(config.tuning.rx_buffers + (2 * config.tuning.window) + 2) {
+  work_.bind(engine.add_work());
+}
 
 void RoceNetwork::on_request(sim::Time at, ports::HostRequest& request) {
   const std::uint64_t place_B = request.address.value - kLanding.base;
@@ -45,11 +46,11 @@ void RoceNetwork::on_request(sim::Time at, ports::HostRequest& request) {
 
 void RoceNetwork::open(Rank peer, std::uint32_t handle) {
   const proto::QpNumber qp{handle};
-  if (transport_.contexts.find(qp) == nullptr) {
+  if (!qp_query_.ask(qp)) {
     fail(Status::bad_call, fmt::format("PEER names QP {}, which does not exist", handle));
     return;
   }
-  transport_.contexts.regions.add(kLandingKey, {kLanding, proto::Access::kLocalWrite});
+  work_.send(scope_.now(), {qp, ports::QpWork::Registration{kLandingKey, {kLanding, proto::Access::kLocalWrite}}});
   qps_[peer] = qp;
   for (std::uint32_t slot = 0; slot < slots_; ++slot) {
     post_receive(qp, (std::uint64_t{peer} * slots_) + slot);
@@ -58,7 +59,7 @@ void RoceNetwork::open(Rank peer, std::uint32_t handle) {
 
 void RoceNetwork::post_receive(proto::QpNumber qp, std::uint64_t slot) {
   const proto::Segment room{{kLanding.base + (slot * kSlotStride_B)}, longest_message_B_, kLandingKey};
-  queues_.post_receive(qp, {slot, {room}}, on_received_);
+  work_.send(scope_.now(), {qp, proto::ReceiveRequest{slot, {room}}});
 }
 
 void RoceNetwork::post(Rank peer, proto::SendRequest request, sim::BufferRef bytes, Ticket ticket) {
@@ -66,7 +67,7 @@ void RoceNetwork::post(Rank peer, proto::SendRequest request, sim::BufferRef byt
   request.is_inline = true;
   ++posted_;
   const std::uint32_t length_B = bytes->size();
-  queues_.post_send(qps_.at(peer), {std::move(request), 0, length_B, std::move(bytes)}, on_sent_);
+  work_.send(scope_.now(), {qps_.at(peer), proto::SendWork{std::move(request), 0, length_B, std::move(bytes)}});
 }
 
 void RoceNetwork::send(Rank peer, sim::BufferRef message, Ticket ticket) {
@@ -78,30 +79,21 @@ void RoceNetwork::write(Rank peer, const proto::Segment& target, std::uint32_t o
   post(peer, {.remote_address = target.address + offset_B, .remote_key = target.key}, std::move(chunk), ticket);
 }
 
-bool RoceNetwork::succeeded(const proto::Completion& completion) {
+void RoceNetwork::on_completion(const proto::Completion& completion) {
+  const bool is_receive = proto::is_receive(completion.operation);
+  auto landed = is_receive ? landing_.extract(completion.id) : decltype(landing_)::node_type();
+  posted_ -= is_receive ? 0U : 1U;
   if (completion.status != proto::Status::success) {
     fail(Status::network_error, fmt::format("QP {}: {}", number(completion.qp), describe(completion.status)));
-  }
-  return completion.status == proto::Status::success;
-}
-
-void RoceNetwork::on_sent(const proto::Completion& completion) {
-  --posted_;
-  if (succeeded(completion) && completion.id != kNoTicket) {
+  } else if (is_receive) {
+    if (landed) {
+      landed.mapped()->resize(completion.length_B);
+      on_message(static_cast<Rank>(completion.id / slots_), std::move(landed.mapped()));
+    }
+    post_receive(completion.qp, completion.id);
+  } else if (completion.id != kNoTicket) {
     on_delivered(static_cast<std::uint32_t>(completion.id));
   }
-}
-
-void RoceNetwork::on_received(const proto::Completion& completion) {
-  auto landed = landing_.extract(completion.id);
-  if (!succeeded(completion)) {
-    return;
-  }
-  if (landed) {
-    landed.mapped()->resize(completion.length_B);
-    on_message(static_cast<Rank>(completion.id / slots_), std::move(landed.mapped()));
-  }
-  post_receive(completion.qp, completion.id);
 }
 
 void RoceNetwork::reset() {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "models/roce/on_chip_queues.h"
+#include "models/roce/offload_sockets.h"
 #include "systems/accl/hardware/config.h"
 #include "systems/accl/hardware/network.h"
 
@@ -13,7 +13,7 @@ namespace nicsim::accl {
 class RoceNetwork final : public sc_core::sc_module, public Network {
  public:
   RoceNetwork(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
-              const sim::Clock& nic_clock, roce::Transport& transport, roce::OnChipQueues& queues);
+              const sim::Clock& nic_clock, roce::OffloadSockets& engine);
 
   sim::Target<ports::HostPort> core;
   sim::Initiator<ports::HostPort> bus;
@@ -32,14 +32,12 @@ class RoceNetwork final : public sc_core::sc_module, public Network {
   void on_request(sim::Time at, ports::HostRequest& request);
   void post(Rank peer, proto::SendRequest request, sim::BufferRef bytes, Ticket ticket);
   void post_receive(proto::QpNumber qp, std::uint64_t slot);
-  bool succeeded(const proto::Completion& completion);
-  void on_sent(const proto::Completion& completion);
-  void on_received(const proto::Completion& completion);
+  void on_completion(const proto::Completion& completion);
 
   sim::Scope scope_;
   sim::Clock clock_;
-  roce::Transport& transport_;
-  roce::OnChipQueues& queues_;
+  sim::Initiator<ports::QpWork> work_;
+  ports::Inquirer<ports::QpQuery> qp_query_;
   std::uint32_t longest_message_B_;
   /// Receive requests for each peer: one for every message that the protocol lets it have under way.
   std::uint32_t slots_;
@@ -47,8 +45,6 @@ class RoceNetwork final : public sc_core::sc_module, public Network {
   std::uint32_t posted_ = 0;
   /// By slot: the messages that are arriving.
   std::map<std::uint64_t, sim::BufferRef> landing_;
-  roce::OnChipQueues::Handler on_sent_ = std::bind_front(&RoceNetwork::on_sent, this);
-  roce::OnChipQueues::Handler on_received_ = std::bind_front(&RoceNetwork::on_received, this);
 };
 
 }  // namespace nicsim::accl

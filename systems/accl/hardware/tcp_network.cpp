@@ -17,12 +17,12 @@ using proto::accl::Header;
 using proto::accl::kHeader_B;
 using proto::accl::MessageType;
 
-TcpNetwork::TcpNetwork(const sim::Scope& scope, const sim::Clock& clock, tcp::Streams& streams, roce::DmaPort& port,
-                       const proto::RegionTable& regions)
+TcpNetwork::TcpNetwork(const sim::Scope& scope, const sim::Clock& clock, byte_streams::Streams& streams,
+                       ports::DmaPort& port, Rights& rights)
     : scope_(scope),
       clock_(clock),
       streams_(streams),
-      regions_(regions),
+      rights_(rights),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_written(ticket, reply); }) {}
 
 void TcpNetwork::join(Rank own) {
@@ -31,16 +31,16 @@ void TcpNetwork::join(Rank own) {
 }
 
 void TcpNetwork::open(Rank peer, std::uint32_t handle) {
-  Connection& connection = *(of_peer_[peer] = &connections_[tcp::Ipv4{handle}]);
+  Connection& connection = *(of_peer_[peer] = &connections_[byte_streams::Ipv4{handle}]);
   connection.peer = peer;
   connected_ += connection.is_open ? 1 : 0;
-  if (peer < own_ && !streams_.open({tcp::Ipv4{handle}, kCollectivesPort}, *this)) {
+  if (peer < own_ && !streams_.open({byte_streams::Ipv4{handle}, kCollectivesPort}, *this)) {
     fail(Status::network_error, fmt::format("TCP has no session for rank {}; raise nic.tcp.sessions", peer));
   }
   wake();
 }
 
-void TcpNetwork::on_open(tcp::Session session, tcp::Endpoint peer) {
+void TcpNetwork::on_open(byte_streams::Session session, byte_streams::Endpoint peer) {
   Connection& connection = connections_[peer.ip];
   connection.session = session;
   connection.is_open = true;
@@ -48,7 +48,7 @@ void TcpNetwork::on_open(tcp::Session session, tcp::Endpoint peer) {
   wake();
 }
 
-void TcpNetwork::on_end(tcp::Session session, tcp::Ending ending) {
+void TcpNetwork::on_end(byte_streams::Session session, byte_streams::Ending ending) {
   for (auto& [ip, connection] : connections_) {
     connection.is_open = connection.is_open && connection.session != session;
   }
@@ -67,7 +67,6 @@ void TcpNetwork::reset() {
   of_peer_.clear();
   connections_.clear();
   connected_ = 0;
-  first_incoming_ += static_cast<std::uint32_t>(incoming_.size());
   incoming_.clear();
   leaving_.clear();
 }
@@ -148,14 +147,15 @@ bool TcpNetwork::receive(Connection& connection, Rank peer) {
   if (payload_B > 0) {
     ready_at = streams_.receive(connection.session, message->bytes().subspan(kHeader_B));
   }
-  incoming_.push_back({peer, std::move(message), clock_.edge_after(ready_at)});
+  incoming_.push({peer, std::move(message), clock_.edge_after(ready_at)});
   connection.header.reset();
   return true;
 }
 
 bool TcpNetwork::receive_data(Connection& connection, const Header& header) {
   const proto::Segment target{{header.address}, header.count_B, proto::Key{header.key}};
-  if (!regions_.allows({}, target, proto::Access::kRemoteWrite)) {
+  const auto [is_allowed, address] = rights_.ask({target, proto::Access::kRemoteWrite});
+  if (!is_allowed) {
     fail(Status::protection_error, fmt::format("rank {} writes outside a region", header.source));
     return false;
   }
@@ -166,15 +166,8 @@ bool TcpNetwork::receive_data(Connection& connection, const Header& header) {
   }
   const sim::BufferRef bytes = scope_.buffers().take(length_B);
   const sim::Time at = clock_.edge_after(streams_.receive(connection.session, bytes->bytes()), {1});
-  const unsigned parts = dma_.submit(at, first_incoming_ + static_cast<std::uint32_t>(incoming_.size()),
-                                     {regions_.displace(target.key, target.address + connection.received_B),
-                                      bytes->bytes(),
-                                      bytes,
-                                      0,
-                                      {},
-                                      ports::HostOperation::write,
-                                      ports::Ordering::relaxed});
-  incoming_.push_back({.message = {}, .ready_at = at, .writes_open = parts});
+  const unsigned parts = dma_.write(at, incoming_.next_ticket(), address + connection.received_B, bytes);
+  incoming_.push({.message = {}, .ready_at = at, .writes_open = parts});
   connection.received_B += length_B;
   if (connection.received_B == target.length_B) {
     connection.header.reset();
@@ -183,13 +176,13 @@ bool TcpNetwork::receive_data(Connection& connection, const Header& header) {
 }
 
 void TcpNetwork::on_written(std::uint32_t ticket, const ports::HostReply& reply) {
-  if (ticket - first_incoming_ >= incoming_.size()) {
+  if (!incoming_.holds(ticket)) {
     return;
   }
   if (reply.status != ports::HostStatus::ok) {
-    fail(Status::memory_error, roce::describe_failure(reply));
+    fail(Status::memory_error, ports::describe_failure(reply));
   }
-  --incoming_[ticket - first_incoming_].writes_open;
+  --incoming_.at(ticket).writes_open;
   wake();
 }
 
@@ -201,12 +194,10 @@ void TcpNetwork::run() {
     transmit(*connection);
   }
   for (bool has_moved = true; std::exchange(has_moved, false);) {
-    for (; !incoming_.empty() && incoming_.front().writes_open == 0 && process_.reached(incoming_.front().ready_at);
-         ++first_incoming_) {
-      if (Incoming& first = incoming_.front(); first.message) {
+    while (!incoming_.empty() && incoming_.front().writes_open == 0 && process_.reached(incoming_.front().ready_at)) {
+      if (Incoming first = incoming_.pop(); first.message) {
         on_message(first.peer, std::move(first.message));
       }
-      incoming_.pop_front();
     }
     for (const auto& [peer, connection] : of_peer_) {
       has_moved = (connection->is_open && incoming_.size() < kMostIncoming && receive(*connection, peer)) || has_moved;

@@ -1,22 +1,21 @@
 #pragma once
 
-#include <deque>
 #include <map>
 
-#include "models/roce/dma.h"
-#include "proto/transport/regions.h"
+#include "models/ports/byte_streams.h"
+#include "models/ports/dma_port.h"
+#include "sim/tickets.h"
 #include "systems/accl/formats/message.h"
 #include "systems/accl/hardware/network.h"
-#include "systems/tcp/hardware/streams.h"
 
 namespace nicsim::accl {
 
 /// A TCP connection for each peer, which the higher rank opens. TCP has no WRITE, so a rendezvous' segment has a header
 /// too, and the receiving engine writes it to the address in there.
-class TcpNetwork final : public Network, tcp::User {
+class TcpNetwork final : public Network, byte_streams::User {
  public:
-  TcpNetwork(const sim::Scope& scope, const sim::Clock& clock, tcp::Streams& streams, roce::DmaPort& port,
-             const proto::RegionTable& regions);
+  TcpNetwork(const sim::Scope& scope, const sim::Clock& clock, byte_streams::Streams& streams, ports::DmaPort& port,
+             Rights& rights);
 
   [[nodiscard]] bool is_tcp() const override { return true; }
   void join(Rank own) override;
@@ -36,7 +35,7 @@ class TcpNetwork final : public Network, tcp::User {
   };
 
   struct Connection {
-    tcp::Session session{};
+    byte_streams::Session session{};
     bool is_open = false;
     /// The peer may open it before the host has named it.
     std::optional<Rank> peer{};
@@ -57,10 +56,10 @@ class TcpNetwork final : public Network, tcp::User {
     unsigned writes_open = 0;
   };
 
-  void on_open(tcp::Session session, tcp::Endpoint peer) override;
-  void on_readable(tcp::Session /*session*/) override { wake(); }
-  void on_space(tcp::Session /*session*/) override { wake(); }
-  void on_end(tcp::Session session, tcp::Ending ending) override;
+  void on_open(byte_streams::Session session, byte_streams::Endpoint peer) override;
+  void on_readable(byte_streams::Session /*session*/) override { wake(); }
+  void on_space(byte_streams::Session /*session*/) override { wake(); }
+  void on_end(byte_streams::Session session, byte_streams::Ending ending) override;
 
   void wake() { process_.wake_at(clock_.edge_after(scope_.now())); }
   void on_written(std::uint32_t ticket, const ports::HostReply& reply);
@@ -72,15 +71,14 @@ class TcpNetwork final : public Network, tcp::User {
 
   sim::Scope scope_;
   sim::Clock clock_;
-  tcp::Streams& streams_;
-  const proto::RegionTable& regions_;
-  roce::DmaChannel dma_;
+  byte_streams::Streams& streams_;
+  Rights& rights_;
+  ports::DmaChannel dma_;
   Rank own_ = 0;
-  std::map<tcp::Ipv4, Connection> connections_;
+  std::map<byte_streams::Ipv4, Connection> connections_;
   std::map<Rank, Connection*> of_peer_;
   std::uint32_t connected_ = 0;
-  std::deque<Incoming> incoming_;
-  std::uint32_t first_incoming_ = 0;
+  sim::TicketQueue<Incoming> incoming_;
   /// The tickets of what has been given to TCP, and when its bus has taken them.
   sim::Ring<sim::Timed<std::uint32_t>> leaving_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};

@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "config/catalogue.h"
+#include "models/ports/byte_streams.h"
 #include "systems/accl/formats/registers.h"
-#include "systems/tcp/software/driver.h"
 
 namespace nicsim::software {
 namespace {
@@ -15,6 +16,9 @@ proto::accl::Tuning read_tuning(const RegisterWindow& engine) {
   return {read(accl_reg::kEagerLimit), read(accl_reg::kRxBuffers), read(accl_reg::kRxBufferSize),
           read(accl_reg::kSegment), read(accl_reg::kWindow)};
 }
+
+/// There is one wherever the engine's register USES_TCP is set.
+const byte_streams::Driver& stream_driver() { return sim::Catalogue<byte_streams::Driver>::all().at(0); }
 
 void require_ok(std::uint64_t status) {
   if (status != 0) {
@@ -50,7 +54,7 @@ Communicator::Communicator(Host& host, Rank ranks, std::span<const proto::accl::
     std::ranges::for_each(partners_in(own).all, [this](Rank peer) { peers_.try_emplace(peer); });
   }
   if (engine_.read(accl_reg::kUsesTcp) != 0) {
-    bring_up_tcp(host);
+    stream_driver().bring_up(host);
   } else {
     verbs::CompletionQueue& unused = host.device.create_cq(1);
     for (auto& [peer, qp] : peers_) {
@@ -73,7 +77,7 @@ void Communicator::connect(std::span<const std::unique_ptr<Communicator>> all, c
       qp->connect(all[peer]->peers_.at(host_.node)->endpoint(), own);
     }
     const std::uint32_t handle =
-        qp != nullptr ? number(qp->number()) : static_cast<std::uint32_t>(tcp_address_of(peer));
+        qp != nullptr ? number(qp->number()) : static_cast<std::uint32_t>(stream_driver().address_of(peer));
     engine_.write(accl_reg::kPeer, std::uint64_t{peer} << 32U | handle);
   }
   const auto is_connected = [this] {

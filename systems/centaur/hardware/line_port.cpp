@@ -9,7 +9,7 @@ namespace nicsim::centaur {
 using ports::HostStatus;
 using proto::centaur::kSharedPage_B;
 
-LinePort::Lane::Lane(LinePort& port, roce::DmaPort& host, const std::string& name, std::uint32_t tag_count,
+LinePort::Lane::Lane(LinePort& port, ports::DmaPort& host, const std::string& name, std::uint32_t tag_count,
                      const Config& config)
     : free_tags(tag_count),
       lines(port.scope_.gauge(name + "_tags", "lines", tag_count, 8 * sim::kCacheLine_B)),
@@ -23,7 +23,7 @@ LinePort::Lane::Lane(LinePort& port, roce::DmaPort& host, const std::string& nam
   tags.companion = &path;
 }
 
-LinePort::LinePort(const sim::Scope& scope, const Config& config, roce::DmaPort& host, unsigned client_count)
+LinePort::LinePort(const sim::Scope& scope, const Config& config, ports::DmaPort& host, unsigned client_count)
     : scope_(scope),
       clock_(config.slot.clock),
       batch_(config.batch),
@@ -38,21 +38,21 @@ LinePort::LinePort(const sim::Scope& scope, const Config& config, roce::DmaPort&
   writes_.waiting.resize(client_count);
 }
 
-bool LinePort::is_idle() const { return arrivals_.empty() && reads_.requests.empty() && writes_.requests.empty(); }
+bool LinePort::is_idle() const {
+  return arrivals_.empty() && reads_.requests.in_use() + writes_.requests.in_use() == 0;
+}
 
 void LinePort::end_line(Lane& lane, std::uint32_t ticket, HostStatus status) {
   ++lane.free_tags;
   lane.lines.add(scope_.now(), -1);
-  std::optional<Request>& request = lane.requests[ticket - lane.first_ticket];
-  request->status = request->status == HostStatus::ok ? status : request->status;
-  if (--request->lines_open == 0 && request->issued_B == request->whole.data.size()) {
-    moved_at_ = &lane == &writes_ || request->client + 1 < clients.size() ? scope_.now() : moved_at_;
-    clients[request->client].socket.reply(clock_.edge_after(scope_.now(), {1}),
-                                          ports::reply_to(request->whole, request->status));
-    request.reset();
-  }
-  for (; !lane.requests.empty() && !lane.requests.front(); ++lane.first_ticket) {
-    lane.requests.drop_front();
+  Request& request = lane.requests[ticket];
+  request.status = request.status == HostStatus::ok ? status : request.status;
+  if (--request.lines_open == 0 && request.issued_B == request.whole.data.size()) {
+    moved_at_ = &lane == &writes_ || request.client + 1 < clients.size() ? scope_.now() : moved_at_;
+    clients[request.client].socket.reply(clock_.edge_after(scope_.now(), {1}),
+                                         ports::reply_to(request.whole, request.status));
+    request = {};
+    lane.requests.give_back(ticket);
   }
 }
 
@@ -63,7 +63,7 @@ void LinePort::issue_line(Lane& lane) {
   }
   sim::Ring<std::uint32_t>& waiting = lane.waiting[lane.turn_of];
   const std::uint32_t ticket = waiting.front();
-  Request& request = *lane.requests[ticket - lane.first_ticket];
+  Request& request = lane.requests[ticket];
   ports::HostRequest line = request.whole;
   const std::uint64_t address = line.address.value + request.issued_B;
   line.data = line.data.subspan(request.issued_B);
@@ -102,8 +102,8 @@ void LinePort::run() {
     if (lane.left_in_turn == 0 || lane.turn_of != request.client) {
       lane.arbiter.request(request.client);
     }
-    lane.waiting[request.client].push(lane.first_ticket + static_cast<std::uint32_t>(lane.requests.size()));
-    lane.requests.emplace(std::move(request));
+    const std::uint32_t ticket = lane.waiting[request.client].push(lane.requests.take());
+    lane.requests[ticket] = std::move(request);
   }
   for (Lane* lane : {&reads_, &writes_}) {
     const auto has_work = [lane] { return lane->left_in_turn > 0 || !lane->arbiter.idle(); };

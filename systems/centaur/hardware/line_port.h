@@ -2,8 +2,10 @@
 
 #include <deque>
 
-#include "models/roce/dma.h"
+#include "models/ports/dma_port.h"
 #include "sim/arbiter.h"
+#include "sim/clock.h"
+#include "sim/tickets.h"
 #include "systems/centaur/hardware/config.h"
 
 namespace nicsim::centaur {
@@ -23,7 +25,7 @@ class LinePort {
   };
 
   /// Construct it inside a module.
-  LinePort(const sim::Scope& scope, const Config& config, roce::DmaPort& host, unsigned client_count);
+  LinePort(const sim::Scope& scope, const Config& config, ports::DmaPort& host, unsigned client_count);
 
   std::deque<Client> clients;
   std::vector<sim::BusAddress> pages;
@@ -32,7 +34,7 @@ class LinePort {
 
   [[nodiscard]] bool is_idle() const;
   /// When the last write or read of data ended, or never while a write is under way. The last client's reads are polls.
-  [[nodiscard]] sim::Time moved_at() const { return writes_.requests.empty() ? moved_at_ : sim::kNever; }
+  [[nodiscard]] sim::Time moved_at() const { return writes_.requests.in_use() == 0 ? moved_at_ : sim::kNever; }
 
  private:
   struct Request {
@@ -44,14 +46,12 @@ class LinePort {
   };
 
   struct Lane {
-    Lane(LinePort& port, roce::DmaPort& host, const std::string& name, std::uint32_t tag_count, const Config& config);
+    Lane(LinePort& port, ports::DmaPort& host, const std::string& name, std::uint32_t tag_count, const Config& config);
 
     std::uint32_t free_tags;
     sim::Gauge lines;
-    roce::DmaChannel dma;
-    /// In order of arrival. One that has had its reply is empty.
-    sim::Ring<std::optional<Request>> requests;
-    std::uint32_t first_ticket = 0;
+    ports::DmaChannel dma;
+    sim::TicketTable<Request> requests;
     /// By client: the tickets of those that have lines to issue.
     std::deque<sim::Ring<std::uint32_t>> waiting;
     sim::Arbiter arbiter;

@@ -24,8 +24,8 @@ std::optional<slot::Transfer> transfer_of(const StreamEnd& end) {
 
 }  // namespace
 
-Place::Place(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, roce::DmaPort& control,
-             unsigned number, const slot::KernelMaker& make, sim::Process& manager)
+Place::Place(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
+             ports::DmaPort& control, unsigned number, const slot::KernelMaker& make, sim::Process& manager)
     : sc_module(name),
       port(scope),
       scope_(scope),
@@ -34,7 +34,8 @@ Place::Place(const sc_core::sc_module_name& name, const sim::Scope& scope, const
       slot_(scope, config.slot, port, within_space),
       reader_({scope, config, port, control}, process_, slot_.input()),
       writer_({scope, config, port, control}, process_),
-      status_(control, [this](std::uint32_t, const ports::HostReply& reply) { roce::require_success(scope_, reply); }) {
+      status_(control,
+              [this](std::uint32_t, const ports::HostReply& reply) { ports::require_success(scope_, reply); }) {
   slot_.load(make);
 }
 

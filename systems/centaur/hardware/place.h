@@ -9,10 +9,10 @@ namespace nicsim::centaur {
 class Place : public sc_core::sc_module {
  public:
   /// `manager` is woken when it becomes free.
-  Place(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, roce::DmaPort& control,
+  Place(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, ports::DmaPort& control,
         unsigned number, const slot::KernelMaker& make, sim::Process& manager);
 
-  roce::DmaPort port;
+  ports::DmaPort port;
   /// Its neighbours, if it has any.
   Place* previous = nullptr;
   Place* next = nullptr;
@@ -39,7 +39,7 @@ class Place : public sc_core::sc_module {
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   RingReader reader_;
   RingWriter writer_;
-  roce::DmaChannel status_;
+  ports::DmaChannel status_;
   std::optional<proto::centaur::JobEntry> job_;
   std::optional<slot::Outcome> outcome_;
   /// The slot before may write to this one's input.

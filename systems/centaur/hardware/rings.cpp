@@ -9,7 +9,7 @@ namespace nicsim::centaur {
 using ports::HostOperation;
 using slot::kBeat_B;
 
-IndexLine::IndexLine(const sim::Scope& scope, const Config& config, roce::DmaPort& port, sim::Process& owner)
+IndexLine::IndexLine(const sim::Scope& scope, const Config& config, ports::DmaPort& port, sim::Process& owner)
     : scope_(scope),
       clock_(config.slot.clock),
       poll_cycles_(config.poll_cycles),
@@ -21,7 +21,7 @@ void IndexLine::poll(sim::VirtualAddress address) {
     is_busy_ = true;
     polled_at_ = scope_.now();
     polled_ = scope_.buffers().take(sim::kCacheLine_B);
-    dma_.read(clock_.edge_after(scope_.now(), {1}), 0, address, polled_->bytes(), polled_, {});
+    dma_.read(clock_.edge_after(scope_.now(), {1}), 0, address, polled_);
   }
 }
 
@@ -38,7 +38,7 @@ void IndexLine::publish(sim::VirtualAddress address, Index index) {
 }
 
 void IndexLine::on_reply(const ports::HostReply& reply) {
-  roce::require_success(scope_, reply);
+  ports::require_success(scope_, reply);
   if (polled_ && reply.status == ports::HostStatus::ok) {
     const Index before = std::exchange(value, proto::load<Index>(polled_->bytes()));
     unchanged_at_ = value == before ? std::optional(polled_at_) : std::nullopt;
@@ -57,8 +57,8 @@ RingEnd::RingEnd(const Wiring& wiring, sim::Process& watcher)
       other_(scope_, wiring.config, wiring.control, process_),
       watcher_(watcher),
       dma_(wiring.data, [this](std::uint32_t ticket, const ports::HostReply& reply) {
-        roce::require_success(scope_, reply);
-        bursts_[ticket - first_ticket_].is_done = true;
+        ports::require_success(scope_, reply);
+        bursts_.at(ticket).is_done = true;
         process_.wake();
       }) {}
 
@@ -81,14 +81,8 @@ void RingEnd::stop() {
 
 void RingEnd::move(Burst burst, HostOperation operation) {
   burst.is_done = burst.bytes->size() == 0;
-  dma_.submit(clock_.edge_after(scope_.now(), {1}), first_ticket_ + static_cast<std::uint32_t>(bursts_.size()),
-              {ring_.data() + (asked_.count % capacity_B_),
-               burst.bytes->bytes(),
-               burst.bytes,
-               0,
-               {},
-               operation,
-               ports::Ordering::relaxed});
+  dma_.transfer(clock_.edge_after(scope_.now(), {1}), bursts_.next_ticket(), operation,
+                ring_.data() + (asked_.count % capacity_B_), burst.bytes);
   asked_ = {asked_.count + burst.bytes->size(), burst.state};
   if (bursts_.push(std::move(burst)).is_done) {
     process_.wake_at(clock_.edge_after(scope_.now(), {1}));
@@ -96,7 +90,6 @@ void RingEnd::move(Burst burst, HostOperation operation) {
 }
 
 RingEnd::Burst RingEnd::retire() {
-  ++first_ticket_;
   done_ = {done_.count + bursts_.front().bytes->size(), bursts_.front().state};
   return bursts_.pop();
 }

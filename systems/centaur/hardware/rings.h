@@ -1,8 +1,9 @@
 #pragma once
 
-#include "models/roce/dma.h"
+#include "models/ports/dma_port.h"
 #include "models/slot/fifo.h"
 #include "models/slot/kernel.h"
+#include "sim/tickets.h"
 #include "systems/centaur/formats/registers.h"
 #include "systems/centaur/hardware/config.h"
 
@@ -17,15 +18,15 @@ using proto::centaur::StreamEnd;
 struct Wiring {
   const sim::Scope& scope;
   const Config& config;
-  roce::DmaPort& data;
+  ports::DmaPort& data;
   /// For queues, indices and status lines.
-  roce::DmaPort& control;
+  ports::DmaPort& control;
 };
 
 /// Polls or publishes an index, one access at a time. `owner` is woken when that ends.
 class IndexLine {
  public:
-  IndexLine(const sim::Scope& scope, const Config& config, roce::DmaPort& port, sim::Process& owner);
+  IndexLine(const sim::Scope& scope, const Config& config, ports::DmaPort& port, sim::Process& owner);
 
   /// As it was last read, or written.
   Index value;
@@ -44,7 +45,7 @@ class IndexLine {
   sim::Clock clock_;
   sim::Cycles poll_cycles_;
   sim::Process& owner_;
-  roce::DmaChannel dma_;
+  ports::DmaChannel dma_;
   sim::BufferRef polled_;
   bool is_busy_ = false;
   sim::Time next_poll_at_{};
@@ -91,7 +92,7 @@ class RingEnd {
   bool is_open_ = false;
   /// What has been asked of memory, and what of that has been done in order.
   Index asked_, done_;
-  sim::Ring<Burst> bursts_;
+  sim::TicketQueue<Burst> bursts_;
   /// What a writer has taken for its next burst.
   sim::BufferRef filling_;
 
@@ -101,8 +102,7 @@ class RingEnd {
   void run();
 
   sim::Process& watcher_;
-  roce::DmaChannel dma_;
-  std::uint32_t first_ticket_ = 0;
+  ports::DmaChannel dma_;
 };
 
 class RingReader final : public RingEnd {

@@ -10,19 +10,20 @@ Shell::Queue::Queue(Shell& shell, const Config& config, unsigned first_slot)
     : ring(reg::queue_of(first_slot)),
       produced(shell.scope_, config, shell.control_, shell.process_),
       dma(shell.control_, [this, &shell](std::uint32_t /*ticket*/, const ports::HostReply& reply) {
-        roce::require_success(shell.scope_, reply);
+        ports::require_success(shell.scope_, reply);
         is_fetching = false;
         entry = reply.status == ports::HostStatus::ok ? entry : nullptr;
         shell.process_.wake();
       }) {}
 
 Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
-             const std::vector<Operator>& operators, roce::DmaPort& host)
+             const std::vector<slot::NamedKernel>& operators, nic::Parts& parts)
     : sc_module(name),
-      registers(scope, sim::Clock(config.slot.clock), {2}),
+      registers_(scope, sim::Clock(config.slot.clock), {2}),
       scope_(scope),
       clock_(config.slot.clock),
-      lines_(scope, config, host, static_cast<unsigned>(operators.size()) + 1),
+      host_(scope, parts.engine.add_dma()),
+      lines_(scope, config, host_, static_cast<unsigned>(operators.size()) + 1),
       control_(scope) {
   control_.socket.bind(lines_.clients.back().socket);
   for (unsigned index = 0; index < operators.size(); ++index) {
@@ -34,21 +35,19 @@ Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const
       place.previous = &places_[index - 1];
       place.previous->next = &place;
     }
-    if (operators[index].queue == index) {
-      queues_.emplace_back(*this, config, index);
-    }
-    for (Queue& queue : queues_) {
-      if (queue.ring.address == reg::queue_of(operators[index].queue).address) {
-        queue.slots.push_back(index);
-      }
-    }
+    const auto has_operator = [&](const Queue& queue) {
+      return operators[queue.slots.front()].name == operators[index].name;
+    };
+    const auto shared = std::ranges::find_if(queues_, has_operator);
+    (shared != queues_.end() ? *shared : queues_.emplace_back(*this, config, index)).slots.push_back(index);
   }
   add_registers();
+  parts.add_to_bar("CENTAUR", reg::kRange, registers_);
 }
 
 void Shell::add_registers() {
-  registers.add(reg::kEnable, [this](std::uint64_t bits) { enable((bits & 1U) != 0); });
-  registers.add(reg::kAddPage, [this](std::uint64_t address) {
+  registers_.add(reg::kEnable, [this](std::uint64_t bits) { enable((bits & 1U) != 0); });
+  registers_.add(reg::kAddPage, [this](std::uint64_t address) {
     if (lines_.pages.size() == reg::kSharedPages || address % sim::kPage_B != 0) {
       throw sim::RunError(scope_.path() + ": ADD_PAGE takes 2048 addresses that are multiples of 4 KiB");
     }
@@ -61,10 +60,10 @@ void Shell::add_registers() {
     }
     return total_B;
   };
-  registers.add_read_only(reg::kDataRead, std::bind_front(moved_B, 0U));
-  registers.add_read_only(reg::kDataWritten, std::bind_front(moved_B, 1U));
-  registers.add_read_only(reg::kControlLines, [this] { return lines_.clients.back().lines; });
-  registers.add_live(
+  registers_.add_read_only(reg::kDataRead, std::bind_front(moved_B, 0U));
+  registers_.add_read_only(reg::kDataWritten, std::bind_front(moved_B, 1U));
+  registers_.add_read_only(reg::kControlLines, [this] { return lines_.clients.back().lines; });
+  registers_.add_live(
       reg::kStuck, [this] { return is_stuck() ? 1U : 0U; },
       [this](std::uint64_t /*value*/) { watched_from_ = scope_.now(); });
 }
@@ -93,7 +92,7 @@ void Shell::enable(bool is_on) {
 
 void Shell::reset() {
   enable(false);
-  registers.reset();
+  registers_.reset();
 }
 
 /// False if it must wait for a slot.
@@ -132,8 +131,7 @@ void Shell::run() {
       queue.entry = scope_.buffers().take(sizeof(reg::JobEntry));
       queue.is_fetching = true;
       queue.dma.read(clock_.edge_after(scope_.now(), {1}), 0,
-                     queue.ring.data() + (queue.started % reg::kQueueEntries * sizeof(reg::JobEntry)),
-                     queue.entry->bytes(), queue.entry, {});
+                     queue.ring.data() + (queue.started % reg::kQueueEntries * sizeof(reg::JobEntry)), queue.entry);
     }
   }
 }

@@ -1,36 +1,31 @@
 #pragma once
 
+#include "models/nic/offload.h"
+#include "models/slot/kernel_list.h"
 #include "sim/register_file.h"
 #include "systems/centaur/hardware/line_port.h"
 #include "systems/centaur/hardware/place.h"
 
 namespace nicsim::centaur {
 
-struct Operator {
-  /// The first slot that has the same.
-  unsigned queue = 0;
-  slot::KernelMaker make;
-};
-
 /// Polls the job queues, and gives each FThread the lowest free slot that has its operator.
-class Shell : public sc_core::sc_module {
+class Shell final : public sc_core::sc_module, public nic::Offload {
  public:
   Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
-        const std::vector<Operator>& operators, roce::DmaPort& host);
+        const std::vector<slot::NamedKernel>& operators, nic::Parts& parts);
 
-  sim::RegisterFile registers;
-
-  void reset();
-  [[nodiscard]] bool is_quiet() const { return lines_.is_idle(); }
+  void reset() override;
+  [[nodiscard]] bool is_quiet() const override { return lines_.is_idle(); }
 
  private:
+  /// The slots that have the same operator share a queue, which goes by the number of the first of them.
   struct Queue {
     Queue(Shell& shell, const Config& config, unsigned first_slot);
 
     proto::centaur::Ring ring;
     std::vector<unsigned> slots;
     IndexLine produced;
-    roce::DmaChannel dma;
+    ports::DmaChannel dma;
     std::uint64_t started = 0;
     /// The next FThread's entry.
     sim::BufferRef entry;
@@ -43,10 +38,12 @@ class Shell : public sc_core::sc_module {
   bool dispatch(const Queue& queue);
   void run();
 
+  sim::RegisterFile registers_;
   sim::Scope scope_;
   sim::Clock clock_;
+  ports::DmaPort host_;
   LinePort lines_;
-  roce::DmaPort control_;
+  ports::DmaPort control_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   std::deque<Place> places_;
   std::deque<Queue> queues_;

@@ -7,7 +7,7 @@ constexpr std::uint32_t kFirstCardLane = 2;
 
 }  // namespace
 
-Crossbar::Crossbar(const sim::Scope& scope, const Config& config, roce::DmaPort& host)
+Crossbar::Crossbar(const sim::Scope& scope, const Config& config, ports::DmaPort& host)
     : scope_(scope),
       clock_(config.slot.clock),
       most_in_flight_(config.packets),
@@ -48,9 +48,9 @@ void Crossbar::interrupt(sim::BusAddress address) {
 void Crossbar::issue(Packet packet, sim::Time at) {
   const ports::HostRequest& request = packet.request;
   if (packet.lane < kFirstCardLane) {
-    const unsigned parts = host_.submit(at, first_ticket_ + static_cast<std::uint32_t>(at_host_.size()), request);
-    sim::ensure(parts == 1, "a packet crosses a page");
-    at_host_.emplace(std::move(packet));
+    const std::uint32_t ticket = at_host_.take();
+    sim::ensure(host_.submit(at, ticket, request) == 1, "a packet crosses a page");
+    at_host_[ticket] = std::move(packet);
     return;
   }
   auto& payload = payloads_.take(is_posted(request.operation) ? tlm::TLM_WRITE_COMMAND : tlm::TLM_READ_COMMAND,
@@ -67,10 +67,8 @@ void Crossbar::finish(const Packet& packet, ports::HostStatus status) {
 }
 
 void Crossbar::on_host_reply(std::uint32_t ticket, const ports::HostReply& reply) {
-  finish(*std::exchange(at_host_[ticket - first_ticket_], std::nullopt), reply.status);
-  for (; !at_host_.empty() && !at_host_.front(); ++first_ticket_) {
-    at_host_.drop_front();
-  }
+  finish(std::exchange(at_host_[ticket], {}), reply.status);
+  at_host_.give_back(ticket);
   process_.wake_at(clock_.edge_after(scope_.now()));
 }
 

@@ -3,8 +3,9 @@
 #include <deque>
 
 #include "models/memory/memory.h"
-#include "models/roce/dma.h"
+#include "models/ports/dma_port.h"
 #include "sim/arbiter.h"
+#include "sim/tickets.h"
 #include "systems/coyote/formats/registers.h"
 #include "systems/coyote/hardware/config.h"
 
@@ -19,7 +20,7 @@ class Crossbar {
   using ReplyHandler = std::function<void(const ports::HostReply&)>;
 
   /// Construct it inside a module.
-  Crossbar(const sim::Scope& scope, const Config& config, roce::DmaPort& host);
+  Crossbar(const sim::Scope& scope, const Config& config, ports::DmaPort& host);
 
   std::uint32_t add_client(ReplyHandler on_reply);
   /// A read or a write within one page of the bus, or of the card. It arrives at the next edge.
@@ -56,10 +57,9 @@ class Crossbar {
   /// The host's reads and writes, and then the card's.
   std::vector<Lane> lanes_;
   std::uint64_t open_packets_ = 0;
-  roce::DmaChannel host_;
-  roce::DmaChannel interrupts_;
-  sim::Ring<std::optional<Packet>> at_host_;
-  std::uint32_t first_ticket_ = 0;
+  ports::DmaChannel host_;
+  ports::DmaChannel interrupts_;
+  sim::TicketTable<Packet> at_host_;
   memory::Memory memory_;
   sim::MemoryInitiator card_;
   sim::PayloadPool<Packet> payloads_;

@@ -49,27 +49,26 @@ void Mover::queue(std::uint64_t command) {
   process_.wake();
 }
 
-void Mover::access(std::size_t index, ports::HostOperation operation) {
-  const Chunk& chunk = chunks_[index];
+void Mover::access(std::uint32_t ticket, ports::HostOperation operation) {
+  const Chunk& chunk = chunks_.at(ticket);
   const bool is_host = chunk.move.is_to_host == is_posted(operation);
   const sim::BusAddress address{(is_host ? chunk.move.host : chunk.move.target) + chunk.offset_B};
-  crossbar_.submit(
-      client_, is_host ? Location::host : Location::card,
-      {address, chunk.bytes->bytes(), chunk.bytes, first_tag_ + index, {}, operation, ports::Ordering::relaxed});
+  crossbar_.submit(client_, is_host ? Location::host : Location::card,
+                   {address, chunk.bytes->bytes(), chunk.bytes, ticket, {}, operation, ports::Ordering::relaxed});
 }
 
 void Mover::on_reply(const ports::HostReply& reply) {
-  Chunk& chunk = chunks_[reply.tag - first_tag_];
+  Chunk& chunk = chunks_.at(static_cast<std::uint32_t>(reply.tag));
   chunk.is_void = chunk.is_void || reply.status == ports::HostStatus::aborted;
   if (!chunk.is_void && reply.status != ports::HostStatus::ok) {
-    throw sim::RunError(fmt::format("{}: {}", scope_.path(), roce::describe_failure(reply)));
+    throw sim::RunError(fmt::format("{}: {}", scope_.path(), ports::describe_failure(reply)));
   }
   chunk.done_at = std::exchange(chunk.is_read, true) ? scope_.now() : sim::kNever;
   process_.wake_at(clock_.edge_after(scope_.now()));
 }
 
-void Mover::pass_on(std::size_t index) {
-  Chunk& chunk = chunks_[index];
+void Mover::pass_on(std::uint32_t ticket) {
+  Chunk& chunk = chunks_.at(ticket);
   if (chunk.is_void) {
     chunk.done_at = scope_.now();
     return;
@@ -78,7 +77,7 @@ void Mover::pass_on(std::size_t index) {
   if (port_) {
     chunk.done_at = port_->input.send(scope_.now(), chunk.bytes->size()).end;
   } else {
-    access(index, ports::HostOperation::write);
+    access(ticket, ports::HostOperation::write);
   }
 }
 
@@ -92,10 +91,10 @@ void Mover::end(const Move& move) {
 }
 
 void Mover::run() {
-  while (chunks_passed_on_ < chunks_.size() && chunks_[chunks_passed_on_].is_read) {
-    pass_on(chunks_passed_on_++);
+  while (chunks_.holds(to_pass_on_) && chunks_.at(to_pass_on_).is_read) {
+    pass_on(to_pass_on_++);
   }
-  for (; !chunks_.empty() && process_.reached(chunks_.front().done_at); ++first_tag_, --chunks_passed_on_) {
+  while (!chunks_.empty() && process_.reached(chunks_.front().done_at)) {
     const Chunk chunk = chunks_.pop();
     chunks_gauge_.set(scope_.now(), chunks_.size());
     header_ = chunk.offset_B == 0 ? proto::load<reg::BitstreamHeader>(chunk.bytes->bytes()) : header_;
@@ -107,7 +106,7 @@ void Mover::run() {
     const std::uint32_t length_B = std::min(sim::kPage_B, moves_.front().length_B - asked_B_);
     chunks_.push({moves_.front(), asked_B_, scope_.buffers().take(length_B)});
     chunks_gauge_.set(scope_.now(), chunks_.size());
-    access(chunks_.size() - 1, ports::HostOperation::read);
+    access(chunks_.next_ticket() - 1, ports::HostOperation::read);
     asked_B_ += length_B;
     if (asked_B_ == moves_.front().length_B) {
       moves_.drop_front();

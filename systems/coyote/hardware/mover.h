@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sim/register_file.h"
+#include "sim/tickets.h"
 #include "systems/coyote/hardware/crossbar.h"
 
 namespace nicsim::coyote {
@@ -36,9 +37,9 @@ class Mover {
   };
 
   void queue(std::uint64_t command);
-  void access(std::size_t index, ports::HostOperation operation);
+  void access(std::uint32_t ticket, ports::HostOperation operation);
   void on_reply(const ports::HostReply& reply);
-  void pass_on(std::size_t index);
+  void pass_on(std::uint32_t ticket);
   void end(const Move& move);
   void run();
 
@@ -52,12 +53,12 @@ class Mover {
   std::optional<Port> port_;
   proto::coyote_registers::BitstreamHeader header_;
   sim::Ring<Move> moves_;
-  /// Of the first move.
+  /// The bytes of the first move that have been asked for.
   std::uint32_t asked_B_ = 0;
-  sim::Ring<Chunk> chunks_;
+  sim::TicketQueue<Chunk> chunks_;
   sim::Gauge chunks_gauge_ = scope_.gauge("chunks", "chunks", most_chunks_, 8 * sim::kPage_B);
-  std::size_t chunks_passed_on_ = 0;
-  std::uint64_t first_tag_ = 0;
+  /// The ticket of the first chunk that has not been passed on to its target.
+  std::uint32_t to_pass_on_ = 0;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::StallTimer stall_;
   sim::Counter from_host_ = scope_.counter("from_host_bytes", "B", "Moved from the host");

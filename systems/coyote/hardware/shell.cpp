@@ -23,7 +23,7 @@ class GatedKernel final : public slot::Kernel {
 
 }  // namespace
 
-Vfpga::Vfpga(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, roce::DmaPort& host,
+Vfpga::Vfpga(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, ports::DmaPort& host,
              Crossbar& crossbar, sim::RegisterFile& registers, std::uint32_t base)
     : sc_module(name),
       port(scope),
@@ -56,53 +56,57 @@ void Vfpga::load(const slot::KernelMaker& make) {
   }
 }
 
-Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, unsigned vfpga_count,
-             std::vector<slot::KernelMaker> kernels, roce::DmaPort& host)
+Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const OffloadConfig& config,
+             nic::Parts& parts)
     : sc_module(name),
-      registers(scope, sim::Clock(config.slot.clock), {2}),
+      registers_(scope, sim::Clock(config.shell.slot.clock), {2}),
       scope_(scope),
-      kernels_(std::move(kernels)),
-      crossbar_(scope, config, host),
-      migration_(scope.child("migration"), config, crossbar_, registers, reg::kMigration),
-      reconfiguration_(scope.child("reconfiguration"), config, crossbar_, registers, reg::kReconfiguration,
-                       make_port(config)) {
-  registers.add(reg::kFaultInterrupt);
-  registers.add_read_only(reg::kFaults, [this] {
+      kernels_(config.kernels),
+      host_(scope, parts.engine.add_dma()),
+      crossbar_(scope, config.shell, host_),
+      migration_(scope.child("migration"), config.shell, crossbar_, registers_, reg::kMigration),
+      reconfiguration_(scope.child("reconfiguration"), config.shell, crossbar_, registers_, reg::kReconfiguration,
+                       make_port(config.shell)) {
+  parts.add_to_bar("COYOTE", reg::kShellRange, registers_);
+  registers_.add(reg::kFaultInterrupt);
+  registers_.add_read_only(reg::kFaults, [this] {
     std::uint64_t bits = 0;
-    for (std::size_t index = 0; index < vfpgas.size(); ++index) {
-      bits |= vfpgas[index].mmu.has_fault() ? std::uint64_t{1} << index : 0;
+    for (std::size_t index = 0; index < vfpgas_.size(); ++index) {
+      bits |= vfpgas_[index].mmu.has_fault() ? std::uint64_t{1} << index : 0;
     }
     return bits;
   });
-  for (unsigned index = 0; index < vfpga_count; ++index) {
+  for (unsigned index = 0; index < config.vfpgas; ++index) {
     const std::string own = fmt::format("vfpga{}", index);
-    vfpgas.emplace_back(own.c_str(), scope.child(own), config, host, crossbar_, registers, reg::base_of(index))
-        .load(kernels_[index % kernels_.size()]);
+    Vfpga& vfpga = vfpgas_.emplace_back(own.c_str(), scope.child(own), config.shell, host_, crossbar_, registers_,
+                                        reg::base_of(index));
+    vfpga.load(kernels_[index % kernels_.size()].make);
+    parts.add_to_bar("VFPGA", proto::slot_registers::range_of(reg::kFirstSlot + index), vfpga.calls.registers);
   }
 }
 
 Mover::Port Shell::make_port(const Config& config) {
   const auto begin = [this](std::uint64_t vfpga) {
-    if (vfpga >= vfpgas.size()) {
+    if (vfpga >= vfpgas_.size()) {
       throw sim::RunError(fmt::format("{}: there is no vFPGA {} to reconfigure", scope_.path(), vfpga));
     }
-    vfpgas[vfpga].load({});
+    vfpgas_[vfpga].load({});
   };
   const auto end = [this](std::uint64_t vfpga, reg::BitstreamHeader header) {
     if (header.sync != reg::BitstreamHeader::kSync || header.kernel >= kernels_.size()) {
       throw sim::RunError(fmt::format("{}: what vFPGA {} was given is no kernel's bitstream", scope_.path(), vfpga));
     }
-    vfpgas[vfpga].load(kernels_[header.kernel]);
+    vfpgas_[vfpga].load(kernels_[header.kernel].make);
   };
   sim::Load& load = scope_.child("reconfiguration").rate("port", config.params.keys("port_clock port_width"));
   return {{load, sim::Clock(config.port_clock), config.port_bits / 8}, begin, end};
 }
 
 void Shell::reset() {
-  registers.reset();
+  registers_.reset();
   migration_.reset();
   reconfiguration_.reset();
-  for (Vfpga& vfpga : vfpgas) {
+  for (Vfpga& vfpga : vfpgas_) {
     vfpga.calls.reset();
     vfpga.slot.reset();
     vfpga.mmu.reset();

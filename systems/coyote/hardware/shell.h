@@ -3,16 +3,17 @@
 #include "models/slot/host_calls.h"
 #include "systems/coyote/hardware/mmu.h"
 #include "systems/coyote/hardware/mover.h"
+#include "systems/coyote/offload.h"
 
 namespace nicsim::coyote {
 
 /// A slot behind an MMU of its own.
 class Vfpga : public sc_core::sc_module {
  public:
-  Vfpga(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, roce::DmaPort& host,
+  Vfpga(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, ports::DmaPort& host,
         Crossbar& crossbar, sim::RegisterFile& registers, std::uint32_t base);
 
-  roce::DmaPort port;
+  ports::DmaPort port;
   Mmu mmu;
   slot::Slot slot;
   slot::HostCalls calls;
@@ -24,23 +25,22 @@ class Vfpga : public sc_core::sc_module {
   const std::uint64_t* stops_clock_ = nullptr;
 };
 
-class Shell : public sc_core::sc_module {
+/// Coyote's static part. The vFPGAs begin with the kernels of the configuration in turn.
+class Shell final : public sc_core::sc_module, public nic::Offload {
  public:
-  /// The vFPGAs begin with the kernels in turn.
-  Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, unsigned vfpga_count,
-        std::vector<slot::KernelMaker> kernels, roce::DmaPort& host);
+  Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const OffloadConfig& config, nic::Parts& parts);
 
-  sim::RegisterFile registers;
-  std::deque<Vfpga> vfpgas;
-
-  void reset();
-  [[nodiscard]] bool is_quiet() const { return crossbar_.is_idle(); }
+  void reset() override;
+  [[nodiscard]] bool is_quiet() const override { return crossbar_.is_idle(); }
 
  private:
   Mover::Port make_port(const Config& config);
 
+  sim::RegisterFile registers_;
+  std::deque<Vfpga> vfpgas_;
   sim::Scope scope_;
-  std::vector<slot::KernelMaker> kernels_;
+  std::vector<slot::NamedKernel> kernels_;
+  ports::DmaPort host_;
   Crossbar crossbar_;
   Mover migration_;
   Mover reconfiguration_;

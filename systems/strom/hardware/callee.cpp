@@ -1,23 +1,23 @@
 #include "systems/strom/hardware/callee.h"
 
-#include "models/roce/transport.h"
 #include "proto/device/descriptors.h"
 
 namespace nicsim::strom {
 
 using proto::RpcVerdict;
 
-Callee::Callee(const sim::Scope& scope, const Wiring& wiring)
+Callee::Callee(const sim::Scope& scope, const Wiring& wiring, sim::Target<ports::Rpcs>& rpcs)
     : sender(scope, wiring),
       scope_(scope),
       wiring_(wiring),
+      rpcs_(rpcs),
       clock_(wiring.slot.clock()),
       stall_(scope.window("calls", sim::WindowDepth::protocol, wiring.config.params.keys("calls"))) {}
 
-RpcVerdict Callee::take(const roce::RpcTarget::Request& request) {
-  const proto::OpcodeInfo& opcode = request.packet.opcode();
-  const proto::ConstBytes payload = request.packet.payload();
-  const sim::Time ready_at = clock_.edge_after(request.checked, wiring_.sync_cycles);
+RpcVerdict Callee::take(sim::Time at, const ports::Rpcs::Request& request) {
+  const proto::OpcodeInfo& opcode = request.packet->opcode();
+  const proto::ConstBytes payload = request.packet->payload();
+  const sim::Time ready_at = clock_.edge_after(at, wiring_.sync_cycles);
   if (opcode.kind == proto::PacketKind::rpc_parameters) {
     if (payload.size() != sizeof(proto::strom::Parameters)) {
       return RpcVerdict::malformed;
@@ -34,7 +34,7 @@ RpcVerdict Callee::take(const roce::RpcTarget::Request& request) {
     return RpcVerdict::malformed;
   }
   // A kernel that sends may be waiting for an ACK, which would lie behind this packet.
-  if (wiring_.slot.sends.written() > 0 && !has_room_for(request.packet)) {
+  if (wiring_.slot.sends.written() > 0 && !has_room_for(*request.packet)) {
     ++refusals_;
     return RpcVerdict::busy;
   }
@@ -72,7 +72,7 @@ bool Callee::is_taken_by_others() const {
 
 RpcVerdict Callee::admit(proto::QpNumber qp, const proto::strom::Parameters& parameters, sim::Time ready_at) {
   const bool is_full = counts_.admitted - counts_.ended == wiring_.config.calls;
-  const bool can_reply = wiring_.transport.contexts.find(qp)->state() >= proto::QpState::rts;
+  const bool can_reply = wiring_.qps.ask(qp).value_or(ports::QpQuery::Status{}).state >= proto::QpState::rts;
   stall_.set(scope_.now(), is_full);
   if (is_full || !can_reply || is_taken_by_others()) {
     ++refusals_;
@@ -153,7 +153,7 @@ void Callee::run() {
   submit_jobs();
   while (!packets_.empty() && (packets_.front().is_void || feed(packets_.front()))) {
     if (const Packet packet = packets_.pop(); packet.frame) {
-      wiring_.transport.retirement.release(packet.ticket);
+      rpcs_.reply(scope_.now(), ports::Rpcs::Consumed{packet.ticket});
     }
   }
 }

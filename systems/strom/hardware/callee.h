@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "models/roce/rpc_target.h"
+#include "models/ports/engine_ports.h"
 #include "systems/strom/formats/rpc.h"
 #include "systems/strom/hardware/sender.h"
 
@@ -14,12 +14,12 @@ namespace nicsim::strom {
 /// that needs a later packet would be a deadlock, so such a request gets an RNR NAK.
 class Callee {
  public:
-  Callee(const sim::Scope& scope, const Wiring& wiring);
+  Callee(const sim::Scope& scope, const Wiring& wiring, sim::Target<ports::Rpcs>& rpcs);
 
   Sender sender;
 
-  // As those of an RpcTarget.
-  proto::RpcVerdict take(const roce::RpcTarget::Request& request);
+  // There is one of these for each kind of request on the socket for RPCs.
+  proto::RpcVerdict take(sim::Time at, const ports::Rpcs::Request& request);
   void abandon_call(proto::QpNumber qp);
   void forget(proto::QpNumber qp);
 
@@ -48,6 +48,7 @@ class Callee {
 
   sim::Scope scope_;
   Wiring wiring_;
+  sim::Target<ports::Rpcs>& rpcs_;
   sim::Clock clock_;
   /// Those that wait for their RPC write. They count as part of the QP's context.
   std::map<proto::QpNumber, proto::strom::Parameters> parameters_;

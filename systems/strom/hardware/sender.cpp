@@ -1,6 +1,7 @@
 #include "systems/strom/hardware/sender.h"
 
-#include "models/roce/transport.h"
+#include <fmt/format.h>
+
 #include "proto/device/descriptors.h"
 
 namespace nicsim::strom {
@@ -13,7 +14,9 @@ slot::Status first_error(slot::Status earlier, slot::Status later) {
 }  // namespace
 
 Sender::Sender(const sim::Scope& scope, const Wiring& wiring)
-    : scope_(scope),
+    : work(sc_core::sc_gen_unique_name("rpc_work"),
+           [this](sim::Time /*at*/, const proto::Completion& completion) { on_completion(completion); }),
+      scope_(scope),
       wiring_(wiring),
       clock_(wiring.slot.clock()),
       stall_(scope.window("send_buffer", sim::WindowDepth::protocol, wiring.config.params.keys("send_buffer"))),
@@ -29,14 +32,12 @@ Sender::Sender(const sim::Scope& scope, const Wiring& wiring)
 }
 
 Peer Sender::peer_of(proto::QpNumber qp) const {
-  const roce::QueuePair* found = wiring_.transport.contexts.find(qp);
-  return {qp, found != nullptr ? found->generation : 0};
+  return {qp, wiring_.qps.ask(qp).value_or(ports::QpQuery::Status{}).generation};
 }
 
 bool Sender::can_send_to(Peer peer) const {
-  const roce::QueuePair* qp = wiring_.transport.contexts.find(peer.qp);
-  return qp != nullptr && qp->generation == peer.generation && qp->connection.qp.is_reliable() &&
-         qp->state() >= proto::QpState::rts;
+  const std::optional qp = wiring_.qps.ask(peer.qp);
+  return qp && qp->generation == peer.generation && qp->is_reliable && qp->state >= proto::QpState::rts;
 }
 
 void Sender::send_output(slot::Job& job, const slot::Send& remote) {
@@ -89,7 +90,8 @@ void Sender::reset() {
   writes_.clear();
   failed_qps_.clear();
   sends_status_ = slot::Status::ok;
-  sends_taken_ = first_ticket_ = next_to_post_ = used_B_ = 0;
+  sends_taken_ = used_B_ = 0;
+  next_to_post_ = writes_.next_ticket();
   process_.wake_at(clock_.edge_after(scope_.now(), {1}));
 }
 
@@ -175,27 +177,24 @@ void Sender::run_sequels() {
 }
 
 void Sender::post_writes() {
-  while (next_to_post_ - first_ticket_ < writes_.size() &&
-         process_.reached(writes_[next_to_post_ - first_ticket_].ready_at)) {
-    const std::uint64_t ticket = next_to_post_++;
-    Write& write = writes_[ticket - first_ticket_];
+  while (writes_.holds(next_to_post_) && process_.reached(writes_.at(next_to_post_).ready_at)) {
+    const std::uint32_t ticket = next_to_post_++;
+    Write& write = writes_.at(ticket);
     if (!write.data || !can_send_to(write.peer)) {
       write.has_ended = true;
       write.has_failed = static_cast<bool>(write.data);
       process_.wake_at(clock_.edge_after(scope_.now(), {1}));
       continue;
     }
-    proto::SendWork work;
-    work.request = {.id = ticket, .remote_address = write.remote.address, .remote_key = write.remote.key};
-    work.length_B = write.remote.length_B;
-    work.inline_data = write.data;
-    bytes_ += work.length_B;
-    wiring_.queues.post_send(write.peer.qp, std::move(work), handler_);
+    const slot::Send& remote = write.remote;
+    const proto::SendRequest request{.id = ticket, .remote_address = remote.address, .remote_key = remote.key};
+    bytes_ += remote.length_B;
+    work.send(scope_.now(), {write.peer.qp, proto::SendWork{request, 0, remote.length_B, write.data}});
   }
 }
 
 void Sender::on_completion(const proto::Completion& completion) {
-  Write& write = writes_[completion.id - first_ticket_];
+  Write& write = writes_.at(static_cast<std::uint32_t>(completion.id));
   write.has_ended = true;
   write.has_failed = completion.status != proto::Status::success;
   write.ready_at = clock_.edge_after(scope_.now(), wiring_.sync_cycles);
@@ -203,8 +202,8 @@ void Sender::on_completion(const proto::Completion& completion) {
 }
 
 void Sender::free_writes() {
-  for (; first_ticket_ < next_to_post_ && writes_.front().has_ended && process_.reached(writes_.front().ready_at);
-       ++first_ticket_) {
+  while (writes_.first_ticket() != next_to_post_ && writes_.front().has_ended &&
+         process_.reached(writes_.front().ready_at)) {
     const Write write = writes_.pop();
     used_B_ -= write.buffer_B;
     if (write.has_failed) {

@@ -2,10 +2,10 @@
 
 #include <set>
 
-#include "models/roce/on_chip_queues.h"
-#include "models/roce/queue_pair.h"
+#include "models/ports/engine_ports.h"
 #include "models/slot/slot.h"
 #include "proto/device/slot_registers.h"
+#include "sim/tickets.h"
 #include "systems/strom/hardware/config.h"
 
 namespace nicsim::strom {
@@ -20,9 +20,8 @@ struct Peer {
 struct Wiring {
   const Config& config;
   slot::Slot& slot;
-  roce::Transport& transport;
-  roce::OnChipQueues& queues;
-  /// Between the clocks of the slot and the transport.
+  ports::Inquirer<ports::QpQuery>& qps;
+  /// The cycles that a signal takes between the clocks of the slot and the transport.
   sim::Cycles sync_cycles;
 };
 
@@ -31,6 +30,8 @@ struct Wiring {
 class Sender {
  public:
   Sender(const sim::Scope& scope, const Wiring& wiring);
+
+  sim::Initiator<ports::QpWork> work;
 
   /// For `HostCalls::send_output`. The call ends when the peer has acknowledged all of it.
   void send_output(slot::Job& job, const slot::Send& remote);
@@ -98,14 +99,12 @@ class Sender {
   sim::Time next_output_at_{};
   sim::Ring<Sequel> sequels_;
 
-  sim::Ring<Write> writes_;
-  std::uint64_t first_ticket_ = 0;
-  std::uint64_t next_to_post_ = 0;
+  sim::TicketQueue<Write> writes_;
+  std::uint32_t next_to_post_ = 0;
   std::uint32_t used_B_ = 0;
   bool lacks_room_ = false;
   std::set<proto::QpNumber> failed_qps_;
 
-  roce::OnChipQueues::Handler handler_ = [this](const proto::Completion& completion) { on_completion(completion); };
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::StallTimer stall_;
   sim::Gauge gauge_;

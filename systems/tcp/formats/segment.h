@@ -2,12 +2,14 @@
 
 #include <optional>
 
+#include "models/ports/byte_streams.h"
 #include "proto/wire/ethernet.h"
-#include "systems/tcp/formats/ids.h"
 
 // TCP over IPv4, and ARP, in untagged Ethernet frames.
 
 namespace nicsim::proto::tcp {
+
+using byte_streams::Ending, byte_streams::Endpoint, byte_streams::Ipv4;
 
 inline constexpr std::uint8_t kFin = 0x01, kSyn = 0x02, kRst = 0x04, kPsh = 0x08, kAck = 0x10;
 /// IP and TCP, without options.

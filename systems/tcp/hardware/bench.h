@@ -2,10 +2,10 @@
 
 #include <deque>
 
+#include "models/ports/byte_streams.h"
 #include "sim/register_file.h"
 #include "systems/tcp/formats/registers.h"
 #include "systems/tcp/hardware/config.h"
-#include "systems/tcp/hardware/streams.h"
 
 namespace nicsim::tcp {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "models/memory/controller.h"
+#include "models/ports/byte_streams.h"
 #include "sim/inbox.h"
 #include "systems/tcp/hardware/config.h"
-#include "systems/tcp/hardware/streams.h"
 
 // The timing of the TCP engine's buffers. Their bytes are in the connections.
 

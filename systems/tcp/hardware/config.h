@@ -1,10 +1,14 @@
 #pragma once
 
 #include "models/memory/config.h"
+#include "models/ports/byte_streams.h"
 #include "systems/tcp/formats/segment.h"
 #include "systems/tcp/formats/sender.h"
 
 namespace nicsim::tcp {
+
+using byte_streams::Ending, byte_streams::Endpoint, byte_streams::Ipv4;
+using byte_streams::Session, byte_streams::Streams, byte_streams::User;
 
 /// Values of `spec` are EasyNet's.
 struct Config {

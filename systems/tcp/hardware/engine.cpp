@@ -52,7 +52,7 @@ void Engine::forget(Slot& slot) {
   }
   slot.connection.reset();
   ++slot.generation;
-  slot.timer_at = sim::kNever;
+  timers_.cancel(static_cast<std::uint32_t>(slot.id));
   slot.unsent.clear();
   rx_bypass_gauge_.set(scope_.now(), rx_bypass_B_ -= std::exchange(slot.held_B, 0));
   slot.on_chip.clear();
@@ -201,9 +201,7 @@ void Engine::update(Slot& slot) {
     return;
   }
   const std::optional ending = slot.connection->ending();
-  if (const sim::Time deadline = slot.connection->sender.deadline(); deadline < slot.timer_at) {
-    timers_.emplace(slot.timer_at = deadline, slot.id);
-  }
+  timers_.set(static_cast<std::uint32_t>(slot.id), slot.connection->sender.deadline());
   enqueue(slot);
   note_stalls(slot);
   if (ending && slot.user != nullptr) {
@@ -232,21 +230,16 @@ void Engine::run_transfers() {
   }
 }
 
-/// A deadline that has moved on keeps its old entry, which then makes a new one.
 void Engine::run_timers() {
-  while (!timers_.empty() && timers_.top().first <= scope_.now()) {
-    const auto [at, session] = timers_.top();
-    timers_.pop();
-    if (Slot& due = slot(session); due.timer_at == at && due.connection) {
-      due.timer_at = sim::kNever;
-      if (due.connection->sender.deadline() <= scope_.now()) {
-        scope_.note_stall(
-            {.timeouts = 1, .in_timeouts = due.connection->sender.timeout(), .timeout_setting = "nic.tcp.min_timeout"},
-            static_cast<std::uint32_t>(session));
-        due.connection->on_timeout(scope_.now());
-      }
-      update(due);
+  while (const std::optional session = timers_.take_due(scope_.now())) {
+    Slot& due = slots_[*session];
+    if (due.connection && due.connection->sender.deadline() <= scope_.now()) {
+      scope_.note_stall(
+          {.timeouts = 1, .in_timeouts = due.connection->sender.timeout(), .timeout_setting = "nic.tcp.min_timeout"},
+          *session);
+      due.connection->on_timeout(scope_.now());
     }
+    update(due);
   }
 }
 
@@ -263,7 +256,7 @@ void Engine::run() {
     send_segment(next);
     update(next);
   }
-  process_.wake_at(timers_.empty() ? sim::kNever : clock_.edge_after(timers_.top().first));
+  process_.wake_at(timers_.next() == sim::kNever ? sim::kNever : clock_.edge_after(timers_.next()));
 }
 
 }  // namespace nicsim::tcp

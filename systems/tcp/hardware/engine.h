@@ -2,8 +2,8 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
-#include <queue>
 
+#include "sim/alarms.h"
 #include "sim/register_file.h"
 #include "systems/tcp/formats/connection.h"
 #include "systems/tcp/hardware/buffers.h"
@@ -53,7 +53,6 @@ class Engine final : public Streams {
     std::optional<proto::tcp::Connection> connection{};
     User* user = nullptr;
     bool is_known_to_user = false, is_queued = false, is_congested = false, is_full = false;
-    sim::Time timer_at = sim::kNever;
     sim::Ring<Unsent> unsent{};
     /// The unread bytes that are on the chip, and their sum with those that are crossing the bus.
     sim::Ring<Run> on_chip{};
@@ -72,8 +71,6 @@ class Engine final : public Streams {
     std::optional<proto::MacAddress> mac;
     sim::Time may_ask_at{};
   };
-
-  using Timer = std::pair<sim::Time, Session>;
 
   static std::uint64_t key_of(Endpoint peer, std::uint16_t port) {
     return static_cast<std::uint64_t>(peer.ip) << 32U | std::uint64_t{peer.port} << 16U | port;
@@ -119,7 +116,7 @@ class Engine final : public Streams {
   boost::unordered_flat_map<std::uint64_t, Session> by_key_;
   boost::unordered_flat_map<std::uint16_t, User*> listeners_;
   boost::unordered_flat_map<Ipv4, Neighbour> neighbours_;
-  std::priority_queue<Timer, std::vector<Timer>, std::greater<>> timers_;
+  sim::Alarms timers_;
   std::uint32_t opens_ = 0, sequences_drawn_ = 0;
 
   sim::Serialiser tx_bus_{scope_.rate("tx_bus", config_.params.keys("width clock segment_cycles")), clock_,

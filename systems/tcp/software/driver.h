@@ -1,7 +1,7 @@
 #pragma once
 
 #include "software/host.h"
-#include "systems/tcp/formats/ids.h"
+#include "systems/tcp/formats/segment.h"
 
 namespace nicsim::software {
 

@@ -1,20 +1,48 @@
 #pragma once
 
+#include <compare>
+#include <cstdint>
 #include <optional>
 
 #include "proto/wire/bytes.h"
 #include "sim/units.h"
-#include "systems/tcp/formats/ids.h"
 
-// The TCP engine as logic on the chip sees it.
+// How logic on the NIC, and its software, use an engine of reliable byte streams that another system brings.
 
-namespace nicsim::tcp {
+namespace nicsim::software {
+struct Host;
+}
 
-using proto::tcp::Ending;
-using proto::tcp::Endpoint;
-using proto::tcp::Ipv4;
+namespace nicsim::byte_streams {
 
-/// A connection's place in the engine, below `nic.tcp.sessions`. It is used again after `on_end`.
+/// An IPv4 address, as the big-endian number that registers hold.
+enum class Ipv4 : std::uint32_t {};
+
+struct Endpoint {
+  Ipv4 ip{};
+  std::uint16_t port = 0;
+
+  friend auto operator<=>(const Endpoint&, const Endpoint&) = default;
+};
+
+enum class Ending : std::uint8_t {
+  /// Both ends have closed, and every byte was delivered.
+  closed,
+  /// Nobody listens on the port, or the peer has no session free.
+  refused,
+  reset,
+  /// ARP or the retransmissions got no answer.
+  timed_out
+};
+
+constexpr const char* name_of(Ending ending) {
+  return ending == Ending::closed    ? "closed"
+         : ending == Ending::refused ? "refused"
+         : ending == Ending::reset   ? "reset by the peer"
+                                     : "timed out";
+}
+
+/// A connection's place in the engine, below `Capacity::sessions`. It is used again after `on_end`.
 enum class Session : std::uint16_t {};
 
 /// The engine calls these from its process, at the present instant. They should take a note and wake the user's own.
@@ -63,4 +91,16 @@ class Streams {
   [[nodiscard]] virtual bool is_at_end(Session session) const = 0;
 };
 
-}  // namespace nicsim::tcp
+/// A node keeps one of these in its `Params` exactly if its NICs have such an engine.
+struct Capacity {
+  std::uint32_t sessions = 0;
+};
+
+/// A part of a system: the driver of its engine of byte streams, which is on each node's first NIC.
+struct Driver {
+  /// Call it on every node before any opens a connection, and again after a reset.
+  void (*bring_up)(software::Host& host);
+  Ipv4 (*address_of)(unsigned node);
+};
+
+}  // namespace nicsim::byte_streams

@@ -1,0 +1,61 @@
+#include "systems/accl/offload.h"
+
+#include "models/memory/card_port.h"
+#include "software/machine.h"
+#include "systems/accl/hardware/engine.h"
+#include "systems/accl/hardware/roce_network.h"
+#include "systems/accl/hardware/tcp_network.h"
+
+namespace nicsim::accl {
+namespace {
+
+/// The collective engine, its transport, and the card's memory.
+class Collectives final : public nic::Offload {
+ public:
+  Collectives(const Config& config, nic::Parts& parts)
+      : scope_(parts.scope.child("collectives")),
+        dma_(scope_, parts.engine.add_dma()),
+        rights_(scope_, parts.engine.add_rights()),
+        card_("card", scope_, config.memory, parts.clock, proto::accl_registers::kCardMemory),
+        network_(make_network(config, parts)),
+        engine_(scope_, config, *network_, dma_, rights_) {
+    parts.before_tlb.insert(parts.before_tlb.begin(), {&card_.core, &card_.bus});
+    parts.add_to_bar("COLLECTIVES", proto::accl_registers::kRange, engine_.registers);
+  }
+
+  void reset() override { engine_.reset(); }
+  void describe(software::NicInfo& info) override { info.card_memory = &card_.memory.storage; }
+
+ private:
+  std::unique_ptr<Network> make_network(const Config& config, nic::Parts& parts) {
+    if (parts.streams != nullptr) {
+      return std::make_unique<TcpNetwork>(scope_, sim::Clock(config.clock), *parts.streams, dma_, rights_);
+    }
+    auto network = std::make_unique<RoceNetwork>("collectives", scope_, config, parts.clock, parts.engine);
+    parts.before_tlb.insert(parts.before_tlb.begin(), {&network->core, &network->bus});
+    return network;
+  }
+
+  sim::Scope scope_;
+  ports::DmaPort dma_;
+  Rights rights_;
+  memory::CardPort card_;
+  std::unique_ptr<Network> network_;
+  Engine engine_;
+};
+
+}  // namespace
+
+const nic::OffloadConfig* read_config(const sim::Params& node) {
+  const sim::Params params = node.child("nic.collectives");
+  const bool is_enabled =
+      params.flag({"enabled", "false", "false|true", sim::Origin::assumed,
+                   "The NIC has the collective engine and card memory; allreduce and its kin set it"});
+  return is_enabled ? &node.keep<OffloadConfig>(params) : nullptr;
+}
+
+std::unique_ptr<nic::Offload> OffloadConfig::build(nic::Parts& parts) const {
+  return std::make_unique<Collectives>(engine, parts);
+}
+
+}  // namespace nicsim::accl
