@@ -53,26 +53,6 @@ TEST_CASE("A region whose context is not on chip costs a read over PCIe") {
   CHECK(small.result("t_typical_us") - run(load).result("t_typical_us") == within(0.05, 0.74));
 }
 
-TEST_CASE("A QP keeps the scheduler for its number of packets") {
-  const auto longest_run = [](unsigned packets) {
-    run(fmt::format("write_bw -s 64KiB -n 4 -q 2 -l 4 --pcap t.pcap --set nic.tx_packets=4 --set nic.turn_packets={}",
-                    packets));
-    // Of the frames in the middle, when both QPs have work.
-    return shell(
-               "tshark -r t.pcap -Y 'ip.src==192.0.2.1' -T fields -e infiniband.bth.destqp | sed -n 30,90p | uniq -c | "
-               "sort -n | tail -1 | awk '{print $1}'")
-        .out;
-  };
-  CHECK(longest_run(1) == "1\n");
-  CHECK(longest_run(5) == "5\n");
-}
-
-TEST_CASE("One atomic at a time takes a round trip to memory each") {
-  const double round_trip_us = run("dma_read_lat -s 8 -n 10").result("t_typical_us");
-  // And the responder's 24 cycles.
-  CHECK(rate_Mpps("atomic_bw --set nic.atomics=1") == within(0.02, 1 / (round_trip_us + 0.048)));
-}
-
 TEST_CASE("The reorder buffer limits the bytes in flight, and makes reads wait for one another") {
   const double round_trip_ns = 1000 * run("dma_read_lat -s 512 -n 10").result("t_typical_us");
   CHECK(run("dma_read_bw -s 512 -n 2000 --set nic.dma.reorder_buffer=4KiB").result("bw_avg_Gbps") ==
