@@ -18,7 +18,7 @@ Cmac::Cmac(const sc_core::sc_module_name& name, const sim::Scope& scope, const C
       registers(scope, sim::Clock(kRegisterClock), kRegisterCycles),
       tx(scope, config, link, registers, [this](std::uint16_t classes) { hold_user(classes); }),
       rx(
-          scope, config, link, registers, [this](std::uint16_t classes) { hold_user(classes); }, tx.link_layer()),
+          scope, config, link, registers, [this](std::uint16_t classes) { hold_user(classes); }, tx.mac()),
       pause("pause",
             [this](sim::Time at, ports::PauseSignals::Request request) { tx.request_pause(at, request.classes); }),
       line_rx("line_rx",
@@ -82,7 +82,7 @@ void Cmac::on_reset(std::uint64_t value) {
 
 void Cmac::update_transmitter() {
   const std::uint64_t config = registers[reg::kTxConfig];
-  Transmitter::Control control;
+  link::Mac::Control control;
   control.state = {.has_signal = (registers[reg::kReset] & reg::kResetTx) == 0,
                    .has_fec = (registers[reg::kFecEnable] & reg::kFecTx) != 0,
                    .sends_local_fault = (config & reg::kSendLocalFault) != 0,

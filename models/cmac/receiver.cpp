@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "systems/suet/formats/esun.h"
+#include "models/link/frame_format.h"
 
 namespace nicsim::cmac {
 namespace {
@@ -23,17 +23,15 @@ std::uint32_t latch(std::uint32_t latched, std::uint32_t live) {
 }  // namespace
 
 Receiver::Receiver(const sim::Scope& scope, const Config& config, const link::Config& link,
-                   sim::RegisterFile& registers, std::function<void(std::uint16_t)> on_pause,
-                   link::LinkLayer* link_layer)
+                   sim::RegisterFile& registers, std::function<void(std::uint16_t)> on_pause, link::Mac& mac)
     : user("user_rx"),
       statistics(scope, registers, FrameStatistics::Direction::rx),
       scope_(scope),
       config_(config),
       registers_(registers),
       on_pause_(std::move(on_pause)),
-      link_layer_(link_layer),
+      mac_(mac),
       longest_frame_B_(link.longest_frame_B() + proto::kFcs_B),
-      line_clock_(link.rate.byte_rate()),
       rate_(link.rate) {
   registers.add(reg::kRxFlowControl);
   registers.add(reg::kRxFlowChecks);
@@ -142,40 +140,31 @@ bool Receiver::take_pause(proto::ConstBytes frame) {
     return false;
   }
   statistics.count_pause(is_global);
-  for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
-    if (((pause->classes & control) >> i & 1U) != 0) {
-      paused_until_.at(i) = scope_.now() + line_clock_.time_of({pause->quanta.at(i) * proto::kPauseQuantum_B});
-    }
-  }
+  timers_.start(*pause, control);
   update_pause();
   return true;
 }
 
 void Receiver::update_pause() {
-  std::uint16_t paused = 0;
-  for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
-    if (!process_.reached(paused_until_.at(i))) {
-      paused |= static_cast<std::uint16_t>(1U << i);
-    }
-  }
-  if (std::exchange(paused_, paused) != paused) {
-    on_pause_(paused);
+  timers_.expire();
+  if (std::exchange(paused_, timers_.paused()) != timers_.paused()) {
+    on_pause_(paused_);
   }
 }
 
 // The user's buffer is behind its pause request, during which the transmitter withholds what is freed here.
 [[gnu::noinline]] bool Receiver::pass_link_layer(ports::Frame& frame) {
-  const unsigned priority = proto::priority_of(frame.buffer->bytes());
-  if (link_layer_->receive(priority, frame, scope_.now()) != link::LinkLayer::Verdict::taken) {
+  const unsigned priority = link::classify(frame.buffer->bytes()).priority;
+  if (mac_.receive(priority, frame, scope_.now()) != link::Mac::Verdict::taken) {
     return false;
   }
-  link_layer_->free(priority, frame.buffer->size());
+  mac_.free(priority, frame.buffer->size());
   return true;
 }
 
 void Receiver::take(ports::Frame& frame) {
   const bool is_good = check(frame);
-  if ((link_layer_ == nullptr || pass_link_layer(frame)) && is_good && !take_pause(frame.buffer->bytes())) {
+  if ((!mac_.has_link_layer() || pass_link_layer(frame)) && is_good && !take_pause(frame.buffer->bytes())) {
     user.send(scope_.now(), std::move(frame));
   }
 }
@@ -185,7 +174,7 @@ void Receiver::take(ports::Frame& frame) {
     ports::LineSignal signal = signals_.pop();
     if (signal.set) {
       if (is_enabled_ && is_aligned()) {
-        link_layer_->receive(signal.set);
+        mac_.receive(signal.set);
       }
     } else if (!signal.frame.buffer) {
       latched_status_ = latch(latched_status_, live_status());

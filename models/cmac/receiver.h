@@ -1,13 +1,10 @@
 #pragma once
 
-#include <array>
 #include <functional>
 
 #include "models/cmac/config.h"
 #include "models/cmac/statistics.h"
-#include "models/link/link_layer.h"
-#include "models/ports/ethernet_ports.h"
-#include "proto/wire/ethernet.h"
+#include "models/link/mac.h"
 
 namespace nicsim::cmac {
 
@@ -16,7 +13,7 @@ class Receiver {
  public:
   /// `on_pause` gets the classes that the far end has paused, whenever they change.
   Receiver(const sim::Scope& scope, const Config& config, const link::Config& link, sim::RegisterFile& registers,
-           std::function<void(std::uint16_t)> on_pause, link::LinkLayer* link_layer);
+           std::function<void(std::uint16_t)> on_pause, link::Mac& mac);
 
   sim::Initiator<ports::ReceiveStream> user;
   FrameStatistics statistics;
@@ -50,10 +47,9 @@ class Receiver {
   Config config_;
   sim::RegisterFile& registers_;
   std::function<void(std::uint16_t)> on_pause_;
-  link::LinkLayer* link_layer_;
+  link::Mac& mac_;
   std::uint32_t longest_frame_B_;
   sim::Clock clock_{kCoreClock};
-  sim::Clock line_clock_;
   sim::BitRate rate_;
   sim::Time serdes_latency_ = config_.serdes_latency();
   sim::Cycles pipeline_cycles_ = config_.rx_cycles;
@@ -68,7 +64,8 @@ class Receiver {
   sim::Time aligned_at_ = sim::kNever;
   std::uint64_t jammed_for_resets_ = 0;
   std::uint32_t latched_status_ = 0;
-  std::array<sim::Time, proto::kPauseClasses> paused_until_{};
+  link::PauseTimers timers_{process_, rate_};
+  /// The paused classes, as the user last heard them.
   std::uint16_t paused_ = 0;
 
   sim::Counter dropped_link_down_ =

@@ -59,7 +59,7 @@ void FrameStatistics::count(proto::ConstBytes frame, bool is_good) {
   if ((frame[0] & 1U) == 0) {
     count(kUnicast);
   } else {
-    count(std::ranges::count(frame.first(6), 0xFF) == 6 ? kBroadcast : kMulticast);
+    count(proto::destination_of(frame) == proto::kBroadcastAddress ? kBroadcast : kMulticast);
   }
   if (proto::ether_type(frame) == proto::kEtherTypeVlan) {
     count(kVlan);

@@ -83,7 +83,7 @@ Cable::Hits Cable::apply_faults(unsigned sender, ports::Frame& frame, Time& last
   if (selector_.empty() || down_until_) {
     return hits;
   }
-  const std::optional seen = Sighting::of(frame.buffer->bytes());
+  const std::optional seen = sight(frame.buffer->bytes());
   if (selector_.draws_noise(frame.buffer->size() + proto::kFcs_B, scope_.now())) {
     ++faults_fired_;
     flip_bit(seen ? seen->rest : frame.buffer->bytes().last(1));
@@ -92,7 +92,7 @@ Cable::Hits Cable::apply_faults(unsigned sender, ports::Frame& frame, Time& last
   if (!seen) {
     return hits;
   }
-  for (const Fault* fault : selector_.select(ends_.nodes.at(sender), *seen, scope_.now())) {
+  for (const Fault* fault : selector_.select(ends_.nodes.at(sender), frame.buffer->bytes(), *seen, scope_.now())) {
     ++faults_fired_;
     hits.set(static_cast<std::size_t>(fault->action));
     if (fault->action == Fault::Action::corrupt) {

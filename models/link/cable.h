@@ -8,11 +8,20 @@
 
 #include "models/link/config.h"
 #include "models/link/fault_selector.h"
-#include "models/link/medium.h"
 #include "models/ports/ethernet_ports.h"
 #include "sim/simulation.h"
 
 namespace nicsim::link {
+
+/// What lies between two MACs. It passes on frames, ordered sets and changes of the line's state, with a delay.
+class Medium : public sc_core::sc_module {
+ public:
+  explicit Medium(const sc_core::sc_module_name& name) : sc_module(name) {}
+
+  /// A socket for each end. Between two nodes, the index is the number of the node.
+  std::deque<sim::Target<ports::Line>> from;
+  std::deque<sim::Initiator<ports::Line>> to;
+};
 
 /// What a cable joins: for each end a node, or nothing for a switch.
 struct Ends {

@@ -10,9 +10,9 @@ constexpr unsigned kRepeats = 8;
 
 }  // namespace
 
-Credits::Credits(const sim::Scope& scope, const Config& config, LineEnd line)
+Credits::Credits(const sim::Scope& scope, const Config& config, LineEnd& line)
     : scope_(scope),
-      line_(std::move(line)),
+      line_(line),
       lossless_(config.pause_classes()),
       credit_B_(config.credits.credit_B),
       overhead_B_(config.credits.overhead_B),

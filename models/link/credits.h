@@ -10,7 +10,7 @@ namespace nicsim::link {
 /// any update makes up for those that were lost.
 class Credits {
  public:
-  Credits(const sim::Scope& scope, const Config& config, LineEnd line);
+  Credits(const sim::Scope& scope, const Config& config, LineEnd& line);
 
   /// If not, the transmitter is woken when they may.
   [[nodiscard]] bool cover(unsigned priority, std::uint32_t frame_B) const;
@@ -42,7 +42,7 @@ class Credits {
   void run();
 
   sim::Scope scope_;
-  LineEnd line_;
+  LineEnd& line_;
   unsigned lossless_;
   std::uint32_t credit_B_, overhead_B_;
   std::uint64_t limit_;

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "proto/wire/packet.h"
-#include "systems/suet/formats/frame.h"
-#include "systems/tcp/formats/segment.h"
+#include "proto/wire/ethernet.h"
 
 namespace nicsim::link {
 namespace {
@@ -16,47 +15,6 @@ bool matches(const std::optional<T>& wanted, U value) {
 }
 
 }  // namespace
-
-std::optional<Sighting> Sighting::of(proto::Bytes frame) {
-  Sighting seen;
-  if (proto::Packet packet; proto::parse_packet(frame, packet) == proto::ParseResult::ok) {
-    const proto::Layout& layout = packet.layout;
-    seen.is_response = packet.opcode().is_response();
-    seen.qp = number(packet.transport.destination_qp);
-    seen.psn = packet.transport.psn;
-    seen.is_numbered = packet.transport.opcode != proto::Opcode::cnp;
-    seen.opcode = static_cast<std::uint8_t>(packet.transport.opcode);
-    seen.rest = frame.subspan(layout.payload_offset_B, layout.frame_B() - layout.payload_offset_B);
-  } else if (const std::optional own = proto::suet::parse_packet(frame)) {
-    const proto::suet::Header& header = own->header;
-    seen.is_response = header.type == proto::suet::Type::ack || header.type == proto::suet::Type::nack;
-    seen.qp = header.is_opening() ? 0 : header.destination;
-    seen.psn = proto::Psn(header.psn.value());
-    seen.is_numbered = header.type != proto::suet::Type::control;
-    seen.opcode = static_cast<std::uint8_t>(header.type);
-    seen.rest = frame.subspan(static_cast<std::size_t>(own->body.data() - frame.data()),
-                              own->body.size() + proto::suet::kCrc_B);
-  } else if (const std::optional segment = proto::tcp::parse_segment(frame)) {
-    const proto::tcp::Header& header = segment->header;
-    seen.qp = header.destination.port;
-    seen.sequence = header.sequence;
-    seen.psn = proto::Psn(header.sequence);
-    seen.is_numbered = !segment->payload.empty() || header.has(proto::tcp::kSyn | proto::tcp::kFin);
-    seen.opcode = header.flags;
-    seen.rest =
-        segment->payload.empty()
-            ? frame.subspan(proto::tcp::kChecksumOffset_B, 2)
-            : frame.subspan(static_cast<std::size_t>(segment->payload.data() - frame.data()), segment->payload.size());
-  } else if (proto::tcp::parse_arp(frame)) {
-    seen.is_numbered = false;
-    seen.rest = frame.last(1);
-  } else {
-    return std::nullopt;
-  }
-  seen.to = boost::endian::load_big_u48(frame.data());
-  seen.from = boost::endian::load_big_u48(&frame[sizeof(proto::MacAddress)]);
-  return seen;
-}
 
 FaultSelector::FaultSelector(const std::vector<Fault>& faults, std::uint64_t seed, std::uint64_t first_stream) {
   for (const Fault& fault : faults) {
@@ -83,17 +41,18 @@ FaultSelector::Flow& FaultSelector::flow_of(const FlowKey& key, proto::Psn psn) 
   return flow;
 }
 
-std::vector<const Fault*> FaultSelector::select(std::optional<unsigned> sender, const Sighting& seen, sim::Time at) {
+std::vector<const Fault*> FaultSelector::select(std::optional<unsigned> sender, proto::ConstBytes bytes,
+                                                const Sighting& seen, sim::Time at) {
+  const proto::Psn psn(seen.sequence);
   Flow* flow = nullptr;
   std::uint64_t attempt = 0;
   if (seen.is_numbered &&
       std::ranges::any_of(aims_, [](const Aim& aim) { return aim.fault.is_psn_relative || aim.fault.attempt; })) {
-    flow = &flow_of({seen.from, seen.to, seen.is_response, seen.qp}, seen.psn);
-    const std::uint32_t number = seen.sequence.value_or(seen.psn.value());
-    // Segments of one length differ little in their low bits.
-    auto& [last, attempts] = flow->attempts[static_cast<std::uint16_t>(seen.sequence ? number % 65521 : number)];
-    attempt = attempts = (last == number ? attempts : 0) + 1;
-    last = number;
+    flow = &flow_of({proto::source_of(bytes), proto::destination_of(bytes), seen.is_response, seen.qp}, psn);
+    // Byte counts of equal segments differ little in their low bits, so a prime spreads them over the table.
+    const auto place = static_cast<std::uint16_t>(seen.counts_bytes ? seen.sequence % 65521 : seen.sequence);
+    auto& [last, attempts] = flow->attempts[place];
+    attempt = attempts = (std::exchange(last, seen.sequence) == seen.sequence ? attempts : 0) + 1;
   }
 
   std::vector<const Fault*> hits;
@@ -105,8 +64,8 @@ std::vector<const Fault*> FaultSelector::select(std::optional<unsigned> sender, 
     const Fault& fault = aim.fault;
     const proto::Psn origin = fault.is_psn_relative && flow != nullptr ? flow->first : proto::Psn();
     if (fault.action != Fault::Action::noise && matches(fault.node, *sender) && matches(fault.frame, frame) &&
-        matches(fault.qp, seen.qp) && matches(fault.psn, seen.psn.since(origin)) &&
-        matches(fault.opcode, seen.opcode) && matches(fault.attempt, attempt) && at >= fault.from && at < fault.until &&
+        matches(fault.qp, seen.qp) && matches(fault.psn, psn.since(origin)) && matches(fault.opcode, seen.opcode) &&
+        matches(fault.attempt, attempt) && at >= fault.from && at < fault.until &&
         (!fault.count || fault.firings.count() < *fault.count) && (!fault.rate || aim.random.chance(*fault.rate))) {
       fault.firings.record();
       hits.push_back(&fault);

@@ -6,30 +6,11 @@
 #include <vector>
 
 #include "models/link/fault.h"
-#include "proto/wire/bytes.h"
+#include "models/link/frame_format.h"
 #include "proto/wire/ids.h"
 #include "sim/random.h"
 
 namespace nicsim::link {
-
-/// What a selector can name in a frame of RoCE or SUE-T. For the latter, the QP is the PDC, the opcode is the packet's
-/// type, and the PSN is cut to 24 bits. For TCP they are the destination port, the flags and the sequence number, cut
-/// likewise. ARP has 0 for each.
-struct Sighting {
-  static std::optional<Sighting> of(proto::Bytes frame);
-
-  /// MAC addresses.
-  std::uint64_t from = 0, to = 0;
-  bool is_response = false;
-  std::uint32_t qp = 0;
-  proto::Psn psn;
-  bool is_numbered = true;
-  /// Of TCP: the whole number.
-  std::optional<std::uint32_t> sequence;
-  std::uint8_t opcode = 0;
-  /// What follows the transport's headers, with its CRC.
-  proto::Bytes rest;
-};
 
 /// Decides, from what is on the wire alone, which faults hit a frame of one cable.
 class FaultSelector {
@@ -41,7 +22,8 @@ class FaultSelector {
 
   /// Call this for each frame, in order of time on all cables together, since they share each fault's `count`. A frame
   /// that a switch sends is only looked at.
-  std::vector<const Fault*> select(std::optional<unsigned> sender, const Sighting& seen, sim::Time at);
+  std::vector<const Fault*> select(std::optional<unsigned> sender, proto::ConstBytes bytes, const Sighting& seen,
+                                   sim::Time at);
   /// Whether noise hits any of so many bytes.
   bool draws_noise(std::uint32_t length_B, sim::Time at);
 

@@ -1,61 +1,48 @@
 #include "models/link/pauses.h"
 
-#include <utility>
-
 namespace nicsim::link {
-namespace {
 
-/// The longest pause, which is renewed halfway through.
-constexpr std::uint16_t kQuanta = 0xFFFF;
-
-}  // namespace
-
-Pauses::Pauses(const sim::Scope& scope, std::uint16_t classes, sim::BitRate rate, const proto::MacAddress& address,
-               sim::Process& transmitter)
-    : buffers_(scope.buffers()),
-      classes_(classes),
-      line_clock_(rate.byte_rate()),
-      address_(address),
-      transmitter_(transmitter),
-      sent_(scope.counter("tx_pauses", "frames", "Pause frames sent, with those that end a pause")),
-      received_(scope.counter("rx_pauses", "frames", "Pause frames received")) {}
-
-void Pauses::obey(const proto::PauseFrame& pause) {
-  ++received_;
+void PauseTimers::start(const proto::PauseFrame& pause, std::uint64_t obeyed) {
   for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
-    if (((pause.classes & classes_) >> i & 1U) != 0) {
-      paused_until_.at(i) = transmitter_.now() + line_clock_.time_of({pause.quanta.at(i) * proto::kPauseQuantum_B});
+    if (((pause.classes & obeyed) >> i & 1U) != 0) {
+      until_.at(i) = process_.now() + byte_clock_.time_of({pause.quanta.at(i) * proto::kPauseQuantum_B});
       paused_ |= 1U << i;
     }
   }
-  transmitter_.wake();
 }
 
-void Pauses::expire() {
+void PauseTimers::expire() {
   for (unsigned i = 0; paused_ >> i != 0; ++i) {
-    paused_ &= (paused_ >> i & 1U) != 0 && transmitter_.reached(paused_until_.at(i)) ? ~(1U << i) : ~0U;
+    paused_ &= (paused_ >> i & 1U) != 0 && process_.reached(until_.at(i)) ? ~(1U << i) : ~0U;
   }
 }
 
-void Pauses::ask(unsigned pause_class, bool is_pausing) {
-  const auto bit = static_cast<std::uint16_t>(1U << pause_class);
-  if (is_pausing != ((pausing_ & bit) != 0)) {
-    pausing_ ^= bit;
-    to_announce_ |= bit;
-    transmitter_.wake();
+bool PauseSender::renew() {
+  if (line_.transmitter.reached(refresh_at_)) {
+    to_announce_ |= pausing_;
+    refresh_at_ = sim::kNever;
   }
+  return to_announce_ != 0;
 }
 
-ports::Frame Pauses::take_frame() {
-  proto::PauseFrame pause{static_cast<std::uint16_t>(std::exchange(to_announce_, 0) | pausing_)};
+// A PFC frame names every priority that is paused, and gives a time of zero to those that have been let go.
+ports::Frame PauseSender::take_frame() {
+  const bool is_global = (to_announce_ & proto::kGlobalPauseMask) != 0;
+  proto::PauseFrame pause;
+  pause.classes = is_global ? proto::kGlobalPauseMask : (to_announce_ | pausing_) & 0xFFU;
+  to_announce_ &= ~unsigned{pause.classes};
+  refresh_at_ = sim::kNever;
   for (unsigned i = 0; i < proto::kPauseClasses; ++i) {
-    pause.quanta.at(i) = (pausing_ >> i & 1U) != 0 ? kQuanta : 0;
+    const auto [quanta, refresh_B] = (pausing_ >> i & 1U) != 0 ? setup_.timing_of(i) : Timing{};
+    pause.quanta.at(i) = quanta;
+    if (refresh_B != 0) {
+      refresh_at_ = std::min(refresh_at_, line_.transmitter.now() + line_.byte_clock.time_of({refresh_B}));
+    }
   }
-  refresh_at_ =
-      pausing_ != 0 ? transmitter_.now() + line_clock_.time_of({kQuanta * proto::kPauseQuantum_B / 2}) : sim::kNever;
+  line_.transmitter.wake_at(refresh_at_);
   sim::BufferRef buffer = buffers_.take(proto::kShortestFrame_B);
-  proto::build_pause_frame(pause, address_, buffer->bytes());
-  ++sent_;
+  proto::build_pause_frame(pause, setup_.address, buffer->bytes());
+  setup_.count_frame(is_global);
   return {std::move(buffer)};
 }
 

@@ -7,9 +7,9 @@ namespace nicsim::link {
 using proto::LinkSequence;
 using Kind = proto::OrderedSet::Kind;
 
-Retry::Retry(const sim::Scope& scope, const Config& config, LineEnd line)
+Retry::Retry(const sim::Scope& scope, const Config& config, LineEnd& line)
     : scope_(scope),
-      line_(std::move(line)),
+      line_(line),
       capacity_B_(config.replay_buffer_B()),
       replay_time_(config.replay_time()),
       replay_limit_(config.retry.replay_limit),

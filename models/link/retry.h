@@ -10,7 +10,7 @@ namespace nicsim::link {
 /// Link-layer retry at one end of a link: go-back-N for the frames of each direction.
 class Retry {
  public:
-  Retry(const sim::Scope& scope, const Config& config, LineEnd line);
+  Retry(const sim::Scope& scope, const Config& config, LineEnd& line);
 
   /// If not, the transmitter is woken when it may have.
   bool has_room(std::uint32_t frame_B);
@@ -35,7 +35,7 @@ class Retry {
   void run();
 
   sim::Scope scope_;
-  LineEnd line_;
+  LineEnd& line_;
   std::uint64_t capacity_B_;
   sim::Time replay_time_;
   std::uint32_t replay_limit_;

@@ -8,8 +8,8 @@
 
 namespace nicsim::network {
 
-/// Whole machines, and XPUs.
-inline constexpr unsigned kMostNodes = 1024, kMostXpus = 4096;
+/// A network may have `kMostEndpoints` nodes if they are small devices, and `kMostNodes` if they are whole machines.
+inline constexpr unsigned kMostNodes = 1024, kMostEndpoints = 4096, kMostXpus = kMostEndpoints;
 inline constexpr unsigned kMostSwitches = 1024;
 inline constexpr std::size_t kMostLinks = 16384;
 
@@ -22,9 +22,9 @@ struct Config {
   using enum sim::Origin;
   sim::Params params;
 
-  Topology topology = params.choice<Topology>(
-      {"topology", "auto", "auto|star|leaf_spine|fat_tree", assumed,
-       "auto is the links or the file below, or else a cable for two nodes and a star for more or for XPUs"});
+  Topology topology = params.choice<Topology>({"topology", "auto", "auto|star|leaf_spine|fat_tree", assumed,
+                                               "auto is the links or the file below, or else a cable for two nodes and "
+                                               "a star for more or for nodes with no host"});
   std::uint32_t leaves =
       params.count({"leaves", "2", "1..512", assumed, "With leaf_spine, the switches that share out the nodes"});
   std::uint32_t spines = params.count({"spines", "2", "1..128", assumed, "And those that join them"});

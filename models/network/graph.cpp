@@ -24,9 +24,10 @@ void Graph::add(Vertex one, Vertex other, sim::BitRate rate, sim::Time delay, do
     throw sim::InputError(fmt::format("a network may have {} links; make it smaller", kMostLinks));
   }
   const auto plug_in = [this](Vertex vertex) {
-    if (vertex.index >= (vertex.is_switch ? kMostSwitches : kMostXpus)) {
-      throw sim::InputError(fmt::format("a network may have {} nodes or {} XPUs, and {} switches; make it smaller",
-                                        kMostNodes, kMostXpus, kMostSwitches));
+    if (vertex.index >= (vertex.is_switch ? kMostSwitches : kMostEndpoints)) {
+      throw sim::InputError(
+          fmt::format("a network may have {} nodes, or {} with no host, and {} switches; make it smaller", kMostNodes,
+                      kMostEndpoints, kMostSwitches));
     }
     auto& all = vertex.is_switch ? of_switch_ : of_node_;
     all.resize(std::max<std::size_t>(all.size(), vertex.index + 1));

@@ -101,7 +101,7 @@ class TopologyFile {
       }
       return value;
     };
-    Counts counts{.total = count(0, "nodes and switches", kMostXpus + (2 * kMostSwitches))};
+    Counts counts{.total = count(0, "nodes and switches", kMostEndpoints + (2 * kMostSwitches))};
     counts.nvswitches = is_simai ? count(2, "NVSwitches", counts.total) : 0;
     counts.switches = count(is_simai ? 3 : 1, "switches", counts.total - counts.nvswitches);
     counts.links = count(is_simai ? 4 : std::min<std::size_t>(columns - 1, 3), "links", 2 * kMostLinks);

@@ -21,11 +21,12 @@ Port::Port(SwitchCore& core, unsigned index, const Spec& spec)
       scope_(core.scope.child(fmt::format("port{}", index))),
       index_(index),
       headroom_bound_B_(spec.headroom_bound_B),
-      line_clock_(spec.link.rate.byte_rate()),
-      wire_(scope_.rate("line", spec.rate_key + " --mtu"), line_clock_),
-      pauses_(scope_, core.pause_classes, spec.link.rate, spec.address, process_),
-      link_layer_(
-          link::LinkLayer::make(scope_, spec.link, {[this](proto::OrderedSet set) { send_set(set); }, process_})),
+      mac_(scope_, spec.link,
+           {line,
+            scope_.rate("line", spec.rate_key + " --mtu"),
+            {.latency = core.clock.time_of(core.config.egress_cycles)},
+            [this] { run(); }},
+           spec.address),
       has_credits_(spec.link.has_credits()) {
   queue_of(spec.link.priority).fill =
       scope_.gauge(fmt::format("queue{}", spec.link.priority), "B", core.buffer.capacity_B(), 0);
@@ -46,8 +47,8 @@ std::optional<unsigned> Port::class_of(unsigned priority) const {
 
 void Port::match(const ports::LineState& partner) {
   const ports::LineState state{true, partner.has_fec, false, false, partner.lane_mode};
-  if (partner.has_signal && std::exchange(state_, state) != state) {
-    line.send(core_.clock.edge_after(std::max(scope_.now(), wire_.free_at()), core_.config.egress_cycles), {{}, state});
+  if (partner.has_signal && std::exchange(mac_.control.state, state) != state) {
+    line.send(core_.clock.edge_after(std::max(scope_.now(), next_choice()), core_.config.egress_cycles), {{}, state});
   }
 }
 
@@ -61,9 +62,7 @@ void Port::drop(const ports::Frame& frame, sim::Counter& counter) {
 /// Drops a frame that came in by this port, and frees its credits.
 void Port::refuse(unsigned priority, const ports::Frame& frame, sim::Counter& counter) {
   drop(frame, counter);
-  if (link_layer_) {
-    link_layer_->free(priority, frame.buffer->size());
-  }
+  mac_.free(priority, frame.buffer->size());
 }
 
 void Port::explain_drop(unsigned priority, const Port& egress) {
@@ -81,13 +80,11 @@ void Port::explain_drop(unsigned priority, const Port& egress) {
         "lossless frames were dropped, first here: they came without credits, as a duplicate or a late one does");
     return;
   }
-  scope_.warn(
-      fmt::format("lossless frames were dropped, first here: more came after a pause than its headroom of {} B holds. "
-                  "The bound for this link is {} B; {}",
-                  core_.config.headroom_B.value_or(headroom_bound_B_), headroom_bound_B_,
-                  core_.config.headroom_B.value_or(headroom_bound_B_) < headroom_bound_B_
-                      ? "raise switch.headroom"
-                      : "the sender did not obey, or the pause was lost"));
+  scope_.warn(fmt::format(
+      "lossless frames were dropped, first here: more came after a pause than its headroom of {} B holds. "
+      "The bound for this link is {} B; {}",
+      headroom_B_, headroom_bound_B_,
+      headroom_B_ < headroom_bound_B_ ? "raise switch.headroom" : "the sender did not obey, or the pause was lost"));
 }
 
 /// For a frame that came in by this port.
@@ -97,11 +94,10 @@ bool Port::admit(unsigned priority, const Queue& queue, std::uint32_t size_B) {
     return core_.buffer.take(queue.size_B, size_B);
   }
   SharedBuffer::Account& account = accounts_.at(*pause_class);
-  const bool fits = has_credits_
-                        ? SharedBuffer::take_own(account, size_B, headroom_bound_B_)
-                        : core_.buffer.take(account, size_B, core_.config.headroom_B.value_or(headroom_bound_B_));
+  const bool fits = has_credits_ ? SharedBuffer::take_own(account, size_B, headroom_bound_B_)
+                                 : core_.buffer.take(account, size_B, headroom_B_);
   peak_headroom_B_.raise_to(account.headroom_B);
-  pauses_.ask(*pause_class, account.is_pausing);
+  mac_.ask_pause(*pause_class, account.is_pausing);
   return fits;
 }
 
@@ -112,12 +108,12 @@ void Port::release(const Queued& queued, const Port& egress) {
       waited_ns[egress.index_] += sim::to_ns(scope_.now() - queued.queued_at);
     }
     core_.buffer.give(account, queued.size_B);
-    pauses_.ask(*pause_class, account.is_pausing);
+    mac_.ask_pause(*pause_class, account.is_pausing);
   } else {
     core_.buffer.give(queued.size_B);
   }
-  if (has_credits_ && queued.frame_B > 0) {
-    link_layer_->free(queued.priority, queued.frame_B);
+  if (queued.frame_B > 0) {
+    mac_.free(queued.priority, queued.frame_B);
   }
   core_.fill.add(scope_.now(), -std::int64_t{queued.size_B});
 }
@@ -128,7 +124,7 @@ void Port::push(Queue& queue, Queued queued) {
   core_.fill.add(scope_.now(), queued.size_B);
   filled_queues_ |= 1U << queued.priority;
   queue.frames.push(std::move(queued));
-  process_.wake_at(std::max(scope_.now(), wire_.free_at()));
+  mac_.transmitter.wake_at(std::max(scope_.now(), next_choice()));
 }
 
 void Port::enqueue(Port& ingress, unsigned priority, ports::Frame frame) {
@@ -159,7 +155,7 @@ void Port::enqueue_copy(Port& ingress, unsigned priority, const ports::Frame& fr
 }
 
 bool Port::pass_poisoned(Port& ingress, unsigned priority, const ports::Frame& frame) {
-  if (filled_queues_ != 0 || held_ != 0 || wire_.free_at() > scope_.now()) {
+  if (filled_queues_ != 0 || held_ != 0 || next_choice() > scope_.now()) {
     return false;
   }
   Queued queued{frame, &ingress, 0, 0, priority, scope_.now()};
@@ -198,7 +194,7 @@ void Port::watch(unsigned priority) {
   if (queue.stuck_since == sim::kNever) {
     queue.stuck_since = queue.checked_at = scope_.now();
   }
-  if (!process_.reached(queue.checked_at + core_.patience())) {
+  if (!mac_.transmitter.reached(queue.checked_at + core_.patience())) {
     return;
   }
   queue.checked_at = scope_.now();
@@ -212,11 +208,11 @@ void Port::watch(unsigned priority) {
 }
 
 void Port::update_holds() {
-  pauses_.expire();
-  held_ = pauses_.paused();
+  mac_.timers.expire();
+  held_ = mac_.timers.paused();
   for (unsigned priority = 0; has_credits_ && filled_queues_ >> priority != 0; ++priority) {
     if ((filled_queues_ >> priority & 1U) != 0 &&
-        !link_layer_->has_credits(priority, queues_.at(priority)->frames.front().frame)) {
+        !mac_.has_credits(priority, queues_.at(priority)->frames.front().frame)) {
       held_ |= 1U << priority;
     }
   }
@@ -226,19 +222,6 @@ void Port::update_holds() {
       watch(priority);
     }
   }
-}
-
-void Port::send(ports::Frame frame) {
-  frame.duration = line_time(frame.buffer->size());
-  const sim::Time start = wire_.occupy(scope_.now(), {frame.buffer->size() + proto::kFraming_B}).begin;
-  const sim::Time last_bit = start + core_.clock.time_of(core_.config.egress_cycles) + frame.duration;
-  line.send(last_bit, {std::move(frame), state_});
-  process_.wake_at(wire_.free_at());
-}
-
-void Port::send_set(proto::OrderedSet set) {
-  wire_.occupy(scope_.now(), {proto::kOrderedSet_B});
-  line.send(scope_.now() + core_.clock.time_of(core_.config.egress_cycles), {{}, state_, set});
 }
 
 bool Port::draws_mark(std::uint64_t queue_B) {
@@ -251,13 +234,16 @@ bool Port::draws_mark(std::uint64_t queue_B) {
                              (config.ecn_max_B - config.ecn_min_B));
 }
 
-/// `ready` has a bit for each queue that may send.
-void Port::send_next(unsigned ready) {
+ports::Frame Port::take_frame() {
+  const unsigned ready = (held_ & proto::kGlobalPauseMask) != 0 ? 0 : filled_queues_ & ~held_;
+  if (ready == 0) {
+    return {};
+  }
   const auto priority =
       static_cast<unsigned>(std::bit_width((ready & next_in_turn_) != 0 ? ready & next_in_turn_ : ready)) - 1;
   Queue& queue = *queues_.at(priority);
-  if (link_layer_ && !link_layer_->has_room(queue.frames.front().frame)) {
-    return;
+  if (!mac_.has_room(queue.frames.front().frame)) {
+    return {};
   }
   next_in_turn_ = core_.config.scheduling == Scheduling::round_robin ? (1U << priority) - 1 : 0;
   ports::Frame frame = std::move(leaving_.emplace(dequeue(queue)).frame);
@@ -266,33 +252,22 @@ void Port::send_next(unsigned ready) {
   }
   ++queue.sent;
   sent_B_ += frame.buffer->size();
-  scope_.spans().add(sim::Activity::wire, frame.subject, leaving_->queued_at,
-                     scope_.now() + core_.clock.time_of(core_.config.egress_cycles));
-  if (link_layer_) {
-    link_layer_->send(priority, frame);
-  }
-  send(std::move(frame));
+  scope_.spans().add(sim::Activity::wire, frame.subject, leaving_->queued_at, scope_.now() + mac_.control.latency);
+  mac_.charge(priority, frame);
+  return frame;
 }
 
 void Port::run() {
-  if (pauses_.paused() != 0 || has_credits_) {
+  if (mac_.timers.paused() != 0 || has_credits_) {
     update_holds();
   }
-  if (!process_.reached(wire_.free_at())) {
-    return;
+  if (leaving_ && scope_.now() >= next_choice()) {
+    leaving_->ingress->release(*leaving_, *this);
+    leaving_.reset();
   }
-  if (const std::optional<Queued> left = std::exchange(leaving_, std::nullopt)) {
-    left->ingress->release(*left, *this);
+  if (mac_.transmit(*this)) {
+    backlog_.set(scope_.now(), filled_queues_ != 0);
   }
-  const unsigned ready = (held_ & proto::kGlobalPauseMask) != 0 ? 0 : filled_queues_ & ~held_;
-  if (pauses_.has_frame()) {
-    send(pauses_.take_frame());
-  } else if (link_layer_ && link_layer_->has_own_frame()) {
-    send(link_layer_->take_own_frame());
-  } else if (ready != 0) {
-    send_next(ready);
-  }
-  backlog_.set(scope_.now(), filled_queues_ != 0);
 }
 
 }  // namespace nicsim::network

@@ -5,10 +5,8 @@
 #include <memory>
 
 #include "models/link/cable.h"
-#include "models/link/link_layer.h"
-#include "models/link/pauses.h"
+#include "models/link/mac.h"
 #include "models/network/shared_buffer.h"
-#include "sim/serialiser.h"
 
 namespace nicsim::network {
 
@@ -64,19 +62,14 @@ class Port {
   void drop_damaged(const ports::Frame& frame) { drop(frame, damaged_); }
   void drop_unroutable(unsigned priority, const ports::Frame& frame) { refuse(priority, frame, unroutable_); }
   void count_received() { ++received_; }
-  void obey(const proto::PauseFrame& pause) { pauses_.obey(pause); }
-  [[nodiscard]] link::LinkLayer* link_layer() const { return link_layer_.get(); }
+  [[nodiscard]] link::PlainMac& mac() { return mac_; }
   /// The port takes up the lanes and the FEC of its partner.
   void match(const ports::LineState& partner);
-
-  [[nodiscard]] sim::Time line_time(std::uint32_t frame_B) const {
-    return line_clock_.time_of({proto::kPreamble_B + frame_B + proto::kFcs_B});
-  }
 
   // For untimed observers.
   [[nodiscard]] const std::string& name() const { return scope_.path(); }
   [[nodiscard]] unsigned index() const { return index_; }
-  [[nodiscard]] const sim::Load& line_load() const { return wire_.load(); }
+  [[nodiscard]] const sim::Load& line_load() const { return mac_.wire.load(); }
   /// Since when a queue has been paused with frames in it, or kNever.
   [[nodiscard]] sim::Time stuck_since(unsigned priority) const {
     return queues_.at(priority) ? queues_.at(priority)->stuck_since : sim::kNever;
@@ -89,6 +82,8 @@ class Port {
   boost::unordered_flat_map<unsigned, double> waited_ns;
 
  private:
+  friend link::Mac;
+
   struct Queued {
     ports::Frame frame;
     Port* ingress = nullptr;
@@ -126,19 +121,16 @@ class Port {
   void watch(unsigned priority);
   void update_holds();
   [[nodiscard]] bool draws_mark(std::uint64_t queue_B);
-  void send_set(proto::OrderedSet set);
-  void send_next(unsigned ready);
-  void send(ports::Frame frame);
+  [[nodiscard]] sim::Time next_choice() const { return mac_.wire.free_at(); }
+  ports::Frame take_frame();
+  static void on_start(const ports::Frame& /*frame*/, sim::Time /*first_bit*/) {}
   void run();
 
   SwitchCore& core_;
   sim::Scope scope_;
   unsigned index_;
   std::uint64_t headroom_bound_B_;
-  sim::Clock line_clock_;
-  sim::Serialiser wire_;
-  ports::LineState state_;
-
+  std::uint64_t headroom_B_ = core_.config.headroom_B.value_or(headroom_bound_B_);
   std::array<SharedBuffer::Account, proto::kPauseClasses> accounts_{};
 
   std::array<std::unique_ptr<Queue>, kPriorities> queues_;
@@ -150,9 +142,7 @@ class Port {
   /// The classes that are paused, or whose next frame lacks credits.
   unsigned held_ = 0;
 
-  sim::Process process_{scope_.calendar(), [this] { run(); }};
-  link::Pauses pauses_;
-  std::unique_ptr<link::LinkLayer> link_layer_;
+  link::PlainMac mac_;
   bool has_credits_;
   sim::StallTimer pause_stall_{scope_.window("paused", sim::WindowDepth::buffer, "nic.cc.algorithm link.flow_control")};
   sim::StallTimer backlog_{scope_.window("backlog", sim::WindowDepth::send_queue, "")};

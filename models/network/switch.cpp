@@ -4,10 +4,7 @@
 
 #include <bit>
 
-#include "models/network/headroom.h"
-#include "proto/wire/ecn.h"
-#include "systems/suet/formats/esun.h"
-#include "systems/tcp/formats/segment.h"
+#include "models/link/frame_format.h"
 
 namespace nicsim::network {
 namespace {
@@ -57,43 +54,24 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
   }
 }
 
+const Station* Switch::station_of(std::uint64_t address) const {
+  const auto found = directory_.find(address);
+  return found != directory_.end() ? &found->second : nullptr;
+}
+
 void Switch::look_up(Arrival& arrival) {
   const proto::Bytes frame = arrival.signal.frame.buffer->bytes();
-  std::uint64_t hash = hash_seed_;
-  if (const std::optional datagram = proto::parse_datagram(frame)) {
-    const proto::Route& route = datagram->route;
-    const std::size_t low_word = route.source_ip.is_v6 ? 3 : 0;
-    arrival.priority = proto::priority_of(route);
-    hash = sim::scramble(sim::scramble(hash + (std::uint64_t{word_of(route.source_ip, low_word)} << 32U) +
-                                       word_of(route.destination_ip, low_word)) +
-                         route.source_port);
-  } else if (std::optional esun = proto::parse_esun(frame)) {
-    arrival.priority = esun->priority;
-    if (esun->hop_limit-- <= 1) {
-      return;
-    }
-    proto::write_esun(*esun, frame);
-    proto::FieldReader addresses(frame);
-    hash = sim::scramble(hash + addresses.u64());
-    hash = sim::scramble(hash + (std::uint64_t{addresses.u32()} << 16U) + esun->flow_label);
-  } else if (const std::optional segment = proto::tcp::parse_segment(frame)) {
-    const proto::tcp::Header& header = segment->header;
-    hash = sim::scramble(hash + (static_cast<std::uint64_t>(header.source.ip) << 32U) +
-                         static_cast<std::uint64_t>(header.destination.ip));
-    hash = sim::scramble(hash + (std::uint64_t{header.source.port} << 16U) + header.destination.port);
-  }
-  const auto to = directory_.find(boost::endian::load_big_u48(frame.data()));
-  if (to == directory_.end()) {
+  const auto [priority, flow, take_hop] = link::classify(frame);
+  arrival.priority = priority;
+  const Station* to = station_of(proto::destination_of(frame));
+  if ((take_hop != nullptr && !take_hop(frame)) || to == nullptr || table_.ports_to(*to).empty()) {
     return;
   }
-  const std::vector<std::uint16_t>& group = table_.groups[table_.group_of[to->second.index]];
-  if (group.empty()) {
-    return;
-  }
-  arrival.egress = &ports[group[hash % group.size()]];
-  if (const auto from = directory_.find(boost::endian::load_big_u48(&frame[sizeof(proto::MacAddress)]));
-      from != directory_.end()) {
-    arrival.egress->pairs_served.insert(from->second.node << 16U | to->second.node);
+  const std::vector<std::uint16_t>& ways = table_.ports_to(*to);
+  const std::uint64_t hash = flow ? sim::scramble(sim::scramble(hash_seed_ + (*flow)[0]) + (*flow)[1]) : hash_seed_;
+  arrival.egress = &ports[ways[hash % ways.size()]];
+  if (const Station* from = station_of(proto::source_of(frame))) {
+    arrival.egress->pairs_served.insert(from->node << 16U | to->node);
   }
 }
 
@@ -106,10 +84,10 @@ void Switch::on_signal(unsigned port, sim::Time last_bit, ports::LineSignal&& si
   arrival.known_at = arrival.last_bit = last_bit;
   if (arrival.egress != nullptr && core.config.forwarding == Forwarding::cut_through) {
     // A faster line starts only once it cannot run dry, and a cable's fault may have held the frame back.
-    arrival.known_at = std::max({last_bit - frame.duration + ports[port].line_time(proto::kShortestFrame_B),
-                                 last_bit - arrival.egress->line_time(frame.buffer->size()), core.scope.now()});
+    arrival.known_at = std::max({last_bit - frame.duration + ports[port].mac().frame_time(proto::kShortestFrame_B),
+                                 last_bit - arrival.egress->mac().frame_time(frame.buffer->size()), core.scope.now()});
   }
-  if (ports[port].link_layer() != nullptr) {
+  if (ports[port].mac().has_link_layer()) {
     const sim::Time seen_at = core.clock.edge_after(arrival.known_at, core.config.cycles_in_mac());
     in_macs_.post(seen_at, std::move(arrival));
   } else {
@@ -128,17 +106,16 @@ void Switch::forward(Arrival&& arrival) {
 }
 
 void Switch::pass_link_layer(Arrival arrival) {
-  using enum link::LinkLayer::Verdict;
-  link::LinkLayer& layer = *ports[arrival.port].link_layer();
+  using enum link::Mac::Verdict;
+  link::Mac& mac = ports[arrival.port].mac();
   ports::Frame& frame = arrival.signal.frame;
   if (arrival.signal.set) {
-    layer.receive(arrival.signal.set);
+    mac.receive(arrival.signal.set);
     return;
   }
-  const auto verdict =
-      frame.buffer
-          ? layer.receive(arrival.priority, frame, core.clock.edge_after(arrival.last_bit, core.config.cycles_in_mac()))
-          : taken;
+  const auto verdict = frame.buffer ? mac.receive(arrival.priority, frame,
+                                                  core.clock.edge_after(arrival.last_bit, core.config.cycles_in_mac()))
+                                    : taken;
   if (verdict == taken || verdict == damaged) {
     forward(std::move(arrival));
   } else if (core.tap && !proto::is_control_frame(frame.buffer->bytes())) {
@@ -150,15 +127,13 @@ void Switch::pass_link_layer(Arrival arrival) {
 void Switch::flood(const Arrival& arrival) {
   const ports::Frame& frame = arrival.signal.frame;
   Port& ingress = ports[arrival.port];
-  const auto from = directory_.find(boost::endian::load_big_u48(&frame.buffer->bytes()[sizeof(proto::MacAddress)]));
-  if (from == directory_.end()) {
+  const Station* from = station_of(proto::source_of(frame.buffer->bytes()));
+  if (from == nullptr) {
     ingress.drop_unroutable(arrival.priority, frame);
     return;
   }
-  if (link::LinkLayer* layer = ingress.link_layer()) {
-    layer->free(arrival.priority, frame.buffer->size());
-  }
-  const std::vector<std::uint16_t>& ways = table_.groups[table_.group_of[from->second.index]];
+  ingress.mac().free(arrival.priority, frame.buffer->size());
+  const std::vector<std::uint16_t>& ways = table_.ports_to(*from);
   if (ways.empty() || ways.front() != arrival.port) {
     return;
   }
@@ -179,18 +154,18 @@ void Switch::receive(Arrival arrival) {
   const bool is_damaged = frame.damage != ports::Damage::none;
   if (proto::is_control_frame(frame.buffer->bytes())) {
     if (const std::optional pause = proto::parse_pause_frame(frame.buffer->bytes()); pause && !is_damaged) {
-      ingress.obey(*pause);
+      ingress.mac().obey(*pause);
     }
     return;
   }
   ingress.count_received();
-  if (is_damaged && ingress.link_layer() != nullptr) {
+  if (is_damaged && ingress.mac().has_link_layer()) {
     // It holds no credits, so it cannot wait in a queue.
     const bool is_known_bad = core.clock.edge_after(arrival.last_bit, core.config.cycles_in_mac()) <= core.scope.now();
     if (is_known_bad || arrival.egress == nullptr || !arrival.egress->pass_poisoned(ingress, arrival.priority, frame)) {
       ingress.drop_damaged(frame);
     }
-  } else if (arrival.egress == nullptr && std::ranges::equal(frame.buffer->bytes().first(6), proto::tcp::kBroadcast)) {
+  } else if (arrival.egress == nullptr && proto::destination_of(frame.buffer->bytes()) == proto::kBroadcastAddress) {
     is_damaged ? ingress.drop_damaged(frame) : flood(arrival);
   } else if (arrival.egress == nullptr) {
     ingress.drop_unroutable(arrival.priority, frame);

@@ -3,7 +3,6 @@
 #include <deque>
 
 #include "models/network/port.h"
-#include "proto/wire/packet.h"
 
 namespace nicsim::network {
 
@@ -21,11 +20,12 @@ struct ForwardingTable {
   /// The sets of ports that are equally good, and for each station the place of its set.
   std::vector<std::vector<std::uint16_t>> groups;
   std::vector<std::uint16_t> group_of;
+
+  [[nodiscard]] const std::vector<std::uint16_t>& ports_to(Station to) const { return groups[group_of[to.index]]; }
 };
 
-/// An Ethernet switch with a shared buffer. It forwards by MAC address, and picks among equal ways by a hash of
-/// the IP addresses and the UDP source port or the TCP ports, or of ESUN's addresses and flow label. It floods
-/// broadcasts.
+/// An Ethernet switch with a shared buffer. It forwards by MAC address, picks among equal ways by a hash of the frame's
+/// flow (see `link::classify`), and floods broadcasts.
 class Switch : public sc_core::sc_module {
  public:
   struct Setup {
@@ -56,6 +56,7 @@ class Switch : public sc_core::sc_module {
     [[nodiscard]] int rank() const { return static_cast<int>(port); }
   };
 
+  [[nodiscard]] const Station* station_of(std::uint64_t address) const;
   void look_up(Arrival& arrival);
   void on_signal(unsigned port, sim::Time last_bit, ports::LineSignal&& signal);
   void forward(Arrival&& arrival);

@@ -32,6 +32,11 @@ inline constexpr std::uint16_t kEtherTypeIpv6 = 0x86DD;
 inline constexpr std::uint16_t kEtherTypeVlan = 0x8100;
 inline constexpr std::uint16_t kEtherTypeMacControl = 0x8808;
 
+inline constexpr std::uint64_t kBroadcastAddress = 0xFFFF'FFFF'FFFF;
+
+// The fields of a frame's header (IEEE 802.3 3.2.4 to 3.2.6).
+inline std::uint64_t destination_of(ConstBytes frame) { return boost::endian::load_big_u48(frame.data()); }
+inline std::uint64_t source_of(ConstBytes frame) { return destination_of(frame.subspan(sizeof(MacAddress))); }
 inline std::uint16_t ether_type(ConstBytes frame) { return FieldReader(frame.subspan(12)).u16(); }
 
 /// Classes 0 to 7 are the priorities of PFC. Class 8 is the whole link, paused as in IEEE 802.3x.

@@ -5,13 +5,47 @@
 #include <algorithm>
 
 #include "proto/wire/ecn.h"
-#include "systems/suet/formats/esun.h"
 
 namespace nicsim::proto::suet {
 namespace {
 
 constexpr std::uint64_t kFirstXpuAddress = 0x0200'0002'0000;
-constexpr std::uint32_t kEsunFront_B = kEthernetHeader_B + kEsunHeader_B;
+/// ESUN has no EtherType assigned, so this is IEEE's first one for experiments.
+constexpr std::uint16_t kEtherTypeEsun = 0x88B5;
+constexpr std::uint32_t kEsunFront_B = kEthernetHeader_B + 4;
+
+/// The header that follows the EtherType, in place of IP and UDP. The flow label is always valid, and ECN is not used.
+struct Esun {
+  std::uint8_t priority = 0;
+  std::uint16_t flow_label = 0;
+  std::uint8_t hop_limit = 15;
+};
+
+void write_esun(const Esun& header, Bytes frame) {
+  constexpr std::uint32_t kHasFlowLabel = 1U << 29U;
+  FieldWriter out(frame.subspan(2 * sizeof(MacAddress)));
+  out.u16(kEtherTypeEsun);
+  out.u32(kHasFlowLabel | std::uint32_t{header.priority} << 26U | std::uint32_t{header.flow_label} << 8U |
+          std::uint32_t{header.hop_limit} << 4U);
+}
+
+std::optional<Esun> parse_esun(ConstBytes frame) {
+  if (frame.size() < kEsunFront_B || ether_type(frame) != kEtherTypeEsun) {
+    return std::nullopt;
+  }
+  const std::uint32_t word = FieldReader(frame.subspan(kEthernetHeader_B)).u32();
+  return Esun{static_cast<std::uint8_t>(word >> 26U & 7U), static_cast<std::uint16_t>(word >> 8U),
+              static_cast<std::uint8_t>(word >> 4U & 0xFU)};
+}
+
+bool take_esun_hop(Bytes frame) {
+  std::optional esun = parse_esun(frame);
+  if (!esun || esun->hop_limit-- <= 1) {
+    return false;
+  }
+  write_esun(*esun, frame);
+  return true;
+}
 
 IpAddress ip_of(XpuNumber xpu, bool is_v6) {
   IpAddress address{{}, is_v6};
@@ -130,14 +164,40 @@ std::optional<Packet> parse_packet(ConstBytes frame) {
   if (!parse_transport(transport, packet)) {
     return std::nullopt;
   }
-  packet.to = XpuNumber{FieldReader(frame.subspan(4)).u16()};
-  packet.from = XpuNumber{FieldReader(frame.subspan(sizeof(MacAddress) + 4)).u16()};
+  packet.to = XpuNumber{static_cast<std::uint16_t>(destination_of(frame))};
+  packet.from = XpuNumber{static_cast<std::uint16_t>(source_of(frame))};
   return packet;
 }
 
 bool has_valid_crc(ConstBytes frame, const Packet& parsed) {
   const auto crc_at_B = static_cast<std::size_t>(parsed.body.data() - frame.data()) + parsed.body.size();
   return FieldReader(frame.subspan(crc_at_B)).u32() == crc_of(frame.first(crc_at_B));
+}
+
+std::optional<link::FrameClass> classify(ConstBytes frame) {
+  const std::optional esun = parse_esun(frame);
+  if (!esun) {
+    return std::nullopt;
+  }
+  FieldReader addresses(frame);
+  return link::FrameClass{.priority = esun->priority,
+                          .flow = {{addresses.u64(), std::uint64_t{addresses.u32()} << 16U | esun->flow_label}},
+                          .take_hop = take_esun_hop};
+}
+
+std::optional<link::Sighting> sight(Bytes frame) {
+  const std::optional packet = parse_packet(frame);
+  if (!packet) {
+    return std::nullopt;
+  }
+  const Header& header = packet->header;
+  const auto body_at_B = static_cast<std::size_t>(packet->body.data() - frame.data());
+  return link::Sighting{.is_response = header.type == Type::ack || header.type == Type::nack,
+                        .is_numbered = header.type != Type::control,
+                        .qp = header.is_opening() ? 0U : header.destination,
+                        .sequence = Psn(header.psn.value()).value(),
+                        .opcode = static_cast<std::uint8_t>(header.type),
+                        .rest = frame.subspan(body_at_B, packet->body.size() + kCrc_B)};
 }
 
 }  // namespace nicsim::proto::suet

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "models/link/frame_format.h"
 #include "proto/wire/ethernet.h"
 #include "proto/wire/ids.h"
 
@@ -80,5 +81,10 @@ void build_frame(const Encapsulation& encapsulation, const Packet& packet, Bytes
 /// Of either encapsulation. It does not check the CRC.
 std::optional<Packet> parse_packet(ConstBytes frame);
 bool has_valid_crc(ConstBytes frame, const Packet& parsed);
+
+/// An ESUN frame's flow is its MAC addresses and its flow label, and each switch lowers its hop limit.
+std::optional<link::FrameClass> classify(ConstBytes frame);
+/// To a fault, the QP is the destination's PDC, and the opcode is the packet's type.
+std::optional<link::Sighting> sight(Bytes frame);
 
 }  // namespace nicsim::proto::suet

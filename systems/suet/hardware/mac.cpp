@@ -1,6 +1,6 @@
 #include "systems/suet/hardware/mac.h"
 
-#include "systems/suet/formats/esun.h"
+#include "models/link/frame_format.h"
 
 namespace nicsim::xpu {
 
@@ -11,9 +11,12 @@ Mac::Mac(const Context& context, Client client)
       line_rx("line_rx", [this](Time at, ports::LineSignal& signal) { on_signal(at, std::move(signal)); }),
       context_(context),
       client_(std::move(client)),
-      pauses_(scope_, context.link.pause_classes(), context.link.rate, address_of(context.self), transmitter_),
-      link_layer_(link::LinkLayer::make(scope_, context.link,
-                                        {[this](proto::OrderedSet set) { send_set(set); }, transmitter_})),
+      mac_(scope_, context.link,
+           {line_tx,
+            line_load_,
+            {.latency = context.clock.time_of(context.config.mac_tx_cycles)},
+            [this] { transmit(); }},
+           address_of(context.self)),
       xoff_B_(context.link.flow_control == link::FlowControl::pfc ? capacity_B_ - headroom_B(context.link)
                                                                   : capacity_B_) {
   scope_.on_stall([this](sim::Simulation::Lines& lines) {
@@ -25,70 +28,48 @@ Mac::Mac(const Context& context, Client client)
 
 Time Mac::next_choice() const {
   return context_.clock.edge_after(
-      std::max({scope_.now(), packer_.free_at(), wire_.free_at() - cycle_ + sim::kInstant}));
-}
-
-Time Mac::occupy_line(std::uint32_t length_B) {
-  recent_line_B_ += length_B;
-  return wire_.occupy(scope_.now(), {length_B}).begin;
-}
-
-void Mac::send_set(proto::OrderedSet set) {
-  occupy_line(proto::kOrderedSet_B);
-  line_tx.send(scope_.now() + tx_latency_, {{}, {}, set});
-}
-
-void Mac::send(ports::Frame frame) {
-  packer_.occupy(scope_.now(), {1});
-  const Time first_bit = occupy_line(frame.buffer->size() + proto::kFraming_B) + tx_latency_;
-  frame.duration = line_clock_.time_of({proto::kPreamble_B + frame.buffer->size() + proto::kFcs_B});
-  scope_.spans().add(sim::Activity::mac, frame.subject, scope_.now(), first_bit);
-  ++sent_;
-  const Time last_bit = first_bit + frame.duration;
-  line_tx.send(last_bit, {std::move(frame), {}});
-  wake();
+      std::max({scope_.now(), packer_.free_at(), mac_.wire.free_at() - cycle_ + sim::kInstant}));
 }
 
 bool Mac::is_held(TrafficClass traffic) const {
   const unsigned priority = context_.priority_of(traffic);
   const ports::Frame& staged = staged_.at(traffic);
-  return (pauses_.paused() >> priority & 1U) != 0 || (staged.buffer && !link_layer_->has_credits(priority, staged));
+  return (mac_.timers.paused() >> priority & 1U) != 0 || (staged.buffer && !mac_.has_credits(priority, staged));
 }
 
-bool Mac::send_next(TrafficClass traffic) {
-  if (is_held(traffic)) {
-    return false;
-  }
+ports::Frame Mac::take_frame_of(TrafficClass traffic) {
   ports::Frame& staged = staged_.at(traffic);
-  if (!staged.buffer) {
+  if (!staged.buffer && !is_held(traffic)) {
     staged = client_.pull(traffic);
   }
-  if (!staged.buffer || (link_layer_ && (is_held(traffic) || !link_layer_->has_room(staged)))) {
-    return false;
+  if (!staged.buffer || is_held(traffic) || !mac_.has_room(staged)) {
+    return {};
   }
-  if (link_layer_) {
-    link_layer_->send(context_.priority_of(traffic), staged);
+  mac_.charge(context_.priority_of(traffic), staged);
+  return std::exchange(staged, {});
+}
+
+ports::Frame Mac::take_frame() {
+  const TrafficClass other = turn_ == kRequests ? kResponses : kRequests;
+  ports::Frame frame = take_frame_of(turn_);
+  if (!frame.buffer) {
+    return take_frame_of(other);
   }
-  send(std::exchange(staged, {}));
-  return true;
+  turn_ = other;
+  return frame;
+}
+
+void Mac::on_start(const ports::Frame& frame, Time first_bit) {
+  packer_.occupy(scope_.now(), {1});
+  scope_.spans().add(sim::Activity::mac, frame.subject, scope_.now(), first_bit);
+  ++sent_;
 }
 
 void Mac::transmit() {
-  pauses_.expire();
-  if (!transmitter_.reached(next_choice())) {
-    return;
+  mac_.timers.expire();
+  if (mac_.transmit(*this)) {
+    held_.set(scope_.now(), is_held(kRequests) || is_held(kResponses));
   }
-  const TrafficClass other = turn_ == kRequests ? kResponses : kRequests;
-  if (pauses_.has_frame()) {
-    send(pauses_.take_frame());
-  } else if (link_layer_ && link_layer_->has_own_frame()) {
-    send(link_layer_->take_own_frame());
-  } else if (send_next(turn_)) {
-    turn_ = other;
-  } else {
-    send_next(other);
-  }
-  held_.set(scope_.now(), is_held(kRequests) || is_held(kResponses));
 }
 
 void Mac::on_signal(Time at, ports::LineSignal&& signal) {
@@ -104,30 +85,26 @@ void Mac::admit(unsigned priority, ports::Frame&& frame) {
   if (fill_B + frame_B > capacity_B_) {
     ++overflows_;
     overflow_.time += frame.duration;
-    if (link_layer_) {
-      link_layer_->free(priority, frame_B);
-    }
+    mac_.free(priority, frame_B);
     return;
   }
   peak_B_.raise_to(fill_B += frame_B);
   fill_.add(scope_.now(), frame_B);
   if (fill_B > xoff_B_) {
-    pauses_.ask(priority, true);
+    mac_.ask_pause(priority, true);
   }
   client_.deliver(traffic, std::move(frame));
 }
 
 void Mac::take(ports::Frame&& frame) {
-  const bool is_damaged = frame.damage != ports::Damage::none;
-  const unsigned priority = proto::priority_of(frame.buffer->bytes());
+  const unsigned priority = link::classify(frame.buffer->bytes()).priority;
   ++received_;
-  damaged_ += is_damaged ? 1 : 0;
-  if ((link_layer_ && link_layer_->receive(priority, frame, scope_.now()) != link::LinkLayer::Verdict::taken) ||
-      is_damaged) {
+  damaged_ += frame.damage != ports::Damage::none ? 1 : 0;
+  if (mac_.receive(priority, frame, scope_.now()) != link::Mac::Verdict::taken) {
     return;
   }
   if (const std::optional pause = proto::parse_pause_frame(frame.buffer->bytes())) {
-    pauses_.obey(*pause);
+    mac_.obey(*pause);
   } else {
     admit(priority, std::move(frame));
   }
@@ -146,11 +123,9 @@ void Mac::free(Release release) {
   fill_.add(scope_.now(), -std::int64_t{release.frame_B});
   fill_B_.at(release.traffic) -= release.frame_B;
   if (2 * fill_B_.at(release.traffic) <= xoff_B_) {
-    pauses_.ask(priority, false);
+    mac_.ask_pause(priority, false);
   }
-  if (link_layer_) {
-    link_layer_->free(priority, release.frame_B);
-  }
+  mac_.free(priority, release.frame_B);
 }
 
 void Mac::receive() {
@@ -160,7 +135,7 @@ void Mac::receive() {
   while (signals_.ready()) {
     ports::LineSignal signal = signals_.pop();
     if (signal.set) {
-      link_layer_->receive(signal.set);
+      mac_.receive(signal.set);
     } else if (signal.frame.buffer) {
       take(std::move(signal.frame));
     }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "models/link/link_layer.h"
-#include "models/link/pauses.h"
+#include "models/link/mac.h"
 #include "systems/suet/hardware/parts.h"
 
 namespace nicsim::xpu {
@@ -23,28 +22,27 @@ class Mac {
   sim::Target<ports::Line> line_rx;
 
   /// There may be a packet to pull.
-  void wake() { transmitter_.wake_at(next_choice()); }
+  void wake() { mac_.transmitter.wake_at(next_choice()); }
   void release(TrafficClass traffic, std::uint32_t frame_B, sim::Time at);
 
-  [[nodiscard]] const sim::Load& line_load() const { return wire_.load(); }
+  [[nodiscard]] const sim::Load& line_load() const { return line_load_; }
   // For untimed observers: what it has used since the last call.
-  std::uint64_t take_line_B() { return std::exchange(recent_line_B_, 0); }
-  std::uint64_t take_replay_peak_B() {
-    return link_layer_ && link_layer_->retry ? link_layer_->retry->take_peak_B() : 0;
-  }
+  std::uint64_t take_line_B() { return std::exchange(mac_.used_B, 0); }
+  std::uint64_t take_replay_peak_B() { return mac_.retry ? mac_.retry->take_peak_B() : 0; }
 
  private:
+  friend link::Mac;
+
   struct Release {
     TrafficClass traffic;
     std::uint32_t frame_B;
   };
 
   [[nodiscard]] sim::Time next_choice() const;
-  sim::Time occupy_line(std::uint32_t length_B);
-  void send_set(proto::OrderedSet set);
-  void send(ports::Frame frame);
   [[nodiscard]] bool is_held(TrafficClass traffic) const;
-  bool send_next(TrafficClass traffic);
+  ports::Frame take_frame_of(TrafficClass traffic);
+  ports::Frame take_frame();
+  void on_start(const ports::Frame& frame, sim::Time first_bit);
   void transmit();
 
   void on_signal(sim::Time at, ports::LineSignal&& signal);
@@ -57,16 +55,10 @@ class Mac {
   const sim::Scope& scope_ = context_.scope;
   Client client_;
   sim::Time cycle_ = context_.clock.time_of({1});
-  sim::Time tx_latency_ = context_.clock.time_of(context_.config.mac_tx_cycles);
-  sim::Clock line_clock_{context_.link.rate.byte_rate()};
-  sim::Serialiser wire_{scope_.in_group("link").rate("tx_line", "link.rate --mtu"), line_clock_};
+  sim::Load& line_load_ = scope_.in_group("link").rate("tx_line", "link.rate --mtu");
   sim::Serialiser packer_{scope_.rate("packer", "xpu.clock suet.commands"), context_.clock};
-  std::uint64_t recent_line_B_ = 0;
-
   sim::Process receiver_{scope_.calendar(), [this] { receive(); }};
-  sim::Process transmitter_{scope_.calendar(), [this] { transmit(); }};
-  link::Pauses pauses_;
-  std::unique_ptr<link::LinkLayer> link_layer_;
+  link::PlainMac mac_;
   /// By class: a frame that waits for credits, or for room in the replay buffer.
   std::array<ports::Frame, kClasses.size()> staged_;
   TrafficClass turn_ = kResponses;
