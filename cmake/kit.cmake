@@ -17,7 +17,10 @@ foreach(header models/slot/kernel.h models/slot/verilog_kernel.h src/proto/devic
   configure_file(${header} ${kit}/${included_as} COPYONLY)
 endforeach()
 
-add_executable(nicsim_write_header src/software/kit/write_header.cpp)
+# The generator of the header needs no more of a system than its list of registers.
+list(TRANSFORM systems REPLACE ".+" "systems/\\0/register_list.cpp" OUTPUT_VARIABLE register_lists)
+file(GLOB generator CONFIGURE_DEPENDS src/software/kit/write_header.cpp ${register_lists})
+add_executable(nicsim_write_header ${generator})
 target_link_libraries(nicsim_write_header PRIVATE nicsim_proto)
 nicsim_warnings(nicsim_write_header)
 set_target_properties(nicsim_write_header PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -85,14 +85,16 @@ function(nicsim_toml_entries variable folder)
   set(${variable} "${entries}" PARENT_SCOPE)
 endfunction()
 
-# Puts the platforms, ECI's table and the validation cases into the target, so that they are found from any folder.
+# Puts the platforms and the validation cases into the target, so that they are found from any folder.
+# A system that ships files of its own does so in systems/NAME/system.cmake.
 function(nicsim_ship_files target)
   nicsim_toml_entries(platforms platforms)
   nicsim_toml_entries(cases traces/validation)
-  file(READ ${PROJECT_SOURCE_DIR}/systems/eci/protocol.txt eci_protocol)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/systems/eci/protocol.txt)
   configure_file(${PROJECT_SOURCE_DIR}/platforms/builder/shipped.cpp.in shipped.cpp @ONLY)
   target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/shipped.cpp)
+  foreach(system ${systems})
+    include(${PROJECT_SOURCE_DIR}/systems/${system}/system.cmake OPTIONAL)
+  endforeach()
 endfunction()
 
 # Puts Chart.js and the page's own files into the target, so that report.html needs no network.

@@ -98,7 +98,7 @@ void DmaEngine::take_response(Response response) {
     ports::HostReply reply = ports::reply_to(job.request, job.status);
     reply.is_cacheable = job.is_cacheable;
     job = {};
-    free_jobs_.push_back(flight.job);
+    jobs_.give_back(flight.job);
     socket.reply(shape_.clock.edge_after(scope_.now(), {1}), reply);
   }
 }
@@ -110,12 +110,7 @@ bool DmaEngine::take_job(Queue& queue) {
     if (is_in_reset) {
       socket.reply(next_cycle, ports::reply_to(queue.arrivals.pop(), HostStatus::aborted));
     } else if (!is_ordered_read) {
-      if (free_jobs_.empty()) {
-        free_jobs_.push_back(static_cast<std::uint32_t>(jobs_.size()));
-        jobs_.emplace_back();
-      }
-      queue.job = free_jobs_.back();
-      free_jobs_.pop_back();
+      queue.job = jobs_.take();
       jobs_[*queue.job].request = queue.arrivals.pop();
       return true;
     } else if (must_wait({.piece = {}, .number = next_number_})) {

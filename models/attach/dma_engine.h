@@ -8,6 +8,7 @@
 #include "models/ports/host_port.h"
 #include "sim/serialiser.h"
 #include "sim/simulation.h"
+#include "sim/tickets.h"
 
 namespace nicsim::attach {
 
@@ -130,8 +131,7 @@ class DmaEngine {
   Queue reads_, writes_;
   sim::Inbox<Response> responses_{process_};
   sim::Serialiser read_data_;
-  std::vector<Job> jobs_;
-  std::vector<std::uint32_t> free_jobs_;
+  sim::TicketTable<Job> jobs_;
   std::vector<Flight> flights_;  // by tag
   std::vector<Tag> free_tags_;
   std::array<Unfinished, ports::kStreams> unfinished_;

@@ -36,7 +36,7 @@ void Processor::await_line(LineAccess access, sim::BusAddress address, std::span
 
 void Processor::access_line(LineAccess access, sim::BusAddress address, std::span<std::uint8_t> bytes) {
   if (!cache_) {
-    throw sim::RunError("the processor caches a device's memory only with host.link=eci");
+    throw sim::RunError("the processor caches a device's memory only over a coherent host.link");
   }
   const sim::Time start = now();
   if (access == LineAccess::prefetch) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "models/cmac/cmac.h"
@@ -7,29 +8,36 @@
 #include "models/firmware/subsystem.h"
 #include "models/iommu/nic_tlb.h"
 #include "models/link/fault.h"
+#include "models/nic/config.h"
 #include "models/roce/engine.h"
-#include "platforms/builder/design.h"
-#include "sim/router.h"
-#include "systems/ernic/hardware/memory_port.h"
 
-namespace nicsim::platforms {
+namespace nicsim::nic {
 
-/// A NIC without its link to the host: the RoCE engine, with the CMAC on one side. On the other are its TLB, and
-/// whichever of the card memory, the data cache, the coalescer, the processor and the ATS cache it has.
-class NicCore : public sc_core::sc_module {
+/// A NIC without its link to the host. The RoCE engine has the CMAC on one side. On the other, its DMA passes the TLB,
+/// and then whichever of the data cache, the coalescer, the processor's DMA engine and the ATS cache the NIC has.
+class Nic : public sc_core::sc_module {
  public:
-  /// It has a processor if `setup` has an image, or the design needs one.
-  NicCore(const sc_core::sc_module_name& name, const sim::Scope& node, const NodeConfig& config,
-          const pcie::Device& device, const link::Config& link, unsigned station, firmware::Setup setup = {});
+  /// Where the NIC is in its node.
+  struct Place {
+    unsigned index = 0;
+    /// 16 times the number of the node, plus `index`.
+    unsigned station = 0;
+    /// An IOMMU translates its addresses, so an ATS cache is of use.
+    bool is_translated = false;
+  };
+
+  /// The NIC has a processor if `setup` has an image. It must have one if the configuration `needs_firmware`.
+  Nic(const sc_core::sc_module_name& name, const sim::Scope& node, const Config& config, const link::Config& link,
+      const Place& place, firmware::Setup setup);
 
  protected:
   sim::Scope scope_;
 
  private:
-  /// The blocks of its BAR.
-  sim::RegisterMap registers_;
-  sim::Router bar_;
-  nic::Offloads offloads_;
+  const Config& config_;
+  Bar bar_;
+  std::unique_ptr<FrontEnd> front_end_ = config_.front_end.build();
+  Offloads offloads_;
 
  public:
   iommu::NicTlb tlb;
@@ -39,31 +47,27 @@ class NicCore : public sc_core::sc_module {
   std::unique_ptr<firmware::Subsystem> processor;
 
   sim::Initiator<ports::HostPort>& dma() { return *dma_; }
-  sim::MemoryTarget& bar() { return bar_.in; }
+  sim::MemoryTarget& bar() { return bar_.router.in; }
   /// Tells the link to the host when a reset begins and ends.
   std::function<void(bool is_in_reset)> on_reset;
 
-  /// What the driver is told of it, apart from its place in the PCIe tree.
-  void describe(const NodeConfig& config, software::NicInfo& info);
+  /// Fills in what the driver is told of the NIC, apart from its place in the PCIe tree.
+  void describe(software::NicInfo& info);
   /// Throws an InputError for a fault that it cannot have.
   virtual void inject(const link::Fault& fault);
   /// The host's programs have ended: its processor stops, and no more faults come.
   void halt();
 
  private:
-  std::unique_ptr<roce::FrontEnd> make_front_end(const NodeConfig& config, roce::DmaPort& port,
-                                                 sim::RegisterFile& shell);
-  void add_to_bar(const char* name, sim::AddressRange range, sim::RegisterFile& registers);
-  void add_processor(const NodeConfig& config, const link::Config& link, unsigned station, firmware::Setup setup);
-  void build_host_port(const NodeConfig& config, const pcie::Device& device);
+  void add_processor(const link::Config& link, unsigned station, firmware::Setup setup);
+  void build_dma_path(bool uses_ats);
   void begin_reset(control::ResetCause cause);
   [[nodiscard]] bool is_quiet() const;
   void end_reset(control::ResetCause cause);
-  void hold_dma(bool is_held);
   void strike();
 
+  /// The far end of the path of DMA, which moves on with each block that is added.
   sim::Initiator<ports::HostPort>* dma_ = &engine.host();
-  std::unique_ptr<ernic::MemoryPort> card_memory_;
   std::unique_ptr<dma::DataCache> data_cache_;
   std::unique_ptr<dma::Coalescer> coalescer_;
   std::unique_ptr<iommu::NicTlb> ats_cache_;
@@ -73,13 +77,4 @@ class NicCore : public sc_core::sc_module {
   sim::Inbox<std::function<void()>> timed_faults_{striker_};
 };
 
-/// How the driver is to set up the port.
-software::PortSettings port_settings(const cmac::Config& mac, const link::Config& link);
-
-/// One NIC's share of what a node's NICs are given.
-firmware::Setup setup_of_nic(firmware::Setup setup, unsigned station);
-
-/// `nic`, `nic1`, `nic2`: the first of a kind goes without its number in counters.
-std::string numbered(std::string_view name, unsigned index);
-
-}  // namespace nicsim::platforms
+}  // namespace nicsim::nic

@@ -23,7 +23,6 @@ class Offloads {
     sim::Scope scope;
     const roce::Config& config;
     const link::Config& link;
-    unsigned station;
     AddToBar add_to_bar;
   };
   /// Builds them, and binds the engine to the MAC through those that step in between.

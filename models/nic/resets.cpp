@@ -2,17 +2,10 @@
 
 #include "models/nic/nic.h"
 
-namespace nicsim::platforms {
+namespace nicsim::nic {
 
-void NicCore::hold_dma(bool is_held) {
-  on_reset(is_held);
-  if (card_memory_) {
-    card_memory_->is_in_reset = is_held;
-  }
-}
-
-void NicCore::begin_reset(control::ResetCause cause) {
-  hold_dma(true);
+void Nic::begin_reset(control::ResetCause cause) {
+  on_reset(true);
   if (processor) {
     processor->begin_reset(cause);
   }
@@ -22,21 +15,20 @@ void NicCore::begin_reset(control::ResetCause cause) {
   if (ats_cache_) {
     ats_cache_->reset();
   }
-  if (card_memory_) {
-    card_memory_->windows.reset();
-  }
+  front_end_->set_in_reset(true);
   if (cause != control::ResetCause::function) {
     mac.reset();
   }
 }
 
-bool NicCore::is_quiet() const {
+bool Nic::is_quiet() const {
   return engine.is_quiet() && !tlb.is_resetting() && (!ats_cache_ || !ats_cache_->is_resetting()) &&
          (!processor || processor->is_quiet()) && offloads_.is_quiet();
 }
 
-void NicCore::end_reset(control::ResetCause cause) {
-  hold_dma(false);
+void Nic::end_reset(control::ResetCause cause) {
+  on_reset(false);
+  front_end_->set_in_reset(false);
   if (processor) {
     processor->end_reset(cause);
   } else {
@@ -44,7 +36,7 @@ void NicCore::end_reset(control::ResetCause cause) {
   }
 }
 
-void NicCore::inject(const link::Fault& fault) {
+void Nic::inject(const link::Fault& fault) {
   using enum link::Fault::Action;
   const sim::Time at = std::max(fault.from, sim::kInstant);
   if (!processor &&
@@ -68,17 +60,17 @@ void NicCore::inject(const link::Fault& fault) {
   }
 }
 
-void NicCore::strike() {
+void Nic::strike() {
   while (scope_.now() <= halted_at_ && timed_faults_.ready()) {
     timed_faults_.pop()();
   }
 }
 
-void NicCore::halt() {
+void Nic::halt() {
   halted_at_ = scope_.now();
   if (processor) {
     processor->halt();
   }
 }
 
-}  // namespace nicsim::platforms
+}  // namespace nicsim::nic

@@ -2,10 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "platforms/builder/idle_keys.h"
 #include "platforms/builder/platform_file.h"
 #include "platforms/builder/standards.h"
-#include "systems/ernic/formats/registers.h"
 
 namespace nicsim::platforms {
 namespace {
@@ -28,10 +26,8 @@ void check_entries(const std::deque<NodeConfig>& nodes) {
   constexpr std::uint64_t kMostEntries = 100'000'000;
   std::uint64_t entries = 0;
   for (const NodeConfig& node : nodes) {
-    const std::uint64_t in_nic = node.tlb.entries + (node.has_ats ? node.ats.entries : 0) + node.data_cache.lines() +
-                                 node.nic.contexts.qps + node.nic.contexts.regions;
-    entries += node.host.cache.lines() + node.iommu.translator.entries +
-               (in_nic * node.topology.all(pcie::DeviceKind::nic).size());
+    entries +=
+        node.host.cache.lines() + node.iommu.translator.entries + (node.nic.cache_entries() * node.nics().size());
   }
   if (entries > kMostEntries) {
     throw sim::InputError(
@@ -42,47 +38,6 @@ void check_entries(const std::deque<NodeConfig>& nodes) {
 }
 
 }  // namespace
-
-void NodeConfig::check() const {
-  mark_idle_keys(*this);
-  host.check();
-  iommu.translator.check();
-  gpu.check();
-  nic.check();
-  tlb.check();
-  ats.check();
-  coalescer.check();
-  data_cache.check();
-  dma.check();
-  cmac.check();
-  ernic.memory.check();
-  if (model == NicModel::ernic && !host_link.is_pcie()) {
-    params.refuse("nic.model", "an ERNIC needs host.link=pcie; leave this out");
-  }
-  if (model == NicModel::ernic && !offloads.empty()) {
-    params.refuse("nic.model", "an ERNIC has no kernels, collectives or TCP; set nic.kernels=none, or leave this out");
-  }
-  if (model == NicModel::ernic && (needs_firmware() || tlb.miss_handler != iommu::MissHandler::hardware)) {
-    params.refuse(firmware.sees_packets ? "nic.firmware.sees_packets" : "nic.tlb.miss_handler",
-                  "an ERNIC has neither a TLB nor a processor; leave it out");
-  }
-}
-
-void NodeConfig::fit_to_ernic() {
-  // It has no constant regions to cache, and every context is in its registers.
-  params.keep<ernic::Config>(ernic);
-  data_cache.size_B = 0;
-  nic.contexts.qps = nic.contexts.ways = ernic.qps;
-  nic.contexts.regions = proto::ernic::kRegions;
-  nic.contexts.qp_B = proto::ernic::kEntryStride_B;
-  nic.contexts.fetches = nic.contexts.lookahead = nic.atomics = 1;
-  nic.max_reads = proto::ernic::kOutstanding;
-}
-
-unsigned NodeConfig::sockets() const {
-  const auto is_far = [](const pcie::Device* device) { return device->socket != 0; };
-  return host.buffer_socket != 0 || std::ranges::any_of(topology.below(nullptr), is_far) ? 2 : 1;
-}
 
 Design::Design(const std::string& name_or_path, const std::vector<std::string>& overrides, const Needs& needs)
     : name(name_or_path),
@@ -103,12 +58,13 @@ Design::Design(const std::string& name_or_path, const std::vector<std::string>& 
     }
     add_machines(count_nodes());
   }
+  mark_idle_in_switches();
+  mark_idle_in_links();
   switches.check();
   find_round_trips();
   check_link_layer();
   warn_of_forbidden_values(*this, graph.warnings);
   refuse_links_beside_file();
-  mark_idle_keys(*this);
 }
 
 std::vector<std::string> Design::warnings() const {
@@ -128,6 +84,7 @@ void Design::add_xpus(unsigned count) {
   for (unsigned node = 0; node < count; ++node) {
     xpus.emplace_back(sim::Params(settings, node)).memory.check();
     sim::Params(settings, node).keep<xpu::Config>(xpus.back().endpoint);
+    xpus.back().endpoint.params.only_if(suet->resends, "resend_buffer", "suet.resend=true");
   }
   settings.refuse_unknown_keys();
   if (link.flow_control == link::FlowControl::pause) {
@@ -157,20 +114,11 @@ void Design::add_machines(unsigned count) {
   settings.refuse_unknown_keys();
   std::size_t fewest_nics = ~std::size_t{0};
   for (const NodeConfig& node : nodes) {
-    fewest_nics = std::min(fewest_nics, node.topology.all(pcie::DeviceKind::nic).size());
+    fewest_nics = std::min(fewest_nics, node.nics().size());
   }
   for (NodeConfig& node : nodes) {
-    node.check();
-    if (node.model == NicModel::ernic) {
-      node.fit_to_ernic();
-    }
-    for (const auto& offload : node.offloads) {
-      offload->check(link);
-    }
-    if (node.model == NicModel::ernic && link.vlan != 0) {
-      link.params.refuse("vlan", "an ERNIC has no register for a VLAN tag; leave it out");
-    }
-    if (const auto nics = node.topology.all(pcie::DeviceKind::nic); nics.size() > fewest_nics) {
+    node.settle(link);
+    if (const auto nics = node.nics(); nics.size() > fewest_nics) {
       node.params.refuse("pcie." + nics.back()->name + ".parent",
                          "each NIC talks to the same NIC of another node; give all nodes as many");
     }

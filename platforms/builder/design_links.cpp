@@ -2,45 +2,17 @@
 
 #include <fmt/format.h>
 
-#include <bit>
+#include <algorithm>
 #include <tuple>
 
-#include "config/quantity.h"
 #include "platforms/builder/design.h"
 
 namespace nicsim::platforms {
 namespace {
 
-network::Reaction reaction_of_nic(const NodeConfig& node, const link::Config& link) {
-  const cmac::Config& mac = node.cmac;
-  // RS-FEC at its slowest each way, and an edge for each change of clock.
-  const sim::Cycles fec_and_edges = mac.correction_cycles(link.rate) + sim::Cycles{7 + 2};
-  const sim::Clock core(node.nic.clock);
-  const std::uint64_t longest_B = link.longest_frame_B();
-  const sim::Cycles beats{static_cast<std::int64_t>(sim::divide_up<std::uint64_t>(longest_B, node.nic.width_B()))};
-  const sim::Time in_mac =
-      sim::Clock(cmac::kCoreClock).time_of(mac.rx_cycles + mac.tx_cycles + mac.sync_cycles + fec_and_edges) +
-      2 * mac.serdes_latency();
-  // The FIFO holds most of the line's time when its frames are shortest, and takes one more while it is not full.
-  return {in_mac + core.time_of(node.nic.sync_cycles + node.nic.tx_cycles + beats + sim::Cycles{1}),
-          (2UL * mac.tx_fifo_B) + longest_B + proto::kFraming_B, in_mac};
-}
-
 network::Reaction reaction_of_xpu(const xpu::Config& xpu) {
   const sim::Cycles in_mac = xpu.mac_rx_cycles + xpu.mac_tx_cycles + sim::Cycles{3};
   return {xpu.time_of(in_mac + xpu.unpack_cycles), 0, xpu.time_of(in_mac)};
-}
-
-/// A NIC withholds credits from when its buffer is past XOFF, so what the sender still has must fit above that.
-void check_room_for_credits(const NodeConfig& node, const link::Config& link) {
-  const std::uint64_t needed_B = (link.credit_buffer_B() * static_cast<unsigned>(std::popcount(link.pause_classes()))) +
-                                 (2UL * link.longest_frame_B()) + link.bytes_in(reaction_of_nic(node, link).time);
-  if (std::uint64_t{node.nic.rx_buffer_B} * (100 - node.nic.xoff_percent) / 100 < needed_B) {
-    node.params.refuse(
-        "nic.rx_buffer",
-        fmt::format("with credits it needs {} KiB above nic.xoff_percent; raise it, or lower link.cbfc.buffer",
-                    sim::divide_up(needed_B, sim::kKiB)));
-  }
 }
 
 }  // namespace
@@ -57,7 +29,7 @@ link::Config Design::link_of(unsigned node) const { return link_of(graph.link_at
 network::Reaction Design::reaction_of(network::Vertex vertex) const {
   return vertex.is_switch ? network::reaction_of(switches)
          : suet           ? reaction_of_xpu(xpus[vertex.index].endpoint)
-                          : reaction_of_nic(nodes[vertex.index], link_of(vertex.index));
+                          : nodes[vertex.index].nic.reaction(link_of(vertex.index));
 }
 
 void Design::find_round_trips() {
@@ -96,8 +68,8 @@ void Design::check_link_layer() {
   if (link.has_credits() && switches.headroom_B) {
     switches.params.refuse("headroom", "with credits, a port's own room is link.cbfc.buffer; leave this out");
   }
-  for (unsigned node = 0; link.has_credits() && node < nodes.size(); ++node) {
-    check_room_for_credits(nodes[node], link_of(node));
+  for (unsigned node = 0; node < nodes.size(); ++node) {
+    nodes[node].nic.check_port(link_of(node));
   }
   for (unsigned node = 0; node < xpus.size(); ++node) {
     std::ignore = xpus[node].endpoint.receive_buffer_B(link_of(node));
@@ -112,6 +84,42 @@ void Design::check_link_layer() {
       suet_timeout() <= link.replay_time() * (link.retry.replay_limit + 1)) {
     graph.warnings.emplace_back("suet.timeout can run out while LLR still replays, so both may resend one loss");
   }
+}
+
+void Design::mark_idle_in_switches() const {
+  const sim::Params& params = switches.params;
+  params.only_if(graph.switches() > 0, "*", "a switch; try --set network.topology=star");
+  params.only_if(!suet, "ecn*", "RoCE: SUE-T has no congestion control");
+  params.only_if(switches.has_ecn, "ecn_*", "switch.ecn=true");
+  params.only_if(!suet || !link.has_credits(), "alpha_percent", "PFC or lossy traffic");
+  const bool pauses = link.flow_control == link::FlowControl::pfc || link.flow_control == link::FlowControl::pause;
+  params.only_if(pauses, "xon_gap headroom", "PFC");
+  params.only_if(link.flow_control != link::FlowControl::off, "watchdog", "link.flow_control other than off");
+  params.only_if(link.has_link_layer(), "mac_cycles", "LLR or CBFC");
+}
+
+/// A default rate or delay does nothing if each link has its own.
+void Design::mark_idle_in_links() const {
+  using network::Topology;
+  network.params.only_if(network.topology == Topology::leaf_spine, "leaves spines", "network.topology=leaf_spine");
+  network.params.only_if(network.topology == Topology::fat_tree, "radix", "network.topology=fat_tree");
+  link.params.only_if(link.retry.is_enabled, "llr.buffer llr.replay_* llr.ack_*", "link.llr.enabled=true");
+  link.params.only_if(link.has_credits(), "cbfc.*", "link.flow_control=cbfc");
+  link.params.only_if(link.has_credits() || link.flow_control == link::FlowControl::pfc, "more_lossless",
+                      "link.flow_control=pfc or cbfc");
+  const auto any_link = [&](const auto& holds) {
+    return network.file.empty() && std::ranges::any_of(graph.links(), holds);
+  };
+  const auto takes_uplink_rate = [&](const network::Link& edge) {
+    return edge.ends[0].vertex.is_switch && edge.ends[1].vertex.is_switch &&
+           edge.rate.bps == network.uplink_bps.value_or(edge.rate.bps);
+  };
+  network.params.only_if(any_link(takes_uplink_rate), "uplink_rate",
+                         "links between switches that have no rate of their own");
+  link.params.only_if(any_link([&](const network::Link& edge) { return edge.rate.bps == link.rate.bps; }), "rate",
+                      "a link that has no rate of its own");
+  link.params.only_if(any_link([&](const network::Link& edge) { return edge.delay == link.delay; }), "delay",
+                      "a link that has no delay of its own");
 }
 
 }  // namespace nicsim::platforms

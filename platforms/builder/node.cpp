@@ -13,20 +13,21 @@ Node::Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const N
              {proto::address_map::host_memory(0).base, config.sockets() * proto::address_map::kSocketMemory_B},
              memory::HostParts{config.host.cache, config.host.socket_link, config.sockets()}),
       processor("processor", scope.child("cpu"), config.host, memory.storage),
-      machine_{identity.index,
-               identity.seed,
-               scope,
-               processor,
-               config.host.costs,
-               memory.storage,
-               config.host.page_B,
-               config.host.buffer_socket,
-               config.host.cache.size_B,
-               config.iommu.is_enabled,
-               port_settings(config.cmac, link),
-               {}} {
-  machine_.print = identity.firmware.print;
-  machine_.log_access = identity.firmware.log;
+      machine_{.node = identity.index,
+               .seed = identity.seed,
+               .scope = scope,
+               .cpu = processor,
+               .costs = config.host.costs,
+               .host_memory = memory.storage,
+               .host_page_B = config.host.page_B,
+               .buffer_socket = config.host.buffer_socket,
+               .cache_B = config.host.cache.size_B,
+               .uses_iommu = config.iommu.is_enabled,
+               .port = port_settings(config.cmac, link),
+               .nics = std::vector<software::NicInfo>(config.nics().size()),
+               .has_pcie = config.host_link.is_pcie(),
+               .print = identity.firmware.print,
+               .log_access = identity.firmware.log} {
   if (config.host_link.is_pcie()) {
     for (Nic& nic : tree_.emplace(config, link, identity.firmware, processor, memory, machine_).nics) {
       nics.push_back(&nic);
@@ -34,11 +35,10 @@ Node::Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const N
   } else {
     attach_nic(config, link, identity.firmware);
   }
-  for (const pcie::Device* nic : config.topology.all(pcie::DeviceKind::nic)) {
-    software::NicInfo& info =
-        machine_.nics.emplace_back(software::NicInfo{config.is_translated(*nic), config.uses_ats(*nic), {}});
-    nics[nic->index]->describe(config, info);
-    info.watch_faults = std::bind_front(&iommu::FaultLog::watch, &nics[nic->index]->tlb.fault_log());
+  for (const pcie::Device* nic : config.nics()) {
+    software::NicInfo& info = machine_.nics[nic->index];
+    nics[nic->index]->describe(info);
+    info.is_translated = config.is_translated(*nic);
     for (const pcie::Device* gpu : config.topology.all(pcie::DeviceKind::gpu)) {
       info.reaches_directly.push_back(pcie::Topology::turning_point(*nic, *gpu, false) != nullptr);
     }
@@ -56,12 +56,11 @@ Node::Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const N
 
 void Node::attach_nic(const NodeConfig& config, const link::Config& link, const firmware::Setup& setup) {
   const unsigned station = machine_.station(0);
-  NicCore& nic =
-      attached_nic_.emplace("nic0", machine_.scope, config, *config.topology.all(pcie::DeviceKind::nic).front(), link,
-                            station, setup_of_nic(setup, station));
+  nic::Nic& nic = attached_nic_.emplace("nic0", machine_.scope, config.nic, link, nic::Nic::Place{.station = station},
+                                        setup_of_nic(setup, station));
   nics.push_back(&nic);
-  machine_.has_pcie = false;
-  host_link_ = make_host_link(config, processor, machine_);
+  host_link_ = config.host_link.build(
+      {sim::Clock(config.host.clock), sim::Clock(config.nic.clock), config.nic.width_B(), processor, machine_});
   nic.dma().bind(host_link_->dma());
   nic.on_reset = [this](bool is_in_reset) { host_link_->set_in_reset(is_in_reset); };
   host_link_->bar().bind(nic.bar());
@@ -78,7 +77,7 @@ void Node::inject(const link::Fault& fault, const sim::Random& random) {
   const auto refuse_absent = [&](std::string_view kind) {
     refuse(fmt::format("the node has no {} '{}'; 'nicsim describe PLATFORM' shows its tree", kind, fault.device));
   };
-  const auto nic = std::ranges::find_if(nics, [&](const NicCore* other) { return other->basename() == fault.device; });
+  const auto nic = std::ranges::find_if(nics, [&](const nic::Nic* other) { return other->basename() == fault.device; });
   if (fault.action == unmap) {
     machine_.unmapped_pages.push_back({fault.page, fault.firings});
   } else if (fault.action == link_error) {

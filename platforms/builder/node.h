@@ -32,7 +32,7 @@ class Node : public sc_core::sc_module {
 
   memory::Memory memory;
   host::Processor processor;
-  std::vector<NicCore*> nics;
+  std::vector<nic::Nic*> nics;
 
  private:
   void attach_nic(const NodeConfig& config, const link::Config& link, const firmware::Setup& setup);
@@ -41,7 +41,7 @@ class Node : public sc_core::sc_module {
   software::Machine machine_;
   /// It has the tree, or the other two.
   std::optional<PcieTree> tree_;
-  std::optional<NicCore> attached_nic_;
+  std::optional<nic::Nic> attached_nic_;
   std::unique_ptr<attach::HostLink> host_link_;
   std::optional<software::System> system_;
 };

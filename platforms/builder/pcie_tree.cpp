@@ -1,7 +1,5 @@
 #include "platforms/builder/pcie_tree.h"
 
-#include <fmt/format.h>
-
 #include "proto/device/address_map.h"
 
 namespace nicsim::platforms {
@@ -19,6 +17,12 @@ std::vector<pcie::RootComplex::RootPort> root_ports(const pcie::Topology& topolo
 }
 
 }  // namespace
+
+firmware::Setup setup_of_nic(firmware::Setup setup, unsigned station) {
+  setup.seed = sim::Random(setup.seed, 0xF1A5'0000 + station).next();
+  setup.gdb_port = station % 16 == 0 ? setup.gdb_port : std::nullopt;
+  return setup;
+}
 
 PcieTree::PcieTree(const NodeConfig& config, const link::Config& link, const firmware::Setup& setup,
                    host::Processor& processor, memory::Memory& memory, software::Machine& machine)

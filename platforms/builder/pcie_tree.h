@@ -10,6 +10,9 @@
 
 namespace nicsim::platforms {
 
+/// One NIC's share of what a node's NICs are given: a seed of its own, and for nic0 the debugger.
+firmware::Setup setup_of_nic(firmware::Setup setup, unsigned station);
+
 /// The IOMMU and the root complex of a node, and the switches, NICs and GPUs below them.
 class PcieTree {
  public:

@@ -18,7 +18,7 @@ constexpr report::OutputKind kRegisterLog{"a register log", R"(\d+\.\d{3} us nod
 
 /// Fills in the firmware that goes without saying, and the debugger's node.
 void settle_firmware(const Design& design, RunOptions& options) {
-  if (!options.firmware.empty() || options.common_firmware || options.debugger) {
+  if (!options.firmware.empty() || options.common_firmware || options.debugger || options.is_firmware_alone) {
     design.require_nics("firmware");
   }
   const unsigned highest = std::max(options.firmware.empty() ? 0 : options.firmware.rbegin()->first,
@@ -31,15 +31,19 @@ void settle_firmware(const Design& design, RunOptions& options) {
     options.firmware.try_emplace(node, options.common_firmware);
   }
   const bool is_for_all = options.is_firmware_alone && options.firmware.empty() &&
-                          std::ranges::none_of(design.nodes, &NodeConfig::needs_firmware);
+                          std::ranges::none_of(design.nodes, &nic::Config::needs_firmware, &NodeConfig::nic);
   for (unsigned node = 0; node < design.nodes.size(); ++node) {
-    if (!options.firmware.contains(node) &&
-        (design.nodes[node].needs_firmware() || (is_for_all && design.nodes[node].model != NicModel::ernic))) {
+    const nic::Config& nic = design.nodes[node].nic;
+    if (!options.firmware.contains(node) && (nic.needs_firmware() || (is_for_all && nic.front_end.has_processor))) {
       options.firmware[node] = shipped_firmware();
+    }
+    if (!options.firmware.contains(node)) {
+      nic.note_no_firmware();
     }
   }
   if (options.is_firmware_alone && options.firmware.empty()) {
-    throw sim::InputError("boot runs firmware, and an ERNIC has no processor");
+    throw sim::InputError(
+        fmt::format("boot runs firmware, and {} has no processor", design.nodes.front().nic.front_end.name));
   }
   if (options.debugger) {
     std::optional<unsigned>& node = options.debugger->node;
@@ -130,12 +134,6 @@ Platform::Platform(const Design& design, const RunOptions& options)
     };
   }
   simulation_.seed = options.seed;
-  for (unsigned node = 0; node < design.nodes.size(); ++node) {
-    design.nodes[node].firmware.params.only_if(
-        options_.firmware.contains(node),
-        "bus_cycles checks clock divide_cycles jump_cycles load_cycles memory multiply_cycles stall_time",
-        "firmware; add --firmware FILE, or --firmware shipped");
-  }
   simulation_.warnings = design.warnings();
   fabric_.emplace(simulation_, design, Fabric::Setup{options.seed, faults_, tap, options.make_cable});
   for (unsigned index = 0; index < design.nodes.size(); ++index) {
@@ -206,7 +204,7 @@ firmware::Setup Platform::firmware_setup(unsigned node) {
 
 void Platform::close_firmware(report::Results& results) {
   for (const auto& node : nodes_) {
-    for (const NicCore* nic : node->nics) {
+    for (const nic::Nic* nic : node->nics) {
       if (nic->processor) {
         results.sim_time = std::max(results.sim_time, nic->processor->exited_at());
         results.profiles.push_back(nic->processor->finish(results.error.empty()));
@@ -269,7 +267,7 @@ std::string_view Platform::find_deadlock(Time since) const {
       return {};
     }
     is_awaited = is_awaited || !node->processor.has_finished();
-    for (const NicCore* nic : node->nics) {
+    for (const nic::Nic* nic : node->nics) {
       best = std::max(best, nic->engine.outlook());
       is_quiet = is_quiet && nic->engine.is_quiet();
       has_firmware = has_firmware || (nic->processor && nic->processor->is_running());
@@ -344,7 +342,7 @@ report::Results Platform::run_systems(const std::function<void(software::System&
     program(system);
     if (--running == 0 && !options_.is_firmware_alone) {
       for (const auto& node : nodes_) {
-        std::ranges::for_each(node->nics, &NicCore::halt);
+        std::ranges::for_each(node->nics, &nic::Nic::halt);
       }
     }
   };

@@ -15,7 +15,5 @@ struct ShippedFile {
 std::span<const ShippedFile> shipped_platforms();
 /// From traces/validation.
 std::span<const ShippedFile> shipped_cases();
-/// The text of eci_protocol.txt.
-std::string_view shipped_eci_protocol();
 
 }  // namespace nicsim::platforms

@@ -91,9 +91,7 @@ int exec_command(const Words& words) {
   const platforms::Design design(operands->front(), run.overrides());
   design.require_nics("exec");
   for (const platforms::NodeConfig& node : design.nodes) {
-    if (node.host_link.eci && node.host_link.eci->completions != proto::eci::Completions::memory) {
-      node.host_link.eci->params.refuse("completions", "under exec, CQs lie in host memory; leave this out");
-    }
+    node.host_link.check_exec();
   }
   const std::size_t nodes = design.nodes.size();
   if (nodes > guest::kMostNodes) {

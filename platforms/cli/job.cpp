@@ -47,11 +47,7 @@ void keep_own_relief(report::Results& results, const platforms::Design& design) 
 
 /// What the processor of node0 can address on its NIC.
 std::uint64_t device_memory_B(const platforms::Design& design) {
-  if (design.nodes.empty()) {
-    return 0;
-  }
-  const std::optional<opencapi::Config>& link = design.nodes.front().host_link.opencapi;
-  return link ? link->memory.size_B : 0;
+  return design.nodes.empty() ? 0 : design.nodes.front().host_link.device_memory_B;
 }
 
 bool runs_on_device_memory(std::string_view workload) { return workload == "load_lat" || workload == "store_bw"; }

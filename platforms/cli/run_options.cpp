@@ -98,17 +98,8 @@ std::string RunArguments::fingerprint(const platforms::Design& design, const std
   for (const auto& [key, parameter] : design.settings.parameters()) {
     text += fmt::format("\n{}={}", key, parameter.value);
   }
-  text += design.network.file.empty() ? "" : sim::read_input(design.network.file, "a topology file", 8);
-  std::set<std::string> libraries;
-  for (const platforms::NodeConfig& node : design.nodes) {
-    const bool has_table = node.host_link.eci && !node.host_link.eci->protocol.empty();
-    text += has_table ? sim::read_input(node.host_link.eci->protocol, "a protocol table", 1) : "";
-    for (const auto& offload : node.offloads) {
-      std::ranges::copy(offload->files(), std::inserter(libraries, libraries.end()));
-    }
-  }
-  for (const std::string& library : libraries) {
-    text += digest(sim::read_input(library, "a kernel", 1024));
+  for (const std::string& file : design.files()) {
+    text += digest(sim::read_input(file, "a file of the design", 1024));
   }
   return digest(text + firmware_.fingerprint());
 }

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "config/node_name.h"
 #include "config/quantity.h"
-#include "models/nic/nic.h"
 #include "platforms/builder/fabric.h"
 #include "report/table.h"
 
@@ -60,7 +60,7 @@ std::string describe_route(const NodeConfig& node, const Device& nic, const Devi
 
 std::string describe_tree(const NodeConfig& node) {
   if (!node.host_link.is_pcie()) {
-    return fmt::format("  none: nic0 is on {}, at socket0\n", node.host_link.section());
+    return fmt::format("  none: nic0 is on {}, at socket0\n", node.host_link.name);
   }
   report::Table table;
   for (const unsigned socket : {0U, 1U}) {
@@ -129,7 +129,7 @@ std::string describe_network(const Design& design) {
     for (network::Plug port{{true, index}, 0}; port.port < design.graph.ports(port.vertex); ++port.port) {
       const network::Link& link = design.graph.link_at(port);
       table.push_back({sender_at(design, port), sender_at(design, design.graph.peer_of(port)),
-                       numbered("link", static_cast<unsigned>(&link - design.graph.links().data())),
+                       sim::numbered("link", static_cast<unsigned>(&link - design.graph.links().data())),
                        sim::format_quantity(link.rate.bps, sim::Dimension::rate),
                        sim::format_quantity(static_cast<std::uint64_t>(link.delay.count()), sim::Dimension::time),
                        std::to_string(headroom_bound_B(design, port))});

@@ -251,19 +251,18 @@ workloads::Limits limits_of(const platforms::Design& design, std::uint64_t seed)
   limits.nodes = node_count_of(design);
   limits.has_own_graph = has_own_graph(design);
   for (const platforms::NodeConfig& node : design.nodes) {
-    limits.max_reads = std::min(
-        limits.max_reads, node.model == platforms::NicModel::ernic ? proto::ernic::kOutstanding : node.nic.max_reads);
+    limits.max_reads = std::min(limits.max_reads, node.nic.max_reads);
     limits.nics = std::min(limits.nics, node.topology.all(pcie::DeviceKind::nic).size());
     limits.gpus = std::min(limits.gpus, node.topology.all(pcie::DeviceKind::gpu).size());
     limits.gpu_bar_B = std::min(limits.gpu_bar_B, node.gpu.bar_B);
     limits.gpu_page_B = std::max(limits.gpu_page_B, node.gpu.page_B);
     limits.is_pcie = limits.is_pcie && node.host_link.is_pcie();
     limits.has_host_cache = limits.has_host_cache || node.host.cache.lines() > 0;
-    limits.has_data_cache = limits.has_data_cache || node.data_cache.lines() > 0;
+    limits.has_data_cache = limits.has_data_cache || node.nic.data_cache.lines() > 0;
     limits.has_relaxed_ordering = limits.has_relaxed_ordering || node.pcie.is_relaxed || !node.host_link.is_pcie();
   }
   std::ranges::transform(design.nodes, std::back_inserter(limits.ernic_qps), [](const platforms::NodeConfig& node) {
-    return node.model == platforms::NicModel::ernic ? node.ernic.qps : 0;
+    return node.nic.front_end.limits.is_rc_only ? node.nic.front_end.limits.qps + 1 : 0;
   });
   return limits;
 }

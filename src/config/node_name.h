@@ -2,9 +2,10 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
 
-// How users name the nodes of a platform.
+// How users name the nodes of a platform, and their devices.
 
 namespace nicsim::sim {
 
@@ -23,5 +24,10 @@ struct NodeKey {
   /// What follows the node and its dot, or else the whole key.
   std::string_view key;
 };
+
+/// Gives `nic`, `nic1`, `nic2` and so on: in counters, the first of a kind goes without its number.
+inline std::string numbered(std::string_view kind, unsigned index) {
+  return std::string(kind) + (index == 0 ? "" : std::to_string(index));
+}
 
 }  // namespace nicsim::sim

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -122,6 +123,12 @@ class Params {
   /// What the parameters lack in order to act. It is empty if they do act.
   std::string need_;
   bool is_present_ = true;
+};
+
+/// A part of a system: keys that every machine has, and that belong to none of its hardware. `read` declares them,
+/// and usually keeps their values with `Params::keep` for a workload to find.
+struct NodeKeys {
+  std::function<void(const Params& node)> read;
 };
 
 /// The place of `text` among the words in `allowed`, `a|b|c`. Throws an InputError if it is not there.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -11,13 +13,20 @@
 #include "sim/simulation.h"
 #include "sim/storage.h"
 #include "software/cpu.h"
-#include "systems/eci/formats/home_map.h"
+#include "software/nic_limits.h"
 
 namespace nicsim::sim {
 class RegisterMap;
 }
+namespace nicsim::verbs {
+class Provider;
+}
 
 namespace nicsim::software {
+
+class Driver;
+class MemoryManager;
+class Pages;
 
 /// What the calls of the verbs library cost.
 struct Costs {
@@ -66,22 +75,31 @@ struct GpuInfo {
   std::uint32_t page_B = 0;
 };
 
-struct ErnicInfo {
-  std::uint32_t highest_qp = 0;
-  bool has_queues_on_card = false;
+/// Memory on a NIC's card that programs can have buffers in.
+struct CardMemory {
+  /// Null if the card has none.
+  sim::Storage* storage = nullptr;
+  /// Where the NIC finds it.
+  sim::AddressRange range{};
+  /// The NIC picks `range` out before its TLB, so programs use those addresses as their own.
+  bool bypasses_tlb = false;
 };
 
 struct NicInfo {
+  /// What messages call the NIC, with its article.
+  std::string_view name = "the NIC";
+  NicLimits limits{};
   /// The IOMMU is on, and does not pass this NIC through.
   bool is_translated = false;
   bool uses_ats = false;
   /// For each GPU: a request for its BAR turns round in a switch, and never meets the IOMMU.
-  std::vector<bool> reaches_directly;
+  std::vector<bool> reaches_directly{};
   bool has_firmware = false;
   bool host_serves_misses = false;
-  std::optional<ErnicInfo> ernic{};
-  /// That of an ERNIC, or of the collective engine.
-  sim::Storage* card_memory = nullptr;
+  CardMemory card_memory{};
+  /// If these are set, they make parts of the driver in place of the reference design's.
+  std::function<std::unique_ptr<verbs::Provider>(Driver&)> make_provider{};
+  std::function<std::unique_ptr<Pages>(Driver&)> make_pages{};
   /// For untimed observers.
   const sim::RegisterMap* registers = nullptr;
   /// For untimed observers: the PSN that a QP's responder awaits, unless a reset has taken the QP.
@@ -109,20 +127,17 @@ struct Machine {
   std::uint64_t cache_B = 0;
   bool uses_iommu = false;
   PortSettings port;
-  std::vector<UnmappedPage> unmapped_pages;
+  std::vector<UnmappedPage> unmapped_pages{};
   std::vector<NicInfo> nics{};
   std::vector<GpuInfo> gpus{};
   /// Without it, the node has one NIC, at `address_map::kAttachedBar`.
   bool has_pcie = true;
-  /// The host's MMU stands in the IOMMU's place, and translates the programs' own addresses too.
-  bool shares_address_space = false;
+  /// Set if the host's own MMU stands in the IOMMU's place. It turns that on, with the table of the driver's rings.
+  std::function<void(MemoryManager&, std::uint64_t root)> start_mmu{};
   /// For untimed observers: what the processor reaches at `address_map::kDeviceMemoryBase`, if anything.
   sim::Storage* device_memory = nullptr;
   /// Leaves its cache, if it has one, as a long run of stores would.
   std::function<void()> dirty_device_memory{};
-  /// On ECI, send doorbells and completions can travel as lines whose home is the FPGA.
-  bool has_doorbell_lines = false;
-  proto::eci::Completions completions = proto::eci::Completions::memory;
   /// A core has stored to this part of host memory, which brings it into the cache.
   std::function<void(sim::AddressRange)> touch = [](sim::AddressRange /*range*/) {};
   /// For untimed observers: software has taken a completion.

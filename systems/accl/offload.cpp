@@ -24,7 +24,10 @@ class Collectives final : public nic::Offload {
   }
 
   void reset() override { engine_.reset(); }
-  void describe(software::NicInfo& info) override { info.card_memory = &card_.memory.storage; }
+  void describe(software::NicInfo& info) override {
+    info.card_memory = {
+        .storage = &card_.memory.storage, .range = proto::accl_registers::kCardMemory, .bypasses_tlb = true};
+  }
 
  private:
   std::unique_ptr<Network> make_network(const Config& config, nic::Parts& parts) {

@@ -1,14 +1,55 @@
 #include "systems/system.h"
 
-#include "systems/eci/protocol_command.h"
+#include "models/attach/config.h"
+#include "systems/eci/formats/search.h"
+#include "systems/eci/hardware/link.h"
+#include "systems/eci/protocol.h"
+#include "systems/eci/software/provider.h"
 
 namespace nicsim::eci {
 namespace {
 
+std::unique_ptr<attach::HostLink> build_link(const Config& config, const attach::Site& site) {
+  auto link = std::make_unique<Link>("eci", site.machine.scope.child("eci"), config, read_table(config.protocol),
+                                     Link::Neighbours{site.host_clock, site.nic_clock, site.nic_width_B});
+  site.processor.bind_cache(link->cache());
+  use_lines(site.machine.nics.front(), config);
+  return link;
+}
+
+/// A user's table must pass the search before the directory may follow it.
+void check_own_table(const Config& config) {
+  const proto::eci::Table table = read_table(config.protocol);
+  if (const proto::eci::Verdict verdict = search(table); verdict.violation) {
+    config.params.refuse("protocol", verdict.report(table) + "Correct the table until 'nicsim protocol' passes it");
+  }
+}
+
+attach::Config read_config(const sim::Params& section) {
+  const Config& config = section.keep<Config>(Config{section});
+  config.check();
+  if (!config.protocol.empty()) {
+    check_own_table(config);
+  }
+  attach::Config link{
+      .build = std::bind_front(build_link, std::cref(config)),
+      .relief = {{"pcie.link_latency", "eci.link_latency"},
+                 {"iommu.entries", ""},
+                 {"host.mmio_time", config.has_doorbell_lines ? "eci.doorbells" : "eci.io_latency host.mmio_time"}}};
+  if (config.completions != proto::eci::Completions::memory) {
+    link.relief["host.poll_time"] = "eci.completions";
+    link.check_exec = [section] {
+      section.refuse("completions", "under exec, CQs lie in host memory; leave this out");
+    };
+  }
+  return link;
+}
+
 const systems::System kSystem({"eci", "Enzian's coherent link as the host link", 30},
+                              attach::HostLinkKind{"eci", "enzian", read_config},
                               cli::Command{"protocol", "[TABLE]",
                                            "Search a table of ECI's directory for faults, or print the shipped one",
-                                           cli::protocol_command});
+                                           protocol_command});
 
 }  // namespace
 }  // namespace nicsim::eci

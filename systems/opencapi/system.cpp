@@ -1,9 +1,35 @@
 #include "systems/system.h"
 
+#include "models/attach/config.h"
+#include "systems/opencapi/hardware/link.h"
+#include "systems/opencapi/software/shared_pages.h"
+
 namespace nicsim::opencapi {
 namespace {
 
-const systems::System kSystem({"opencapi", "OpenCAPI 3.0 as the host link", 20});
+std::unique_ptr<attach::HostLink> build_link(const Config& config, const attach::Site& site) {
+  software::Machine& machine = site.machine;
+  auto link = std::make_unique<Link>("opencapi", machine.scope, config,
+                                     Link::Clocks{site.host_clock, site.nic_clock, site.nic_width_B});
+  site.processor.wake_time = config.host.wake_time;
+  share_address_space(machine);
+  machine.device_memory = &link->device_memory().storage;
+  machine.dirty_device_memory = [&memory = link->device_memory()] { memory.begins_dirty = true; };
+  return link;
+}
+
+attach::Config read_config(const sim::Params& section) {
+  const Config& config = section.keep<Config>(Config{section});
+  config.check();
+  return {.build = std::bind_front(build_link, std::cref(config)),
+          .instead_of_tlb = "on OpenCAPI the host translates; use the keys of opencapi.mmu",
+          .device_memory_B = config.memory.size_B,
+          .relief = {{"pcie.link_latency", "opencapi.link_latency opencapi.device.latency opencapi.host.latency"},
+                     {"iommu.entries", "opencapi.mmu.entries"}}};
+}
+
+const systems::System kSystem({"opencapi", "OpenCAPI 3.0 as the host link", 20},
+                              attach::HostLinkKind{"opencapi", "opencapi", read_config});
 
 }  // namespace
 }  // namespace nicsim::opencapi

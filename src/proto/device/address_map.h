@@ -16,7 +16,7 @@ inline constexpr sim::AddressRange kConfigWindow{0xE000'0000, 256 * sim::kMiB};
 inline constexpr sim::AddressRange kBarSpace{0x2000'0000'0000, 0x2000'0000'0000};
 /// The BAR of a NIC whose host link is not PCIe.
 inline constexpr sim::AddressRange kAttachedBar{kBarSpace.base, 16 * sim::kMiB};
-/// Where the processor finds the memory of an OpenCAPI device.
+/// Where the processor finds the device's memory, on a host link that shows any.
 inline constexpr std::uint64_t kDeviceMemoryBase = 0x3000'0000'0000;
 
 inline constexpr std::uint64_t kSocketMemory_B = 128 * sim::kGiB;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/catalogue.h"
 #include "proto/device/cmac_registers.h"
 #include "proto/device/control_registers.h"
 #include "proto/device/dma_test.h"
@@ -10,7 +11,6 @@
 #include "proto/device/system_registers.h"
 #include "proto/device/translation_registers.h"
 #include "proto/device/udp_registers.h"
-#include "systems/ernic/formats/registers.h"
 
 namespace nicsim::proto {
 
@@ -111,8 +111,7 @@ RegisterBlock engine_block() {
   namespace udp = udp_registers;
   RegisterBlock block{"ENGINE",
                       kEngineRange.base,
-                      "The RoCE engine, its DMA test engine and its UDP path. An ERNIC has neither the commands, nor "
-                      "the doorbells, nor the moderation. EVENT and PACKET need firmware.",
+                      "The RoCE engine, its DMA test engine and its UDP path. EVENT and PACKET need firmware.",
                       {kIdentity,
                        kMaxReads,
                        nic_registers::kPauseClasses,
@@ -212,66 +211,12 @@ RegisterBlock system_block() {
   return block;
 }
 
-RegisterBlock ernic_block() {
-  using namespace ernic;
-  RegisterBlock block{"ERNIC",
-                      kCoreRange.base,
-                      "With nic.model=ernic. The index of a QP's register is the QP's number.",
-                      {kConfig,
-                       kAdvanced,
-                       kMacLow,
-                       kMacHigh,
-                       {kIpv6, 4, 4},
-                       kIpv4,
-                       kResponseErrorsLow,
-                       kResponseErrorsHigh,
-                       kResponseErrorsSize,
-                       kHandlerStatus,
-                       kInterruptEnable,
-                       kInterruptStatus,
-                       {kReceiveStatus, kStatusWords, 4},
-                       {kCompletionStatus, kStatusWords, 4}},
-                      {{"CARD_MEMORY", kCardMemory.base}, {"CARD_MEMORY_IN_BAR", kCardWindow.base}}};
-  const auto add = [&](const auto& specs, unsigned count = 1, unsigned first = 0) {
-    for (const RegisterSpec& spec : specs) {
-      block.rows.emplace_back(spec, count, kEntryStride_B, first);
-    }
-  };
-  add(kRegionRegisters, kRegions);
-  add(kCounters);
-  add(kInertRegisters);
-  for (const LogRegisters& log : {kErrorBuffer, kFatalRing}) {
-    add(std::array{log.low, log.high, log.size, log.write_index});
-  }
-  add(kQpSettings, kMostQps, 1);
-  add(kInertQpRegisters, kMostQps, 1);
-  add(std::array{kCompletionHead, kReceiveDoorbell, kSendDoorbell, kSendPsn, kLastRequest, kQpStatus, kSendCount,
-                 kMessageCount, kSendPosition, kReceiveHead, kCurrentBuffer.low, kCurrentBuffer.high},
-      kMostQps, 1);
-  for (const AddressRegisters& address : kQpAddresses) {
-    add(std::array{address.low, address.high}, kMostQps, 1);
-  }
-  return block;
-}
-
-RegisterBlock window_block() {
-  RegisterBlock block{
-      "WINDOW",
-      ernic::kWindowRange.base,
-      "With nic.model=ernic: RecoNIC's windows of 128 GiB onto the host. Bits 39:37 of an address choose one.",
-      {}};
-  for (const sim::RegisterSpec& spec : ernic::kWindowRegisters) {
-    block.rows.emplace_back(spec, ernic::kWindows, ernic::kWindowStride_B);
-  }
-  return block;
-}
-
 }  // namespace
 // NOLINTEND(google-build-using-namespace)
 
 std::vector<RegisterBlock> register_blocks() {
-  std::vector blocks = {control_block(), tlb_block(),   cmac_block(),  engine_block(),
-                        system_block(),  ernic_block(), window_block()};
+  std::vector blocks = {control_block(), tlb_block(), cmac_block(), engine_block(), system_block()};
+  std::ranges::copy(sim::Catalogue<RegisterBlock>::all(), std::back_inserter(blocks));
   for (RegisterBlock& block : blocks) {
     std::ranges::sort(block.rows, {},
                       [](const RegisterBlock::Row& row) { return row.spec.offset + (row.first * row.stride_B); });

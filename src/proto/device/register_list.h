@@ -7,7 +7,8 @@
 
 namespace nicsim::proto {
 
-/// A block's registers, for the C header and the reference.
+/// A part of a system: a block's registers, for the C header and the reference. The header's generator links only
+/// systems/NAME/register_list.cpp, so a system registers them there.
 struct RegisterBlock {
   struct Row {
     // NOLINTNEXTLINE(google-explicit-constructor): most registers stand alone

@@ -11,7 +11,6 @@
 #include "proto/device/descriptors.h"
 #include "software/driver/cmac_driver.h"
 #include "software/driver/nic_pages.h"
-#include "software/driver/shared_pages.h"
 
 namespace nicsim::software {
 namespace {
@@ -36,9 +35,9 @@ Driver::Driver(const Machine& its_machine, MemoryManager& its_memory, DmaMapper&
   if (info().has_firmware) {
     await_ready(control);
   }
-  if (machine.shares_address_space) {
-    pages = std::make_unique<SharedPages>(machine, memory, dma, bar);
-  } else if (!info().ernic) {
+  if (info().make_pages) {
+    pages = info().make_pages(*this);
+  } else if (info().limits.has_page_table) {
     pages = std::make_unique<NicPages>(machine, dma, nic, bar);
   }
   open(info().has_firmware);
@@ -124,17 +123,6 @@ void Driver::refuse(reg::Command command) {
   throw sim::RunError(
       fmt::format("the NIC refused command {}: an argument is out of its range, a table is full, or the NIC was reset",
                   static_cast<unsigned>(command)));
-}
-
-DmaMemory Driver::allocate_lines(std::uint64_t size_B) {
-  const sim::AddressRange room =
-      machine.completions == proto::eci::Completions::held_lines ? proto::eci::kHeldEntries : proto::eci::kFpgaMemory;
-  const sim::BusAddress first{room.base + lines_taken_B_};
-  lines_taken_B_ += sim::round_up<std::uint64_t>(size_B, proto::eci::kLine_B);
-  if (lines_taken_B_ > room.size_B) {
-    throw sim::RunError("the FPGA has no room for another CQ; make fewer or smaller ones");
-  }
-  return {{}, first};
 }
 
 sim::BusAddress Driver::allocate_context(std::uint32_t size_B) {

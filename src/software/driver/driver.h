@@ -33,7 +33,7 @@ class Driver {
   const sim::BusAddress bar;
   const RegisterWindow engine;
   const RegisterWindow control;
-  /// An ERNIC has none.
+  /// Null for a NIC that has no page table.
   std::unique_ptr<Pages> pages;
 
   [[nodiscard]] const NicInfo& info() const { return machine.nics[nic]; }
@@ -65,8 +65,6 @@ class Driver {
   }
 
   DmaMemory allocate_dma(std::uint64_t size_B) { return dma.allocate(size_B, nic); }
-  /// Zeroed room in the FPGA for a CQ, on ECI. It has no location in host memory.
-  DmaMemory allocate_lines(std::uint64_t size_B);
   /// The NIC's own memory for one QP or region.
   sim::BusAddress allocate_context(std::uint32_t size_B);
 
@@ -88,7 +86,6 @@ class Driver {
   std::uint64_t push_B_ = 0;
   std::uint32_t epoch_ = 0;
   sim::AddressRange context_room_;
-  std::uint64_t lines_taken_B_ = 0;
 };
 
 }  // namespace nicsim::software

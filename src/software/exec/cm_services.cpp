@@ -21,8 +21,8 @@ void wait_for_listener(Thread& thread, guest::SocketAddress address) {
 }  // namespace
 
 guest::Handle serve(Thread& thread, const guest::CmCreate& call) {
-  require(!thread.process.kernel.host.machine.nics.front().ernic, ENODEV,
-          "rdma_cm needs QP 1, which is not modelled on an ERNIC");
+  const software::NicInfo& nic = thread.process.kernel.host.machine.nics.front();
+  require(!nic.limits.is_rc_only, ENODEV, "rdma_cm needs QP 1, which is not modelled on " + std::string(nic.name));
   return manager_of(thread).create(&thread.process, thread.process.descriptor<Channel>(call.channel_fd)).handle;
 }
 

@@ -13,7 +13,7 @@ using cm::Kind;
 
 ConnectionManager::ConnectionManager(Kernel& kernel, std::uint32_t& handles)
     : kernel_(kernel), handles_(handles), random_(kernel.host.machine.seed, 0xC0'0000 + kernel.host.node) {
-  for (unsigned nic = 0; nic < kernel.host.devices.size() && !kernel.host.machine.nics[nic].ernic; ++nic) {
+  for (unsigned nic = 0; nic < kernel.host.devices.size() && !kernel.host.machine.nics[nic].limits.is_rc_only; ++nic) {
     ports_.emplace_back(kernel, nic, [this] { wake(); });
   }
   kernel.host.cpu.start_daemon([this] { run(); });

@@ -18,9 +18,9 @@ struct Failure {
   std::string explanation{};
 };
 
-inline void require(bool holds, int error, const char* explanation = "") {
+inline void require(bool holds, int error, std::string_view explanation = {}) {
   if (!holds) {
-    throw Failure{error, explanation};
+    throw Failure{error, std::string(explanation)};
   }
 }
 

@@ -31,9 +31,8 @@ guest::NicFacts Kernel::facts(unsigned nic) const {
   const proto::MacAddress& mac = address.mac;
   const std::array<std::uint8_t, 8> guid = {
       static_cast<std::uint8_t>(mac[0] ^ 2U), mac[1], mac[2], 0xFF, 0xFE, mac[3], mac[4], mac[5]};
-  const std::optional<software::ErnicInfo>& ernic = device(nic).driver().info().ernic;
   return {proto::cm::gid_of(address.ip), proto::FieldReader(guid).u64(), host.machine.port.rate.bps,
-          device(nic).active_mtu_B(),    device(nic).max_reads(),        ernic ? ernic->highest_qp - 1 : 0};
+          device(nic).active_mtu_B(),    device(nic).max_reads(),        device(nic).driver().info().limits};
 }
 
 void Kernel::subscribe(unsigned nic, Source source, std::uint32_t number, Handler handler) {

@@ -10,7 +10,8 @@ namespace {
 using proto::QpMask;
 
 static_assert(guest::kMostQueueDepth == verbs::kMostQueueDepth && guest::kMostCqEntries == verbs::kMostCqEntries &&
-              guest::kMostSegments == proto::kMostSegments && guest::kLongestMessage_B == proto::kLongestMessage_B &&
+              guest::kMostSegments == proto::kMostSegments &&
+              software::NicLimits{}.longest_message_B == proto::kLongestMessage_B &&
               guest::kMostQps == proto::nic_registers::kMostQps - 1);
 
 /// Holds the kernel's lock, and turns what the driver refuses into an error for the program.

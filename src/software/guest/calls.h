@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "sim/units.h"
+#include "software/nic_limits.h"
 
 namespace nicsim::guest {
 
@@ -30,8 +31,7 @@ inline constexpr std::size_t kMostNodes = 64, kMostNics = 16;
 /// They are all the port's one address, so that the indices usual on real cards work.
 inline constexpr int kGids = 4;
 
-// The limits that the device reports.
-inline constexpr std::uint32_t kLongestMessage_B = 1U << 30U;
+// The limits that every device reports, besides its own `NicLimits`.
 inline constexpr std::uint64_t kLargestRegion_B = 64 * sim::kGiB;
 inline constexpr int kMostQps = 65535, kMostQueueDepth = 32768, kMostCqEntries = 1 << 22, kMostSegments = 16;
 
@@ -109,8 +109,7 @@ struct NicFacts {
   Gid gid{};
   std::uint64_t guid = 0, rate_bps = 0;
   std::uint32_t mtu_B = 0, max_reads = 0;
-  /// Zero unless it is an ERNIC.
-  std::uint32_t ernic_qps = 0;
+  software::NicLimits limits{};
 };
 
 struct Welcome {

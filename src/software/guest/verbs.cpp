@@ -8,7 +8,6 @@
 
 #include "proto/wire/mtu.h"
 #include "software/guest/descriptors.h"
-#include "systems/ernic/formats/registers.h"
 
 // libibverbs: devices and their ports.
 
@@ -39,7 +38,7 @@ int query_device(ibv_context* context, const ibv_query_device_ex_input* /*input*
                               IBV_ODP_SUPPORT_ATOMIC | IBV_ODP_SUPPORT_SRQ_RECV,
                           IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_WRITE,
                           IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV}};
-  attributes.odp_caps = facts_of(context).ernic_qps > 0 ? ibv_odp_caps{} : attributes.odp_caps;
+  attributes.odp_caps = facts_of(context).limits.has_page_table ? attributes.odp_caps : ibv_odp_caps{};
   attributes.device_cap_flags_ex = attributes.orig_attr.device_cap_flags;
   attributes.phys_port_cnt_ex = 1;
   std::memset(into, 0, size_B);
@@ -69,7 +68,7 @@ int query_port(ibv_context* context, std::uint8_t number, ibv_port_attr* into, s
   port.active_mtu = static_cast<ibv_mtu>(proto::mtu_code(facts_of(context).mtu_B));
   port.gid_tbl_len = kGids;
   port.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
-  port.max_msg_sz = facts_of(context).ernic_qps > 0 ? proto::ernic::kLongestTransfer_B : kLongestMessage_B;
+  port.max_msg_sz = facts_of(context).limits.longest_message_B;
   port.pkey_tbl_len = port.max_vl_num = 1;
   port.phys_state = kLinkUp;
   port.link_layer = IBV_LINK_LAYER_ETHERNET;
@@ -191,23 +190,22 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* into) {
   device.page_size_cap = ~0xFFFULL;
   device.vendor_id = kVendor;
   device.vendor_part_id = kPart;
-  device.max_qp = kMostQps;
-  device.max_cq = device.max_srq = device.max_mr = device.max_pd = device.max_ah = kMostQps;
+  const nicsim::software::NicLimits& limits = facts_of(context).limits;
+  device.max_qp = static_cast<int>(limits.qps);
+  device.max_mr = static_cast<int>(limits.regions);
+  device.max_cq = device.max_pd = kMostQps;
   device.max_qp_wr = kMostQueueDepth;
-  device.max_cqe = device.max_srq_wr = kMostCqEntries;
-  device.max_sge = device.max_sge_rd = device.max_srq_sge = kMostSegments;
+  device.max_cqe = kMostCqEntries;
+  device.max_sge = device.max_sge_rd = static_cast<int>(limits.segments);
   device.max_qp_rd_atom = device.max_qp_init_rd_atom = static_cast<int>(facts_of(context).max_reads);
   device.max_res_rd_atom = device.max_qp * device.max_qp_rd_atom;
   device.device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SYS_IMAGE_GUID;
-  device.atomic_cap = IBV_ATOMIC_HCA;
+  device.atomic_cap = limits.has_atomics ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE;
   device.max_pkeys = device.phys_port_cnt = 1;
-  if (const auto qps = static_cast<int>(facts_of(context).ernic_qps); qps > 0) {
-    device.max_qp = qps;
-    device.max_res_rd_atom = qps * device.max_qp_rd_atom;
-    device.max_mr = nicsim::proto::ernic::kRegions;
-    device.max_sge = device.max_sge_rd = 1;
-    device.max_srq = device.max_srq_wr = device.max_srq_sge = device.max_ah = 0;
-    device.atomic_cap = IBV_ATOMIC_NONE;
+  if (!limits.is_rc_only) {
+    device.max_srq = device.max_ah = kMostQps;
+    device.max_srq_wr = kMostCqEntries;
+    device.max_srq_sge = device.max_sge;
   }
   return 0;
 }

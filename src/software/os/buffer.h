@@ -8,7 +8,7 @@
 
 namespace nicsim::software {
 
-/// Card memory is that of an ERNIC, or of a NIC with the collective engine.
+/// Only some NICs have memory on their card; see `NicInfo::card_memory`.
 enum class MemoryKind : std::uint8_t { host, gpu, card };
 
 /// A program's memory: whole pages, contiguous in its address space and scattered in the machine's.

@@ -1,10 +1,8 @@
 #include "software/os/dma_mapper.h"
 
 #include "proto/device/address_map.h"
-#include "proto/device/descriptors.h"
 #include "proto/device/nic_registers.h"
 #include "sim/error.h"
-#include "systems/opencapi/formats/contexts.h"
 
 namespace nicsim::software {
 namespace {
@@ -23,15 +21,12 @@ DmaMapper::DmaMapper(const Machine& machine, MemoryManager& memory, const PciDev
       iommu_(machine.cpu, {proto::address_map::kIommuRegisters.base}),
       next_ring_iova_(kFirstRingIova),
       next_buffer_iova_(kFirstBufferIova) {
-  if (!machine.uses_iommu && !machine.shares_address_space) {
+  if (!machine.uses_iommu && !machine.start_mmu) {
     return;
   }
   table_.emplace(machine.host_memory, [&memory] { return memory.allocate_table(); });
-  if (machine.shares_address_space) {
-    process_elements_ = memory.allocate_contiguous(sim::kPage_B);
-    machine.host_memory.write(process_elements_ + element_offset_B(proto::opencapi::kDriverSpace),
-                              proto::bytes_of(table_->root()));
-    set_process_table(table_->root());
+  if (machine.start_mmu) {
+    machine.start_mmu(memory, table_->root());
     return;
   }
   iommu_.enable(table_->root());
@@ -43,12 +38,6 @@ DmaMapper::DmaMapper(const Machine& machine, MemoryManager& memory, const PciDev
       ats_cache(nic).enable(0);
     }
   }
-}
-
-void DmaMapper::set_process_table(std::uint64_t root) {
-  machine_.host_memory.write(process_elements_ + element_offset_B(proto::opencapi::kProcessSpace),
-                             proto::bytes_of(root));
-  iommu_.enable(process_elements_.value);
 }
 
 TranslatorDriver DmaMapper::ats_cache(unsigned nic) const {
@@ -107,7 +96,7 @@ void DmaMapper::invalidate(const Buffer& buffer, unsigned nic) {
 }
 
 void DmaMapper::revoke(const Buffer& buffer, unsigned nic) {
-  if (!translates(buffer, nic) || machine_.shares_address_space) {
+  if (!translates(buffer, nic) || !machine_.uses_iommu) {
     throw sim::RunError("a buffer cannot be revoked: the NIC reaches it without the IOMMU");
   }
   for (std::size_t page = 0; page < buffer.pages.size(); ++page) {

@@ -34,9 +34,6 @@ class DmaMapper {
   /// The range that the buffer has in the table, once it has been mapped.
   [[nodiscard]] sim::AddressRange range_of(const Buffer& buffer, unsigned nic) const;
 
-  /// Where the host shares address spaces: the table for the addresses of payload. At first it is that of the rings.
-  void set_process_table(std::uint64_t root);
-
   [[nodiscard]] TranslatorDriver ats_cache(unsigned nic) const;
   /// The IOMMU's fault log.
   [[nodiscard]] std::vector<TranslatorDriver::Fault> faults() const { return iommu_.faults(); }
@@ -47,7 +44,6 @@ class DmaMapper {
   const PciDevices& devices_;
   TranslatorDriver iommu_;
   std::optional<PageTable> table_;
-  sim::PhysicalAddress process_elements_;
   sim::BusAddress next_ring_iova_;
   sim::BusAddress next_buffer_iova_;
   std::map<std::pair<const Buffer*, unsigned>, sim::BusAddress> iovas_;

@@ -8,8 +8,6 @@
 
 #include "proto/device/address_map.h"
 #include "sim/random.h"
-#include "systems/accl/formats/registers.h"
-#include "systems/ernic/formats/registers.h"
 
 namespace nicsim::software {
 namespace {
@@ -61,16 +59,16 @@ sim::PhysicalAddress MemoryManager::take_from_gpu(unsigned gpu, std::uint64_t si
 }
 
 sim::PhysicalAddress MemoryManager::allocate_on_card(std::uint64_t size_B, unsigned nic) {
-  if (nic >= machine_.nics.size() || machine_.nics[nic].card_memory == nullptr) {
+  if (nic >= machine_.nics.size() || machine_.nics[nic].card_memory.storage == nullptr) {
     throw sim::RunError(fmt::format(
-        "card memory of nic{} was asked for, but only a NIC with nic.model=ernic or nic.collectives.enabled has any",
-        nic));
+        "card memory of nic{} was asked for, but it has none; choose a nic.model or an offload that has some", nic));
   }
-  // Programs name the collective engine's memory by its offsets, so those of a node's NICs must differ.
-  std::uint64_t& used_B = card_used_B_[machine_.nics[nic].ernic ? nic : 0];
-  if (size_B > proto::ernic::kCardMemory.size_B - used_B) {
-    throw sim::RunError(fmt::format("{} bytes were asked for, but only {} are left of the card's memory", size_B,
-                                    proto::ernic::kCardMemory.size_B - used_B));
+  const CardMemory& card = machine_.nics[nic].card_memory;
+  // Where programs name the memory by the NIC's own addresses, the offsets on a node's NICs must differ.
+  std::uint64_t& used_B = card_used_B_[card.bypasses_tlb ? 0 : nic];
+  if (const std::uint64_t left_B = card.range.size_B - used_B; size_B > left_B) {
+    throw sim::RunError(
+        fmt::format("{} bytes were asked for, but only {} are left of the card's memory", size_B, left_B));
   }
   return {std::exchange(used_B, used_B + sim::round_up<std::uint64_t>(size_B, sim::kPage_B))};
 }
@@ -90,10 +88,11 @@ const Buffer& MemoryManager::allocate(std::uint64_t size_B, MemoryKind kind, Pla
     throw sim::RunError(fmt::format("{} bytes were asked for, but only {} are left", size_B, left_B));
   }
   const std::uint64_t pages = std::max<std::uint64_t>(1, sim::divide_up(size_B, page_B));
-  // An ERNIC's region is contiguous on the bus.
+  // A NIC without a page table needs each region to be contiguous on the bus.
   const bool is_scattered =
-      is_host && !placement.is_contiguous &&
-      std::ranges::none_of(machine_.nics, [](const NicInfo& nic) { return nic.ernic && !nic.is_translated; });
+      is_host && !placement.is_contiguous && std::ranges::none_of(machine_.nics, [](const NicInfo& nic) {
+        return !nic.limits.has_page_table && !nic.is_translated;
+      });
   const sim::PhysicalAddress first = is_scattered ? sim::PhysicalAddress{}
                                      : is_host    ? take_contiguous(machine_.buffer_socket, pages * page_B, page_B)
                                      : is_gpu     ? take_from_gpu(placement.gpu, pages * page_B)
@@ -103,7 +102,7 @@ const Buffer& MemoryManager::allocate(std::uint64_t size_B, MemoryKind kind, Pla
                 kind,
                 is_host  ? &machine_.host_memory
                 : is_gpu ? machine_.gpus[placement.gpu].memory
-                         : machine_.nics[placement.nic].card_memory,
+                         : machine_.nics[placement.nic].card_memory.storage,
                 page_B,
                 placement.gpu,
                 {},
@@ -111,9 +110,8 @@ const Buffer& MemoryManager::allocate(std::uint64_t size_B, MemoryKind kind, Pla
   for (std::uint64_t page = 0; page < pages; ++page) {
     buffer.pages.push_back(is_scattered ? host_pages_.take() : first + (page * page_B));
   }
-  if (kind == MemoryKind::card && !machine_.nics[placement.nic].ernic) {
-    // The NIC takes these addresses out before its TLB.
-    buffer.address = {proto::accl_registers::kCardMemory.base + first.value};
+  if (kind == MemoryKind::card && machine_.nics[placement.nic].card_memory.bypasses_tlb) {
+    buffer.address = {bus_address(buffer, 0)};
   } else {
     // An unmapped page lies between any two buffers.
     next_virtual_ = buffer.address + ((pages + 1) * page_B);
@@ -143,9 +141,10 @@ void MemoryManager::flush(const Buffer& buffer) const {
 }
 
 std::uint64_t MemoryManager::bus_address(const Buffer& buffer, std::size_t page) const {
-  return buffer.pages[page].value + (buffer.kind == MemoryKind::gpu    ? devices_.find(Class::gpu, buffer.gpu).bar.base
-                                     : buffer.kind == MemoryKind::card ? proto::ernic::kCardMemory.base
-                                                                       : 0);
+  return buffer.pages[page].value + (buffer.kind == MemoryKind::gpu ? devices_.find(Class::gpu, buffer.gpu).bar.base
+                                     : buffer.kind == MemoryKind::card
+                                         ? machine_.nics[buffer.nic].card_memory.range.base
+                                         : 0);
 }
 
 }  // namespace nicsim::software

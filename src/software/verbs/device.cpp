@@ -6,6 +6,7 @@
 
 #include "proto/device/address_map.h"
 #include "proto/device/control_registers.h"
+#include "software/verbs/ring_provider.h"
 
 namespace nicsim::verbs {
 namespace {
@@ -28,7 +29,8 @@ Device::Device(software::Driver& driver) : driver_(driver) {
 }
 
 void Device::start_provider() {
-  providers_.push_back(driver_.info().ernic ? make_ernic_provider(driver_) : make_ring_provider(driver_));
+  const auto& make_own = driver_.info().make_provider;
+  providers_.push_back(make_own ? make_own(driver_) : std::make_unique<RingProvider>(driver_));
   defaults_.max_reads = defaults_.max_remote_reads = providers_.back()->max_reads();
 }
 
@@ -55,7 +57,7 @@ void Device::recover() {
 
 software::Pages& Device::pages() const {
   if (!driver_.pages) {
-    throw sim::RunError("an ERNIC has no page table, and so neither faults nor paging");
+    throw sim::RunError(fmt::format("{} has no page table, and so neither faults nor paging", driver_.info().name));
   }
   return *driver_.pages;
 }

@@ -7,16 +7,17 @@ namespace nicsim::verbs {
 namespace reg = proto::nic_registers;
 
 // The NIC hears of consumed entries only every quarter of the ring, so the ring is twice the size asked for.
-EntryRing::EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index, Allocate allocate)
+EntryRing::EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index,
+                     const Allocate& allocate)
     : driver_(driver),
       depth_(std::bit_ceil(2 * std::max(entries, 2U))),
-      memory_((driver.*allocate)(std::uint64_t{depth_} * proto::kQueueEntry_B)),
+      memory_(allocate(std::uint64_t{depth_} * proto::kQueueEntry_B)),
       consumed_(first_index),
       reported_(first_index),
       number_{driver.command(reg::CreateCq{memory_.bus, depth_, first_index})} {}
 
 EntryRing::EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index)
-    : EntryRing(driver, entries, first_index, &software::Driver::allocate_dma) {
+    : EntryRing(driver, entries, first_index, std::bind_front(&software::Driver::allocate_dma, &driver)) {
   // Zeroed memory is right for a first lap. Entries that will next be written with a 0 must not hold one.
   for (std::uint32_t index = first_index; first_index != 0 && index != first_index + depth_; ++index) {
     const std::array stale = {proto::owner_bit(index - depth_, depth_)};

@@ -7,6 +7,8 @@ namespace nicsim::verbs {
 /// A ring that the reference design fills and software empties: the memory behind a CQ, or the NIC's events.
 class EntryRing : public CompletionRing {
  public:
+  using Allocate = std::function<software::DmaMemory(std::uint64_t size_B)>;
+
   /// It has room for at least `entries`.
   EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index);
 
@@ -22,8 +24,7 @@ class EntryRing : public CompletionRing {
 
  protected:
   /// For a ring that is not in host memory.
-  using Allocate = software::DmaMemory (software::Driver::*)(std::uint64_t);
-  EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index, Allocate allocate);
+  EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index, const Allocate& allocate);
 
   /// The oldest entry, which is there. It is not asked for again.
   virtual proto::QueueEntry read_entry();

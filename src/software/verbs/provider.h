@@ -94,8 +94,4 @@ class Provider {
   virtual void moderate_interrupts(std::uint32_t count, std::chrono::nanoseconds time) = 0;
 };
 
-/// For the reference design.
-std::unique_ptr<Provider> make_ring_provider(software::Driver& driver);
-std::unique_ptr<Provider> make_ernic_provider(software::Driver& driver);
-
 }  // namespace nicsim::verbs

@@ -115,8 +115,8 @@ void QueuePair::write_request(const SendRequest& request, proto::ConstBytes& inl
   if ((init_.service == Service::ud) != (request.datagram.qp != proto::QpNumber{})) {
     refuse(request.id, "a request names a datagram target if, and only if, its QP is UD");
   }
-  if (proto::is_rpc(request.operation) && driver_.machine.nics.at(driver_.nic).ernic) {
-    refuse(request.id, "an ERNIC sends no RPCs");
+  if (proto::is_rpc(request.operation) && !driver_.info().limits.sends_rpcs) {
+    refuse(request.id, fmt::format("{} sends no RPCs", driver_.info().name));
   }
   // NOLINTBEGIN(*-member-init): only the parts that are filled are used
   std::array<std::uint8_t, proto::kMostInline_B> room;

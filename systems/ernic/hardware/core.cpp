@@ -8,7 +8,7 @@ namespace nicsim::ernic {
 
 namespace reg = proto::ernic;
 
-Core::Core(const sim::Scope& scope, const roce::Config& engine, const Config& config, roce::DmaPort& port,
+Core::Core(const sim::Scope& scope, const roce::Config& engine, const Config& config, ports::DmaPort& port,
            sim::RegisterFile& shell)
     : registers(scope, sim::Clock(engine.clock), engine.doorbell_cycles),
       scope_(scope),

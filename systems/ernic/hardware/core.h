@@ -10,7 +10,7 @@ namespace nicsim::ernic {
 /// The programming model of AMD's ERNIC v3.1, as a front end of the transport.
 class Core final : public roce::FrontEnd, roce::PacketWatcher {
  public:
-  Core(const sim::Scope& scope, const roce::Config& engine, const Config& config, roce::DmaPort& port,
+  Core(const sim::Scope& scope, const roce::Config& engine, const Config& config, ports::DmaPort& port,
        sim::RegisterFile& shell);
 
   sim::RegisterFile registers;

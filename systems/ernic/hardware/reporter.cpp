@@ -9,7 +9,7 @@ namespace nicsim::ernic {
 
 namespace reg = proto::ernic;
 
-Reporter::Reporter(const sim::Scope& scope, const roce::Config& config, roce::DmaPort& port,
+Reporter::Reporter(const sim::Scope& scope, const roce::Config& config, ports::DmaPort& port,
                    sim::RegisterFile& registers, sim::RegisterFile& shell)
     : scope_(scope),
       registers_(registers),
@@ -73,7 +73,7 @@ void Reporter::write(sim::BusAddress address, std::span<const std::uint8_t> byte
 }
 
 void Reporter::on_reply(std::uint32_t ticket, const ports::HostReply& reply) {
-  roce::require_success(scope_, reply);
+  ports::require_success(scope_, reply);
   if (const auto then = waiting_.extract(ticket)) {
     then.mapped()();
   }

@@ -5,8 +5,8 @@
 #include <functional>
 #include <map>
 
+#include "models/ports/dma_port.h"
 #include "models/roce/config.h"
-#include "models/roce/dma.h"
 #include "proto/wire/ids.h"
 #include "sim/register_file.h"
 #include "sim/serialiser.h"
@@ -24,7 +24,7 @@ inline sim::BusAddress address_in(const sim::RegisterFile& registers, const sim:
 class Reporter {
  public:
   /// `shell` has the registers of the interrupt's message.
-  Reporter(const sim::Scope& scope, const roce::Config& config, roce::DmaPort& port, sim::RegisterFile& registers,
+  Reporter(const sim::Scope& scope, const roce::Config& config, ports::DmaPort& port, sim::RegisterFile& registers,
            sim::RegisterFile& shell);
 
   /// The bytes lie within a page. `then` runs when they have left the NIC, or are in card memory.
@@ -58,7 +58,7 @@ class Reporter {
   sim::Scope scope_;
   sim::RegisterFile& registers_;
   sim::RegisterFile& shell_;
-  roce::DmaChannel dma_;
+  ports::DmaChannel dma_;
   sim::Pipeline stage_;
   State state_;
   std::map<std::pair<std::uint32_t, unsigned>, std::uint64_t> counts_;

@@ -17,8 +17,9 @@ constexpr std::uint64_t kReports_B = kWords_B + (kFatalEntries * sizeof(reg::Fat
 
 }  // namespace
 
-Card::Card(software::Driver& its_driver)
+Card::Card(software::Driver& its_driver, const nicsim::ernic::Config& its_config)
     : driver(its_driver),
+      config(its_config),
       registers(driver.machine.cpu, driver.bar + reg::kCoreRange.base),
       reports_(driver.allocate_dma(kReports_B)) {
   const software::PortAddress own = driver.address();
@@ -34,7 +35,7 @@ Card::Card(software::Driver& its_driver)
   registers.write(reg::kInterruptEnable, bit_of(reg::Interrupt::fatal));
   // The override lets the driver start a receive ring afresh.
   registers.write(reg::kAdvanced, 1);
-  registers.write(reg::kConfig, kSourcePort << 16U | driver.info().ernic->highest_qp << 8U | reg::kEnable);
+  registers.write(reg::kConfig, kSourcePort << 16U | config.qps << 8U | reg::kEnable);
 }
 
 void Card::write_address(const reg::AddressRegisters& address, unsigned qp, sim::BusAddress value) const {

@@ -5,6 +5,7 @@
 
 #include "software/verbs/provider.h"
 #include "systems/ernic/formats/registers.h"
+#include "systems/ernic/hardware/config.h"
 
 namespace nicsim::verbs::ernic {
 
@@ -20,9 +21,10 @@ Layout read_value(sim::Storage& memory, sim::PhysicalAddress place) {
 /// An ERNIC as its driver holds it: the global registers, the table of regions, and the memory that it reports to.
 class Card {
  public:
-  explicit Card(software::Driver& its_driver);
+  Card(software::Driver& its_driver, const nicsim::ernic::Config& its_config);
 
   software::Driver& driver;
+  const nicsim::ernic::Config& config;
   const software::RegisterWindow registers;
   std::vector<proto::Route> paths;
 

@@ -1,3 +1,5 @@
+#include "systems/ernic/software/provider.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -77,7 +79,7 @@ class JoinedCq final : public CompletionRing {
 
 class ErnicProvider final : public Provider {
  public:
-  explicit ErnicProvider(software::Driver& driver) : card_(driver) {}
+  ErnicProvider(software::Driver& driver, const nicsim::ernic::Config& config) : card_(driver, config) {}
 
   [[nodiscard]] std::uint8_t max_reads() const override { return proto::ernic::kOutstanding; }
 
@@ -99,7 +101,7 @@ class ErnicProvider final : public Provider {
     if (shape.service != proto::Service::rc) {
       throw sim::RunError("an ERNIC has only RC QPs");
     }
-    if (const std::uint32_t highest = card_.driver.info().ernic->highest_qp; next_qp_ > highest) {
+    if (const std::uint32_t highest = card_.config.qps; next_qp_ > highest) {
       throw sim::RunError(fmt::format(
           "this ERNIC has {} QPs for RC, and its driver uses none twice; raise nic.ernic.qps", highest - 1));
     }
@@ -153,9 +155,8 @@ class ErnicProvider final : public Provider {
 };
 
 }  // namespace
-
-std::unique_ptr<Provider> make_ernic_provider(software::Driver& driver) {
-  return std::make_unique<ErnicProvider>(driver);
-}
-
 }  // namespace nicsim::verbs
+
+std::unique_ptr<nicsim::verbs::Provider> nicsim::ernic::make_provider(software::Driver& driver, const Config& config) {
+  return std::make_unique<verbs::ErnicProvider>(driver, config);
+}

@@ -35,7 +35,7 @@ SendQueue::SendQueue(Card& card, unsigned qp, const QpShape& shape)
       qp_(qp),
       receives_(static_cast<ReceiveBuffers&>(shape.receives)),
       domain_(shape.domain),
-      is_on_card_(card.driver.info().ernic->has_queues_on_card),
+      is_on_card_(card.config.has_queues_on_card),
       depth_(std::max(std::bit_ceil(shape.send_depth), reg::kOutstanding)),
       wqes_(allocate_queue(depth_ * sizeof(reg::Wqe))),
       cqes_(allocate_queue(depth_ * sizeof(reg::Cqe))),

@@ -33,14 +33,14 @@ void Link::run() {
   while (port_.peek(proto::opencapi::Channel::responses) != nullptr) {
     Message response = port_.take(proto::opencapi::Channel::responses);
     sim::Payload& payload = *sent_[response.tag];
-    free_tags_.push_back(response.tag);
+    sent_.give_back(response.tag);
     if (response.opcode == Opcode::mem_rd_response) {
       std::ranges::copy(response.bytes(), payload.get_data_ptr());
     }
     payload.set_response_status(response.code == Code::done ? tlm::TLM_OK_RESPONSE : tlm::TLM_ADDRESS_ERROR_RESPONSE);
     from_processor_.respond(payload, clock_.edge_after(scope_.now(), {1}));
   }
-  while ((!free_tags_.empty() || sent_.size() < kTags) && accesses_.ready()) {
+  while (sent_.in_use() < kTags && accesses_.ready()) {
     send_command(*accesses_.pop());
   }
 }
@@ -51,18 +51,13 @@ void Link::send_command(sim::Payload& payload) {
   if (length_B == 0 || sim::length_to_boundary(address, length_B, proto::opencapi::kFlit_B) < length_B) {
     throw sim::RunError(scope_.path() + ": a load or store must have some bytes, and lie within a line of 64 B");
   }
-  if (free_tags_.empty()) {
-    free_tags_.push_back(static_cast<std::uint16_t>(sent_.size()));
-    sent_.emplace_back();
-  }
   const Opcode read = proto::opencapi::is_partial(address, length_B) ? Opcode::pr_rd_mem : Opcode::rd_mem;
   Message command{
       {.opcode = payload.is_read() ? read : proto::opencapi::write_opcode(Opcode::write_mem, address, length_B),
-       .tag = free_tags_.back(),
+       .tag = static_cast<std::uint16_t>(sent_.take()),
        .address = address,
        .length_B = static_cast<std::uint16_t>(length_B),
        .trace = sim::trace_of(payload)}};
-  free_tags_.pop_back();
   sent_[command.tag] = &payload;
   std::ranges::copy(sim::data_of(payload), command.data.begin());
   port_.send(command);

@@ -2,6 +2,7 @@
 
 #include "models/attach/host_link.h"
 #include "sim/router.h"
+#include "sim/tickets.h"
 #include "systems/opencapi/hardware/completer.h"
 #include "systems/opencapi/hardware/device.h"
 
@@ -40,9 +41,8 @@ class Link final : public attach::HostLink {
   sim::Router mmio_;
   sim::MemoryTarget from_processor_;
   sim::Inbox<sim::Payload*> accesses_{process_};
-  /// By tag. The cores' write buffers limit them.
-  std::vector<sim::Payload*> sent_;
-  std::vector<std::uint16_t> free_tags_;
+  /// The processor's accesses that await a response, by tag. The cores' write buffers limit them.
+  sim::TicketTable<sim::Payload*> sent_;
 };
 
 }  // namespace nicsim::opencapi

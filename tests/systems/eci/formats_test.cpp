@@ -3,10 +3,10 @@
 #include <regex>
 #include <set>
 
-#include "platforms/builder/shipped.h"
 #include "sim/error.h"
 #include "systems/eci/formats/search.h"
 #include "systems/eci/formats/wire.h"
+#include "systems/eci/protocol.h"
 #include "tests/support/test.h"
 
 namespace nicsim::proto::eci {
@@ -15,7 +15,7 @@ namespace {
 /// The shipped table, with the one row that begins so replaced.
 std::string with_row(const std::string& state_and_event, const std::string& rows) {
   const std::regex row("\n" + std::regex_replace(state_and_event, std::regex(" "), " +") + " [^\n]*");
-  const std::string shipped(platforms::shipped_eci_protocol());
+  const std::string shipped(nicsim::eci::shipped_table());
   REQUIRE(std::regex_search(shipped, row));
   return std::regex_replace(shipped, row, "\n" + rows);
 }
@@ -61,7 +61,7 @@ TEST_CASE("ECI scrambles lines and sizes messages as ETH's RTL does") {
 }
 
 TEST_CASE("The search passes ECI's shipped table, and needs every row of it") {
-  const std::string shipped(platforms::shipped_eci_protocol());
+  const std::string shipped(nicsim::eci::shipped_table());
   const Verdict verdict = search(Table(shipped, "t"));
   CHECK_FALSE(verdict.violation);
   CHECK(verdict.worlds > 1000);
@@ -145,7 +145,7 @@ TEST_CASE("A table that ECI's directory cannot run is refused with its line") {
     many += fmt::format("S{} other stall\n", state);
   }
   CHECK_CONTAINS(refusal_of(many), "t:250: a table may have 250 states");
-  CHECK_THROWS_AS(search(Table(platforms::shipped_eci_protocol(), "t"), 100), sim::InputError);
+  CHECK_THROWS_AS(search(Table(nicsim::eci::shipped_table(), "t"), 100), sim::InputError);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <regex>
 
-#include "platforms/builder/shipped.h"
+#include "systems/eci/protocol.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
 #include "tests/systems/eci/rig.h"
@@ -255,8 +255,8 @@ class RandomTraffic {
 };
 
 TEST_CASE("Random traffic shows a table that loses a write-back") {
-  const std::string faulty = std::regex_replace(std::string(platforms::shipped_eci_protocol()),
-                                                std::regex("\nE_A +V31d .*"), "\nE_A V31d I_A");
+  const std::string faulty =
+      std::regex_replace(std::string(nicsim::eci::shipped_table()), std::regex("\nE_A +V31d .*"), "\nE_A V31d I_A");
   Bench bench({{"eci.protocol", write_file("faulty.txt", faulty)}, {"eci.cache.size", "256"}});
   Module<EciRig> rig("rig", bench);
   RandomTraffic traffic(rig, 1, 4, false);

@@ -4,7 +4,7 @@
 
 #include "systems/eci/formats/home_map.h"
 #include "systems/eci/hardware/link.h"
-#include "systems/eci/setup.h"
+#include "systems/eci/protocol.h"
 #include "tests/support/bench.h"
 
 namespace nicsim::test {
@@ -16,7 +16,7 @@ struct EciRig {
 
   explicit EciRig(Bench& its_bench)
       : bench(its_bench),
-        link("eci", bench.scope, config, platforms::read_eci_table(config.protocol),
+        link("eci", bench.scope, config, nicsim::eci::read_table(config.protocol),
              {sim::Clock({2'000'000'000}), sim::Clock({500'000'000}), 64}),
         host("host", sim::Scope(bench.simulation, "host"),
              {bench.params.child("host"), {"90ns", "1024Gbps", "0", "8KiB", "0"}}, {0, sim::kGiB}) {

@@ -1,15 +1,21 @@
-#include "systems/eci/protocol_command.h"
+#include "systems/eci/protocol.h"
 
 #include <iostream>
 
-#include "platforms/builder/shipped.h"
+#include "config/input_file.h"
+#include "sim/error.h"
 #include "systems/eci/formats/search.h"
-#include "systems/eci/setup.h"
 
-namespace nicsim::cli {
+namespace nicsim::eci {
 
-int protocol_command(const Words& words) {
-  Arguments arguments(
+proto::eci::Table read_table(const std::string& path) {
+  using proto::eci::Table;
+  return path.empty() ? Table(shipped_table(), "the shipped table")
+                      : Table(sim::read_input(path, "a protocol table", Table::kMostFile_MiB), path);
+}
+
+int protocol_command(const cli::Words& words) {
+  cli::Arguments arguments(
       "usage: nicsim protocol [TABLE]\n\n"
       "Searches every state that one line can reach under a table of ECI's directory, with messages in every order.\n"
       "It prints the shortest way to two writers, a stale read, a broken promise, a missing transition or a deadlock.\n"
@@ -19,20 +25,20 @@ int protocol_command(const Words& words) {
   arguments.flag("print", prints, "Print the shipped table, to start one's own from");
   const std::optional operands = arguments.parse(words);
   if (!operands) {
-    return kSucceeded;
+    return cli::kSucceeded;
   }
   const std::string path = operands->empty() ? "" : operands->front();
   if (prints && !path.empty()) {
     throw sim::InputError("--print takes no table; to save the shipped one, write: nicsim protocol --print > " + path);
   }
   if (prints) {
-    std::cout << platforms::shipped_eci_protocol();
-    return kSucceeded;
+    std::cout << shipped_table();
+    return cli::kSucceeded;
   }
-  const proto::eci::Table table = platforms::read_eci_table(path);
+  const proto::eci::Table table = read_table(path);
   const proto::eci::Verdict verdict = search(table);
   std::cout << verdict.report(table);
-  return verdict.violation ? kFailed : kSucceeded;
+  return verdict.violation ? cli::kFailed : cli::kSucceeded;
 }
 
-}  // namespace nicsim::cli
+}  // namespace nicsim::eci

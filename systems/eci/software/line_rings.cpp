@@ -1,11 +1,14 @@
-#include "software/verbs/line_rings.h"
+#include "systems/eci/software/line_rings.h"
 
-namespace nicsim::verbs {
+#include "systems/eci/formats/home_map.h"
+
+namespace nicsim::eci {
 
 using software::LineAccess;
 
-PolledLines::PolledLines(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index)
-    : EntryRing(driver, entries, first_index, &software::Driver::allocate_lines) {
+PolledLines::PolledLines(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index,
+                         const Allocate& allocate)
+    : EntryRing(driver, entries, first_index, allocate) {
   for (std::uint32_t index = first_index; first_index != 0 && index != first_index + depth_; ++index) {
     std::array stale = {proto::owner_bit(index - depth_, depth_)};
     const sim::BusAddress owner = memory_.bus + (offset_of(index) + proto::kQueueEntry_B - 1);
@@ -61,4 +64,4 @@ proto::QueueEntry HeldLines::read_entry() {
   return entry_;
 }
 
-}  // namespace nicsim::verbs
+}  // namespace nicsim::eci

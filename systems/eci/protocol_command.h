@@ -1,9 +1,0 @@
-#pragma once
-
-#include "config/command.h"
-
-namespace nicsim::cli {
-
-int protocol_command(const Words& words);
-
-}  // namespace nicsim::cli
