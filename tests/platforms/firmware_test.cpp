@@ -359,8 +359,8 @@ TEST_CASE("The list of registers behind the header is what the NICs have") {
     }
   });
   CHECK(wrong == std::vector<std::string>());
-  INFO("nicsim registers > docs/registers.md");
-  CHECK((shell("nicsim registers").out == read_file(NICSIM_SOURCE_DIR "/docs/registers.md")));
+  INFO("nicsim registers > docs/reference/registers.md");
+  CHECK((shell("nicsim registers").out == read_file(NICSIM_SOURCE_DIR "/docs/reference/registers.md")));
 }
 
 }  // namespace

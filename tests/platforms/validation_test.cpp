@@ -71,7 +71,7 @@ std::vector<std::string> regressions(const std::vector<Point>& points, const std
 }
 
 TEST_CASE("The model stays as near to the hardware as the docs say", "[slow]") {
-  fs::copy(kSource / "docs/validation.md", scratch());
+  fs::copy(kSource / "docs/trust/validation.md", scratch());
   const Outcome outcome = shell("nicsim validate --json --docs validation.md");
   REQUIRE(outcome.status == 0);
   const std::vector<Point> points = points_of(outcome);
@@ -96,7 +96,7 @@ TEST_CASE("The model stays as near to the hardware as the docs say", "[slow]") {
         std::vector<std::string>());
   INFO("scripts/validation rewrites the page");
   CHECK(shell(fmt::format("diff validation.md {0}/validation.md && diff -r validation {0}/validation",
-                          (kSource / "docs").string()))
+                          (kSource / "docs/trust").string()))
             .out == "");
 }
 
