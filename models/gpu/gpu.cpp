@@ -16,7 +16,7 @@ Gpu::Gpu(const sc_core::sc_module_name& name, const sim::Scope& scope, const sim
       port(bus, link,
            {.received = [this](pcie::TrainPtr& requests) { on_requests(requests); },
             .sent = [this](const pcie::TlpTrain& completions) { port.release_requests(completions); },
-            .lead = config.interface_latency()}),
+            .lookahead = {.notice = config.interface_latency()}}),
       memory("memory", scope.child("memory"), config.memory, {0, config.bar_B}),
       early_reads(scope, memory.storage),
       interface_latency_(config.interface_latency()),

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <optional>
 
 #include "models/iommu/config.h"
 #include "proto/device/page_table.h"

@@ -5,12 +5,11 @@
 #include <functional>
 #include <optional>
 #include <utility>
-#include <vector>
 
 #include "models/iommu/fault_log.h"
+#include "models/iommu/held_requests.h"
 #include "models/iommu/stream_detector.h"
-#include "models/iommu/tlb.h"
-#include "models/iommu/walkers.h"
+#include "models/iommu/translator_lookahead.h"
 #include "proto/device/translation_registers.h"
 #include "sim/credit_pool.h"
 #include "sim/register_file.h"
@@ -18,21 +17,6 @@
 #include "sim/timetable.h"
 
 namespace nicsim::iommu {
-
-struct Lookup {
-  /// The address of a 4 KiB page.
-  std::uint64_t page = 0;
-  sim::SpanId span = sim::SpanId::none;
-  bool needs_translation = true;
-  bool needs_write_right = false;
-  bool is_posted = false;
-  /// It may not pass an earlier posted request.
-  bool is_ordered = true;
-  /// A translation request, to which a missing page is an answer and not a fault.
-  bool is_query = false;
-  bool needs_slot = false;
-  std::uint8_t bus = 0;
-};
 
 /// The pipeline that the IOMMU, the NIC's TLB and its ATS cache all are: one lookup a cycle, hits under
 /// misses, misses to one page merged, and prefetch. A miss with no walker free stops the lookups behind it.
@@ -80,7 +64,7 @@ class Translator {
     add_registers();
     scope.on_stall([this](sim::Simulation::Lines& lines) {
       if (!held_.empty()) {
-        lines.push_back(fmt::format("page {:#x} waits for its walk", held_.front().lookup.page));
+        lines.push_back(fmt::format("page {:#x} waits for its walk", held_.first_page()));
       }
     });
   }
@@ -112,9 +96,9 @@ class Translator {
   void reset() {
     is_resetting_ = true;
     registers.reset();
-    commands_.post(clock_.edge_after(scope_.now(), kCommandCycles), {kEverything, std::nullopt, true});
+    begin({.block = kEverything, .is_reset = true});
     while (!wanted_.empty()) {
-      walkers_.restart(wanted_.pop(), clock_.edge_after(scope_.now(), {1}));
+      resume_walk();
     }
   }
   [[nodiscard]] bool is_resetting() const { return is_resetting_; }
@@ -128,21 +112,6 @@ class Translator {
     TrainPtr train;
   };
 
-  struct Outcome {
-    /// The walk that it waits for. With none, it waits only for its turn.
-    std::optional<WalkerId> walker{};
-    Mapping mapping{};
-  };
-
-  struct Held : Item {
-    Outcome outcome;
-  };
-
-  struct Entry {
-    WalkerId walker = 0;
-    bool is_readable = false;
-  };
-
   struct Command {
     sim::AddressRange block;
     std::optional<std::uint64_t> root{};
@@ -153,11 +122,8 @@ class Translator {
 
   void add_registers() {
     namespace reg = proto::translation_registers;
-    const auto begin = [this](const Command& command) {
-      commands_.post(clock_.edge_after(scope_.now(), kCommandCycles), command);
-    };
-    registers.add(reg::kRoot, [begin](std::uint64_t root) { begin({kEverything, root}); });
-    registers.add(reg::kInvalidate, [begin](std::uint64_t value) { begin({reg::block_of(value)}); });
+    registers.add(reg::kRoot, [this](std::uint64_t root) { begin({kEverything, root}); });
+    registers.add(reg::kInvalidate, [this](std::uint64_t value) { begin({reg::block_of(value)}); });
     registers.add_read_only(reg::kBusy, [this] { return !commands_.empty(); });
     if (!owner_.request_page) {
       return;
@@ -167,22 +133,19 @@ class Translator {
                             [this] { return wanted_.empty() ? 0 : walkers_.address_of(wanted_.front()); });
     registers.add(reg::kPageResponse, [this](std::uint64_t /*value*/) {
       if (!wanted_.empty()) {
-        walkers_.restart(wanted_.pop(), clock_.edge_after(scope_.now(), {1}));
+        resume_walk();
       }
     });
   }
 
-  /// Walks that nobody waits for, and that read nothing more, matter only to the lookups that come after them.
-  [[nodiscard]] bool walks_can_wait() const {
-    return walkers_.are_at_last_step() && held_.empty() && !is_stalled_ && phase_ == Phase::running &&
-           process_.takes_shortcuts() && !entries_gauge_.is_watched();
-  }
+  void begin(const Command& command) { commands_.post(clock_.edge_after(scope_.now(), kCommandCycles), command); }
+  void resume_walk() { walkers_.restart(wanted_.pop(), clock_.edge_after(scope_.now(), {1})); }
 
-  void post(sim::Time at, Entry entry) {
+  [[nodiscard]] bool is_undisturbed() const { return held_.empty() && !is_stalled_ && phase_ == Phase::running; }
+
+  void post(sim::Time at, ReturnedEntry entry) {
     entries_.insert_sorted({at, entry}, [](const auto& a, const auto& b) { return a.at < b.at; });
-    if (!walks_can_wait()) {
-      process_.wake_at(at);
-    }
+    process_.wake_at(process_.time_to_run(at, is_undisturbed()));
   }
 
   [[nodiscard]] sim::Time next_entry() const { return entries_.empty() ? sim::kNever : entries_.front().at; }
@@ -208,7 +171,7 @@ class Translator {
       const sim::Time other_at = std::min(next_entry(), command_at);
       // The bytes of an entry are not there before its time.
       if (lookup_at < other_at ? lookup_at > horizon : other_at > now) {
-        process_.wake_at(std::min(lookup_at, walks_can_wait() ? command_at : other_at));
+        process_.wake_at(std::min({lookup_at, command_at, process_.time_to_run(next_entry(), is_undisturbed())}));
         return;
       }
       if (lookup_at >= other_at) {
@@ -241,7 +204,7 @@ class Translator {
   void handle_event() {
     if (local_time_ != next_entry()) {
       phase_ = Phase::waiting_for_walks;
-    } else if (const Entry entry = entries_.pop().value; entry.walker != kNoWalker) {
+    } else if (const ReturnedEntry entry = entries_.pop().value; entry.walker != kNoWalker) {
       finish_step(entry);
     } else {
       is_resetting_ = !commands_.pop().is_reset && is_resetting_;
@@ -298,26 +261,20 @@ class Translator {
       slots_->take(1, at, std::max(head.train->times.front(), port_.free_at()));
       limit = sim::Time{};
     }
-    const bool passes_walks = head.train->times.size() > 1 && lookup.needs_translation && !outcome.walker &&
-                              walks_can_wait() && tlb_.outlasts(outcome.mapping, entries_.size());
-    TrainPtr train = take_front(passes_walks ? limit : std::min(limit, next_entry() - sim::kInstant));
-    const sim::Time last_ready = train->times.back();
+    const Mapping* hit = lookup.needs_translation && !outcome.walker && is_undisturbed() ? &outcome.mapping : nullptr;
+    TrainPtr train = take_front(process_.count_lookups(head.train->times, at, limit, hit, tlb_, entries_));
     take_port(train->times, at, lookup.needs_translation ? lookup.span : sim::SpanId::none);
-    if (const std::uint32_t count = train->times.size(); passes_walks && count > 1) {
-      ahead_of_walks_ = {std::max(last_ready, train->times[count - 2]), lookup.page};
-    }
+    process_.after_lookups(train->times, lookup.page);
     if (lookup.needs_translation) {
       misses_ += is_first_miss ? 1 : 0;
       (outcome.walker ? merged_misses_ : hits_) += train->times.size() - (is_first_miss ? 1 : 0);
     }
-    if (must_wait(lookup, outcome, held_)) {
-      hold({{lookup, std::move(train)}, outcome});
+    if (held_.must_wait(lookup, outcome)) {
+      held_.hold({lookup, std::move(train), outcome});
     } else {
       forward(train, lookup, outcome.mapping);
     }
   }
-
-  [[gnu::noinline]] void hold(Held held) { held_.push_back(std::move(held)); }
 
   /// Each lookup has the port for a cycle, and its request may leave at the end of it.
   void take_port(sim::Timetable& train, sim::Time first_at, sim::SpanId span) {
@@ -334,35 +291,13 @@ class Translator {
     }
   }
 
-  /// The first request, and those after it whose lookups are sure to begin by `limit`.
-  TrainPtr take_front(sim::Time limit) {
+  TrainPtr take_front([[maybe_unused]] std::uint32_t count) {
     if constexpr (requires(Train train) { train.split_front(1); }) {
-      const TrainPtr& train = requests_.front().train;
-      // A lookup frees the port within two cycles of being ready for it.
-      const sim::Time longest_turn = clock_.time_of({2}) + sim::kInstant;
-      const std::uint32_t size = train->times.size();
-      std::uint32_t count = std::max(local_time_, train->times.back()) + (longest_turn * size) <= limit ? size : 1;
-      for (sim::Time begins = local_time_; count < size; ++count) {
-        begins = std::max(begins + longest_turn, train->times[count]);
-        if (begins > limit) {
-          break;
-        }
-      }
-      if (count < size) {
-        return train->split_front(count);
+      if (Train& train = *requests_.front().train; count < train.times.size()) {
+        return train.split_front(count);
       }
     }
     return requests_.pop().train;
-  }
-
-  /// Also counts a write that waits, for the requests behind it. A relaxed write passes all but those to its page.
-  bool must_wait(const Lookup& lookup, const Outcome& outcome, std::span<const Held> ahead) {
-    const auto shares_page = [&](const Held& held) { return held.lookup.is_posted && held.lookup.page == lookup.page; };
-    const bool waits =
-        outcome.walker ||
-        (is_write_held_ && (lookup.is_ordered || (lookup.is_posted && std::ranges::any_of(ahead, shares_page))));
-    is_write_held_ = is_write_held_ || (waits && lookup.is_posted);
-    return waits;
   }
 
   /// False if it needs a walker and none is free.
@@ -399,7 +334,7 @@ class Translator {
   /// A walk that somebody waits for stays open until software has brought its page in.
   bool asks_for_page(WalkerId walker, const Mapping& found) {
     if (found.is_present() || !found.has(proto::TableEntry::kOnDemand) || !owner_.request_page || is_resetting_ ||
-        std::ranges::none_of(held_, [&](const Held& held) { return held.outcome.walker == walker; })) {
+        !held_.wait_for(walker)) {
       return false;
     }
     ++page_requests_;
@@ -408,41 +343,23 @@ class Translator {
     return true;
   }
 
-  void finish_step(Entry entry) {
+  void finish_step(ReturnedEntry entry) {
     const std::optional found = walkers_.step(entry.walker, entry.is_readable, local_time_);
     if (!found || asks_for_page(entry.walker, *found)) {
       return;
     }
     if (found->is_present()) {
       tlb_.insert(walkers_.address_of(entry.walker), *found);
-      if (local_time_ <= ahead_of_walks_.at) {
-        tlb_.find(ahead_of_walks_.value);  // that use comes after this one
-      }
+      process_.after_fill(tlb_, local_time_);
     }
     walkers_.release(entry.walker);
     is_stalled_ = false;
-    is_write_held_ = false;
     if (!held_.empty()) {
-      release_held(entry.walker, *found);
+      held_.end_walk(entry.walker, *found, [this](auto& held) { release(held); });
     }
   }
 
-  [[gnu::noinline]] void release_held(WalkerId walker, const Mapping& found) {
-    std::size_t kept = 0;
-    for (Held& held : held_) {
-      if (held.outcome.walker == walker) {
-        held.outcome = {std::nullopt, found};
-      }
-      if (!must_wait(held.lookup, held.outcome, std::span(held_).first(kept))) {
-        release(held);
-      } else if (Held& place = held_[kept++]; &place != &held) {
-        place = std::move(held);
-      }
-    }
-    held_.resize(kept);
-  }
-
-  void release(Held& held) {
+  void release(typename HeldRequests<Train>::Held& held) {
     if (held.lookup.span != sim::SpanId::none) {
       scope_.spans().add(sim::Activity::translation, held.lookup.span, std::min(held.train->times.front(), local_time_),
                          local_time_);
@@ -496,15 +413,12 @@ class Translator {
   sim::Gauge invalidating_ = scope_.state("invalidating");
   std::optional<sim::CreditPool<>> slots_;
 
-  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  LookaheadProcess process_{scope_, clock_, walkers_, [this] { run(); }};
   sim::Inbox<Item> requests_{process_};
   sim::Inbox<Command> commands_{process_};
-  sim::Ring<sim::Timed<Entry>> entries_;  // in order of time
-  /// The page of the last train that went ahead of returning walks, and when its last lookup began.
-  sim::Timed<std::uint64_t> ahead_of_walks_;
-
-  std::vector<Held> held_;  // in order of arrival
-  bool is_write_held_ = false;
+  ReturnedEntries entries_;
+  HeldRequests<Train> held_;
+  /// The instant of the last lookup, table entry or command that has been handled.
   sim::Time local_time_{};
   Phase phase_ = Phase::running;
   sim::Time next_background_ =

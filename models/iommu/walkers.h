@@ -10,11 +10,20 @@
 
 #include "models/iommu/tlb.h"
 #include "proto/device/page_table.h"
+#include "sim/inbox.h"
 #include "sim/simulation.h"
 
 namespace nicsim::iommu {
 
 using WalkerId = std::uint32_t;
+
+/// The answer to a walker's read of a table entry.
+struct ReturnedEntry {
+  WalkerId walker = 0;
+  bool is_readable = false;
+};
+/// They are kept in order of time.
+using ReturnedEntries = sim::Ring<sim::Timed<ReturnedEntry>>;
 
 /// Page walkers and their caches of the upper table levels. Each step reads one entry from memory.
 class Walkers {

@@ -11,7 +11,7 @@ TrainPtr completions_for(const TlpTrain& requests, std::uint32_t offset_B, std::
   const sim::BusAddress address = requests.address + offset_B;
   const bool ends_requests = offset_B + (each * length_B) == requests.length_B;
   const bool has_data = !requests.is_refused && requests.kind != TlpKind::config_write;
-  TrainPtr completions(new TlpTrain{.times = sim::Timetable(buffers),
+  return TrainPtr(new TlpTrain{.times = sim::Timetable(buffers),
                                     .address = address,
                                     .trace = requests.trace,
                                     .length_B = static_cast<std::uint16_t>(length_B),
@@ -24,7 +24,6 @@ TrainPtr completions_for(const TlpTrain& requests, std::uint32_t offset_B, std::
                                     .is_translated = requests.is_translated,
                                     .source = Completer::kSource,
                                     .request_data_credits = static_cast<std::uint8_t>(requests.credits().data())});
-  return completions;
 }
 
 Completer::Completer(const sim::Scope& scope, Time outward, ConfigSpace* endpoint)

@@ -148,7 +148,7 @@ void Port::add_dllp(Time at, std::size_t kind) {
 }
 
 /// At least one is due.
-[[gnu::flatten, gnu::noinline]] void Port::send_due_dllps(Time limit) {
+[[gnu::flatten, gnu::noinline]] Time Port::send_due_dllps(Time limit) {
   DllpSlot* slot = dllps_.begin();
   std::uint32_t sent = 0;
   do {
@@ -157,6 +157,7 @@ void Port::add_dllp(Time at, std::size_t kind) {
   } while (++slot != dllps_.end() && slot->at <= limit);  // NOLINT(*-inc-dec-in-conditions)
   dllp_count_ += sent;
   dllps_.drop_until(slot);
+  return next_dllp();
 }
 
 bool Port::has_all_credits_back() const {

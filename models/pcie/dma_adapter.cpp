@@ -1,7 +1,5 @@
 #include "models/pcie/dma_adapter.h"
 
-#include <fmt/format.h>
-
 namespace nicsim::pcie {
 
 using ports::HostOperation;
@@ -71,14 +69,13 @@ DmaAdapter::DmaAdapter(const sc_core::sc_module_name& name, const sim::Scope& co
 
 Port::Owner DmaAdapter::port_owner(const sim::Scope& core, const Config& link, const DmaConfig& dma,
                                    const Datapath& datapath) {
-  const Time lead = datapath.clock.time_of(dma.tx_cycles);
+  const Time notice = datapath.clock.time_of(dma.tx_cycles);
   // The port should see the writes of a whole page at once.
   const Time page_time = datapath.clock.time_of({sim::divide_up(sim::kPage_B, datapath.width_B)});
+  const Time max_lag = std::clamp(page_time - notice, Time{}, link.link_latency - sim::kInstant);
   Port::Owner owner{.received = [this](TrainPtr& train) { on_received(train); },
                     .sent = [this](const TlpTrain& train) { on_sent(train); },
-                    .lead = lead,
-                    .slack = std::clamp(page_time - lead, Time{}, link.link_latency - sim::kInstant),
-                    .awaits_ends = true,
+                    .lookahead = {.notice = notice, .max_lag = max_lag, .awaits_ends = true},
                     .sources = 3,
                     .chip = core.part("pcie")};
   if (dma.interface_bits > 0) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "models/pcie/completer.h"
 #include "models/pcie/read_tracker.h"

@@ -29,7 +29,7 @@ Port::Port(const sim::Scope& scope, const Config& config, Owner owner)
       allowances_{make_allowance(config.credits()[0]), make_allowance(config.credits()[1]),
                   make_allowance(config.credits()[2])},
       replay_gauge_(owner_.chip.value_or(scope).gauge("replay_buffer", "B", config.built_replay_buffer_B(), 8)),
-      is_plain_(config.replay_buffer_B == 0 && !owner_.cross_datapath && !allowances_.front().headers.is_watched()),
+      process_(scope, config, owner_.lookahead, [this] { run(); }),
       initialiser_(scope.calendar(), [this, config] { advertise(config); }),
       queues_(owner_.sources) {
   if (owner_.chip) {
@@ -42,9 +42,7 @@ Port::Port(const sim::Scope& scope, const Config& config, Owner owner)
         scope.window("replay_buffer", sim::WindowDepth::credits, "pcie.replay_buffer pcie.ack_interval"),
         config.replay_buffer_B);
   }
-  process_.add_input(owner_.lead);
-  process_.add_input(2 * link_latency_);                               // Acks to send, unless the far end has slack
-  process_.add_input(link_latency_ + credit_latency_ - owner_.slack);  // UpdateFCs to send
+  process_.is_plain = !replay_buffer_ && !owner_.cross_datapath && !replay_gauge_.is_watched();
   initialiser_.wake_at({});
   wire_.load().booked_ahead = [this] {
     return std::max(backlog_.end - std::max(backlog_.begin, scope_.now()), Time{});
@@ -59,14 +57,8 @@ Port::Port(const sim::Scope& scope, const Config& config, Owner owner)
 void Port::bind(Port& other) {
   for (const auto& [near, far] : {std::pair{this, &other}, {&other, this}}) {
     near->out.bind(far->in);
-    near->far_slack_ = far->owner_.slack;
-    near->process_.add_input(near->notice() + near->link_latency_);
+    near->process_.meet(far->process_);
   }
-}
-
-void Port::shorten_lead(Time lead) {
-  owner_.lead = std::min(owner_.lead, lead);
-  process_.add_input(lead);
 }
 
 Port::Allowance Port::make_allowance(const CreditLimit& limit) {
@@ -79,127 +71,59 @@ Port::Allowance Port::make_allowance(const CreditLimit& limit) {
           scope_.gauge(name + "_data", "credits", limit.data, 8 * kDataCredit_B)};
 }
 
-/// Observers must hear of each TLP in time.
-inline Time Port::time_to_look_at(const TlpTrain& train) const {
-  const Time ready = train.times.front();
-  if (!is_plain_ || scope_.spans().is_on() || !process_.takes_shortcuts()) [[unlikely]] {
-    return ready;
-  }
-  return owner_.awaits_ends ? std::clamp(train.times.back() - owner_.lead + sim::kInstant, ready, ready + owner_.slack)
-                            : ready + owner_.slack;
-}
-
-[[gnu::noinline]] Time Port::time_to_look() const {
-  Time first = kNever;
-  for (const TrainQueue& queue : queues_) {
-    first = queue.empty() ? first : std::min(first, time_to_look_at(queue.front()));
-  }
-  return first;
-}
-
 [[gnu::flatten]] void Port::send(TrainPtr train) {
-  sim::ensure(train->times.front() - process_.now() >= owner_.lead, "a TLP was sent later than its sender promised");
+  sim::ensure(train->times.front() - process_.now() >= process_.notice(),
+              "a TLP was sent later than its sender promised");
   tlps_waiting_ += train->times.size();
-  const Time due = time_to_look_at(*train);
+  const Time due = process_.time_to_run(*train);
   queues_[train->source].push(std::move(train));
   process_.wake_at(due);
 }
 
-inline Time Port::credits_available_at(const TlpTrain& train, Time from) {
+/// The first instant from `from` on at which the far port has room for `count` of these TLPs (2.6.1.1).
+inline Time Port::credits_available_at(const TlpTrain& train, Time from, std::uint32_t count) {
   const Allowance& allowed = allowance(train);
-  return allowed.is_infinite ? from : allowed.pool.available_at(train.credits(), from);
+  return allowed.is_infinite ? from : allowed.pool.available_at(train.credits() * count, from);
 }
 
-/// How many of the first `count` TLPs have their credits at `at`, as far as is known.
-inline std::uint32_t Port::affordable(const TlpTrain& train, std::uint32_t count, Time at) {
-  const Allowance& allowed = allowance(train);
-  while (!allowed.is_infinite && count > 0 && allowed.pool.available_at(train.credits() * count, at) > at) {
-    count /= 2;
+// Each step acts, or returns the time at which to look again. On a first reading, take `horizon` for the present.
+[[gnu::flatten]] void Port::run() {
+  const Time horizon = process_.horizon();
+  is_starved_ = false;
+  Time next = kActed;
+  while (next == kActed && tlps_waiting_ > 0) {
+    next = parked_.empty() ? step(horizon) : step_while_parked(process_.credit_horizon(horizon));
   }
-  return count;
+  process_.wake_at(next == kActed ? kNever : next);
 }
 
-inline void Port::occupy_link(TlpTrain& train, Time start) {
-  const sim::Cycles bytes{train.wire_B()};
-  auto [times, delay] = train.times.open();
-  times.front() = start - delay;
-  // The TLPs up to the next DLLP go in one step.
-  while (!(times = wire_.occupy_until(times, delay, bytes, next_dllp())).empty()) {
-    send_due_dllps(times.front() + delay);
-  }
-}
-
-[[gnu::noinline]] void Port::occupy_link_singly(TlpTrain& train, Time start) {
-  std::uint32_t index = 0;
-  train.times.retime([&](Time ready) {
-    if (index > 0) {
-      send_dllps_until(ready);
-    }
-    const Time crossed = owner_.cross_datapath ? owner_.cross_datapath(train, index, ready) : ready;
-    ++index;
-    const sim::Interval slot = send_reliably(std::max(start, crossed), {train.wire_B()});
-    scope_.spans().add_transfer(train.trace.span, slot.begin, slot.end);
-    if (const Allowance& allowed = allowance(train); !allowed.is_infinite) {
-      allowed.show(slot.end, train.credits(), +1);
-    }
-    return slot.end;
-  });
-}
-
-/// The credits of the whole train are there at `start`.
-inline void Port::transmit(TrainPtr train, Time start) {
-  const std::uint32_t count = train->times.size();
-  Allowance& allowed = allowance(*train);
-  if (!allowed.is_infinite) {
-    allowed.pool.take(train->credits() * count, start, std::max(wire_.free_at(), train->times.front()));
-  }
-  tlps_waiting_ -= count;
-  backlog_.begin = start > wire_.free_at() ? start : backlog_.begin;
-  tlps_ += count;
-  tlp_bytes_ += std::uint64_t{count} * train->wire_B();
-  if (is_plain_ && train->trace.span == sim::SpanId::none) [[likely]] {
-    occupy_link(*train, start);
-  } else {
-    occupy_link_singly(*train, start);
-  }
-  backlog_.end = wire_.free_at();
-  owner_.sent(*train);
-  const Time first = train->times.front();
-  out.send(first, std::move(train));
-}
-
-/// How far it is known that credits are lacking. The far end may free them up to a link latency late.
-inline Time Port::credit_horizon(Time horizon) const {
-  return std::min(horizon, process_.now() + std::min(link_latency_, credit_latency_) - sim::kInstant);
-}
-
-// A TLP's place in line is settled once it is ready, so it can be timed then if its credits are known.
-// Returns when to look again.
+/// The TLP that was ready first goes next: behind the DLLPs that were due before it, and once it has its credits.
 inline Time Port::step(Time horizon) {
   const Turn turn = next_turn(queues_);
   if (turn.ready > horizon) {
-    return time_to_look();
+    return process_.time_to_run(queues_);
   }
   send_dllps_until(turn.ready);
   const Time start = std::max(wire_.free_at(), turn.ready);
-  const bool shortcuts = scope_.calendar().shortcuts();
-  if (!shortcuts && start > horizon) {
+  if (!process_.may_commit(start)) {
     return start;
   }
-  const TlpTrain& head = turn.queue->front();
-  if (const auto count = affordable(head, shortcuts ? head.times.count_until(std::min(horizon, turn.until)) : 1, start);
-      count > 0) {
-    transmit(turn.queue->pop(count), start);
-    return kActed;
+  const std::uint32_t count = process_.count_tlps(
+      turn, horizon, [&](std::uint32_t tlps) { return credits_available_at(turn.queue->front(), start, tlps) <= start; });
+  if (count == 0) {
+    return wait_for_credits(*turn.queue, start, horizon);
   }
-  return wait_for_credits(*turn.queue, start, horizon);
+  transmit(turn.queue->pop(count), start);
+  return kActed;
 }
 
+/// Writes and completions must be able to pass non-posted requests, or the fabric could deadlock (2.4.1). So such a
+/// request is parked while it lacks credits, and any other TLP holds up the port.
 [[gnu::noinline]] Time Port::wait_for_credits(TrainQueue& queue, Time start, Time horizon) {
   const TlpTrain& head = queue.front();
   const bool can_park = head.credit_class() == CreditClass::non_posted;
   const Time at = can_park ? start : credits_available_at(head, start);
-  if (at > credit_horizon(horizon)) {
+  if (at > process_.credit_horizon(horizon)) {
     is_starved_ = true;
     return at;
   }
@@ -211,7 +135,8 @@ inline Time Port::step(Time horizon) {
   return kActed;
 }
 
-// Who goes next now depends on when credits come back, so nothing is timed beyond the horizon.
+/// The oldest parked request goes as soon as it has its credits. Until then DLLPs, writes and completions pass it, and
+/// further non-posted requests are parked behind it.
 [[gnu::noinline]] Time Port::step_while_parked(Time horizon) {
   const Time parked_at = credits_available_at(parked_.front(), std::max(wire_.free_at(), parked_.next_time()));
   const Turn turn = next_turn(queues_);
@@ -235,14 +160,44 @@ inline Time Port::step(Time horizon) {
   return kActed;
 }
 
-[[gnu::flatten]] void Port::run() {
-  const Time horizon = process_.horizon();
-  is_starved_ = false;
-  Time next = kActed;
-  while (next == kActed && tlps_waiting_ > 0) {
-    next = parked_.empty() ? step(horizon) : step_while_parked(credit_horizon(horizon));
+/// Takes the credits, which must be there at `start`, puts the TLPs on the link, and hands them to the far port.
+inline void Port::transmit(TrainPtr train, Time start) {
+  const std::uint32_t count = train->times.size();
+  Allowance& allowed = allowance(*train);
+  if (!allowed.is_infinite) {
+    allowed.pool.take(train->credits() * count, start, std::max(wire_.free_at(), train->times.front()));
   }
-  process_.wake_at(next == kActed ? kNever : next);
+  tlps_waiting_ -= count;
+  backlog_.begin = start > wire_.free_at() ? start : backlog_.begin;
+  tlps_ += count;
+  tlp_bytes_ += std::uint64_t{count} * train->wire_B();
+  if (process_.is_plain && train->trace.span == sim::SpanId::none) [[likely]] {
+    LookaheadProcess::occupy_link(wire_, *train, start, next_dllp(), [this](Time at) { return send_due_dllps(at); });
+  } else {
+    occupy_link(*train, start);
+  }
+  backlog_.end = wire_.free_at();
+  owner_.sent(*train);
+  const Time first = train->times.front();
+  out.send(first, std::move(train));
+}
+
+/// Replaces the time at which each TLP is ready with the time at which its last byte has left.
+[[gnu::noinline]] void Port::occupy_link(TlpTrain& train, Time start) {
+  std::uint32_t index = 0;
+  train.times.retime([&](Time ready) {
+    if (index > 0) {
+      send_dllps_until(ready);
+    }
+    const Time crossed = owner_.cross_datapath ? owner_.cross_datapath(train, index, ready) : ready;
+    ++index;
+    const sim::Interval slot = send_reliably(std::max(start, crossed), {train.wire_B()});
+    scope_.spans().add_transfer(train.trace.span, slot.begin, slot.end);
+    if (const Allowance& allowed = allowance(train); !allowed.is_infinite) {
+      allowed.show(slot.end, train.credits(), +1);
+    }
+    return slot.end;
+  });
 }
 
 void Port::describe_wait(sim::Simulation::Lines& lines) {

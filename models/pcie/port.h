@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "models/pcie/config.h"
+#include "models/pcie/port_lookahead.h"
 #include "models/pcie/tlp.h"
 #include "sim/credit_pool.h"
 #include "sim/firings.h"
@@ -35,13 +36,7 @@ class Port {
     std::function<void(TrainPtr&)> received;
     /// TLPs have left, each at the time of its last byte.
     std::function<void(const TlpTrain&)> sent;
-    /// How far ahead of time the owner calls `send`, at least.
-    sim::Time lead;
-    /// How long the port may put off timing TLPs, in order to time more at once. It is less than the link's latency.
-    /// Both owners hear of them up to this much later.
-    sim::Time slack{};
-    /// The owner acts on the last TLP of a train, so the port waits only until that one is within the lead.
-    bool awaits_ends = false;
+    LookaheadProcess::Terms lookahead;
     /// The values of `TlpTrain::source` are below this. Each source sends in order of time.
     std::size_t sources = 1;
     /// Endpoints and root ports must take every completion. Switch ports have finite room.
@@ -58,17 +53,13 @@ class Port {
   sim::Target<Link> in;
 
   void bind(Port& other);
-
-  /// How far ahead of time the owner hears of arriving TLPs, at least. It is known once the port is bound.
-  [[nodiscard]] sim::Time notice() const { return link_latency_ - far_slack_; }
-  /// Lowers `Owner::lead` to `lead` if that is less. Call it before the simulation begins.
-  void shorten_lead(sim::Time lead);
+  LookaheadProcess& lookahead() { return process_; }
 
   void send(TrainPtr train);
 
   void inject(const LinkErrors& errors) {
     errors_.push_back(errors);
-    is_plain_ = false;
+    process_.is_plain = false;
   }
 
   /// Frees the room of received TLPs, each at its time.
@@ -104,18 +95,12 @@ class Port {
   // port.cpp
   Allowance make_allowance(const CreditLimit& limit);
   Allowance& allowance(const TlpTrain& train) { return allowances_[static_cast<std::size_t>(train.credit_class())]; }
-  sim::Time credits_available_at(const TlpTrain& train, sim::Time from);
-  std::uint32_t affordable(const TlpTrain& train, std::uint32_t count, sim::Time at);
-
-  [[nodiscard]] sim::Time time_to_look_at(const TlpTrain& train) const;
-  [[nodiscard]] sim::Time time_to_look() const;
-  void occupy_link(TlpTrain& train, sim::Time start);
-  void occupy_link_singly(TlpTrain& train, sim::Time start);
-  void transmit(TrainPtr train, sim::Time start);
+  sim::Time credits_available_at(const TlpTrain& train, sim::Time from, std::uint32_t count = 1);
   sim::Time step(sim::Time horizon);
   sim::Time wait_for_credits(TrainQueue& queue, sim::Time start, sim::Time horizon);
-  [[nodiscard]] sim::Time credit_horizon(sim::Time horizon) const;
   sim::Time step_while_parked(sim::Time horizon);
+  void transmit(TrainPtr train, sim::Time start);
+  void occupy_link(TlpTrain& train, sim::Time start);
   void run();
   void describe_wait(sim::Simulation::Lines& lines);
 
@@ -137,13 +122,12 @@ class Port {
       send_due_dllps(limit);
     }
   }
-  void send_due_dllps(sim::Time limit);
+  sim::Time send_due_dllps(sim::Time limit);
 
   sim::Scope scope_;
   Owner owner_;
   sim::Time link_latency_;
   sim::Time credit_latency_;
-  sim::Time far_slack_{};
   sim::Time ack_interval_;
   sim::Time update_interval_;
   sim::Clock byte_clock_;
@@ -157,9 +141,7 @@ class Port {
   sim::Interval backlog_;
   std::vector<LinkErrors> errors_;
   std::uint64_t tlps_numbered_ = 0;
-  /// Nothing but the link and its DLLPs can delay a TLP that has its credits, and nobody watches each one.
-  bool is_plain_;
-  sim::Process process_{scope_.calendar(), [this] { run(); }};
+  LookaheadProcess process_;
   sim::Process initialiser_;
   std::vector<TrainQueue> queues_;
   TrainQueue parked_;  // non-posted requests that others may pass

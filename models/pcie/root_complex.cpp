@@ -32,7 +32,7 @@ RootComplex::RootComplex(const sc_core::sc_module_name& name, const sim::Scope& 
         scope.part("to_" + root_port.name), root_port,
         Port::Owner{.received = [this, index](TrainPtr& train) { on_received(index, train); },
                     .sent = [this, index](const TlpTrain& train) { on_sent(*branches_[index], train); },
-                    .lead = latency_,
+                    .lookahead = {.notice = latency_},
                     .sources = kFirstPeerSource + ports.size()}));
     completer_.add_port(branch.port, root_port.link, root_port.socket);
     if (root_port.socket != 0 && crossings_.empty()) {
@@ -46,7 +46,7 @@ RootComplex::RootComplex(const sc_core::sc_module_name& name, const sim::Scope& 
 
 void RootComplex::end_of_elaboration() {
   for (const auto& branch : branches_) {
-    merger_.add_input(branch->port.notice() + latency_);
+    merger_.add_input(branch->port.lookahead().arrival_notice() + latency_);
   }
 }
 

@@ -22,9 +22,8 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
         std::make_unique<Port>(scope.part("to_" + neighbours[i].name), neighbours[i].link,
                                Port::Owner{.received = [this, i](TrainPtr& train) { on_received(i, train); },
                                            .sent = [this, i](const TlpTrain& train) { on_sent(i, train); },
-                                           .lead = shortest_link + latency_,
-                                           .slack = shortest_link - sim::kInstant,
-                                           .sources = neighbours.size(),
+                                           .lookahead = {shortest_link + latency_, shortest_link - sim::kInstant},
+.sources = neighbours.size(),
                                            .has_infinite_completion_credits = false}));
   }
 }
@@ -34,7 +33,7 @@ void Switch::end_of_elaboration() {
   for (const auto& egress : ports_) {
     for (const auto& ingress : ports_) {
       if (ingress != egress || egress == ports_.back()) {
-        egress->shorten_lead(ingress->notice() + latency_);
+        egress->lookahead().shorten_notice(ingress->lookahead().arrival_notice() + latency_);
       }
     }
   }
