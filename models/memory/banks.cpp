@@ -10,17 +10,32 @@ using sim::Time;
 
 Banks::Banks(const sim::Scope& scope, const Config& config)
     : config_(config.banks),
+      dram_(config.dram),
+      interleave_B_(config.interleave_B),
       banks_(config.banks.count),
       rows_(scope),
       busy_(scope.rate("banks", config.params.keys("banks line_time row_time"))) {
-  if (config.dram) {
-    channels_.emplace(scope, *config.dram, config.interleave_B, rows_);
+  for (unsigned index = 0; dram_ && index < dram_->channels; ++index) {
+    channels_.push_back({{scope, index, *dram_, rows_}});
   }
+}
+
+[[gnu::noinline]] Time Banks::access_channel(Time at, std::uint64_t address, bool is_write) {
+  const std::uint64_t piece = address / interleave_B_;
+  auto& [channel, left_at] = channels_[piece % channels_.size()];
+  const sim::PhysicalAddress in_channel{(piece / channels_.size() * interleave_B_) + (address % interleave_B_)};
+  sim::Cycles seen = dram_->clock.cycle_at(at);
+  if (left_at.size() == dram_->queue) {
+    seen = std::max(seen, left_at.pop());
+  }
+  const sim::Cycles last = channel.issue(channel.decode(in_channel, sim::kCacheLine_B, is_write, seen));
+  left_at.push(last + sim::Cycles{1});
+  return dram_->clock.time_of(last);
 }
 
 Time Banks::access(Time at, std::uint64_t address, bool is_write) {
   if (banks_.empty()) {
-    return channels_ ? channels_->access(at, {address}, is_write) : at;
+    return dram_ ? access_channel(at, address, is_write) : at;
   }
   constexpr std::uint64_t kInterleave_B = 256;
   const std::uint64_t row = address / config_.row_B / banks_.size();

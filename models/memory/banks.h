@@ -1,10 +1,11 @@
 #pragma once
 
-#include <optional>
+#include <deque>
 #include <vector>
 
+#include "models/memory/channel.h"
 #include "models/memory/config.h"
-#include "models/memory/interleaved_channels.h"
+#include "sim/ring.h"
 
 namespace nicsim::memory {
 
@@ -13,6 +14,8 @@ namespace nicsim::memory {
 class Banks {
  public:
   Banks(const sim::Scope& scope, const Config& config);
+  Banks(const Banks&) = delete;
+  Banks& operator=(const Banks&) = delete;
 
   /// When the column access for the line at `address` begins.
   sim::Time access(sim::Time at, std::uint64_t address, bool is_write);
@@ -24,11 +27,22 @@ class Banks {
     sim::Time closes_at{};
   };
 
+  struct QueuedChannel {
+    Channel channel;
+    /// When the latest commands left the controller's queue, for as many commands as the queue holds.
+    sim::Ring<sim::Cycles> left_at{};
+  };
+
+  sim::Time access_channel(sim::Time at, std::uint64_t address, bool is_write);
+
   BanksConfig config_;
+  std::optional<DramConfig> dram_;
+  /// The channels take turns in the address space, with this many bytes each.
+  std::uint64_t interleave_B_;
   std::vector<Bank> banks_;
   RowCounters rows_;
   sim::Load& busy_;  // the mean over the banks
-  std::optional<InterleavedChannels> channels_;
+  std::deque<QueuedChannel> channels_;
 };
 
 }  // namespace nicsim::memory
