@@ -1,5 +1,6 @@
 #include "sim/atomic.h"
 
+#include <array>
 #include <bit>
 #include <boost/endian/conversion.hpp>
 #include <cstring>
@@ -81,32 +82,11 @@ std::uint64_t result_of(const Atomic& atomic, std::uint64_t old_bits) {
   return old_bits;
 }
 
-std::uint64_t typed_result_of(const Atomic& atomic, std::uint64_t old_bits) {
-  switch (atomic.type) {
-    using enum Atomic::Type;
-    case int8:
-      return result_of<std::int8_t>(atomic, old_bits);
-    case uint8:
-      return result_of<std::uint8_t>(atomic, old_bits);
-    case int16:
-      return result_of<std::int16_t>(atomic, old_bits);
-    case uint16:
-      return result_of<std::uint16_t>(atomic, old_bits);
-    case int32:
-      return result_of<std::int32_t>(atomic, old_bits);
-    case uint32:
-      return result_of<std::uint32_t>(atomic, old_bits);
-    case int64:
-      return result_of<std::int64_t>(atomic, old_bits);
-    case uint64:
-      return result_of<std::uint64_t>(atomic, old_bits);
-    case float32:
-      return result_of<float>(atomic, old_bits);
-    case float64:
-      return result_of<double>(atomic, old_bits);
-  }
-  return old_bits;
-}
+/// By the code of the type. Codes 8 and 9 name none.
+constexpr auto kResultOf = std::to_array<decltype(&result_of<float>)>(
+    {result_of<std::int8_t>, result_of<std::uint8_t>, result_of<std::int16_t>, result_of<std::uint16_t>,
+     result_of<std::int32_t>, result_of<std::uint32_t>, result_of<std::int64_t>, result_of<std::uint64_t>, nullptr,
+     nullptr, result_of<float>, result_of<double>});
 
 }  // namespace
 
@@ -118,7 +98,7 @@ Atomic Atomic::of_operands(bool is_compare_swap, const std::uint8_t* operands) {
 void Atomic::apply(std::span<std::uint8_t> number) const {
   std::uint64_t bits = 0;
   std::memcpy(&bits, number.data(), size_B());
-  bits = typed_result_of(*this, bits);
+  bits = size_B() > 0 ? kResultOf.at(static_cast<std::size_t>(type))(*this, bits) : bits;
   std::memcpy(number.data(), &bits, size_B());
 }
 
