@@ -5,8 +5,8 @@
 #include <boost/json.hpp>
 #include <numeric>
 
-#include "report/csv.h"
 #include "report/results.h"
+#include "report/table.h"
 
 namespace nicsim::report {
 namespace {

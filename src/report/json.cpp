@@ -29,21 +29,8 @@ json::object row_object(const Row& row, bool with_details) {
     members["name"] = row.name;
   }
   members.insert({{"size_B", row.size_B}, {"iterations", row.iterations}});
-  if (row.rates) {
-    members.insert({{"bw_avg_Gbps", row.rates->bandwidth_Gbps}, {"msg_rate_Mpps", row.rates->message_rate_Mpps}});
-  }
-  if (const auto& times = row.times) {
-    members.insert({{"t_min_us", times->min_us},
-                    {"t_typical_us", times->typical_us},
-                    {"t_avg_us", times->mean_us},
-                    {"t_p99_us", times->p99_us},
-                    {"t_max_us", times->max_us}});
-    if (times->jitter_us) {
-      members["t_jitter_us"] = *times->jitter_us;
-    }
-  }
-  for (const auto& [name, ratio] : row.ratios) {
-    members[name] = ratio;
+  for (const auto& [name, value] : row.measures()) {
+    members[name] = value;
   }
   if (row.stages) {
     members.insert({{"breakdown_ns", by_stage(row.stages->mean_ns)},
@@ -116,20 +103,14 @@ void print(const json::value& value, const std::string& indent, std::string& out
       print(member.value(), inner, out);
     }
     out += '\n' + indent + '}';
-  } else if (value.is_array() && !value.get_array().empty() && value.get_array().front().is_number()) {
-    separator = "[";
-    for (const json::value& element : value.get_array()) {
-      out += std::exchange(separator, ", ");
-      print(element, inner, out);
-    }
-    out += ']';
   } else if (value.is_array() && !value.get_array().empty()) {
-    out += '[';
+    const bool is_one_line = value.get_array().front().is_number();
+    separator = is_one_line ? "[" : "[\n";
     for (const json::value& element : value.get_array()) {
-      out += std::exchange(separator, ",\n") + inner;
+      out += std::exchange(separator, is_one_line ? ", " : ",\n") + (is_one_line ? "" : inner);
       print(element, inner, out);
     }
-    out += '\n' + indent + ']';
+    out += is_one_line ? "]" : '\n' + indent + ']';
   } else {
     // JSON has no infinity and no NaN (RFC 8259, section 6).
     out += !value.is_double()                  ? json::serialize(value)

@@ -41,24 +41,24 @@ double grid_step(double highest) {
   return power * (needed <= 1 ? 1 : needed <= 2 ? 2 : needed <= 5 ? 5 : 10);
 }
 
-std::string draw(const Panel& panel) {
-  const auto& points = panel.points;
+std::string draw(Panel points) {
+  const ValidationRow& first = points.front();
   double highest = 0;
-  for (const Panel::Point& point : points) {
+  for (const ValidationRow& point : points) {
     highest = std::max({highest, point.measured, point.simulated});
   }
   const double step = grid_step(highest);
   const int steps = static_cast<int>(highest / step) + 1;
-  const auto log_of = [&](const Panel::Point& point) {
-    return std::log(static_cast<double>(point.x) / static_cast<double>(points.front().x));
+  const auto log_of = [&](const ValidationRow& point) {
+    return std::log(static_cast<double>(point.x) / static_cast<double>(first.x));
   };
-  const auto x_of = [&](const Panel::Point& point) {
+  const auto x_of = [&](const ValidationRow& point) {
     return kLeft + ((kRight - kLeft) * log_of(point) / log_of(points.back()));
   };
   const auto y_of = [&](double value) { return kBottom - ((kBottom - kTop) * value / (step * steps)); };
 
-  std::string svg = label(kPanelWidth / 2, kTop - 10, "middle", fmt::format("{} ({})", panel.title, panel.unit)) +
-                    label(kPanelWidth / 2, kBottom + 30, "middle", panel.x_label);
+  std::string svg = label(kPanelWidth / 2, kTop - 10, "middle", fmt::format("{} ({})", first.series, first.unit)) +
+                    label(kPanelWidth / 2, kBottom + 30, "middle", first.x_label);
   for (int i = 0; i <= steps; ++i) {
     svg += line(fmt::format("{0},{2:.1f} {1},{2:.1f}", kLeft, kRight, y_of(i * step)), "#e4e4e4") +
            label(kLeft - 6, y_of(i * step) + 4, "end", fmt::format("{:g}", i * step));
@@ -66,7 +66,7 @@ std::string draw(const Panel& panel) {
   std::string curve;
   std::string markers;
   double room_from = 0;
-  for (const Panel::Point& point : points) {
+  for (const ValidationRow& point : points) {
     curve += fmt::format("{:.1f},{:.1f} ", x_of(point), y_of(point.simulated));
     markers += marker(x_of(point), y_of(point.measured), point.is_fitted);
     if (x_of(point) >= room_from) {
@@ -80,7 +80,7 @@ std::string draw(const Panel& panel) {
 
 }  // namespace
 
-std::string to_svg(const std::vector<Panel>& panels) {
+std::string to_svg(std::span<const Panel> panels) {
   const auto left_of = [](std::size_t panel) { return kPanelWidth * static_cast<double>(panel % kColumns); };
   const auto top_of = [](std::size_t panel) {
     const std::size_t row = panel / kColumns;

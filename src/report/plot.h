@@ -1,28 +1,17 @@
 #pragma once
 
-#include <cstdint>
+#include <span>
 #include <string>
-#include <vector>
+
+#include "report/validation.h"
 
 namespace nicsim::report {
 
-/// Measured points and a simulated line, over a logarithmic x axis and a y axis that begins at 0.
-struct Panel {
-  struct Point {
-    std::uint64_t x = 1;
-    double measured = 0;
-    double simulated = 0;
-    bool is_fitted = false;
-  };
+/// One series, of at least two points in order of x.
+using Panel = std::span<const ValidationRow>;
 
-  std::string title;
-  std::string x_label;
-  std::string unit;
-  /// At least two, in order of x.
-  std::vector<Point> points;
-};
-
-/// Three panels to a row, under one legend.
-std::string to_svg(const std::vector<Panel>& panels);
+/// Draws measured points and a simulated line, over a logarithmic x axis and a y axis that begins at 0. The panels
+/// stand three to a row, under one legend.
+std::string to_svg(std::span<const Panel> panels);
 
 }  // namespace nicsim::report

@@ -27,6 +27,25 @@ Times Times::of(std::span<const sim::Time> sorted, unsigned trips) {
   return times;
 }
 
+std::vector<std::pair<std::string, double>> Row::measures() const {
+  std::vector<std::pair<std::string, double>> all;
+  if (rates) {
+    all = {{"bw_avg_Gbps", rates->bandwidth_Gbps}, {"msg_rate_Mpps", rates->message_rate_Mpps}};
+  }
+  if (times) {
+    all.insert(all.end(), {{"t_min_us", times->min_us},
+                           {"t_typical_us", times->typical_us},
+                           {"t_avg_us", times->mean_us},
+                           {"t_p99_us", times->p99_us},
+                           {"t_max_us", times->max_us}});
+  }
+  if (times && times->jitter_us) {
+    all.emplace_back("t_jitter_us", *times->jitter_us);
+  }
+  all.insert(all.end(), ratios.begin(), ratios.end());
+  return all;
+}
+
 std::uint64_t Results::on_chip_bits() const {
   // node0.nic1.tlb.entries and node0.cmac1.tx_fifo are on one chip.
   static const std::regex chip(R"(^(node\d+\.)[a-z]+(\d*).*)");

@@ -7,7 +7,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "report/flow_times.h"
@@ -72,7 +71,15 @@ struct Row {
   std::optional<sim::Stalls> stalls{};
   /// In a scenario: the share of its samples, or else of its time, in which all other workloads ran.
   std::optional<double> overlap{};
+
+  /// The rates, times and ratios that the row has, under the names of their columns.
+  [[nodiscard]] std::vector<std::pair<std::string, double>> measures() const;
 };
+
+/// How many decimals a terminal shows of a column.
+inline int decimals_of(std::string_view column) {
+  return column.starts_with("bw_avg") ? 2 : column == "msg_rate_Mpps" ? 6 : 3;
+}
 
 /// The heart of a row. It is plain data, so that it can come from another process.
 struct Figures {

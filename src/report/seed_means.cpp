@@ -31,20 +31,24 @@ std::pair<double, double> mean_and_interval(const std::vector<json::value>& valu
 
 }  // namespace
 
-json::object combine_seeds(const std::vector<json::object>& seeds) {
+std::vector<std::string> keys_of(const json::array& rows) {
   std::vector<std::string> keys;
-  for (const json::object& seed : seeds) {
-    for (const auto& member : seed) {
+  for (const json::value& row : rows) {
+    for (const auto& member : row.as_object()) {
       if (std::ranges::count(keys, std::string_view(member.key())) == 0) {
         keys.emplace_back(member.key());
       }
     }
   }
+  return keys;
+}
+
+json::object combine_seeds(const json::array& seeds) {
   json::object cells;
-  for (const std::string& key : keys) {
+  for (const std::string& key : keys_of(seeds)) {
     std::vector<json::value> values;
-    for (const json::object& seed : seeds) {
-      if (const json::value* value = seed.if_contains(key)) {
+    for (const json::value& seed : seeds) {
+      if (const json::value* value = seed.as_object().if_contains(key)) {
         values.push_back(*value);
       }
     }

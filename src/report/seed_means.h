@@ -1,7 +1,8 @@
 #pragma once
 
 #include <array>
-#include <boost/json/object.hpp>
+#include <boost/json/value.hpp>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,8 +14,11 @@ inline constexpr std::array<std::string_view, 16> kMeasures = {
     "t_max_us",         "t_jitter_us",     "fairness",  "slowdown_typical", "slowdown_avg", "slowdown_p99",
     "frame_efficiency", "wire_efficiency", "resend_kB", "replay_kB"};
 
+/// The keys that any of these objects has, in order of first appearance.
+std::vector<std::string> keys_of(const boost::json::array& rows);
+
 /// One row from that row of each seed: means, with the half-widths of their 95 % intervals, and for text the most
 /// frequent.
-boost::json::object combine_seeds(const std::vector<boost::json::object>& seeds);
+boost::json::object combine_seeds(const boost::json::array& seeds);
 
 }  // namespace nicsim::report

@@ -9,10 +9,10 @@
 #include <regex>
 #include <set>
 
-#include "report/csv.h"
 #include "report/json.h"
 #include "report/page_assets.h"
 #include "report/seed_means.h"
+#include "report/table.h"
 #include "sim/error.h"
 
 namespace nicsim::report {
@@ -64,8 +64,7 @@ void round_for_terminal(json::array& rows) {
   for (json::value& row : rows) {
     for (const std::string& title : fractional) {
       if (json::value* cell = row.as_object().if_contains(title); cell != nullptr && cell->is_number()) {
-        const int places = title.starts_with("bw_avg") ? 2 : title == "msg_rate_Mpps" ? 6 : 3;
-        *cell = fmt::format("{:.{}f}", cell->to_number<double>(), places);
+        *cell = fmt::format("{:.{}f}", cell->to_number<double>(), decimals_of(title));
       }
     }
   }
@@ -74,7 +73,7 @@ void round_for_terminal(json::array& rows) {
 struct Point {
   std::vector<std::string> values;
   /// By row, and then by seed.
-  std::vector<std::vector<json::object>> rows{};
+  std::vector<json::array> rows{};
   std::map<std::pair<std::string, std::size_t>, std::size_t> places{};
   std::size_t runs = 0;
   /// Runs that did not succeed, and those of them that did not end.
@@ -94,6 +93,7 @@ struct Study::Content {
   std::vector<Point> points{};
   /// With the number of runs that have each.
   std::map<std::string, std::size_t> warnings{};
+  std::size_t runs = 0, failures = 0;
 
   [[nodiscard]] json::array rows_of(std::size_t index) const {
     const Point& point = points[index];
@@ -157,29 +157,15 @@ struct Study::Content {
     return all;
   }
 
-  /// The varied keys, then the rows' own columns, then what is about the run.
+  /// The columns are the varied keys, then the rows' own, and then those of `last` in that order.
   [[nodiscard]] Table table(const json::array& all, const std::function<bool(const std::string&)>& is_shown) const {
     const Cells last = {"bottleneck", "resource", "relieved_by", "on_chip_bits", "target",  "seeds", "platform",
                         "status",     "error",    "timeouts",    "rnr_waits",    "overlap", "point"};
+    Cells own = keys_of(all);
+    std::erase_if(own, [&](const std::string& title) { return !is_shown(title) || std::ranges::count(keys, title) > 0; });
+    std::ranges::stable_sort(own, {}, [&](const std::string& title) { return last.rend() - std::find(last.rbegin(), last.rend(), title); });
     Cells titles = keys;
-    const auto add = [&](const std::string& title) {
-      const bool is_used =
-          std::ranges::any_of(all, [&](const json::value& row) { return row.as_object().contains(title); });
-      if (is_used && is_shown(title) && std::ranges::count(titles, title) == 0) {
-        titles.push_back(title);
-      }
-    };
-    Cells seen;
-    for (const json::value& row : all) {
-      for (const auto& member : row.as_object()) {
-        if (std::ranges::count(seen, std::string_view(member.key())) == 0) {
-          seen.emplace_back(member.key());
-        }
-      }
-    }
-    std::erase_if(seen, [&](const std::string& title) { return std::ranges::count(last, title) > 0; });
-    std::ranges::for_each(seen, add);
-    std::ranges::for_each(last, add);
+    titles.insert(titles.end(), own.begin(), own.end());
     Table rows = {titles};
     for (const json::value& row : all) {
       std::ranges::transform(titles, std::back_inserter(rows.emplace_back()),
@@ -234,8 +220,10 @@ void Study::add(const std::vector<std::string>& values, const std::string& text)
         "these results have format {}, and this nicsim reads format {}; use a newer nicsim", format, kResultsFormat));
   }
   ++point.runs;
+  ++content_->runs;
   point.platform = point.platform.empty() ? cell_of(run.if_contains("platform")) : point.platform;
   if (run.at("status") != "ok") {
+    ++content_->failures;
     point.error = point.failures++ == 0 ? cell_of(run.if_contains("error")) : point.error;
   }
   point.incomplete += run.at("status") == "incomplete" ? 1 : 0;
@@ -292,19 +280,10 @@ void Study::take_details(const std::string& text) {
   }
 }
 
-std::size_t Study::failed_runs() const {
-  std::size_t failures = 0;
-  for (const Point& point : content_->points) {
-    failures += point.failures;
-  }
-  return failures;
-}
+std::size_t Study::failed_runs() const { return content_->failures; }
 
 std::vector<std::string> Study::warnings() const {
-  std::size_t runs = 0;
-  for (const Point& point : content_->points) {
-    runs += point.runs;
-  }
+  const std::size_t runs = content_->runs;
   std::vector<std::string> lines;
   for (const auto& [warning, count] : content_->warnings) {
     lines.push_back(count == runs ? warning : fmt::format("in {} of {} runs: {}", count, runs, warning));
@@ -381,7 +360,6 @@ std::string Study::to_html() const {
   }
   // With no < in it, the data cannot end its element.
   const std::string safe = boost::replace_all_copy(as_utf8(json::serialize(data)), "<", "\\u003c");
-  const PageAssets& assets = page_assets();
   return fmt::format(
       "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" "
       "content=\"width=device-width\">\n"
@@ -389,7 +367,7 @@ std::string Study::to_html() const {
       "style-src 'unsafe-inline'; img-src data:\">\n"
       "<link rel=\"icon\" href=\"data:,\">\n<title>nicsim</title>\n<style>{}</style>\n<body>\n"
       "{}{}</script>\n<script>{}</script>\n<script>{}</script>\n</body>\n</html>\n",
-      assets.style, kDataElement, safe, assets.chart_library, assets.script);
+      kPageStyle, kDataElement, safe, kChartLibrary, kPageScript);
 }
 
 std::string never_fired(const std::string& fault) { return fmt::format("the fault {} never fired", fault); }

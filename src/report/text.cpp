@@ -29,25 +29,10 @@ std::string main_table(Rows rows) {
   }
   column("size_B", 'r', [](const Row& row) { return std::to_string(row.size_B); });
   column("iterations", 'r', [](const Row& row) { return std::to_string(row.iterations); });
-  if (rows.front().rates) {
-    column("bw_avg_Gbps", 'r', [](const Row& row) { return decimal(row.rates->bandwidth_Gbps, 2); });
-    column("msg_rate_Mpps", 'r', [](const Row& row) { return decimal(row.rates->message_rate_Mpps, 6); });
-  }
-  for (const auto& time : {std::pair{"t_min_us", &Times::min_us},
-                           {"t_typical_us", &Times::typical_us},
-                           {"t_avg_us", &Times::mean_us},
-                           {"t_p99_us", &Times::p99_us},
-                           {"t_max_us", &Times::max_us}}) {
-    if (rows.front().times) {
-      column(time.first, 'r', [&](const Row& row) { return decimal(*row.times.*time.second, 3); });
-    }
-  }
-  if (rows.front().times && rows.front().times->jitter_us) {
-    column("t_jitter_us", 'r', [](const Row& row) { return decimal(*row.times->jitter_us, 3); });
-  }
-  for (std::size_t i = 0; i < rows.front().ratios.size(); ++i) {
-    column(rows.front().ratios[i].first.c_str(), 'r',
-           [&](const Row& row) { return decimal(row.ratios.at(i).second, 3); });
+  const std::vector measures = rows.front().measures();
+  for (std::size_t i = 0; i < measures.size(); ++i) {
+    const std::string& title = measures[i].first;
+    column(title.c_str(), 'r', [&](const Row& row) { return decimal(row.measures().at(i).second, decimals_of(title)); });
   }
   for (const auto& count : {std::pair{"timeouts", &sim::Stalls::timeouts}, {"rnr_waits", &sim::Stalls::rnr_waits}}) {
     if (std::ranges::any_of(rows, [&](const Row& row) { return row.stalls && *row.stalls.*count.second > 0; })) {
@@ -83,7 +68,7 @@ std::string to_text(const Results& results) {
   for (Rows rest = results.rows; !rest.empty();) {
     const Row& first = rest.front();
     const auto is_other_kind = [&](const Row& row) {
-      return !row.rates != !first.rates || !row.times != !first.times || row.ratios.size() != first.ratios.size() ||
+      return !row.rates != !first.rates || !row.times != !first.times || row.measures().size() != first.measures().size() ||
              ((row.stages || first.name.empty()) && row.name != first.name);
     };
     const Rows alike(rest.begin(), std::ranges::find_if(rest, is_other_kind));

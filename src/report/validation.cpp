@@ -59,23 +59,7 @@ std::string as_markdown(const Table& table) {
   return text;
 }
 
-/// A panel for each series that has a curve.
-std::vector<Panel> panels_of(Points file) {
-  std::vector<Panel> panels;
-  for (const Points series : group_by(file, &ValidationRow::series)) {
-    Panel panel{series.front().series, series.front().x_label, series.front().unit, {}};
-    for (const ValidationRow& row : series) {
-      panel.points.push_back({row.x, row.measured, row.simulated, row.is_fitted});
-    }
-    if (series.size() > 1) {
-      panels.push_back(std::move(panel));
-    }
-  }
-  return panels;
-}
-
-}  // namespace
-
+/// Cuts the rows into runs of neighbours that agree in a member.
 std::vector<Points> group_by(Points rows, std::string ValidationRow::* member) {
   std::vector<Points> groups;
   while (!rows.empty()) {
@@ -86,6 +70,8 @@ std::vector<Points> group_by(Points rows, std::string ValidationRow::* member) {
   }
   return groups;
 }
+
+}  // namespace
 
 std::vector<ErrorSummary> summarise(const Validation& validation) {
   const auto is_predicted = [](const ValidationRow& row) { return !row.is_fitted; };
@@ -128,7 +114,9 @@ ValidationPage to_page(const Validation& validation, const std::string& plot_fol
   for (const Points file : group_by(validation.rows, &ValidationRow::file)) {
     const std::string& name = file.front().file;
     text += fmt::format("\n## {}\n\nSource: {}.\n{}\n\n", name, file.front().source, validation.setups.at(name));
-    if (const std::vector<Panel> panels = panels_of(file); !panels.empty()) {
+    std::vector<Panel> panels = group_by(file, &ValidationRow::series);
+    std::erase_if(panels, [](Panel series) { return series.size() == 1; });
+    if (!panels.empty()) {
       page.plots[name + ".svg"] = to_svg(panels);
       text += fmt::format("![{0}]({1}/{0}.svg)\n", name, plot_folder);
       continue;

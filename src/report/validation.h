@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -49,10 +48,6 @@ struct ErrorSummary {
 
 /// All predicted points, those off the line rate, and the fitted ones; then the predicted points of each file.
 std::vector<ErrorSummary> summarise(const Validation& validation);
-
-/// Runs of neighbouring rows that agree in a member.
-std::vector<std::span<const ValidationRow>> group_by(std::span<const ValidationRow> rows,
-                                                     std::string ValidationRow::* member);
 
 std::string to_text(const Validation& validation);
 std::string to_json(const Validation& validation);

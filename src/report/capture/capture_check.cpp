@@ -159,7 +159,7 @@ std::string CaptureCheck::notes() const {
   note("QPs seen in one direction only", one_way);
   note("QPs that start in mid-message", mid_message);
   note("PSN gaps, from loss on the link or in the capture", gaps);
-  note("truncated snapshots, whose ICRC cannot be checked", cut_frames_.count());
+  note("truncated snapshots, whose ICRC cannot be checked", cut_frames_.verdict().cut_frames);
   text += cut_frames_.note(frames_);
   note("frames that are cut before their QP and PSN, and are in no row", cut_bths_);
   note("acknowledgements that are cut before they say ACK or NAK, and count as neither", cut_aeths_);
@@ -171,7 +171,7 @@ std::string CaptureCheck::notes() const {
 
 std::string CaptureCheck::error_lines() const {
   std::multimap problems = first_errors_;
-  for (const std::uint64_t frame : cut_frames_.runts()) {
+  for (const std::uint64_t frame : cut_frames_.verdict().runts) {
     problems.emplace(frame, "it is shorter than its UDP length says, and no other frame is cut there");
   }
   std::string text;

@@ -21,7 +21,7 @@ class CaptureCheck {
   /// Throws an InputError past kMostFlows.
   void add(const CapturedFrame& frame);
 
-  [[nodiscard]] std::uint64_t errors() const { return errors_ + cut_frames_.runts().size(); }
+  [[nodiscard]] std::uint64_t errors() const { return errors_ + cut_frames_.verdict().runts.size(); }
   /// If the frames so far hold nothing to check: the cause and the remedy.
   [[nodiscard]] std::optional<std::string> why_unusable() const;
 

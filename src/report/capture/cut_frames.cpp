@@ -22,37 +22,27 @@ bool CutFrames::is_cut(std::size_t length_B, const Group& group) const {
          (length_B + proto::kVlanTag_B == longest_B_ && groups_.contains(longest_B_));
 }
 
-std::vector<std::uint64_t> CutFrames::runts() const {
-  std::vector<std::uint64_t> numbers;
+CutFrames::Verdict CutFrames::verdict() const {
+  Verdict found;
   for (const auto& [length_B, group] : groups_) {
-    if (!is_cut(length_B, group)) {
-      numbers.push_back(group.last_number);
+    if (is_cut(length_B, group)) {
+      found.cut_frames += group.frames;
+      found.cut_lengths_B.push_back(length_B);
+    } else {
+      found.runts.push_back(group.last_number);
     }
   }
-  return numbers;
-}
-
-std::uint64_t CutFrames::count() const {
-  std::uint64_t frames = 0;
-  for (const auto& [length_B, group] : groups_) {
-    frames += is_cut(length_B, group) ? group.frames : 0;
-  }
-  return frames;
+  return found;
 }
 
 std::string CutFrames::note(std::uint64_t frames) const {
-  std::vector<std::size_t> lengths_B;
-  for (const auto& [length_B, group] : groups_) {
-    if (is_cut(length_B, group)) {
-      lengths_B.push_back(length_B);
-    }
-  }
+  const auto [runts, cut_frames, lengths_B] = verdict();
   if (lengths_B.empty()) {
     return "";
   }
   const bool is_every_long_frame = lengths_B.front() == longest_B_;
   return fmt::format("note: {} at {} B, where a mirror port or the snapshot length cut it\n",
-                     count() == frames     ? "every frame ends"
+                     cut_frames == frames     ? "every frame ends"
                      : is_every_long_frame ? "every long frame ends"
                                            : "each of those ends",
                      lengths_B.size() <= 2 ? fmt::format("{}", fmt::join(lengths_B, " or "))

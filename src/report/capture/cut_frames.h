@@ -16,9 +16,13 @@ class CutFrames {
   /// Takes every RoCEv2 frame. `is_short` says that it ends before its UDP length does.
   void add(const CapturedFrame& frame, std::uint64_t number, bool is_short);
 
-  /// The numbers of the short frames that no cut explains.
-  [[nodiscard]] std::vector<std::uint64_t> runts() const;
-  [[nodiscard]] std::uint64_t count() const;
+  struct Verdict {
+    /// The numbers of the short frames that no cut explains.
+    std::vector<std::uint64_t> runts;
+    std::uint64_t cut_frames = 0;
+    std::vector<std::size_t> cut_lengths_B;
+  };
+  [[nodiscard]] Verdict verdict() const;
   [[nodiscard]] std::size_t longest_B() const { return longest_B_; }
   /// Says where the frames were cut, if any was. The capture has `frames` in all.
   [[nodiscard]] std::string note(std::uint64_t frames) const;
