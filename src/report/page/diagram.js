@@ -6,13 +6,19 @@ function busiest(row, belongs) {
   return Math.max(0, ...Object.entries(row.busy).filter(([name]) => belongs(name)).map(([, share]) => share));
 }
 
-// A tree whose root is the root complex, or an XPU's endpoint. A block has `owns` for its own resources and `link` for those above it.
+// The kind of chip that sends a node's frames. The names of its resources begin with that word.
+const endpointOf = (run) => run.config.endpoint ?? 'nic';
+
+// A node as a tree of blocks. A block's `owns` tells its resources by name, and its `link` those of the link above it.
+// The root is the host's bus, or the endpoint itself if that is no NIC: then it sits between cores and their memory.
 function blocksOf(run, node) {
   const setting = (key) => run.config[`${node}.${key}`] ?? run.config[key];
   const under = (...paths) => (name) => paths.some((path) => name.startsWith(`${node}.${path}.`));
-  if (run.config.endpoint === 'xpu') {
-    const owns = (name) => under('xpu')(name) && !name.endsWith('.tx_line');
-    return {name: 'endpoint', owns, mac: 'xpu', children: [], host: [{name: 'cores', owns: () => false}, {name: 'memory', owns: under('gpu.memory')}]};
+  const endpoint = endpointOf(run);
+  if (endpoint !== 'nic') {
+    const owns = (name) => under(endpoint)(name) && !name.endsWith('.tx_line');
+    const host = [{name: 'cores', owns: () => false}, {name: 'memory', owns: under('gpu.memory')}];
+    return {name: 'endpoint', owns, mac: endpoint, children: [], host};
   }
   const host = [{name: 'processor', owns: under('cpu')}, {name: 'memory', owns: under('host.memory')}];
   const hostLink = setting('host.link') ?? 'pcie';

@@ -70,7 +70,8 @@ function addRun(parent, run) {
   const charts = add(parent, 'div', undefined, 'charts');
   addLatencies(charts, run.results);
   addQueues(charts, run);
-  addFolded(parent, `Queues and caches: ${shown(run.on_chip_bits)} bits on ${run.config.endpoint === 'xpu' ? 'an XPU' : 'a NIC'}`, ['name', 'unit', 'capacity', 'bits', 'peak', '99th percentile'],
+  addFolded(parent, `Queues and caches: ${shown(run.on_chip_bits)} bits on one ${endpointOf(run).toUpperCase()}`,
+      ['name', 'unit', 'capacity', 'bits', 'peak', '99th percentile'],
       Object.entries(run.storage ?? {}).filter(([, gauge]) => gauge.bits > 0).sort()
           .map(([name, gauge]) => [name, gauge.unit, gauge.capacity, gauge.bits, gauge.peak, gauge.p99]));
   addFolded(parent, 'Configuration', ['key', 'value'], [['platform', run.platform], ['workload', run.workload], ['seed', String(run.seed)],
