@@ -68,7 +68,7 @@ std::string to_text(const Results& results) {
   for (Rows rest = results.rows; !rest.empty();) {
     const Row& first = rest.front();
     const auto is_other_kind = [&](const Row& row) {
-      return !row.rates != !first.rates || !row.times != !first.times || row.measures().size() != first.measures().size() ||
+      return !row.rates != !first.rates || !row.times != !first.times || row.ratios.size() != first.ratios.size() || row.measures().size() != first.measures().size() ||
              ((row.stages || first.name.empty()) && row.name != first.name);
     };
     const Rows alike(rest.begin(), std::ranges::find_if(rest, is_other_kind));
