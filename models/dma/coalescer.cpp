@@ -9,7 +9,8 @@ using sim::Time;
 
 namespace {
 
-/// Such a link orders each stream by itself, and of a request only the last line.
+/// Whether two writes may be joined on an unordered link. That keeps order only within a stream, and only for the last
+/// line of a request.
 bool keeps_order(const HostRequest& held, const HostRequest& next) {
   const std::size_t length_B = held.data.size() + next.data.size();
   return next.stream == held.stream &&

@@ -34,6 +34,7 @@ class Coalescer : public sc_core::sc_module {
   sim::Target<ports::HostPort> core;
   sim::Initiator<ports::HostPort> bus;
 
+  /// The host link keeps less order than PCIe, so fewer writes can be joined.
   bool is_on_unordered_link = false;
 
  private:

@@ -34,7 +34,7 @@ DataCache::DataCache(const sc_core::sc_module_name& name, const sim::Scope& scop
       hit_cycles_(config.hit_cycles),
       lines_(config.lines(), config.ways),
       port_(scope.rate("port", "nic.width nic.clock"), clock, width_B),
-      // The bytes, a valid bit for each, and a tag.
+      // A line holds its bytes, a valid bit for each, and a tag.
       gauge_(scope.gauge("lines", "lines", config.lines(), (9 * kCacheLine_B) + 42)) {}
 
 bool DataCache::read(const HostRequest& request) {

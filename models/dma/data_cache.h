@@ -17,7 +17,7 @@ struct DataCacheConfig {
   sim::Params params;
 
   std::uint32_t size_B = params.size(
-      {"size", "0", "0..256MiB", assumed, "A cache for reads of regions that are registered as constant; 0 for none"});
+      {"size", "0", "0..256MiB", assumed, "Size of a cache for regions that are registered as constant; 0 for none"});
   std::uint32_t ways = params.count({"ways", "8", "1..64", assumed, "Ways of each set"});
   sim::Cycles hit_cycles =
       params.cycles({"hit_cycles", "10", "1..100000", assumed, "Latency of a hit, after a cycle for each beat"});
@@ -39,7 +39,7 @@ class DataCache : public sc_core::sc_module {
   sim::Target<ports::HostPort> core;
   sim::Initiator<ports::HostPort> bus;
 
-  /// There is no TLB before it: its addresses are virtual, and the reply to a read says whether its page is constant.
+  /// No TLB comes before the cache, so addresses are virtual, and a read's reply says whether its page is constant.
   bool is_virtual = false;
 
   void clear() { lines_.clear(); }

@@ -7,7 +7,7 @@
 
 namespace nicsim::firmware {
 
-/// The processor's way to the registers, with one access at a time. It checks each, and can log each.
+/// The processor's way to the registers. It makes one access at a time, has it checked, and can log it.
 class BusMaster {
  public:
   using Access = sim::RegisterMap::Access;
@@ -25,7 +25,7 @@ class BusMaster {
 
   void send(const Access& access, sim::Time at, Reply reply);
   [[nodiscard]] bool is_idle() const { return !reply_; }
-  /// For a debugger: it has no side effect, and takes no time.
+  /// Reads for a debugger, with no side effect and in no time.
   bool peek(std::uint64_t offset, std::span<std::uint8_t> into);
 
  private:

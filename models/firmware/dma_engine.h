@@ -9,8 +9,7 @@
 
 namespace nicsim::firmware {
 
-/// Firmware's way to host memory. It joins the NIC's host port behind the TLB, and so also sees the reads of others
-/// fail.
+/// Firmware's way to host memory. It joins the host port behind the TLB, so it also sees other blocks' reads fail.
 class DmaEngine {
  public:
   struct Hooks {
@@ -26,7 +25,7 @@ class DmaEngine {
   sim::Target<ports::HostPort> core;
   sim::Initiator<ports::HostPort> bus;
 
-  /// For the page-walk instructions. A read that fails gives 0.
+  /// Reads a table entry for the page-walk instructions. A read that fails gives `TableEntry::kUnreadable`.
   void read_entry(sim::BusAddress address, sim::Time at, std::function<void(std::uint64_t)> on_entry);
 
   [[nodiscard]] bool is_idle() const;
@@ -53,7 +52,7 @@ class DmaEngine {
   sim::RegisterFile& registers_;
   LocalMemory& memory_;
   Hooks hooks_;
-  /// The last belongs to the page-walk instructions.
+  /// The last transfer belongs to the page-walk instructions.
   std::array<Transfer, proto::system_registers::kDmaTransfers + 1> transfers_;
   unsigned writes_in_flight_ = 0;
   sim::Process process_{scope_.calendar(), [this] { run(); }};

@@ -22,10 +22,10 @@ class GdbLink {
   void accept();
   void hang_up() { connection_ = sim::OwnedFd(); }
 
-  /// Waits for a packet. Nothing if the debugger has gone.
+  /// Waits for a packet. Returns nothing if the debugger has gone.
   std::optional<std::string> receive();
   void send(std::string_view packet);
-  /// To close the connection before it has come would lose the last packet.
+  /// Closing the connection before GDB's acknowledgement has come would lose the last packet.
   void await_acknowledgement() { next_byte(0); }
   /// Whether the user has pressed Ctrl-C. It does not wait.
   bool is_interrupted();

@@ -23,7 +23,7 @@ class GdbServer {
   void on_wake() { instructions_until_poll_ = 0; }
   /// Shows the debugger why the run is about to fail.
   void stop_for(const std::string& failure);
-  /// False if GDB has left.
+  /// Stops for the debugger at an ebreak instruction. Returns false if GDB has left.
   bool stop_at_ebreak();
   void on_end(bool has_succeeded);
 

@@ -26,7 +26,7 @@ class LocalMemory {
   std::function<void(std::uint32_t, bool)> on_ecc_error;
 
   [[nodiscard]] sim::AddressRange range() const { return {proto::system_registers::kMemoryBase, bytes_.size()}; }
-  /// Past the ECC. The range must lie within the memory.
+  /// The bytes themselves, with no ECC check. The range must lie within the memory.
   std::span<std::uint8_t> bytes(std::uint32_t address, std::size_t length_B) {
     return std::span(bytes_).subspan(address - range().base, length_B);
   }
@@ -38,9 +38,9 @@ class LocalMemory {
   /// A whole word that is written gets a new ECC.
   void write(std::uint32_t address, std::span<const std::uint8_t> from);
 
-  /// As at power-on.
+  /// Fills the memory with random bytes, as at power-on.
   void scramble(sim::Random& random);
-  /// Throws an InputError if it does not fit.
+  /// Throws an InputError if the image does not fit.
   void load(const riscv::Image& image);
 
   void damage(std::uint32_t address, const BitFlip& flip) {

@@ -8,8 +8,8 @@
 
 namespace nicsim::firmware {
 
-/// The instructions that make the processor an ASIP. They hold 64-bit addresses in registers of their own,
-/// and reach the TLB without the bridge and host memory without a descriptor.
+/// The custom instructions that walk page tables (`miss_handler=asip`). They hold 64-bit addresses in registers of
+/// their own, and reach the TLB without the bridge and host memory without a descriptor.
 class PageWalkUnit {
  public:
   PageWalkUnit(const sim::Scope& scope, BusMaster& bus, DmaEngine& dma) : scope_(scope), bus_(bus), dma_(dma) {}
@@ -19,7 +19,7 @@ class PageWalkUnit {
 
  private:
   struct Table {
-    /// The address bits above those that it covers.
+    /// The bits of a virtual address above those that this table translates.
     std::uint64_t tag = 0;
     sim::BusAddress address;
   };

@@ -177,7 +177,7 @@ void Processor::take_exception(Exception exception, std::uint32_t bits) {
   }
 }
 
-// A program may also keep stacks among its variables, but does not get there by growing one.
+// Reports a stack that grows into the program. One that is placed among the variables on purpose is not reported.
 void Processor::check_stack(std::uint32_t before) {
   const std::uint32_t after = hart_.x[kStackPointer];
   if (after < image_end_ && before >= image_end_ && instruction_.rs1 == kStackPointer &&

@@ -10,21 +10,21 @@
 
 namespace nicsim::firmware {
 
-/// An RV32IMC processor with an in-order pipeline. An instruction takes one cycle and the losses in its Config.
-/// It acts at its first edge, and an access to a register holds the pipeline until its response.
+/// An RV32IMC processor with an in-order pipeline. An instruction takes one cycle, plus the extra cycles in Config. It
+/// acts at its first edge, and an access to a register holds the pipeline until its response.
 class Processor {
  public:
-  /// `page_walks` may be null.
+  /// `page_walks` is null for a processor without the page-walk instructions.
   Processor(const sim::Scope& scope, const Config& config, const riscv::Image& image, LocalMemory& memory,
             BusMaster& bus, PageWalkUnit* page_walks);
 
-  /// If this is set, the processor's time counts as its load.
+  /// Work waits for the firmware, so the processor's time counts as busy.
   bool has_work = false;
-  /// The register, whose halves each take effect at once.
+  /// Points to the timer's compare register, so that a write to either half takes effect at once.
   const std::uint64_t* timer_compare = nullptr;
   sim::Load& load() { return load_; }
 
-  /// Begins at the entry point, with registers that hold anything.
+  /// Begins at the entry point, with random values in the registers.
   void start(sim::Random& random);
   void stop() { state_ = State::stopped; }
   /// Begins no instruction after the present instant, ever.
@@ -41,11 +41,11 @@ class Processor {
 
   /// A bring-up check has failed. `mistake` is what the firmware did, as in `wrote to X`.
   void report(const std::string& mistake);
-  /// The trap in mcause has no handler.
+  /// Fails the run because the trap in mcause has no handler.
   [[noreturn]] void report_unhandled();
   [[noreturn]] void fail(const std::string& why);
 
-  /// As in `sleeps in main (pc 0x80000124)`.
+  /// What the firmware is doing, as in `sleeps in main (pc 0x80000124)`.
   [[nodiscard]] std::string activity() const;
   [[nodiscard]] const std::string& function() const { return profiler_.name_at(hart_.pc); }
   [[nodiscard]] report::Profile profile() const;
@@ -81,7 +81,7 @@ class Processor {
   /// The edge at which the present instruction began, or the next one will.
   sim::Cycles cycle_;
   riscv::Instruction instruction_;
-  /// What the present instruction has waited for the load before it.
+  /// The cycles that the present instruction has waited for the load before it.
   sim::Cycles interlock_;
   std::uint8_t loaded_register_ = 0;
   std::optional<std::uint64_t> reply_;
@@ -99,7 +99,7 @@ class Processor {
   sim::Gauge awake_ = scope_.state("awake");
   sim::Counter instructions_ =
       scope_.counter("instructions", "instructions", "Instructions that the NIC's processor retired");
-  sim::Counter traps_ = scope_.counter("traps", "traps", "Exceptions and interrupts that it took");
+  sim::Counter traps_ = scope_.counter("traps", "traps", "Exceptions and interrupts that the processor took");
 };
 
 }  // namespace nicsim::firmware

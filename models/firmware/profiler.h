@@ -13,7 +13,7 @@ class Profiler {
  public:
   explicit Profiler(const riscv::Image& image);
 
-  /// For the instruction at `pc`, or with no instruction for a trap there.
+  /// Counts cycles for the instruction at `pc`, or with no instructions for a trap there.
   void count(std::uint32_t pc, std::uint64_t instructions, sim::Cycles cycles) {
     current_ = functions_[current_].range.contains(pc) ? current_ : index_of(pc);
     report::Profile::Function& counts = functions_[current_].counts;
@@ -22,7 +22,7 @@ class Profiler {
     cycles_ += static_cast<std::uint64_t>(cycles.count);
   }
 
-  // Each follows the `count` of its instruction.
+  // Call each of these after the `count` of its instruction.
   void on_call(std::uint32_t target) { enter(index_of(target), false); }
   /// A jump to the start of another function is a call that returns with its caller.
   void on_jump(std::uint32_t target);
@@ -31,7 +31,7 @@ class Profiler {
   void on_reset(std::uint32_t entry);
 
   [[nodiscard]] const std::string& name_at(std::uint32_t pc) const { return functions_[index_of(pc)].counts.name; }
-  /// As in `poll (pc 0x80000124, from main)`.
+  /// The function at `pc` and its callers, as in `poll (pc 0x80000124, from main)`.
   [[nodiscard]] std::string describe(std::uint32_t pc) const;
 
   [[nodiscard]] std::uint64_t cycles() const { return cycles_; }
@@ -41,7 +41,7 @@ class Profiler {
   struct Function {
     sim::AddressRange range;
     report::Profile::Function counts;
-    /// How often it is on the stack.
+    /// How many times the function is on the stack.
     unsigned depth = 0;
   };
 
@@ -56,7 +56,7 @@ class Profiler {
   void leave();
   void leave_all();
 
-  /// In order of address. The first stands for all code that has no name.
+  /// The functions in order of address. The first stands for all code that has no name.
   std::vector<Function> functions_;
   std::vector<Frame> stack_;
   std::uint64_t unrecorded_calls_ = 0;

@@ -127,7 +127,7 @@ void Subsystem::raise(Line line) {
 
 void Subsystem::check(const BusMaster::Access& access) {
   std::optional mistake = bus_.map.find_mistake(access);
-  // A function-level reset turns the engine off under the firmware's hands.
+  // A function-level reset disables the engine without the firmware's knowledge, so an early use is no mistake then.
   mistake = mistake || is_in_function_reset_ ? mistake : bus_.map.find_early_use(access);
   if (mistake) {
     report(*mistake);

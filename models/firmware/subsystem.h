@@ -18,6 +18,7 @@ class Subsystem;
 struct Setup {
   std::shared_ptr<const riscv::Image> image;
   std::uint64_t seed = 1;
+  /// No driver runs on the host, and the run waits for the firmware to exit.
   bool is_alone = false;
   std::optional<std::uint16_t> gdb_port{};
   /// If these are set, they get the lines of the console and of the log of register accesses.
@@ -66,12 +67,12 @@ class Subsystem : public sc_core::sc_module {
                       const sim::Firings& firings) {
     losses_.push_back({line, number, firings});
   }
-  /// Returns what flips the bits, of the word at an address or a variable's name, or else of the next one loaded.
-  /// Throws an InputError if there is no such word.
+  /// Returns a function that flips bits in the word at `place`, which is an address or a variable's name, or with no
+  /// place in the next word that is loaded. Throws an InputError if there is no such word.
   std::function<void()> prepare_ecc_error(const std::string& place, const BitFlip& flip);
 
   // For the platform.
-  /// The host's programs have ended.
+  /// Stops the processor for good, once the host's programs have ended.
   void halt() { processor_.halt(); }
   [[nodiscard]] bool is_running() const { return !processor_.is_stopped() && !processor_.is_halted(); }
   [[nodiscard]] sim::Time exited_at() const { return exited_at_; }
@@ -109,7 +110,7 @@ class Subsystem : public sc_core::sc_module {
   std::array<sim::Time, 5> waiting_since_{sim::kNever, sim::kNever, sim::kNever, sim::kNever, sim::kNever};
   sim::Time exited_at_{};
   bool has_warned_of_watchdog_ = false;
-  /// Until the firmware is ready again.
+  /// This stays set from a function-level reset until the firmware is ready again.
   bool is_in_function_reset_ = false;
   std::vector<Loss> losses_;
   sim::Process stall_watch_{scope.calendar(), [this] { check_for_stall(); }};

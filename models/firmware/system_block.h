@@ -7,8 +7,7 @@
 
 namespace nicsim::firmware {
 
-/// The registers that only the processor reaches, but for those of its DMA: the console, the timer, the watchdog
-/// and the record of errors.
+/// The processor's own registers: the console, the timer, the watchdog and the record of errors.
 class SystemBlock {
  public:
   struct Hooks {
@@ -25,7 +24,7 @@ class SystemBlock {
   void on_completion_error(sim::BusAddress address);
 
   void reset();
-  /// Prints a last line that has no end.
+  /// Prints the console's last line, if that has no line feed.
   void flush_console();
 
  private:

@@ -27,7 +27,7 @@ class EarlyReads {
 
   sim::Scope scope_;
   sim::Time completion_seen_at_{};
-  /// Those that a write which is still on its way might overlap.
+  /// The program's reads that a write which is still on its way might overlap.
   std::vector<Read> reads_;
   bool has_warned_ = false;
   sim::Counter early_ =

@@ -8,7 +8,7 @@
 
 namespace nicsim::iommu {
 
-/// The first faults of a translator, for software and for the report of a failed run.
+/// The first faults of a translator, for software (as VT-d 5.10, 7.2.1 logs them) and for the report of a failed run.
 class FaultLog {
  public:
   using Fault = proto::translation_registers::Fault;
@@ -16,11 +16,11 @@ class FaultLog {
   FaultLog(const sim::Scope& scope, sim::RegisterFile& registers);
 
   void add(const Fault& fault, const sim::Timetable& times);
-  /// Records each later fault in that range for the injected fault that has unmapped it.
+  /// An injected fault has unmapped `range`. Each later fault in that range counts as a firing of it.
   void watch(sim::AddressRange range, const sim::Firings& firings) { watched_.emplace_back(range, firings); }
 
  private:
-  /// A pipeline that runs ahead logs faults before their time.
+  /// How many records software can see yet: a pipeline that runs ahead logs faults before their time.
   [[nodiscard]] std::size_t visible() const;
 
   sim::Scope scope_;

@@ -15,9 +15,8 @@ struct Config {
   TranslatorConfig translator{params, Place::host, "64", "8"};
 };
 
-/// Translates each TLP that a root complex hands it, and keeps PCIe's rule that nothing passes an earlier
-/// write. It reads its tables through the root complex too. Interrupts, completions and requests that a
-/// device has translated only keep their place.
+/// Translates each TLP that a root complex hands it, and reads its tables through the root complex too. Interrupts,
+/// completions and requests that a device has translated by ATS are not looked up, but keep their place in the order.
 class Iommu : public sc_core::sc_module {
  public:
   Iommu(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, const sim::Clock& clock);

@@ -16,9 +16,9 @@ class MissQueue {
 
   /// `answer` takes what software writes to FILL.
   void add(WalkerId walker, std::uint64_t address, std::span<std::uint8_t> answer);
-  /// Software's own caches of the table must go.
+  /// Tells software, with the next miss, to empty its own caches of the page table.
   void mark_stale() { is_stale_ = true; }
-  /// Answers that no page is there.
+  /// Answers every miss as if its page were absent.
   void abandon_all();
 
  private:

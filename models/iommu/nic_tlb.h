@@ -48,7 +48,7 @@ class NicTlb : public sc_core::sc_module {
   sim::Clock clock_;
   ports::Interposer role_;
   std::uint64_t in_flight_ = 0;
-  /// The latest reply so far, or the start of the drain.
+  /// The time of the latest reply so far, or of the start of the drain.
   sim::Time quiet_at_{};
   bool is_draining_ = false;
   std::array<std::uint8_t, 4> message_{};

@@ -10,7 +10,7 @@
 
 namespace nicsim::iommu {
 
-/// Where one page is, if it is anywhere.
+/// The translation of one page, which may say that the page is absent.
 struct Mapping {
   static Mapping of(proto::TableEntry entry, unsigned size_bits) {
     return {entry.address() >> size_bits << size_bits, static_cast<std::uint16_t>(entry.bits % sim::kPage_B),
@@ -27,9 +27,9 @@ struct Mapping {
 
   [[nodiscard]] bool has(std::uint64_t flag) const { return (flags & flag) != 0; }
   [[nodiscard]] bool is_present() const { return has(proto::TableEntry::kPresent); }
-  /// Its walk could not read a table.
+  /// The walk could not read a table, so nobody knows whether the page is there.
   [[nodiscard]] bool is_unknown() const { return !is_present() && has(proto::TableEntry::kUnreadable); }
-  /// As the answer to a translation request.
+  /// The mapping as the answer to an ATS translation request.
   [[nodiscard]] std::uint64_t encode() const {
     return base | flags | std::uint64_t{size_bits} << proto::TableEntry::kSizeShift;
   }
@@ -39,7 +39,7 @@ struct Mapping {
   }
 };
 
-/// One cache for pages of every size. A lookup probes each size that has been stored.
+/// One cache for pages of every size (VT-d 5.10, 6.2.4 calls it the IOTLB). A lookup probes each size that it holds.
 class Tlb {
  public:
   Tlb(const TranslatorConfig& config, const sim::Random& random)
@@ -94,7 +94,7 @@ class Tlb {
 
   sim::Cache<Mapping> cache_;
   unsigned max_size_bits_;
-  std::uint32_t protected_for_;  // the insertion that may evict the newest entry
+  std::uint32_t protected_for_;  // so many insertions may evict the newest entry
   std::uint32_t sizes_ = 0;      // bit n stands for pages of 2^n bytes
 };
 

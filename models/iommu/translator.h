@@ -18,14 +18,16 @@
 
 namespace nicsim::iommu {
 
-/// The pipeline that the IOMMU, the NIC's TLB and its ATS cache all are: one lookup a cycle, hits under
-/// misses, misses to one page merged, and prefetch. A miss with no walker free stops the lookups behind it.
-/// Until software has written ROOT, addresses pass unchanged.
+/// The pipeline of the IOMMU, of the NIC's TLB and of its ATS cache. It looks up one request a cycle in its TLB. A hit
+/// goes on. A miss starts a page walk, or joins the walk for its page, and is held until that ends; later hits may pass
+/// it. A miss with no walker free stops the lookups behind it. Until software has written the register ROOT, addresses
+/// pass unchanged.
 ///
-/// A command stops lookups, waits for the walks in flight, drops the entries, and ends once the requests
-/// that had passed are done. So from then on no request uses what it dropped.
+/// A command, which is an invalidation, a new ROOT or a reset, stops lookups, waits for the walks in flight, drops the
+/// entries, and ends once the requests that had passed are done (draining, as in Intel's VT-d 5.10, 6.5.4).
 ///
-/// A `Train` is one or more requests to one page. It has `times`, and `split_front` if it can be several.
+/// A `Train` is one or more requests to one page. It has `times`, and `split_front` if it can be several. The shortcut
+/// by which a train is looked up at once is in translator_lookahead.h.
 template <class Train>
 class Translator {
  public:
@@ -33,7 +35,7 @@ class Translator {
 
   struct Owner {
     Walkers::EntryReader read_entry;
-    /// Passes requests on, at their times, with their mapping. After a fault that is not present.
+    /// Passes requests on, at their times, with their mapping. After a fault, the mapping is not present.
     std::function<void(TrainPtr&, const Mapping&)> forward;
     /// Asks for `on_drained` once all that has been forwarded is done.
     std::function<void(sim::Time)> drain;
@@ -92,7 +94,7 @@ class Translator {
 
   [[nodiscard]] bool is_enabled() const { return is_enabled_; }
 
-  /// Turns translation off and empties the caches, as a command does. Until then no walk faults or asks for a page.
+  /// Turns translation off and empties the caches, by a command. Until that ends, no walk faults or asks for a page.
   void reset() {
     is_resetting_ = true;
     registers.reset();
@@ -162,6 +164,7 @@ class Translator {
     return phase_ == Phase::running ? std::max(commands_.next_arrival(), local_time_) : sim::kNever;
   }
 
+  /// Handles table entries, commands and lookups in order of time, and at one instant in that order.
   [[gnu::flatten]] void run() {
     const sim::Time now = process_.now();
     const sim::Time horizon = process_.horizon();
@@ -169,7 +172,7 @@ class Translator {
       const sim::Time lookup_at = next_lookup();
       const sim::Time command_at = next_command();
       const sim::Time other_at = std::min(next_entry(), command_at);
-      // The bytes of an entry are not there before its time.
+      // Only lookups may run ahead to the horizon, because the bytes of an entry are not there before its time.
       if (lookup_at < other_at ? lookup_at > horizon : other_at > now) {
         process_.wake_at(std::min({lookup_at, command_at, process_.time_to_run(next_entry(), is_undisturbed())}));
         return;
@@ -201,6 +204,7 @@ class Translator {
     invalidating_.set(local_time_, phase_ != Phase::running ? 1 : 0);
   }
 
+  /// Begins a command, takes in a table entry, or ends the command whose drain is done.
   void handle_event() {
     if (local_time_ != next_entry()) {
       phase_ = Phase::waiting_for_walks;
@@ -229,7 +233,7 @@ class Translator {
     owner_.drain(std::max(local_time_, port_.free_at()));
   }
 
-  /// They matter only to lookups, so the latest one is carried out when a lookup comes.
+  /// Other drivers' invalidations matter only to lookups, so the latest one is carried out when a lookup comes.
   [[gnu::noinline]] void invalidate_in_background(sim::Time lookup_at) {
     local_time_ = lookup_at;
     const sim::Time began = lookup_at - (lookup_at % config_.invalidation_interval);
@@ -244,7 +248,7 @@ class Translator {
     }
   }
 
-  /// Looks the first request up, and with it those of its train that come before anything can change.
+  /// Looks the first request up at `at`, and with it those of its train whose lookups begin by `limit`.
   void look_up(sim::Time at, sim::Time limit) {
     Item& head = requests_.front();
     Lookup lookup = head.lookup;
@@ -300,7 +304,7 @@ class Translator {
     return requests_.pop().train;
   }
 
-  /// False if it needs a walker and none is free.
+  /// Finds the page or its walk, or starts one. Returns false if that needs a walker and none is free.
   bool translate(const Lookup& lookup, Outcome& outcome, bool& is_first_miss) {
     // Joining a walk comes first, so that requests to one page stay in order.
     outcome = {walkers_.find(lookup.page)};
@@ -331,7 +335,7 @@ class Translator {
     }
   }
 
-  /// A walk that somebody waits for stays open until software has brought its page in.
+  /// A walk that finds an on-demand page absent stays open until software has brought it in, if a request waits for it.
   bool asks_for_page(WalkerId walker, const Mapping& found) {
     if (found.is_present() || !found.has(proto::TableEntry::kOnDemand) || !owner_.request_page || is_resetting_ ||
         !held_.wait_for(walker)) {
@@ -390,7 +394,7 @@ class Translator {
   sim::Scope scope_;
   TranslatorConfig config_;
   sim::Clock clock_;
-  sim::Time lookup_time_;  // before the cycle at the port
+  sim::Time lookup_time_;  // the part of a lookup before its cycle at the port
   std::uint32_t prefetch_pages_;
   Tlb tlb_;
   Walkers walkers_;
@@ -423,6 +427,7 @@ class Translator {
   Phase phase_ = Phase::running;
   sim::Time next_background_ =
       config_.invalidation_interval > sim::Time{} ? config_.invalidation_interval : sim::kNever;
+  /// The walks that wait for software to bring their page in.
   sim::Ring<WalkerId> wanted_;
   bool is_stalled_ = false;  // by a miss with no walker free
   bool is_enabled_ = false;

@@ -16,7 +16,7 @@ Walkers::Walkers(const sim::Scope& scope, const TranslatorConfig& config, EntryR
     : read_entry_(std::move(read_entry)),
       is_delegated_(config.delegates_walks()),
       walks_(config.walkers),
-      walk_count_(scope.counter("walks", "walks", "Page walks, on demand and ahead")),
+      walk_count_(scope.counter("walks", "walks", "Page walks, for misses and for prefetches")),
       read_count_(scope.counter("walk_reads", "reads", "Table entries read from memory")) {
   for (WalkerId id = 0; id < config.walkers; ++id) {
     free_.push_back(id);

@@ -25,7 +25,7 @@ struct ReturnedEntry {
 /// They are kept in order of time.
 using ReturnedEntries = sim::Ring<sim::Timed<ReturnedEntry>>;
 
-/// Page walkers and their caches of the upper table levels. Each step reads one entry from memory.
+/// Page walkers, with caches of the upper table levels (as in VT-d 5.10, 6.2.5). Each step reads one entry from memory.
 class Walkers {
  public:
   using EntryReader = std::function<void(WalkerId, std::uint64_t address, std::span<std::uint8_t> into, sim::Time)>;
@@ -36,9 +36,9 @@ class Walkers {
   void empty_caches();
 
   [[nodiscard]] bool idle() const { return busy_.empty(); }
-  /// The entry that each walk is reading will end it.
+  /// Whether every walk in flight is reading its last entry.
   [[nodiscard]] bool are_at_last_step() const { return above_last_level_ == 0; }
-  /// The entries in the caches.
+  /// How many entries the caches hold.
   [[nodiscard]] std::uint32_t cached() const {
     return std::accumulate(tables_.begin(), tables_.end(), 0U,
                            [](std::uint32_t sum, const auto& cache) { return sum + cache.size(); });
@@ -81,7 +81,7 @@ class Walkers {
   std::vector<Walk> walks_;
   std::vector<WalkerId> free_;
   std::vector<WalkerId> busy_;
-  std::uint32_t above_last_level_ = 0;  // reads in flight
+  std::uint32_t above_last_level_ = 0;  // the reads in flight that are not for the last level
   /// Cache n holds the addresses of the tables of level n.
   std::vector<sim::Cache<std::uint64_t>> tables_;
   sim::Counter walk_count_;

@@ -15,10 +15,11 @@ inline constexpr unsigned kBanksInGroup = 4;
 struct Place {
   std::uint64_t row = 0;
   unsigned group = 0;
-  /// Among all of the channel.
+  /// The number of the bank among all banks of the channel.
   unsigned bank = 0;
 };
 
+/// Splits an address within a channel into its row, bank group and bank.
 class AddressMapping {
  public:
   explicit AddressMapping(const DramConfig& config);

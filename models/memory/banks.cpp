@@ -39,7 +39,7 @@ Time Banks::access(Time at, std::uint64_t address, bool is_write) {
   }
   constexpr std::uint64_t kInterleave_B = 256;
   const std::uint64_t row = address / config_.row_B / banks_.size();
-  // Controllers mix the row into the bank, so that a stride does not stay in one.
+  // Controllers mix the row into the bank number, so that a strided access does not stay in one bank.
   Bank& bank = banks_[((address / kInterleave_B) + (sim::scramble(row) >> 32U)) % banks_.size()];
   const Time begin = at = std::max(at, bank.free_at);
   Time next_refresh = sim::kNever;

@@ -17,7 +17,7 @@ class Banks {
   Banks(const Banks&) = delete;
   Banks& operator=(const Banks&) = delete;
 
-  /// When the column access for the line at `address` begins.
+  /// Returns when the column access for the line at `address` begins.
   sim::Time access(sim::Time at, std::uint64_t address, bool is_write);
 
  private:

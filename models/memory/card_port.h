@@ -5,7 +5,7 @@
 
 namespace nicsim::memory {
 
-/// A stage of a NIC's host port. Addresses in `range` go to the card's DRAM, and all others on to the host.
+/// A stage of a NIC's host port. Addresses in `range` go to the device's own DRAM, and all others on to the host.
 class CardPort : public sc_core::sc_module {
  public:
   CardPort(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, const sim::Clock& clock,
@@ -15,18 +15,18 @@ class CardPort : public sc_core::sc_module {
   sim::Initiator<ports::HostPort> bus;
   Memory memory;
 
-  /// While this is set, the core's requests for card memory are aborted.
+  /// While this is set, the core's requests for that DRAM are aborted.
   bool is_in_reset = false;
 
  protected:
   /// May change a request that goes on to the host.
   virtual void redirect(ports::HostRequest& /*request*/) {}
-  /// For a card that shows its memory in the BAR. The response goes to `socket`.
+  /// Takes an access of the host, for a device that shows its DRAM in its BAR. The response goes to `socket`.
   void take_from_host(sim::MemoryTarget& socket, sim::Payload& payload, sim::Time at);
   unsigned debug(sim::Payload& payload) { return to_memory_.debug(payload); }
 
  private:
-  /// One of the core's, or else one of the host's.
+  /// A request of the NIC's core, or of the host if `of_host` is set.
   struct Request {
     ports::HostRequest of_core;
     sim::Payload* of_host = nullptr;

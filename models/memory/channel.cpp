@@ -16,7 +16,7 @@ Channel::Channel(const sim::Scope& memory, unsigned index, const DramConfig& con
       refresh_due_(config.refresh_interval.count > 0 ? config.refresh_interval
                                                      : Cycles{std::numeric_limits<std::int64_t>::max()}),
       work_(memory.child(fmt::format("channel{}", index)).rate("work", config.params.keys("clock channels"))) {
-  // By Wait: its name, and the keys that would shorten it.
+  // For each Wait: its name, and the keys that would shorten it.
   constexpr auto kWaits =
       std::to_array<std::pair<const char*, const char*>>({{"commands", "command_cycles"},
                                                           {"bank_group", "mapping ccd_l_cycles"},

@@ -25,9 +25,9 @@ class RowCounters {
   sim::Counter conflicts_;
 };
 
-/// The banks and the data bus of one DRAM channel, and the rules of their timing. It takes commands in the order in
-/// which their data moves. The rows of a command close and open as early as the rules allow once it has been seen,
-/// and in that same order. A row stays open until another needs its bank, or a refresh.
+/// The banks and the data bus of one DRAM channel, under JEDEC's timing rules, whose names DramConfig keeps. Commands
+/// come in the order in which their data moves. Their rows close and open in that order too, as early as the rules
+/// allow once the controller has seen the command. A row stays open until another needs its bank, or until a refresh.
 class Channel {
  public:
   /// `memory` is the scope of all channels. `config` and `rows` must outlive this.
@@ -49,11 +49,11 @@ class Channel {
   [[nodiscard]] sim::Cycles free_at() const;
   /// The cycle of the command's first column if it went next, and no refresh came between.
   [[nodiscard]] sim::Cycles earliest(const Command& command) const;
-  /// Makes it go next. Returns the cycle of its last column.
+  /// Makes the command go next. Returns the cycle of its last column.
   sim::Cycles issue(const Command& command);
 
  private:
-  /// So long ago that no rule still counts from it.
+  /// A cycle so long ago that no timing rule still counts from it.
   static constexpr sim::Cycles kLongAgo{-1'000'000};
 
   struct Bank {
@@ -88,14 +88,14 @@ class Channel {
   RowCounters& rows_;
   std::array<Bank, std::size_t{kBankGroups} * kBanksInGroup> banks_{};
   std::array<Group, kBankGroups> groups_{};
-  /// The last four openings, newest first.
+  /// When the last four rows were opened, newest first, for the four-activate window (tFAW).
   std::array<sim::Cycles, 4> openings_{kLongAgo, kLongAgo, kLongAgo, kLongAgo};
   sim::Cycles command_at_ = kLongAgo;
   sim::Cycles column_at_ = kLongAgo;
   bool was_write_ = false;
   sim::Cycles refresh_due_;
   sim::Cycles refreshed_at_ = kLongAgo;
-  /// Data and waits together. Its overhead is the longest of the waits.
+  /// The time of the data and of all waits together. The longest of the waits is its overhead.
   sim::Load& work_;
   std::array<sim::Load*, 5> waits_{};
 };

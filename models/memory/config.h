@@ -9,7 +9,7 @@
 
 namespace nicsim::memory {
 
-/// Banks with a few times between them, for a memory whose devices are not known.
+/// A simple model of banks, for a memory whose devices are not known.
 struct BanksConfig {
   std::uint32_t count = 0;
   std::uint32_t row_B = 0;
@@ -21,22 +21,22 @@ struct Config {
   sim::Params params;
   struct Defaults {
     std::string_view latency, bandwidth, banks, row_size, refresh_interval;
-    /// It may be made of channels of HBM2 or DDR4.
+    /// The key `kind` can make this memory of HBM2 or DDR4 channels.
     bool has_kinds = false;
   } defaults;
 
   sim::Time latency = params.time({"latency", defaults.latency, "1ns..1ms", assumed,
-                                   "From a request to its response, when idle and with the row open"});
+                                   "Time from a request to its response, when idle and with the row open"});
   sim::BitRate bandwidth = params.rate(
-      {"bandwidth", defaults.bandwidth, "1Gbps..80000Gbps", assumed, "Reads and writes together, in lines of 64 B"});
+      {"bandwidth", defaults.bandwidth, "1Gbps..80000Gbps", assumed, "Rate of reads and writes together, in 64 B lines"});
   std::optional<DramConfig> dram = read_dram();
   std::uint64_t interleave_B = dram ? params.large_size({"interleave", "256", "64..16GiB", assumed,
-                                                         "So many bytes lie in one channel; a power of two"})
+                                                         "Consecutive bytes in one channel; a power of two"})
                                     : 0;
   BanksConfig banks = dram ? BanksConfig{} : read_banks();
 
   sim::BitRate background = params.rate(
-      {"background", "0", "0..80000Gbps", assumed, "Traffic of others, in bursts of 256 B to random addresses"});
+      {"background", "0", "0..80000Gbps", assumed, "Rate of other users' traffic, in random bursts of 256 B"});
 
   void check() const {
     if (!dram) {
@@ -73,12 +73,12 @@ struct Config {
     return {
         params.count({"banks", defaults.banks, "0..65536", assumed,
                       "DRAM banks, interleaved every 256 B; 0 for a memory with one latency"}),
-        params.size({"row_size", defaults.row_size, "256..1MiB", assumed, "A row of one bank"}),
-        params.time({"row_time", "14ns", "0..1ms", assumed, "To open a row (tRCD), and again to close another (tRP)"}),
+        params.size({"row_size", defaults.row_size, "256..1MiB", assumed, "Size of a row of one bank"}),
+        params.time({"row_time", "14ns", "0..1ms", assumed, "Time to open a row (tRCD), or to close one (tRP)"}),
         params.time({"row_hold", "50ns", "0..1s", assumed, "A row that is idle for this long closes"}),
-        params.time({"line_time", "5ns", "0..1ms", assumed, "Between two lines of one bank (tCCD)"}),
+        params.time({"line_time", "5ns", "0..1ms", assumed, "Time between two lines of one bank (tCCD)"}),
         params.time({"refresh_interval", defaults.refresh_interval, "0..1s", assumed,
-                     "Between refreshes of all banks (tREFI); 0 for none"}),
+                     "Time between refreshes of all banks (tREFI); 0 for none"}),
         params.time({"refresh_time", "350ns", "0..1ms", assumed, "The length of a refresh (tRFC)"})};
   }
 };
@@ -89,14 +89,14 @@ struct CacheConfig {
   sim::Params params;
 
   std::uint32_t size_B =
-      params.size({"size", "0", "0..512MiB", assumed, "The last-level cache of each socket; 0 for none"});
+      params.size({"size", "0", "0..512MiB", assumed, "Size of each socket's last-level cache; 0 for none"});
   std::uint32_t ways = params.count({"ways", "16", "1..64", assumed, "Ways of each set"});
   std::uint32_t dma_ways = params.count(
       {"dma_ways", "2", "0..64", assumed, "Ways that a device's write may fill; with 0 a miss goes to DRAM"});
-  sim::Time latency = params.time({"latency", "30ns", "1ns..1ms", assumed, "From a request to its response, on a hit"});
+  sim::Time latency = params.time({"latency", "30ns", "1ns..1ms", assumed, "Time from request to response on a hit"});
 
   sim::BitRate bandwidth = params.rate(
-      {"bandwidth", "4000Gbps", "1Gbps..80000Gbps", assumed, "Of all devices' accesses to it, hits and misses"});
+      {"bandwidth", "4000Gbps", "1Gbps..80000Gbps", assumed, "Rate of all devices' accesses to the cache"});
 
   [[nodiscard]] std::uint32_t lines() const { return size_B / sim::kCacheLine_B; }
   void check() const {
@@ -110,11 +110,11 @@ struct SocketLinkConfig {
   using enum sim::Origin;
   sim::Params params;
 
-  sim::Time latency = params.time({"latency", "50ns", "0..1ms", assumed, "From one socket to the other"});
+  sim::Time latency = params.time({"latency", "50ns", "0..1ms", assumed, "Time from one socket to the other"});
   sim::BitRate bandwidth = params.rate(
-      {"bandwidth", "320Gbps", "1Gbps..80000Gbps", assumed, "Of each direction, for devices' accesses to memory"});
+      {"bandwidth", "320Gbps", "1Gbps..80000Gbps", assumed, "Rate between sockets, each way, for DMA to memory"});
   sim::BitRate peer_bandwidth = params.rate(
-      {"peer_bandwidth", "80Gbps", "1Gbps..80000Gbps", assumed, "Of each direction, for TLPs between devices"});
+      {"peer_bandwidth", "80Gbps", "1Gbps..80000Gbps", assumed, "Rate between sockets, each way, for peer TLPs"});
 };
 
 }  // namespace nicsim::memory

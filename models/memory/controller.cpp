@@ -19,7 +19,7 @@ Controller::Controller(const sim::Scope& scope, const Config& config, const Cach
         LastLevel{{cache->lines(), cache->ways},
                   *cache,
                   scope.counter("cache_hits", "lines", "Lines that a device found in the last-level cache"),
-                  scope.counter("cache_misses", "lines", "Lines that it did not"),
+                  scope.counter("cache_misses", "lines", "Lines that a device did not find in the last-level cache"),
                   scope.counter("cache_write_backs", "lines", "Lines that a device's write pushed out to DRAM"),
                   scope.gauge("cache", "lines", cache->lines(), 8 * kCacheLine_B),
                   {scope.rate("cache", cache->params.key("bandwidth")),
@@ -34,7 +34,7 @@ void Controller::catch_up(Time at) {
   if (burst_interval_ == Time{}) {
     return;
   }
-  // After an idle time, older bursts than these have left no trace.
+  // After an idle time only so many bursts are replayed, since older ones have left no trace.
   constexpr std::int64_t kRemembered = 4096;
   const std::int64_t last = at / burst_interval_;
   for (next_burst_ = std::max(next_burst_, last - kRemembered); next_burst_ <= last; ++next_burst_) {

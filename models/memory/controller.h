@@ -21,10 +21,10 @@ class Controller {
   /// Lets the background traffic that comes before `at` take the bus and the banks.
   void catch_up(sim::Time at);
 
-  /// When an access that has crossed the entrance at `at` is done.
+  /// Returns when an access is done that has crossed the entrance at `at`.
   sim::Time access(sim::Time at, sim::AddressRange range, bool is_write);
 
-  /// A processor has written to these lines.
+  /// Puts lines that a processor has written into the cache.
   void touch(sim::AddressRange range);
 
   void show_fill(sim::Time at) {

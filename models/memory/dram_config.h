@@ -9,11 +9,12 @@ namespace nicsim::memory {
 
 enum class Standard : std::uint8_t { hbm2, ddr4 };
 
-/// Channels of HBM2 or DDR4, with the U280's as defaults. Each time is rounded up to whole cycles of the controller.
+/// Channels of HBM2 or DDR4. The defaults are those of AMD's Alveo FPGA boards. A member `t_x` is JEDEC's timing
+/// parameter tX. Each time is rounded up to whole cycles of the controller.
 struct DramConfig {
   DramConfig(sim::Params its_params, Standard its_standard);
 
-  /// The figure that applies to this standard.
+  /// Picks the value for this memory's standard.
   template <class T>
   [[nodiscard]] T either(T of_hbm2, T of_ddr4) const {
     return standard == Standard::hbm2 ? of_hbm2 : of_ddr4;

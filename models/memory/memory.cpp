@@ -6,7 +6,7 @@ namespace {
 using sim::kCacheLine_B;
 using sim::Time;
 
-// Nobody waits for the bytes of a write without first looking at them, so a batch of them can gather.
+// Every look at a memory first carries out the writes that are due, so their bytes may be copied late, in batches.
 constexpr sim::Time kWriteSlack = std::chrono::microseconds(1);
 
 }  // namespace

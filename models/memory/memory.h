@@ -14,12 +14,12 @@ namespace nicsim::memory {
 struct HostParts {
   CacheConfig cache;
   SocketLinkConfig link;
-  /// The range is divided evenly among them.
+  /// The memory's addresses are divided evenly among the sockets.
   unsigned sockets = 1;
 };
 
-/// A memory. Accesses take their turns on a bus in order of arrival, and take effect in that order.
-/// With one latency, that is halfway through it.
+/// A memory with its timing. Accesses take their turns on a bus in order of arrival, and take effect in that order.
+/// Where the memory has a single latency, an access takes effect halfway through it.
 class Memory : public sc_core::sc_module {
  public:
   Memory(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, sim::AddressRange range,
@@ -51,6 +51,7 @@ class Memory : public sc_core::sc_module {
   /// With no banks, no cache and one socket, a train can be timed in one step.
   bool has_one_latency_;
   sim::Time least_latency_;
+  /// The time from an access's effect to its response.
   sim::Time way_back_ = least_latency_ - (least_latency_ / 2);
   std::deque<Controller> controllers_;
   sim::Time crossing_{};

@@ -109,7 +109,8 @@ void Completer::finish(TlpTrain& requests) {
     side_of(requests).port->release(requests);
     return;
   }
-  // Completions end at multiples of their size. A refused request gets one, with no data.
+  // Completions end at multiples of their size, which is a multiple of the Read Completion Boundary (2.3.1.1). A
+  // refused request gets one completion, with no data.
   const std::uint32_t piece_B = requests.is_refused ? sim::kPage_B : side_of(requests).completion_B;
   if ((requests.address.value | requests.length_B) % piece_B == 0) {
     complete(requests, 0, piece_B, requests.length_B / piece_B);

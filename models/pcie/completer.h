@@ -9,7 +9,7 @@
 
 namespace nicsim::pcie {
 
-/// Completions for `requests`, still without their times: `each` of `length_B` for each, from `offset_B` into it.
+/// Makes `each` completions of `length_B` for every request, from `offset_B` into it on. They have no times yet.
 TrainPtr completions_for(const TlpTrain& requests, std::uint32_t offset_B, std::uint32_t length_B, std::uint32_t each,
                          sim::BufferPool& buffers);
 
@@ -17,19 +17,19 @@ TrainPtr completions_for(const TlpTrain& requests, std::uint32_t offset_B, std::
 /// completions. A request holds its credits until it is done, which is how a slow target pushes back.
 class Completer {
  public:
-  /// The `source` of the completions that it sends. Once they have left, give them to `Port::release_requests`.
+  /// The `source` of the completer's completions. Once they have left, give them to `Port::release_requests`.
   static constexpr std::uint8_t kSource = 0;
 
   /// `outward` is the time from a response to a port's queue. An endpoint's targets see offsets into its BAR.
   Completer(const sim::Scope& scope, sim::Time outward, ConfigSpace* endpoint = nullptr);
 
-  /// With several ports, the `source` of a request says which it came through.
+  /// With several ports, the `source` of a request says which port it came through.
   void add_port(Port& port, const Config& link, std::uint8_t processor_socket = 0) {
     sides_.push_back({&port, link.completion_piece_B(), processor_socket});
   }
 
   sim::MemoryInitiator socket;
-  /// If this is set, it gets the answers to the IOMMU's reads.
+  /// If this is set, it gets the answers to the IOMMU's own reads.
   std::function<void(sim::Time, TableRead)> on_table_read;
   /// If this is set, it may delay completions on their way to the port.
   std::function<void(TlpTrain&)> on_completions;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::uint32_t kRequestOverhead_B = 24;
 
-/// Bytes a second on one lane: 8b/10b at 5 GT/s, and 128b/130b from 8 GT/s on.
+/// Bytes a second on one lane: 8b/10b at 5 GT/s (4.2.1), and 128b/130b from 8 GT/s on (4.2.2).
 std::uint64_t symbol_rate(std::uint32_t generation) {
   return generation == 2 ? 500'000'000 : (1'000'000'000ULL << (generation - 3)) * 128 / 130;
 }
@@ -33,8 +33,8 @@ void Config::check() const {
   }
 }
 
-// A receiver may have half of what a DLLP's fields count, 8 bits for headers and 12 for data. Scaled flow control, from
-// PCIe 4.0 on, multiplies that by up to 16.
+// A receiver may grant 127 header and 2047 data credits (2.6.1). Scaled flow control, from PCIe 4.0 on, multiplies that
+// by up to 16 (3.4.2).
 CreditLimit Config::most_credits() const {
   const std::uint32_t scale = generation >= 4 ? 16 : 1;
   return {.name = {}, .headers = 127 * scale, .data = 2047 * scale};
@@ -56,7 +56,7 @@ std::uint64_t Config::built_replay_buffer_B() const {
 }
 
 sim::Frequency Config::byte_rate() const {
-  // A SKP ordered set takes 4 symbols in 1538 with 8b/10b, and one block in 375 with 128b/130b.
+  // A SKP ordered set takes 4 symbols in 1538 with 8b/10b, and one block in 375 with 128b/130b (4.2.8.4).
   const std::uint64_t raw = symbol_rate(generation) * lanes;
   return {generation == 2 ? raw * 1534 / 1538 : raw * 374 / 375};
 }

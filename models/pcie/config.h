@@ -32,25 +32,25 @@ struct CreditLimit {
   std::uint32_t data = 0;
 };
 
-/// One node's PCIe, or one link of it: a link takes the node's settings, but for those of its own.
+/// The settings of one node's PCIe, or of one link. A link has the node's, except where it has keys of its own.
 struct Config {
   using enum sim::Origin;
   sim::Params params;
 
   std::uint32_t generation = params.count({"gen", "4", "2..5", assumed, "PCIe generation"});
   std::uint32_t lanes = params.count({"lanes", "16", "1|2|4|8|16", assumed, "Lanes of each link"});
-  std::uint32_t max_payload_B = params.size({"mps", "256", "128|256|512|1024|2048|4096", assumed, "Max_Payload_Size"});
+  std::uint32_t max_payload_B = params.size({"mps", "256", "128|256|512|1024|2048|4096", assumed, "Max_Payload_Size (MPS)"});
   std::uint32_t max_read_request_B =
-      params.size({"mrrs", "512", "128|256|512|1024|2048|4096", spec, "Max_Read_Request_Size"});
+      params.size({"mrrs", "512", "128|256|512|1024|2048|4096", spec, "Max_Read_Request_Size (MRRS)"});
   std::uint32_t completion_B = params.size({"completion_size", "128", "64|128|256|512|1024|2048|4096", assumed,
                                             "Completions end at multiples of this, or of the MPS if that is less"});
   std::uint32_t tags = params.count({"tags", "256", "1..1024", assumed, "Read requests that the NIC has in flight"});
   bool has_extended_tags =
-      params.flag({"extended_tags", "true", "false|true", assumed, "Without them, only 32 of the tags can be used"});
+      params.flag({"extended_tags", "true", "false|true", assumed, "Without extended tags, only 32 tags can be used"});
   bool is_relaxed = params.flag({"relaxed_ordering", "false", "false|true", assumed,
-                                 "Payload may pass earlier writes, but for the last packet of a message"});
+                                 "Payload may pass earlier writes, except in the last packet of a message"});
   sim::Time completion_timeout =
-      params.time({"completion_timeout", "50ms", "50us..64s", spec, "A read that has no answer by then fails"});
+      params.time({"completion_timeout", "50ms", "50us..64s", spec, "A read fails if it has no answer for this long"});
 
   CreditCount posted_headers{params,
                              {"posted_headers", "auto", "auto|1..2047", assumed,
@@ -77,19 +77,19 @@ struct Config {
       2048};
 
   sim::Time link_latency = params.time(
-      {"link_latency", "90ns", "1ns..1ms", assumed, "One way through the physical and data link layers of both ends"});
+      {"link_latency", "90ns", "1ns..1ms", assumed, "Time one way through the physical and data link layers of both ends"});
   sim::Time credit_latency = params.time(
-      {"credit_latency", "60ns", "1ns..1ms", assumed, "From freeing a buffer until an UpdateFC can report it"});
+      {"credit_latency", "60ns", "1ns..1ms", assumed, "Time from freeing a buffer until an UpdateFC can report it"});
   sim::Time chosen_ack_interval =
-      params.time({"ack_interval", "0", "0..30us", spec, "Between Ack DLLPs; 0 for the specification's limit"});
+      params.time({"ack_interval", "0", "0..30us", spec, "Time between Ack DLLPs; 0 for the specification's limit"});
   sim::Time chosen_update_interval =
-      params.time({"update_interval", "0", "0..30us", spec, "Between UpdateFC DLLPs; 0 for the specification's limit"});
+      params.time({"update_interval", "0", "0..30us", spec, "Time between UpdateFCs; 0 for the specification's limit"});
   std::uint32_t replay_buffer_B = params.size(
-      {"replay_buffer", "0", "0..16MiB", assumed, "Holds a port's TLPs until their Ack; 0 for one that is never full"});
+      {"replay_buffer", "0", "0..16MiB", assumed, "Room for a port's TLPs until their Ack; 0 for no limit"});
   sim::Time switch_latency =
-      params.time({"switch_latency", "30ns", "0..1ms", assumed, "From a switch's ingress to its egress queue"});
+      params.time({"switch_latency", "30ns", "0..1ms", assumed, "Time from a switch's ingress to its egress queue"});
   sim::Cycles root_cycles = params.cycles(
-      {"root_cycles", "120", "1..100000", assumed, "Through the root complex, each way, in cycles of host.clock"});
+      {"root_cycles", "120", "1..100000", assumed, "Cycles of host.clock through the root complex, each way"});
 
   /// The keys that would make the link faster.
   std::string link_keys = "pcie.lanes pcie.gen pcie.mps";
@@ -97,16 +97,16 @@ struct Config {
   /// Refuses credits or a replay buffer that could never carry the largest TLP.
   void check() const;
 
-  /// What the link's generation allows of each class.
+  /// The most credits of one class that the link's generation allows.
   [[nodiscard]] CreditLimit most_credits() const;
-  /// Those of posted requests, non-posted requests and completions, with `auto` worked out.
+  /// The credits for posted requests, non-posted requests and completions, with `auto` worked out.
   [[nodiscard]] std::array<CreditLimit, 3> credits() const;
   /// The size of the replay buffer. With no limit, it is the least that is never full.
   [[nodiscard]] std::uint64_t built_replay_buffer_B() const;
 
   /// One cycle for each byte that a link carries, after line coding and SKP ordered sets.
   [[nodiscard]] sim::Frequency byte_rate() const;
-  /// The specification's limit on the latency of Ack and UpdateFC DLLPs.
+  /// The specification's limit on the latency of Ack and UpdateFC DLLPs (3.6.3.1, 2.6.1.2; derived in appendix H).
   [[nodiscard]] sim::Time dllp_interval() const;
   [[nodiscard]] sim::Time ack_interval() const {
     return chosen_ack_interval > sim::Time{} ? chosen_ack_interval : dllp_interval();

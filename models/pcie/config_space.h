@@ -12,13 +12,13 @@ class ConfigSpace {
   ConfigSpace(proto::config_space::Class kind, unsigned index, std::uint64_t bar_B)
       : class_(kind), index_(index), bar_B_(bar_B) {}
 
-  /// Carries out an access of one double word, at an address of the configuration window.
+  /// Carries out an access of one double word. The address holds the bus, the device and the register, as in 7.2.2.
   void access(std::uint64_t address, bool is_write, std::uint8_t* data);
   void access(const TlpTrain& request) {
     access(request.address.value, request.kind == TlpKind::config_write, request.data);
   }
 
-  /// A device learns its bus from the configuration writes that reach it.
+  /// A device learns its bus number from the configuration writes that reach it (2.2.6.2).
   [[nodiscard]] Bus own_bus() const { return own_bus_; }
   [[nodiscard]] Bus secondary_bus() const { return static_cast<Bus>(buses_ >> 8U); }
   [[nodiscard]] bool leads_to(Bus bus) const {
@@ -29,10 +29,11 @@ class ConfigSpace {
            train.address.value % sim::kPage_B == proto::config_space::kCommand.offset &&
            (*train.data & proto::config_space::kBusMaster) != 0;
   }
-  /// The BAR or the bridge's window, once memory space is on.
+  /// The addresses of the BAR, or those that a bridge passes down. It is empty until Memory Space Enable (7.5.1.1.3).
   [[nodiscard]] sim::AddressRange range() const { return range_; }
 
-  /// Whether a TLP's way lies through this bridge, downstream.
+  /// Whether this bridge passes a TLP downstream: completions and configuration requests by bus number (2.2.4.2), and
+  /// memory requests by address (2.2.4.1).
   [[nodiscard]] bool claims(const TlpTrain& train) const {
     return train.kind == TlpKind::completion ? leads_to(train.requester)
            : train.is_config()               ? leads_to(proto::config_space::bus_of(train.address.value))
@@ -51,7 +52,7 @@ class ConfigSpace {
   Bus own_bus_ = Bus::root;
   std::uint32_t command_ = 0;
   std::uint32_t buses_ = 0;
-  std::uint32_t low_ = 0;  // of the BAR, or of both ends of the window
+  std::uint32_t low_ = 0;  // the lower half of the BAR, or the lower bits of a bridge's base and limit
   std::uint32_t base_high_ = 0;
   std::uint32_t limit_high_ = 0;
   sim::AddressRange range_;

@@ -1,4 +1,5 @@
-// The parts of Port that deal in DLLPs: credits, acknowledgements and replay.
+// The parts of Port that deal in DLLPs: credits, acknowledgements and replay. DLLPs leave only in slots, which are the
+// multiples of `ack_interval` or `update_interval`, and only when there is news.
 
 #include <algorithm>
 
@@ -13,6 +14,7 @@ constexpr std::size_t kAckDllp = kCreditClasses;
 
 }  // namespace
 
+// Flow control begins with an InitFC for each class (3.4.1).
 void Port::advertise(const Config& config) {
   const auto [posted, non_posted, completion] = config.credits();
   in.reply({}, {CreditClass::posted, Credits(posted.headers, posted.data)});
@@ -36,8 +38,8 @@ void Port::advertise(const Config& config) {
   }
 }
 
-// The receiver throws away all that follows a bad TLP until its Nak has come back and the replay has
-// begun. So the link delivers nothing for that long, and then the same TLPs in the same order.
+// A TLP stays in the replay buffer until its Ack (3.6.2.1). The receiver throws away all that follows a bad TLP until
+// its Nak has caused a replay (3.6.3.1). So the link delivers nothing for that long, and then the same TLPs in order.
 sim::Interval Port::send_reliably(Time ready, sim::Cycles bytes) {
   if (replay_buffer_) {
     const Time wanted = std::max(ready, wire_.free_at());
@@ -72,11 +74,12 @@ sim::Interval Port::send_reliably(Time ready, sim::Cycles bytes) {
   }
 }
 
+// One Ack covers all TLPs that have arrived before its slot (3.6.3.1).
 [[gnu::flatten]] void Port::on_tlps(TrainPtr& train) {
   sim::Timetable& times = train->times;
   times.delay(link_latency_);
   for (const Time last = times.back(); last > ack_slot_;) {
-    // Which TLP is the first without an Ack matters only if that may leave a slot out.
+    // The first TLP without an Ack need be searched for only if a slot may be skipped.
     const bool ends_in_next_slot = last <= ack_slot_ + ack_interval_;
     ack_slot_ =
         ends_in_next_slot
@@ -90,6 +93,7 @@ sim::Interval Port::send_reliably(Time ready, sim::Cycles bytes) {
   owner_.received(train);
 }
 
+// One UpdateFC reports all credits of its class that were freed before its slot (2.6.1.2).
 [[gnu::flatten]] void Port::release(const TlpTrain& train) {
   const CreditClass credit_class = train.credit_class();
   const Credits each = train.credits();
@@ -147,7 +151,7 @@ void Port::add_dllp(Time at, std::size_t kind) {
   }
 }
 
-/// At least one is due.
+/// At least one DLLP must be due. Returns the time of the next.
 [[gnu::flatten, gnu::noinline]] Time Port::send_due_dllps(Time limit) {
   DllpSlot* slot = dllps_.begin();
   std::uint32_t sent = 0;

@@ -19,7 +19,7 @@ void DmaAdapter::Engine::give(std::int64_t amount, const Times& times) {
     gauge.add(times[i], -amount);
   }
   if (current) {
-    // A port tells of a train's first TLPs late, but before the engine is free for another.
+    // A port that lags reports a train's first TLPs late, but before the engine is free for another.
     process.wake_at(std::max(times.front(), process.now()));
   }
 }
@@ -132,7 +132,7 @@ bool DmaAdapter::issue(Engine& engine, sim::Timed<DmaJob>& timed, std::uint32_t 
   std::uint32_t& issued_B = timed.value.issued_B;
   const bool is_write = kind == TlpKind::write;
   while (issued_B < request.data.size()) {
-    // The limit is on whole double words.
+    // The limit applies to the Length field, which counts whole double words (2.2.2).
     const sim::BusAddress address{request.address.value + issued_B};
     const auto left_B = static_cast<std::uint32_t>(request.data.size()) - issued_B;
     const std::uint32_t length_B = std::min(left_B, limit_B - static_cast<std::uint32_t>(address.value % 4));
@@ -176,8 +176,7 @@ bool DmaAdapter::issue(Engine& engine, sim::Timed<DmaJob>& timed, std::uint32_t 
   return true;
 }
 
-/// A job is taken only once the engine is free for it, so that a reset finds the same jobs begun with and without
-/// shortcuts.
+/// A job is taken only once the engine is free, so a reset finds the same jobs begun with and without shortcuts.
 bool DmaAdapter::take_job(Engine& engine) {
   while (engine.process.reached(std::max({engine.jobs.next_arrival(), engine.path.free_at(), bus_master_at_}))) {
     if (!is_in_reset) {

@@ -17,10 +17,9 @@ struct DmaJob {
   [[nodiscard]] int rank() const { return request.keeps_its_place() ? 1 : 0; }
 };
 
-/// The NIC's PCIe endpoint: a host port on one side, and on the other a link and the accesses to its BAR.
-///
-/// One engine cuts writes at the MPS and sends them in order, at the width of the NIC's datapath.
-/// Another cuts reads at the MRRS and sends one a cycle while it has tags.
+/// One engine cuts writes at the Max_Payload_Size (2.2.2) and sends them in order, at the width of the NIC's datapath.
+/// Another cuts reads at the Max_Read_Request_Size and sends one a cycle while it has tags (2.2.6.2). No TLP may cross
+/// a 4 KiB boundary (2.2.7.1), and no host request does.
 class DmaAdapter : public sc_core::sc_module {
  public:
   struct Datapath {
@@ -37,9 +36,9 @@ class DmaAdapter : public sc_core::sc_module {
   Completer completer;
   ReadTracker reads;
 
-  /// While this is set, no further request begins. One that has begun, of a page at most, goes on.
+  /// While this is set, no further request begins. A request that has begun goes on.
   bool is_in_reset = false;
-  /// No request begins until the host has set Bus Master Enable.
+  /// No request begins until the host has set Bus Master Enable (7.5.1.1.3).
   void await_enumeration() { bus_master_at_ = sim::kNever; }
 
  private:
@@ -61,9 +60,9 @@ class DmaAdapter : public sc_core::sc_module {
     sim::Inbox<DmaJob> jobs{process};
     std::optional<sim::Timed<DmaJob>> current;
     sim::Serialiser path;
-    /// Bytes of the write buffer, or tags.
+    /// The writer counts the free bytes of its buffer here, and the reader its tags.
     sim::CreditPool<> credits;
-    /// Bytes of the reorder buffer.
+    /// The free bytes of the reader's reorder buffer, if it has one.
     std::optional<sim::CreditPool<>> room;
     sim::Gauge gauge, room_gauge;
   };
@@ -87,7 +86,7 @@ class DmaAdapter : public sc_core::sc_module {
   ConfigSpace config_space_;
   sim::Time bus_master_at_{};
   std::optional<ControllerInterface> interface_;
-  /// Ordered reads pass through the writer's queue, and so stay behind the writes before them.
+  /// Ordered reads pass through the writer's queue, and so stay behind the writes before them (2.4.1).
   Engine writer_;
   Engine reader_;
   sim::Ring<ports::HostReply> unsent_writes_;

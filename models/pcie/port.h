@@ -16,19 +16,20 @@
 
 namespace nicsim::pcie {
 
-/// Which of a port's TLPs arrive with a wrong LCRC.
+/// A fault: some of a port's TLPs arrive with a wrong link CRC (LCRC), at random or by number.
 struct LinkErrors {
   double rate = 0;
-  /// Counts the port's TLPs from 1.
+  /// The number of one TLP that is damaged, counted from 1; zero for none.
   std::uint64_t tlp = 0;
   sim::Random random{0};
   sim::Firings firings{};
 };
 
-/// One end of a link: the transmit queues with their ordering rules, flow control, and the link's time.
+/// One end of a link. It queues its owner's TLPs, and sends each when the link is free and the far port has room for
+/// it, which credits tell (2.6.1). It answers the TLPs that it receives with Ack and UpdateFC DLLPs.
 ///
-/// TLPs and DLLPs leave in the order in which they became ready, except that the others pass
-/// non-posted requests that lack credits.
+/// TLPs and DLLPs leave in the order in which they became ready, except that the others pass non-posted requests that
+/// lack credits (2.4.1). The shortcut by which the port times many TLPs at once is in port_lookahead.h.
 class Port {
  public:
   struct Owner {
@@ -39,11 +40,11 @@ class Port {
     LookaheadProcess::Terms lookahead;
     /// The values of `TlpTrain::source` are below this. Each source sends in order of time.
     std::size_t sources = 1;
-    /// Endpoints and root ports must take every completion. Switch ports have finite room.
+    /// Endpoints and root ports take every completion, and switch ports have finite room (2.6.1).
     bool has_infinite_completion_credits = true;
-    /// If set, says when the TLP at an index of a train, ready at a time, has crossed the owner's datapath.
+    /// If this is set, it takes a TLP's train, index and ready time, and says when it has crossed the owner's datapath.
     std::function<sim::Time(const TlpTrain&, std::uint32_t, sim::Time)> cross_datapath{};
-    /// Of a NIC's port: the place on its chip under which the port's buffers are counted.
+    /// For a NIC's port: the scope under which its buffers count as on-chip memory.
     std::optional<sim::Scope> chip{};
   };
 
@@ -62,13 +63,13 @@ class Port {
     process_.is_plain = false;
   }
 
-  /// Frees the room of received TLPs, each at its time.
+  /// Gives the credits of received TLPs back, each at its time.
   void release(const TlpTrain& train);
-  /// Frees the room of each request whose last completion is among these.
+  /// Gives back the credits of each request whose last completion is among these.
   void release_requests(const TlpTrain& completions);
 
  private:
-  /// The DLLPs that are due in one slot: a byte that is 0 or 1 for each credit class, and one for the Ack.
+  /// The DLLPs that are due at one instant. `kinds` has a byte of 0 or 1 for each credit class, and one for the Ack.
   struct DllpSlot {
     sim::Time at{};
     std::uint32_t kinds = 0;
@@ -76,9 +77,10 @@ class Port {
     [[nodiscard]] std::uint32_t count() const { return (kinds * 0x0101'0101U) >> 24U; }
   };
 
+  /// The credits of one class that the far port has granted.
   struct Allowance {
     sim::CreditPool<Credits> pool;
-    /// What is in use, from the end of a TLP until its UpdateFC has come.
+    /// The credits in use, from the end of a TLP until its UpdateFC has come.
     sim::Gauge headers, data;
     Credits granted{};
     bool is_initialised = false;
@@ -135,9 +137,9 @@ class Port {
   std::array<Allowance, kCreditClasses> allowances_;
   std::optional<sim::CreditPool<>> replay_buffer_;
   sim::Gauge replay_gauge_;
-  /// Of a port on a chip: its buffers for the requests that it receives. Completions go straight to their place.
+  /// A NIC's buffers for the requests that it receives. Completions go straight to their place.
   sim::Gauge received_headers_, received_data_;
-  /// The last TLPs that have followed one another on the link with no gap. With shortcuts, it may end far ahead.
+  /// The link's latest busy stretch. With shortcuts, it may end far in the future.
   sim::Interval backlog_;
   std::vector<LinkErrors> errors_;
   std::uint64_t tlps_numbered_ = 0;
@@ -149,13 +151,14 @@ class Port {
   sim::Ring<DllpSlot> dllps_;
 
   sim::Time ack_slot_{};
+  /// The port waits for credits, so an UpdateFC must wake it.
   bool is_starved_ = false;
   sim::Counter tlps_ = scope_.counter("tx_tlps", "TLPs", "TLPs sent");
   sim::Counter tlp_bytes_ = scope_.counter("tx_tlp_bytes", "B", "Bytes of TLPs sent, with headers and framing");
   sim::Counter dllp_count_ = scope_.counter("tx_dllps", "DLLPs", "Ack and UpdateFC DLLPs sent");
   sim::Counter replays_ = scope_.counter("replays", "replays", "Times that a Nak made the port send again");
   sim::Counter credits_missing_ =
-      scope_.peak("credits_missing", "flag", "1 if the run ended with credits that had not come back");
+      scope_.peak("credits_missing", "flag", "1 if the run ended before all credits had come back");
 };
 
 }  // namespace nicsim::pcie

@@ -36,16 +36,16 @@ class ControllerInterface {
   sim::Cycles setup_;
 };
 
-/// The NIC's reads from their first request until their reply: completions, the reorder buffer, and the timeout.
+/// Follows each of the NIC's reads from its first request to its reply, or to its completion timeout (2.8).
 ///
-/// With a reorder buffer, a request's data crosses to the core only when it is whole and all earlier
-/// requests' data has crossed. Its tag and its room are free from then on.
+/// With a reorder buffer, a request's data crosses to the core only when it is whole and all earlier requests' data has
+/// crossed. Its tag and its room are free from then on.
 class ReadTracker {
  public:
   using Slot = std::uint16_t;
 
   struct Hooks {
-    /// Requests are done at these times. With a reorder buffer it is one, which asked for this many bytes.
+    /// Requests are done at these times. With a reorder buffer there is one request, and the number is its length.
     std::function<void(std::uint32_t, std::span<const sim::Time>)> free_requests;
     std::function<void(sim::Time, const ports::HostReply&)> reply;
   };
@@ -54,13 +54,13 @@ class ReadTracker {
               Hooks hooks);
 
   Slot open(const ports::HostRequest& request);
-  /// The read's last request is on its way at `at`.
+  /// Starts the timeout. The read's last request leaves at `at`.
   void start_timer(Slot slot, sim::Time at);
   void on_completions(const TlpTrain& train);
 
   /// A fault: the completions of this read, counted from 1, never reach the engine.
   void lose(std::uint64_t read, const sim::Firings& firings) { faults_.push_back({read, true, firings}); }
-  /// Another: they come with the status Completer Abort.
+  /// A fault: the completions of this read come with the status Completer Abort.
   void abort(std::uint64_t read, const sim::Firings& firings) { faults_.push_back({read, false, firings}); }
 
  private:
@@ -72,7 +72,7 @@ class ReadTracker {
 
   struct Read {
     ports::HostReply reply;
-    /// Keeps the place of a completion that comes after the timeout.
+    /// Keeps the read's buffer alive for a completion that comes after the timeout.
     sim::BufferRef owner;
     std::uint32_t missing_B = 0;
     sim::Time deadline = sim::kNever;

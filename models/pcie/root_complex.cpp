@@ -89,7 +89,7 @@ void RootComplex::on_mmio(sim::Payload& payload, Time at) {
   branch->port.send(std::make_unique<TlpTrain>(std::move(tlp)));
 }
 
-/// For an access that goes down no port. The root ports are the devices of bus 0.
+/// Answers an access that no root port passes down. The root ports themselves are the devices of bus 0.
 void RootComplex::answer_mmio(sim::Payload& payload, const TlpTrain& request) {
   const unsigned device = proto::config_space::device_of(request.address.value);
   const bool is_own = request.is_config() && request.length_B == sizeof(std::uint32_t) &&
@@ -164,7 +164,7 @@ void RootComplex::on_translated(TrainPtr& train) {
 
 [[gnu::noinline]] void RootComplex::deliver_to_processor(TrainPtr arrived) {
   TlpTrain& train = *arrived;
-  // Neither an interrupt nor a completion may pass the writes before it.
+  // Neither an interrupt, which is a write, nor a completion may pass the writes before it (2.4.1).
   train.times.retime([this](Time at) { return std::max(at, completer_.writes_done_at()); });
   train.times.delay(to_processor(*branches_[train.source]));
   if (train.kind == TlpKind::completion) {

@@ -29,13 +29,12 @@ class RootComplex : public sc_core::sc_module {
               const sim::Clock& clock, const Crossing& crossing);
 
   Port& port(std::size_t index) { return branches_.at(index)->port; }
-  /// Bind one to the other for a machine with no IOMMU.
+  /// For a machine with no IOMMU, bind these two sockets to each other.
   sim::Initiator<Inbound> to_iommu;
   sim::Target<Inbound> from_iommu;
   sim::MemoryInitiator& memory() { return completer_.socket; }
   sim::MemoryInitiator interrupts;
-  /// Takes the processor's accesses to BARs and configuration space. A write to a BAR is answered when its TLP has
-  /// left.
+  /// Takes the processor's accesses to BARs and configuration space. A BAR write is answered once its TLP has left.
   sim::MemoryTarget mmio;
 
  private:
@@ -53,7 +52,7 @@ class RootComplex : public sc_core::sc_module {
     sim::Ring<sim::Payload*> mmio_writes;
     /// Writes on their way from the other socket: when each passed the IOMMU, and when it is ready at the port.
     sim::Ring<sim::Timed<sim::Time>> crossing_writes;
-    /// The processor's requests stay behind this, so that a read flushes those writes.
+    /// The processor's requests leave after this time, so that a read does not pass those writes (2.4.1).
     sim::Time fence{};
 
     void move_fence(sim::Time now) {

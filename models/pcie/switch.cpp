@@ -28,7 +28,7 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
   }
 }
 
-// Only the upstream port answers what came in by itself.
+// Each port sends what the others have received. Only the upstream port also answers what it has received itself.
 void Switch::end_of_elaboration() {
   for (const auto& egress : ports_) {
     for (const auto& ingress : ports_) {
@@ -52,7 +52,7 @@ void Switch::on_received(std::size_t ingress, TrainPtr& arrived) {
     answer(train);
     return;
   }
-  // An address that ATS has translated needs no check by the IOMMU.
+  // An address that ATS has translated needs no check by the IOMMU (ACS Direct Translated P2P, 6.12.3).
   const bool goes_up = ingress != up && (egress == ingress || (redirects_ && !train.is_translated));
   if (ingress != up && egress != up && !goes_up) {
     train.turn_to_peer(scope_.spans());

@@ -9,9 +9,9 @@
 
 namespace nicsim::pcie {
 
-/// A store-and-forward switch, which routes by what software has written to its bridges. A TLP holds its
-/// ingress credits until it has left. One from a downstream port to another turns round here, unless ACS
-/// redirects it to the root.
+/// A store-and-forward switch, which routes by what software has written to its bridges (2.2.4). A TLP holds its
+/// ingress credits until it has left. A TLP between two downstream ports turns round here, unless Access Control
+/// Services (ACS) redirect it to the root (P2P Request Redirect, 6.12.1.1).
 class Switch : public sc_core::sc_module {
  public:
   /// A link, and what is at its far end.

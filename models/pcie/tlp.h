@@ -9,8 +9,11 @@
 #include "sim/spans.h"
 #include "sim/timetable.h"
 
+// Transaction layer packets (TLPs). A bare section number in this folder, such as (2.4.1), is one of the PCI Express
+// Base Specification, revision 6.3. The model has generations 2 to 5, so the rules are those of Non-Flit Mode.
 namespace nicsim::pcie {
 
+/// A data credit covers four double words (2.6.1). A data link layer packet (DLLP) takes 8 bytes with its framing.
 inline constexpr std::uint32_t kDataCredit_B = 16;
 inline constexpr std::uint32_t kDllp_B = 8;
 
@@ -33,7 +36,7 @@ class Credits {
     product.both_ = both_ * tlps;
     return product;
   }
-  /// Whether both parts cover `other`.
+  /// Whether these credits cover both the headers and the data of `other`.
   bool operator>=(Credits other) const { return ((both_ - other.both_) & kSignBits) == 0; }
 
  private:
@@ -56,15 +59,15 @@ enum class TlpKind : std::uint8_t {
 using proto::config_space::Bus;
 
 struct TlpTrain;
-/// A train stays where it was made, and only this travels.
+/// A train stays where it was made, and only this pointer travels.
 using TrainPtr = std::unique_ptr<TlpTrain>;
 
-/// TLPs of one kind and length, at consecutive addresses within a 4 KiB page, each with its own time.
-/// As with a generic payload, the bytes stay where the requester keeps them, and are copied once, at
-/// the completer.
+/// A train: TLPs of one kind and length, at consecutive addresses within a 4 KiB page, each with its own time. To
+/// understand the hardware, think of a train of one. As with a generic payload, the bytes stay where the requester
+/// keeps them, and are copied once, at the completer.
 struct TlpTrain {
   sim::Timetable times;
-  /// Of the first TLP.
+  /// The address of the first TLP.
   sim::BusAddress address;
   std::uint8_t* data = nullptr;
   /// Keeps the data of a write alive.
@@ -74,26 +77,26 @@ struct TlpTrain {
   std::uint16_t length_B = 0;
   /// Double words of data in each TLP.
   std::uint16_t payload_dw = 0;
-  /// Names the DMA that a request belongs to. Tags are counted, and need no numbers of their own.
+  /// Names the DMA that a request belongs to. The tags of 2.2.6.2 are only counted, and have no numbers here.
   std::uint16_t tag = 0;
   TlpKind kind = TlpKind::write;
   Bus requester = Bus::root;
-  /// Every so many TLPs of the whole train, one is the last completion of its request, or the last
-  /// write of its DMA. Zero if none is.
+  /// Every n-th TLP of the whole train is the last completion of its request, or the last write of its DMA. This is n,
+  /// or zero if no TLP is a last one.
   std::uint8_t last_every = 0;
   /// A request that the IOMMU has refused, or a completion with Unsupported Request status.
   bool is_refused = false;
-  /// A write that may pass earlier writes.
+  /// A write with the Relaxed Ordering attribute, which may pass earlier writes (2.2.6.4).
   bool is_relaxed = false;
-  /// The device has translated the address itself, by ATS.
+  /// The device has translated the address itself, by Address Translation Services (ATS; 10.2.1).
   bool is_translated = false;
   /// The IOMMU wants to hear when this read has been answered.
   bool holds_slot = false;
-  /// Which of a device's queues or ports it came from.
+  /// The queue or port of the sending block that the train came from.
   std::uint8_t source = 0;
   /// The data credits of the request that a completion answers.
   std::uint8_t request_data_credits = 0;
-  /// For the TrainQueue that it is in.
+  /// The next train in the same TrainQueue.
   TlpTrain* next = nullptr;
 
   static void* operator new(std::size_t /*size_B*/) { return sim::Recycler<TlpTrain>::take(); }
@@ -108,16 +111,17 @@ struct TlpTrain {
   }
   [[nodiscard]] bool is_config() const { return kind >= TlpKind::config_read; }
 
-  /// Of each TLP.
+  /// The credits that each TLP takes (2.6.1).
   [[nodiscard]] Credits credits() const { return {1, (payload_dw + 3U) / 4}; }
 
-  /// Of each TLP, with framing, sequence number and LCRC, which come to 8 bytes in every generation.
+  /// The bytes of each TLP on the link. Framing, sequence number and LCRC come to 8 in every generation. A header has
+  /// three double words, or four in a request for an address from 4 GiB on (2.2.4.1, 2.2.9.1).
   [[nodiscard]] std::uint32_t wire_B() const {
     const bool has_long_header = kind != TlpKind::completion && address.value >> 32U != 0;
     return 8U + (has_long_header ? 16U : 12U) + (4U * payload_dw);
   }
 
-  /// It leaves the way to the host for another device. No latency that software sees waits for such a write.
+  /// The train turns off to another device. No latency that software sees waits for such a write.
   void turn_to_peer(const sim::SpanWriter& spans) {
     trace.span = kind == TlpKind::write ? spans.turn_aside(trace.span) : trace.span;
   }
@@ -193,7 +197,7 @@ class TrainQueue {
   TlpTrain* last_ = nullptr;
 };
 
-/// The queue whose first TLP is next, and the latest time at which its TLPs come before all others.
+/// The queue whose first TLP goes next, when that TLP is ready, and until when the queue comes before all others.
 struct Turn {
   TrainQueue* queue = nullptr;
   sim::Time ready = sim::kNever;
@@ -213,19 +217,19 @@ inline Turn next_turn(std::span<TrainQueue> queues) {
   return turn;
 }
 
-/// An InitFC or UpdateFC DLLP. An InitFC with no credits means that they are infinite.
+/// An InitFC or UpdateFC DLLP. An InitFC with no credits means that they are infinite (2.6.1).
 struct CreditUpdate {
   CreditClass credit_class = CreditClass::posted;
   Credits credits;
 };
 
-/// One direction of a link. A TLP arrives when its last byte has left the sender.
+/// One direction of a link. A train's times are those at which each TLP's last byte has left the sender.
 struct Link {
   using Request = TrainPtr;
   using Reply = CreditUpdate;
 };
 
-/// The answer to a request of the IOMMU's own, or word that a read no longer needs its slot.
+/// The answer to the IOMMU's own read of memory. With `kSlotTag` it says that a device's read has freed its slot.
 struct TableRead {
   static constexpr std::uint16_t kSlotTag = 0xFFFE;
 

@@ -11,7 +11,7 @@ namespace {
 using enum sim::Origin;
 
 constexpr unsigned kSockets = 2;
-/// By kind. A switch takes two of the 255 bus numbers, and a NIC or a GPU one.
+/// The most devices of each kind. A switch takes two of the 255 bus numbers, and a NIC or a GPU one.
 constexpr std::array<unsigned, 3> kMostOfKind = {16, 16, 64};
 constexpr std::array<std::string_view, 3> kKindNames = {"nic", "gpu", "switch"};
 
@@ -19,11 +19,11 @@ std::string name_of(DeviceKind kind, unsigned index) {
   return fmt::format("{}{}", kKindNames.at(static_cast<std::size_t>(kind)), index);
 }
 
-/// The first of each kind needs no key to be there.
+/// Counts the devices that the keys name. The first of each kind is there even without a key.
 unsigned count_named(const sim::Params& params, DeviceKind kind) {
   const unsigned most = kMostOfKind.at(static_cast<std::size_t>(kind));
   unsigned count = 1;
-  // Numbers past the limit are looked for too, or they would be refused as slips of the pen.
+  // Numbers past the limit are looked for too, or their keys would be refused as misspelt.
   constexpr unsigned kHighestSought = 128;
   for (unsigned index = 1; index <= kHighestSought; ++index) {
     if (!params.mentions(name_of(kind, index))) {
@@ -50,14 +50,14 @@ Config link_of(const sim::Params& params, Config link) {
     value = is_set ? own : value;
     keys.push_back((is_set ? params : link.params).key(declaration.name));
   };
-  take(link.lanes, {"lanes", "0", "0|1|2|4|8|16", assumed, "Lanes of its link; 0 for pcie.lanes"}, &sim::Params::count);
-  take(link.generation, {"gen", "0", "0|2|3|4|5", assumed, "Generation of its link; 0 for pcie.gen"},
+  take(link.lanes, {"lanes", "0", "0|1|2|4|8|16", assumed, "Lanes of this link; 0 for pcie.lanes"}, &sim::Params::count);
+  take(link.generation, {"gen", "0", "0|2|3|4|5", assumed, "Generation of this link; 0 for pcie.gen"},
        &sim::Params::count);
   take(link.max_payload_B,
-       {"mps", "0", "0|128|256|512|1024|2048|4096", assumed, "The largest MPS of its link; 0 for pcie.mps"},
+       {"mps", "0", "0|128|256|512|1024|2048|4096", assumed, "The largest MPS of this link; 0 for pcie.mps"},
        &sim::Params::size);
   link.link_keys = fmt::to_string(fmt::join(keys, " "));
-  take(link.link_latency, {"link_latency", "0", "0..1ms", assumed, "Latency of its link; 0 for pcie.link_latency"},
+  take(link.link_latency, {"link_latency", "0", "0..1ms", assumed, "Latency of this link; 0 for pcie.link_latency"},
        &sim::Params::time);
   return link;
 }
@@ -78,7 +78,7 @@ bool is_below(const Device& device, const Device* ancestor) {
   return above != nullptr;
 }
 
-/// Reads every device. The switches come first, so that a parent's number is its place.
+/// Reads every device. The switches come first, so that a switch's number is its index in `devices`.
 void declare(std::deque<Device>& devices, const Config& defaults, bool has_gpus) {
   const unsigned switches = count_named(defaults.params, DeviceKind::pcie_switch);
   std::string parents = "socket0|socket1";
@@ -91,13 +91,13 @@ void declare(std::deque<Device>& devices, const Config& defaults, bool has_gpus)
       const sim::Params params = defaults.params.child(name_of(kind, index));
       const bool is_switch = kind == DeviceKind::pcie_switch;
       choices.push_back(params.choice<unsigned>(
-          {"parent", has_gpus && !is_switch ? "switch0" : "socket0", parents, assumed, "What it is plugged into"}));
+          {"parent", has_gpus && !is_switch ? "switch0" : "socket0", parents, assumed, "What this device is plugged into"}));
       Device& device =
           devices.emplace_back(Device{kind, index, name_of(kind, index), nullptr, 0, link_of(params, defaults)});
       device.redirects = is_switch && params.flag({"acs_redirect", "false", "false|true", assumed,
-                                                   "TLPs between its devices go through the root"});
+                                                   "TLPs between this switch's devices go through the root"});
       device.passes_through = kind == DeviceKind::nic && params.flag({"pass_through", "false", "false|true", assumed,
-                                                                      "The IOMMU does not translate its addresses"});
+                                                                      "The IOMMU skips this NIC's addresses"});
     }
   }
   for (std::size_t i = 0; i < devices.size(); ++i) {

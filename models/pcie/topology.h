@@ -14,16 +14,16 @@ enum class DeviceKind : std::uint8_t { nic, gpu, pcie_switch };
 struct Device {
   DeviceKind kind{};
   unsigned index = 0;
-  /// As in the keys: `nic0`, `gpu3`, `switch1`.
+  /// The name in its keys, such as `nic0`, `gpu3` or `switch1`.
   std::string name;
   /// The switch above it. With none, it is on a root port.
   const Device* parent = nullptr;
   std::uint8_t socket = 0;
-  /// Its MPS is the least of all links below the same root port.
+  /// The link above it, whose MPS is the least of all links below the same root port.
   Config link;
-  /// Of a switch: ACS sends TLPs between its downstream ports to the root.
+  /// For a switch: ACS sends TLPs between its downstream ports to the root.
   bool redirects = false;
-  /// Of a NIC: the IOMMU leaves its addresses as they are.
+  /// For a NIC: the IOMMU leaves its addresses as they are.
   bool passes_through = false;
 
   [[nodiscard]] std::string parent_name() const;
@@ -32,16 +32,16 @@ struct Device {
 /// A node's PCIe tree, from the keys `pcie.nicN.`, `pcie.gpuN.` and `pcie.switchN.`.
 class Topology {
  public:
-  /// Throws an InputError.
+  /// Throws an InputError if the keys describe no tree.
   Topology(const Config& defaults, bool has_gpus);
   Topology(const Topology&) = delete;
   Topology& operator=(const Topology&) = delete;
 
   using Devices = std::vector<const Device*>;
 
-  /// In order of index.
+  /// The devices of one kind, in order of index.
   [[nodiscard]] Devices all(DeviceKind kind) const;
-  /// What is directly below a switch, or with null on the root ports.
+  /// The devices directly below a switch, or for a null `parent` those on the root ports.
   [[nodiscard]] Devices below(const Device* parent) const;
   /// The switches that have settings, but nothing below them.
   [[nodiscard]] Devices unused_switches() const;
@@ -51,7 +51,7 @@ class Topology {
 
  private:
   std::deque<Device> declared_;
-  /// Without disabled GPUs, and switches that lead to nothing.
+  /// All but the disabled GPUs, and the switches that lead to nothing.
   Devices present_;
 };
 

@@ -4,7 +4,7 @@
 
 namespace nicsim::ports {
 
-/// The wire by which a block asks for software. True: a new piece of work is first in its queue. False: none is left.
+/// The wire by which a block asks for software: true when new work is first in its queue, false when none is left.
 using Attention = std::function<void(bool)>;
 
 }  // namespace nicsim::ports

@@ -7,7 +7,7 @@
 
 namespace nicsim::ports {
 
-/// It lies within one line, and `data` stays valid until the reply.
+/// A request lies within one cache line, and `data` stays valid until the reply.
 struct CacheRequest {
   software::LineAccess access{};
   sim::PhysicalAddress address;
@@ -18,7 +18,7 @@ struct CacheRequest {
 
 struct CacheReply {
   std::uint64_t tag = 0;
-  /// It fails if no device is home to the address, or if it crosses the edge of a line.
+  /// A request fails if no device is home to its address, or if it crosses the edge of a line.
   bool is_ok = true;
 };
 

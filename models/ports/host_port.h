@@ -8,7 +8,7 @@
 #include "sim/socket.h"
 #include "sim/spans.h"
 
-// How the NIC's core reaches the machine around it, with no word of the bus in between.
+// The host port: how the NIC's core reaches the machine around it, whichever bus lies between them.
 
 namespace nicsim::ports {
 
@@ -43,7 +43,8 @@ enum class Ordering : std::uint8_t {
   behind_data,
 };
 
-/// Writes that need no order with those of other streams. The QPs and the CQs share the further ones.
+/// A stream is a set of writes that need no order with those of other streams. The QPs share `kStreamsOfAKind` streams
+/// from `first_of_qps` on, and the CQs as many after those.
 enum class Stream : std::uint8_t { none, contexts, datagrams, first_of_qps };
 inline constexpr std::uint32_t kStreamsOfAKind = 16;
 inline constexpr std::size_t kStreams =
@@ -80,14 +81,14 @@ struct HostRequest {
 /// A reset ends the requests that have not begun as `aborted`.
 enum class HostStatus : std::uint8_t { ok, unmapped, bus_error, timeout, aborted, table_unreadable };
 
-/// Replies come in any order. That to a posted request says that no later request can pass it.
+/// Replies come in any order. The reply to a posted request says that no later request can pass it.
 struct HostReply {
   std::uint64_t tag = 0;
   HostAddress address;
   sim::SpanId span = sim::SpanId::none;
   HostOperation operation = HostOperation::read;
   HostStatus status = HostStatus::ok;
-  /// From a host that translates: software has promised not to change the page that was read.
+  /// Set by a host that translates addresses itself: software has promised not to change the page that was read.
   bool is_cacheable = false;
 
   [[nodiscard]] int rank() const { return (2 * static_cast<int>(status)) + (is_posted(operation) ? 1 : 0); }

@@ -108,7 +108,7 @@ json::array differing_numbers(const std::map<std::string, double>& first, const 
     // A counter that is not there has counted nothing. A result that is not there is not 0.
     if (difference > 1e-9 * larger &&
         (rank == Rank::by_significance || (first.contains(key) && second.contains(key)))) {
-      // From 0 to 1 says less than from 1,000 to 2,000.
+      // A counter that goes from 0 to 1 matters less than one that goes from 1,000 to 2,000.
       ranked.emplace_back(rank == Rank::by_difference
                               ? -difference
                               : -difference / larger * (rank == Rank::by_ratio ? 1 : std::log1p(difference)),

@@ -17,15 +17,15 @@ namespace nicsim::report {
 struct Results;
 struct Row;
 
-/// It is plain data, so that it can go to another process.
+/// The outcome of one flow. It is plain data, so that it can go to another process.
 struct FlowTime {
   unsigned from = 0, to = 0;
   std::uint64_t size_B = 0;
   /// What has reached the receiver's NIC, in order.
   std::uint64_t done_B = 0;
-  /// From the workload's start. A flow whose trigger has not fired has none.
+  /// The time since the workload's start. A flow whose trigger has not fired has none.
   std::optional<sim::Time> start{};
-  /// From its own start, and the same for the flow alone. An unfinished flow has neither.
+  /// How long the flow took, and how long it would take alone. An unfinished flow has neither.
   std::optional<sim::Time> completion{}, ideal{};
 
   [[nodiscard]] std::optional<double> slowdown() const {
@@ -37,7 +37,7 @@ struct FlowTime {
 /// followed by a row for each range of their sizes, and one for the unfinished.
 std::vector<Row> rows_of_flows(Row all);
 
-/// A line for each flow. It is empty if there are none.
+/// A line for each flow, or an empty string if there are no flows.
 std::string flows_csv(const Results& results);
 boost::json::array flows_json(std::span<const FlowTime> flows);
 

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kMarkAttribute = "user.nicsim.output";
 
-/// It changes with the file, so that one which the user has edited since is the user's.
+/// The mark holds the file's size and time, so a file that the user has edited since counts as the user's.
 std::string mark_of(const fs::path& path) {
   return fmt::format("{} {}", fs::file_size(path), fs::last_write_time(path).time_since_epoch().count());
 }

@@ -12,7 +12,7 @@
 namespace nicsim::report {
 
 struct OutputKind {
-  /// As in "a capture".
+  /// What messages call such a file, as in "a capture".
   std::string_view name;
   /// A regular expression for how every such file begins. If the content may be anything, this is empty, and the
   /// file gets an extended attribute instead.
@@ -32,17 +32,17 @@ struct Ending {
 /// call nothing is left of the new one. A link, a FIFO or a device is written through.
 class OutputPlace {
  public:
-  /// Throws an InputError.
+  /// Throws an InputError if the path may not be replaced or cannot be written.
   OutputPlace(const std::filesystem::path& path, const OutputKind& kind);
   OutputPlace(const OutputPlace&) = delete;
   OutputPlace& operator=(const OutputPlace&) = delete;
   ~OutputPlace();
 
-  /// As the user gave it.
+  /// The path as the user gave it.
   [[nodiscard]] const std::filesystem::path& name() const { return name_; }
   /// The file to open.
   [[nodiscard]] const std::filesystem::path& draft() const { return draft_; }
-  /// An output that was cut short replaces none: it is kept beside it, and a warning says where.
+  /// Puts the output in place. One that was cut short is kept beside the earlier output, and a warning says where.
   void commit(const Ending& ending);
 
  private:

@@ -27,11 +27,11 @@ struct Rates {
   }
 };
 
-/// Jain's index of the rates that several senders got.
+/// Jain's fairness index of the rates that several senders got.
 double fairness_of(std::span<const double> rates);
 
 struct Times {
-  /// Of samples that are sorted, and each cover `trips` one-way trips.
+  /// Summarises sorted samples, each of which covers `trips` one-way trips.
   static Times of(std::span<const sim::Time> sorted, unsigned trips);
 
   double min_us = 0;
@@ -39,7 +39,7 @@ struct Times {
   double mean_us = 0;
   double p99_us = 0;
   double max_us = 0;
-  /// From the 0th to the 100th.
+  /// Every percentile from the 0th to the 100th.
   std::vector<double> percentiles_us{};
   /// The standard deviation, where a workload reports it.
   std::optional<double> jitter_us{};
@@ -67,7 +67,7 @@ struct Row {
   /// Further columns, such as `fairness`.
   std::vector<std::pair<std::string, double>> ratios{};
   std::vector<FlowTime> flows{};
-  /// Where a workload has several rows for one measurement, only the first has them.
+  /// The timeouts and RNR waits. Of several rows for one measurement, only the first has them.
   std::optional<sim::Stalls> stalls{};
   /// In a scenario: the share of its samples, or else of its time, in which all other workloads ran.
   std::optional<double> overlap{};
@@ -81,7 +81,7 @@ inline int decimals_of(std::string_view column) {
   return column.starts_with("bw_avg") ? 2 : column == "msg_rate_Mpps" ? 6 : 3;
 }
 
-/// The heart of a row. It is plain data, so that it can come from another process.
+/// The main figures of a row. They are plain data, so that they can come from another process.
 struct Figures {
   static Figures of(const Row& row) {
     const Rates rates = row.rates.value_or(Rates{});
@@ -92,7 +92,7 @@ struct Figures {
 
   double bandwidth_Gbps = 0;
   double message_rate_Mpps = 0;
-  /// These two are held against the figures of the tool that the workload follows, and so are taken as it takes them.
+  /// These two are compared with a real tool's figures, so they are computed as that tool computes them.
   double typical_us = 0;
   double mean_us = 0;
   double share = 0;
@@ -105,16 +105,16 @@ struct Profile {
     std::uint64_t calls = 0;
     std::uint64_t instructions = 0;
     std::uint64_t own_cycles = 0;
-    /// With what it calls, and the traps that interrupt it.
+    /// Its own cycles, with those of what it calls and of the traps that interrupt it.
     std::uint64_t total_cycles = 0;
   };
 
-  /// Such as `node0.nic.firmware`.
+  /// The processor's name, such as `node0.nic.firmware`.
   std::string processor;
   std::string file;
   sim::Frequency clock;
   std::uint64_t busy_cycles = 0;
-  /// Those with the most cycles come first.
+  /// The functions with the most cycles come first.
   std::vector<Function> functions;
 
   [[nodiscard]] double to_ns(std::uint64_t cycles) const {
@@ -136,7 +136,7 @@ struct Results {
   sim::Time sim_time{};
   /// Empty if the run succeeded.
   std::string error;
-  /// The user stopped it, which is also its error.
+  /// The user stopped the run. `error` says so too.
   bool is_incomplete = false;
   /// What each block was waiting for when the run failed.
   std::vector<std::string> waits;
@@ -156,13 +156,13 @@ struct Results {
   sim::Time timeline_begin{};
   sim::Time timeline_step{};
 
-  /// Of the NIC that has the most.
+  /// The bits of all queues and caches of one NIC: of the largest, if they differ.
   [[nodiscard]] std::uint64_t on_chip_bits() const;
 };
 
 /// The details are occupancies, loads and percentiles.
 std::string to_json(const Results& results, bool with_details);
-/// The rows, for a terminal.
+/// The rows as tables for a terminal.
 std::string to_text(const Results& results);
 std::string profiles_as_text(const Results& results);
 

@@ -17,8 +17,8 @@ inline constexpr std::array<std::string_view, 16> kMeasures = {
 /// The keys that any of these objects has, in order of first appearance.
 std::vector<std::string> keys_of(const boost::json::array& rows);
 
-/// One row from that row of each seed: means, with the half-widths of their 95 % intervals, and for text the most
-/// frequent.
+/// Combines the same row of several seeds into one: numbers become means with the half-widths of their 95 % confidence
+/// intervals, and texts the most frequent one.
 boost::json::object combine_seeds(const boost::json::array& seeds);
 
 }  // namespace nicsim::report

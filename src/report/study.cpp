@@ -72,7 +72,7 @@ void round_for_terminal(json::array& rows) {
 
 struct Point {
   std::vector<std::string> values;
-  /// By row, and then by seed.
+  /// For each row, its cells from each seed.
   std::vector<json::array> rows{};
   std::map<std::pair<std::string, std::size_t>, std::size_t> places{};
   std::size_t runs = 0;
@@ -80,7 +80,7 @@ struct Point {
   std::size_t failures = 0, incomplete = 0;
   std::string error{};
   std::string platform{};
-  /// Its first run, for the page.
+  /// The point's first run, for the page.
   json::value details{};
 };
 
@@ -91,7 +91,7 @@ struct Study::Content {
   std::vector<std::string> keys;
   std::optional<Target> target;
   std::vector<Point> points{};
-  /// With the number of runs that have each.
+  /// Each warning, with the number of runs that have it.
   std::map<std::string, std::size_t> warnings{};
   std::size_t runs = 0, failures = 0;
 

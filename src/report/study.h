@@ -12,10 +12,10 @@ namespace nicsim::report {
 
 /// What a design must reach, as in `bw_avg_Gbps>=90`.
 struct Target {
-  /// Throws an InputError.
+  /// Throws an InputError if the text is no target.
   static Target parse(const std::string& text);
 
-  /// As `parse` takes it.
+  /// The target in the form that `parse` takes.
   [[nodiscard]] std::string text() const;
 
   std::string column;
@@ -23,9 +23,9 @@ struct Target {
   double value = 0;
 };
 
-/// What a page knows that the results beside it may not.
+/// What a stored report.html holds that the results beside it may lack.
 struct PageRecord {
-  /// Nothing if `html` is not a page of `Study::to_html`.
+  /// Returns nothing if `html` is not a page of `Study::to_html`.
   static std::optional<PageRecord> read(std::string_view html);
 
   std::string command;
@@ -46,15 +46,15 @@ class Study {
   /// after another, and differ in their seeds. Throws an InputError if it is not such JSON.
   void add(const std::vector<std::string>& values, const std::string& text);
 
-  /// A run of a sweep that has no results yet.
+  /// Adds a run of a sweep that has no results yet.
   void add_missing(const std::vector<std::string>& values);
 
   /// If the first run came without its details, takes them from `text`: JSON of that same run which has them.
   void take_details(const std::string& text);
 
-  /// Those that are missing or incomplete count too.
+  /// Runs that are missing or incomplete count as failed too.
   [[nodiscard]] std::size_t failed_runs() const;
-  /// Those of all runs, each once, with the faults that never fired. One that only some runs have says in how many.
+  /// The warnings of all runs, each once. One that only some runs have says in how many.
   [[nodiscard]] std::vector<std::string> warnings() const;
   [[nodiscard]] std::string to_csv() const;
   /// The main columns, for a terminal.
@@ -67,10 +67,10 @@ class Study {
   std::unique_ptr<Content> content_;
 };
 
-/// The warning for such a fault.
+/// The warning for a fault that was injected and never took effect.
 std::string never_fired(const std::string& fault);
 
-/// For a run that never began, or that crashed.
+/// The JSON of a run that never began, or that crashed.
 std::string failure_json(const std::string& error);
 
 /// Every queue and cache of a run whose levels were watched.

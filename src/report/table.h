@@ -14,7 +14,7 @@ using Table = std::vector<Cells>;
 std::string format_table(const Table& table, std::string_view alignment);
 
 using CellsVisitor = std::function<void(const Cells&)>;
-/// The same for a table that is too large to hold. `for_each_row` is called twice.
+/// Lines up a table that is too large to hold. `for_each_row` is called twice.
 std::string format_rows(const std::function<void(const CellsVisitor&)>& for_each_row, std::string_view alignment);
 
 /// CSV as in RFC 4180, but with line feeds. A cell that a spreadsheet would take for a formula gets a ' in front.

@@ -13,7 +13,7 @@ std::string decimal(double value, int places) { return fmt::format("{:.{}f}", va
 
 using Rows = std::span<const Row>;
 
-/// The rows all have the same parts.
+/// The rows must all have the same columns.
 std::string main_table(Rows rows) {
   Table table(rows.size() + 1);
   std::string alignment;

@@ -12,7 +12,7 @@ namespace nicsim::report {
 struct TraceFilter {
   sim::Time from{};
   sim::Time until = sim::kNever;
-  /// Runs of a name's parts, such as `node0.nic` or `tlb`. With none, every block is kept.
+  /// Consecutive parts of a block's name, such as `node0.nic` or `tlb`. With none, every block is kept.
   std::vector<std::string> blocks{};
 
   static bool matches(const std::string& name, const std::string& block) {

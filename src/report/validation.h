@@ -18,7 +18,7 @@ struct ValidationRow {
   std::string unit;
   std::uint64_t x = 0;
   bool is_fitted = false;
-  /// A latency, or a rate below 90 % of its link's. Arithmetic alone does not give these.
+  /// The figure is a latency, or a rate below 90 % of its link's, so arithmetic alone does not give it.
   bool is_off_line_rate = true;
   double measured = 0;
   double simulated = 0;
@@ -29,9 +29,9 @@ struct ValidationRow {
 };
 
 struct Validation {
-  /// Those of a file are together, and within it those of a series.
+  /// The rows of one file are adjacent, and within it those of one series.
   std::vector<ValidationRow> rows;
-  /// By file.
+  /// The description of each file's set-up.
   std::map<std::string, std::string> setups;
   /// Each published figure that is not a case, with the reason.
   std::vector<std::string> left_out;

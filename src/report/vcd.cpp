@@ -56,7 +56,7 @@ void VcdWriter::declare(const std::vector<sim::GaugeSpec>& specs) {
   file_.write("$enddefinitions $end\n");
 }
 
-/// The window begins with every signal's level.
+/// The dump begins with every signal's level at the filter's start.
 void VcdWriter::move_to(sim::Time at) {
   const auto picoseconds = [](sim::Time time) { return time / std::chrono::duration<std::int64_t, std::pico>(1); };
   if (written_ps_ < 0) {

@@ -14,7 +14,7 @@ namespace nicsim::capture {
 /// Checks RoCEv2 frames one at a time, in memory that grows only with the number of QPs.
 class CaptureCheck {
  public:
-  /// Both directions of the most QPs that a NIC has.
+  /// A flow is one direction of a QP. This allows for the most QPs that a NIC has.
   static constexpr std::size_t kMostFlows = 131072;
   static constexpr std::size_t kMostErrorsShown = 20;
 
@@ -60,7 +60,7 @@ class CaptureCheck {
   std::uint64_t unknown_opcodes_ = 0, valid_icrcs_ = 0, errors_ = 0;
   CutFrames cut_frames_;
   OtherFrames other_frames_;
-  /// By the number of the frame.
+  /// The errors that are shown, by the number of their frame.
   std::multimap<std::uint64_t, std::string> first_errors_;
 };
 

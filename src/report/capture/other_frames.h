@@ -14,7 +14,7 @@ class OtherFrames {
  public:
   enum class Kind : std::uint8_t { roce_v1, cut_short, stacked_tags, tunnelled, pause, unrelated };
 
-  /// The frame does not parse as RoCEv2.
+  /// Counts a frame that does not parse as RoCEv2.
   void add(proto::ConstBytes frame);
 
   /// Calls `visit(what they are, how many)` for each kind.
@@ -29,7 +29,7 @@ class OtherFrames {
   std::size_t longest_cut_B_ = 0;
 };
 
-/// The same for frames that end before they show their QP, of which the longest has `length_B`.
+/// The cause and the remedy for frames that end before they show their QP. The longest has `length_B`.
 std::string explain_early_cut(std::size_t length_B);
 
 }  // namespace nicsim::capture
