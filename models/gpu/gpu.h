@@ -24,8 +24,8 @@ struct Config {
       params.frequency({"clock", "1GHz", "10MHz..10GHz", assumed, "Clock of the GPU's bus interface"});
   sim::Cycles interface_cycles = params.cycles(
       {"interface_cycles", "60", "1..100000", assumed, "Cycles between the link and the GPU's memory, each way"});
-  sim::Cycles write_cycles = params.cycles(
-      {"write_cycles", "200", "0..100000", assumed, "Further cycles that a write takes to reach memory"});
+  sim::Cycles write_cycles =
+      params.cycles({"write_cycles", "200", "0..100000", assumed, "Further cycles that a write takes to reach memory"});
   sim::BitRate write_bandwidth =
       params.rate({"write_bandwidth", "800Gbps", "1Gbps..80000Gbps", assumed, "Rate from the link to GPU memory"});
   sim::BitRate read_bandwidth =

@@ -72,10 +72,10 @@ struct TranslatorConfig {
                                         ? sim::Time{}
                                         : params.time({"invalidation_interval", "0", "0..1s", assumed,
                                                        "Time between other drivers' invalidations; 0 for none"});
-  sim::Time invalidation_time =
-      place != Place::host
-          ? sim::Time{}
-          : params.time({"invalidation_time", "200ns", "0..1ms", assumed, "How long a background invalidation stops lookups"});
+  sim::Time invalidation_time = place != Place::host
+                                    ? sim::Time{}
+                                    : params.time({"invalidation_time", "200ns", "0..1ms", assumed,
+                                                   "How long a background invalidation stops lookups"});
   bool invalidates_all =
       place == Place::host && params.flag({"invalidation_flushes", "true", "false|true", assumed,
                                            "Background invalidations empty the IOTLB as well as the walk caches"});

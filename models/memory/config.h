@@ -27,8 +27,8 @@ struct Config {
 
   sim::Time latency = params.time({"latency", defaults.latency, "1ns..1ms", assumed,
                                    "Time from a request to its response, when idle and with the row open"});
-  sim::BitRate bandwidth = params.rate(
-      {"bandwidth", defaults.bandwidth, "1Gbps..80000Gbps", assumed, "Rate of reads and writes together, in 64 B lines"});
+  sim::BitRate bandwidth = params.rate({"bandwidth", defaults.bandwidth, "1Gbps..80000Gbps", assumed,
+                                        "Rate of reads and writes together, in 64 B lines"});
   std::optional<DramConfig> dram = read_dram();
   std::uint64_t interleave_B = dram ? params.large_size({"interleave", "256", "64..16GiB", assumed,
                                                          "Consecutive bytes in one channel; a power of two"})
@@ -70,16 +70,15 @@ struct Config {
   }
 
   [[nodiscard]] BanksConfig read_banks() const {
-    return {
-        params.count({"banks", defaults.banks, "0..65536", assumed,
-                      "DRAM banks, interleaved every 256 B; 0 for a memory with one latency"}),
-        params.size({"row_size", defaults.row_size, "256..1MiB", assumed, "Size of a row of one bank"}),
-        params.time({"row_time", "14ns", "0..1ms", assumed, "Time to open a row (tRCD), or to close one (tRP)"}),
-        params.time({"row_hold", "50ns", "0..1s", assumed, "A row that is idle for this long closes"}),
-        params.time({"line_time", "5ns", "0..1ms", assumed, "Time between two lines of one bank (tCCD)"}),
-        params.time({"refresh_interval", defaults.refresh_interval, "0..1s", assumed,
-                     "Time between refreshes of all banks (tREFI); 0 for none"}),
-        params.time({"refresh_time", "350ns", "0..1ms", assumed, "The length of a refresh (tRFC)"})};
+    return {params.count({"banks", defaults.banks, "0..65536", assumed,
+                          "DRAM banks, interleaved every 256 B; 0 for a memory with one latency"}),
+            params.size({"row_size", defaults.row_size, "256..1MiB", assumed, "Size of a row of one bank"}),
+            params.time({"row_time", "14ns", "0..1ms", assumed, "Time to open a row (tRCD), or to close one (tRP)"}),
+            params.time({"row_hold", "50ns", "0..1s", assumed, "A row that is idle for this long closes"}),
+            params.time({"line_time", "5ns", "0..1ms", assumed, "Time between two lines of one bank (tCCD)"}),
+            params.time({"refresh_interval", defaults.refresh_interval, "0..1s", assumed,
+                         "Time between refreshes of all banks (tREFI); 0 for none"}),
+            params.time({"refresh_time", "350ns", "0..1ms", assumed, "The length of a refresh (tRFC)"})};
   }
 };
 
@@ -95,8 +94,8 @@ struct CacheConfig {
       {"dma_ways", "2", "0..64", assumed, "Ways that a device's write may fill; with 0 a miss goes to DRAM"});
   sim::Time latency = params.time({"latency", "30ns", "1ns..1ms", assumed, "Time from request to response on a hit"});
 
-  sim::BitRate bandwidth = params.rate(
-      {"bandwidth", "4000Gbps", "1Gbps..80000Gbps", assumed, "Rate of all devices' accesses to the cache"});
+  sim::BitRate bandwidth =
+      params.rate({"bandwidth", "4000Gbps", "1Gbps..80000Gbps", assumed, "Rate of all devices' accesses to the cache"});
 
   [[nodiscard]] std::uint32_t lines() const { return size_B / sim::kCacheLine_B; }
   void check() const {

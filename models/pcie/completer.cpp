@@ -12,18 +12,18 @@ TrainPtr completions_for(const TlpTrain& requests, std::uint32_t offset_B, std::
   const bool ends_requests = offset_B + (each * length_B) == requests.length_B;
   const bool has_data = !requests.is_refused && requests.kind != TlpKind::config_write;
   return TrainPtr(new TlpTrain{.times = sim::Timetable(buffers),
-                                    .address = address,
-                                    .trace = requests.trace,
-                                    .length_B = static_cast<std::uint16_t>(length_B),
-                                    .payload_dw = has_data ? double_words(address, length_B) : std::uint16_t{0},
-                                    .tag = requests.tag,
-                                    .kind = TlpKind::completion,
-                                    .requester = requests.requester,
-                                    .last_every = static_cast<std::uint8_t>(ends_requests ? each : 0),
-                                    .is_refused = requests.is_refused,
-                                    .is_translated = requests.is_translated,
-                                    .source = Completer::kSource,
-                                    .request_data_credits = static_cast<std::uint8_t>(requests.credits().data())});
+                               .address = address,
+                               .trace = requests.trace,
+                               .length_B = static_cast<std::uint16_t>(length_B),
+                               .payload_dw = has_data ? double_words(address, length_B) : std::uint16_t{0},
+                               .tag = requests.tag,
+                               .kind = TlpKind::completion,
+                               .requester = requests.requester,
+                               .last_every = static_cast<std::uint8_t>(ends_requests ? each : 0),
+                               .is_refused = requests.is_refused,
+                               .is_translated = requests.is_translated,
+                               .source = Completer::kSource,
+                               .request_data_credits = static_cast<std::uint8_t>(requests.credits().data())});
 }
 
 Completer::Completer(const sim::Scope& scope, Time outward, ConfigSpace* endpoint)

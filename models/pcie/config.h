@@ -39,7 +39,8 @@ struct Config {
 
   std::uint32_t generation = params.count({"gen", "4", "2..5", assumed, "PCIe generation"});
   std::uint32_t lanes = params.count({"lanes", "16", "1|2|4|8|16", assumed, "Lanes of each link"});
-  std::uint32_t max_payload_B = params.size({"mps", "256", "128|256|512|1024|2048|4096", assumed, "Max_Payload_Size (MPS)"});
+  std::uint32_t max_payload_B =
+      params.size({"mps", "256", "128|256|512|1024|2048|4096", assumed, "Max_Payload_Size (MPS)"});
   std::uint32_t max_read_request_B =
       params.size({"mrrs", "512", "128|256|512|1024|2048|4096", spec, "Max_Read_Request_Size (MRRS)"});
   std::uint32_t completion_B = params.size({"completion_size", "128", "64|128|256|512|1024|2048|4096", assumed,
@@ -76,8 +77,8 @@ struct Config {
        "Data credits of 16 B for completions at each switch port; auto is 2048, or 2047 below Gen4"},
       2048};
 
-  sim::Time link_latency = params.time(
-      {"link_latency", "90ns", "1ns..1ms", assumed, "Time one way through the physical and data link layers of both ends"});
+  sim::Time link_latency = params.time({"link_latency", "90ns", "1ns..1ms", assumed,
+                                        "Time one way through the physical and data link layers of both ends"});
   sim::Time credit_latency = params.time(
       {"credit_latency", "60ns", "1ns..1ms", assumed, "Time from freeing a buffer until an UpdateFC can report it"});
   sim::Time chosen_ack_interval =

@@ -108,8 +108,9 @@ inline Time Port::step(Time horizon) {
   if (!process_.may_commit(start)) {
     return start;
   }
-  const std::uint32_t count = process_.count_tlps(
-      turn, horizon, [&](std::uint32_t tlps) { return credits_available_at(turn.queue->front(), start, tlps) <= start; });
+  const std::uint32_t count = process_.count_tlps(turn, horizon, [&](std::uint32_t tlps) {
+    return credits_available_at(turn.queue->front(), start, tlps) <= start;
+  });
   if (count == 0) {
     return wait_for_credits(*turn.queue, start, horizon);
   }

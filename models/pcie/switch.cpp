@@ -23,7 +23,7 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
                                Port::Owner{.received = [this, i](TrainPtr& train) { on_received(i, train); },
                                            .sent = [this, i](const TlpTrain& train) { on_sent(i, train); },
                                            .lookahead = {shortest_link + latency_, shortest_link - sim::kInstant},
-.sources = neighbours.size(),
+                                           .sources = neighbours.size(),
                                            .has_infinite_completion_credits = false}));
   }
 }

@@ -50,7 +50,8 @@ Config link_of(const sim::Params& params, Config link) {
     value = is_set ? own : value;
     keys.push_back((is_set ? params : link.params).key(declaration.name));
   };
-  take(link.lanes, {"lanes", "0", "0|1|2|4|8|16", assumed, "Lanes of this link; 0 for pcie.lanes"}, &sim::Params::count);
+  take(link.lanes, {"lanes", "0", "0|1|2|4|8|16", assumed, "Lanes of this link; 0 for pcie.lanes"},
+       &sim::Params::count);
   take(link.generation, {"gen", "0", "0|2|3|4|5", assumed, "Generation of this link; 0 for pcie.gen"},
        &sim::Params::count);
   take(link.max_payload_B,
@@ -90,8 +91,8 @@ void declare(std::deque<Device>& devices, const Config& defaults, bool has_gpus)
     for (unsigned index = 0, count = count_named(defaults.params, kind); index < count; ++index) {
       const sim::Params params = defaults.params.child(name_of(kind, index));
       const bool is_switch = kind == DeviceKind::pcie_switch;
-      choices.push_back(params.choice<unsigned>(
-          {"parent", has_gpus && !is_switch ? "switch0" : "socket0", parents, assumed, "What this device is plugged into"}));
+      choices.push_back(params.choice<unsigned>({"parent", has_gpus && !is_switch ? "switch0" : "socket0", parents,
+                                                 assumed, "What this device is plugged into"}));
       Device& device =
           devices.emplace_back(Device{kind, index, name_of(kind, index), nullptr, 0, link_of(params, defaults)});
       device.redirects = is_switch && params.flag({"acs_redirect", "false", "false|true", assumed,

@@ -162,8 +162,10 @@ struct Study::Content {
     const Cells last = {"bottleneck", "resource", "relieved_by", "on_chip_bits", "target",  "seeds", "platform",
                         "status",     "error",    "timeouts",    "rnr_waits",    "overlap", "point"};
     Cells own = keys_of(all);
-    std::erase_if(own, [&](const std::string& title) { return !is_shown(title) || std::ranges::count(keys, title) > 0; });
-    std::ranges::stable_sort(own, {}, [&](const std::string& title) { return last.rend() - std::find(last.rbegin(), last.rend(), title); });
+    std::erase_if(own,
+                  [&](const std::string& title) { return !is_shown(title) || std::ranges::count(keys, title) > 0; });
+    std::ranges::stable_sort(
+        own, {}, [&](const std::string& title) { return last.rend() - std::find(last.rbegin(), last.rend(), title); });
     Cells titles = keys;
     titles.insert(titles.end(), own.begin(), own.end());
     Table rows = {titles};

@@ -32,7 +32,8 @@ std::string main_table(Rows rows) {
   const std::vector measures = rows.front().measures();
   for (std::size_t i = 0; i < measures.size(); ++i) {
     const std::string& title = measures[i].first;
-    column(title.c_str(), 'r', [&](const Row& row) { return decimal(row.measures().at(i).second, decimals_of(title)); });
+    column(title.c_str(), 'r',
+           [&](const Row& row) { return decimal(row.measures().at(i).second, decimals_of(title)); });
   }
   for (const auto& count : {std::pair{"timeouts", &sim::Stalls::timeouts}, {"rnr_waits", &sim::Stalls::rnr_waits}}) {
     if (std::ranges::any_of(rows, [&](const Row& row) { return row.stalls && *row.stalls.*count.second > 0; })) {
@@ -68,7 +69,8 @@ std::string to_text(const Results& results) {
   for (Rows rest = results.rows; !rest.empty();) {
     const Row& first = rest.front();
     const auto is_other_kind = [&](const Row& row) {
-      return !row.rates != !first.rates || !row.times != !first.times || row.ratios.size() != first.ratios.size() || row.measures().size() != first.measures().size() ||
+      return !row.rates != !first.rates || !row.times != !first.times || row.ratios.size() != first.ratios.size() ||
+             row.measures().size() != first.measures().size() ||
              ((row.stages || first.name.empty()) && row.name != first.name);
     };
     const Rows alike(rest.begin(), std::ranges::find_if(rest, is_other_kind));

@@ -6,6 +6,7 @@
 
 namespace nicsim::sim {
 
+/// An address of one kind. Each kind is a type of its own, so that the compiler refuses to mix them.
 template <class Space>
 struct Address {
   std::uint64_t value = 0;
@@ -15,7 +16,7 @@ struct Address {
   friend constexpr std::uint64_t operator-(Address a, Address b) { return a.value - b.value; }
 };
 
-/// What a program sees. The NIC's TLB turns it into a bus address.
+/// An address as a program sees it. The NIC's TLB turns it into a bus address.
 using VirtualAddress = Address<struct VirtualSpace>;
 /// What a device puts on the bus: an I/O virtual address where the IOMMU is on, or a place in a BAR.
 using BusAddress = Address<struct BusSpace>;

@@ -9,7 +9,7 @@ void Agenda::add_later(Entry& entry) {
   later_due_ = later_->due;
 }
 
-// Pairs from the left, and then those from the right: this is what keeps the heap shallow.
+// Melds neighbours in pairs from the left, and then the pairs from the right, which keeps the heap shallow.
 Agenda::Entry* Agenda::meld_siblings(Entry* first) {
   if (first == nullptr || first->sibling == nullptr) {
     return first;

@@ -8,10 +8,10 @@
 
 namespace nicsim::sim {
 
-/// Entries in order of time, then of their rank.  The cost of one grows only with the number that share its slot.
+/// The calendar's priority queue: entries in order of time, then of rank.
 ///
-/// It is a wheel with a slot for each of the next two thousand nanoseconds, and one slot for all that is later.
-/// Entries that share a slot form a pairing heap.
+/// It is a timing wheel with a slot for each of about the next two thousand nanoseconds, and one slot for all that is
+/// later. Entries that share a slot form a pairing heap, so the cost of an entry grows only with their number.
 class Agenda {
  public:
   struct Entry {
@@ -19,7 +19,7 @@ class Agenda {
     std::uint32_t rank = 0;
     Entry* child = nullptr;
     Entry* sibling = nullptr;
-    /// Unless it is the first of its slot: the `child` or `sibling` that points to it.
+    /// The `child` or `sibling` that points to this entry, unless it is the first of its slot.
     Entry** link = nullptr;
 
     [[nodiscard]] bool is_before(const Entry& other) const {
@@ -30,10 +30,11 @@ class Agenda {
   static constexpr unsigned kSlotBits = 20;
   static constexpr std::size_t kWords = 32;
   static constexpr std::size_t kSlotsInWord = 64;
-  /// A word less than a turn, so that the word of the present holds nothing of the next turn.
+  /// How far ahead the wheel reaches. It stops one word of `used_` short of a full turn, so that the word of the
+  /// present holds nothing of the next turn.
   static constexpr Time kReach{std::int64_t{(kWords - 1) * kSlotsInWord} << kSlotBits};
 
-  /// For an entry that is due less than `kReach` after the present.
+  /// Adds an entry that is due less than `kReach` after the present.
   void add_soon(Entry& entry) {
     const std::size_t slot = slot_of(entry.due);
     if (slots_[slot] == nullptr) {
@@ -55,10 +56,10 @@ class Agenda {
     }
   }
 
-  /// Null if there is none. No entry is due before `now`.
+  /// Returns the earliest entry, or null. No entry may be due before `now`.
   [[nodiscard]] Entry* first(Time now) const {
     const std::size_t present = slot_of(now) / kSlotsInWord;
-    // Most searches end in one of two words, and nobody can predict in which.
+    // Most searches end in this word or the next. Choosing without a branch avoids a misprediction.
     std::size_t word = (present + (used_[present] == 0 ? 1 : 0)) % kWords;
     while (used_[word] == 0) [[unlikely]] {
       word = (word + 1) % kWords;

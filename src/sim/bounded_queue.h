@@ -27,7 +27,7 @@ class BoundedQueue {
   T& front() { return items_.front(); }
   T& at(Ticket ticket) { return items_[ticket - first_ticket_]; }
 
-  /// As in a Ring, this ends all references to entries.
+  /// As in a Ring, adding an entry invalidates all references to entries.
   template <class... Members>
   T& emplace(Time now, Members&&... members) {
     ensure(!full(), "a full queue was pushed to");

@@ -26,7 +26,7 @@ class Cache {
         ways_(std::min(ways, entries)),
         sets_(entries == 0 ? 1 : entries / ways_),
         replacement_(replacement),
-        // The line after the last stands for "not found".
+        // The extra line after the last stands for "not found".
         keys_(entries + 1, kNoKey),
         hints_(entries + kWaysAtOnce),
         ages_(entries),
@@ -49,7 +49,7 @@ class Cache {
 
   [[nodiscard]] bool contains(std::uint64_t key) const { return line_of(key) != lines_; }
 
-  /// The entries that hold something.
+  /// How many entries are in use.
   [[nodiscard]] std::uint32_t size() const { return size_; }
 
   struct Evicted {
@@ -108,7 +108,7 @@ class Cache {
     return static_cast<std::uint8_t>((key * 0x9E37'79B9'7F4A'7C15) >> 56U);
   }
 
-  // Comparing a byte of eight ways at once costs less than mispredicting which way it is.
+  // Each line has a hint, one byte of its key's hash. Comparing eight hints at once costs less than a branch a way.
   [[nodiscard]] std::size_t line_of(std::uint64_t key) const {
     constexpr std::uint64_t kOnes = 0x0101'0101'0101'0101;
     const std::uint64_t wanted = kOnes * hint_of(key);

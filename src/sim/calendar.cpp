@@ -36,7 +36,7 @@ void Calendar::rethrow_failure() const {
   }
   entry.due = due;
   quiet_until_ = std::min(quiet_until_, due);
-  // A time in the past becomes a very long one.
+  // As an unsigned number, a time in the past is out of reach too.
   if (static_cast<std::uint64_t>((due - now_).count()) < static_cast<std::uint64_t>(reach_.count())) [[likely]] {
     agenda_.add_soon(entry);
   } else {

@@ -39,7 +39,7 @@ class Calendar : public sc_core::sc_module {
 
   [[nodiscard]] Time now() const { return std::max(now_, Time(static_cast<std::int64_t>(kernel_now_.value()))); }
   [[nodiscard]] bool idle() const { return agenda_.first(now_) == nullptr && foreign_requests == 0; }
-  /// Those that targets from outside the kit have yet to answer.
+  /// How many requests still wait for an answer from a TLM target that is not one of nicsim's sockets.
   std::uint64_t foreign_requests = 0;
   [[nodiscard]] bool shortcuts() const { return shortcuts_; }
   void turn_shortcuts_off() { shortcuts_ = false; }
@@ -57,8 +57,7 @@ class Calendar : public sc_core::sc_module {
   void rethrow_failure() const;
   [[nodiscard]] Time failed_at() const { return failed_at_; }
 
-  /// If this is set, it is called every few milliseconds of the simulator's own time. It must change nothing, but may
-  /// throw.
+  /// If this is set, it is called every few milliseconds of real time. It must change nothing, but may throw.
   std::function<void()> on_pulse;
 
   [[nodiscard]] std::uint64_t kernel_events() const { return kernel_events_; }
@@ -80,7 +79,8 @@ class Calendar : public sc_core::sc_module {
 
   const sc_core::sc_time& kernel_now_ = sc_core::sc_time_stamp();
   Time now_{};
-  /// How far ahead an entry goes onto the agenda's wheel with nothing more to do. Zero while the kernel runs.
+  /// An entry that is due within this time goes straight onto the wheel. It is zero while the SystemC kernel runs,
+  /// because the kernel must then be told of each entry.
   Time reach_{};
   /// Nothing on the agenda is due before this.
   Time quiet_until_{};
@@ -97,8 +97,8 @@ class Calendar : public sc_core::sc_module {
   Agenda agenda_;
 };
 
-/// A method that sleeps until it has work. It keeps only its earliest wake-up, so each run must ask
-/// for the next one, and must do nothing when nothing is due.
+/// A function that the calendar runs when it has work. It keeps only its earliest wake-up, so each run must ask for the
+/// next one, and must do nothing when nothing is due.
 class Process : Agenda::Entry {
  public:
   Process(Calendar& calendar, std::function<void()> body)
@@ -132,14 +132,14 @@ class Process : Agenda::Entry {
     return reached(time);
   }
 
-  /// Declares an input whose timestamps lie at least `lead` ahead of the moment they are posted.
-  void add_input(Time lead) {
-    lookahead_ = has_input_ ? std::min(lookahead_, lead - kInstant) : lead - kInstant;
+  /// Declares an input whose messages are posted at least `notice` before they arrive.
+  void add_input(Time notice) {
+    lookahead_ = has_input_ ? std::min(lookahead_, notice - kInstant) : notice - kInstant;
     has_input_ = true;
   }
 
-  /// The last instant that no input can still reach. Acting up to it now gives the same result as
-  /// acting at each instant in turn.
+  /// The horizon is the last instant for which all messages have been posted already. Acting up to it now gives the
+  /// same result as acting at each instant in turn. Without shortcuts, or with no declared input, it is the present.
   [[nodiscard]] Time horizon() const { return now() + (calendar_.shortcuts() ? lookahead_ : Time{}); }
 
   [[nodiscard]] bool takes_shortcuts() const { return calendar_.shortcuts(); }

@@ -24,7 +24,7 @@ class Clock {
     }
   };
 
-  /// The period is a whole number of femtoseconds, which makes every conversion shorter.
+  /// Whether the period is a whole number of femtoseconds, which makes every conversion cheaper.
   [[nodiscard]] bool is_whole() const { return period_fraction_ == 0; }
 
   [[nodiscard]] Edge edge(Cycles cycles) const {
@@ -47,7 +47,7 @@ class Clock {
     return is_whole() ? whole_edge_after(time, cycles) : (find_edge(time).second + edge(cycles)).time;
   }
 
-  /// The same, for a clock that `is_whole`.
+  /// A cheaper `edge_after`, for a clock that `is_whole`.
   [[nodiscard]] Time whole_edge_after(Time time, Cycles cycles = {}) const {
     return Time(
         static_cast<std::int64_t>((whole_cycle_at(time) + static_cast<std::uint64_t>(cycles.count)) * period_fs_));

@@ -32,7 +32,7 @@ class CreditPool {
     return from;
   }
 
-  /// Takes `amount` at `at` for a user that has had nothing else to wait for since `wanted`.
+  /// Takes `amount` at `at`. The user has wanted it since `wanted`, and the time between counts as a stall.
   void take(Amount amount, Time at, Time wanted) {
     Amount free = in_the_end_;
     Return* next = returns_.end();
@@ -61,7 +61,7 @@ class CreditPool {
     }
   }
 
-  /// Gives `amount` back `count` times, at the rising times `time_of(0)` and on.
+  /// Gives `amount` back `count` times: at `time_of(0)`, `time_of(1)` and so on, which must not fall.
   template <class Times>
   void give_each(Amount amount, std::uint32_t count, const Times& time_of) {
     std::uint32_t given = 0;

@@ -10,12 +10,12 @@
 
 namespace nicsim::sim {
 
-/// A queue, a cache or a state, as its block declares it.
+/// A gauge follows how full a queue or a cache is, or whether a flag is set. This is how its block declares it.
 struct GaugeSpec {
   std::string name;
   std::string_view unit;
   std::uint64_t capacity = 0;
-  /// Of one unit. A state has none.
+  /// Bits in one unit, such as an entry or a byte; zero for a flag.
   std::uint32_t bits = 0;
 };
 
@@ -23,10 +23,10 @@ struct GaugeSpec {
 struct GaugeReading : GaugeSpec {
   static constexpr std::size_t kSteps = 256;
 
-  /// Inside a NIC.
+  /// The queue or cache is inside a NIC, and counts towards its on-chip memory.
   bool is_on_chip = false;
   std::uint64_t peak = 0;
-  /// By time. Above 4,096 units of capacity it is rounded up to 1/4096 of that.
+  /// The level that is not exceeded for 99 % of the time. A capacity above 4,096 rounds it up to 1/4096 of that.
   std::uint64_t p99 = 0;
   /// The highest level in each step of time.
   std::vector<std::uint64_t> timeline{};
@@ -39,7 +39,7 @@ class Gauges {
 
   explicit Gauges(const Calendar& calendar) : calendar_(calendar) {}
 
-  /// Call this before any block is made. Without it, only the sizes are known.
+  /// Turns the recording of levels on. Call it before any block is made. Without it, only the sizes are known.
   void watch() { is_watching_ = true; }
   [[nodiscard]] bool is_watching() const { return is_watching_; }
   /// If this is set, it hears of each new level, in order of time.
@@ -49,7 +49,7 @@ class Gauges {
   void change(Id id, Time at, std::int64_t delta);
   void grow(Id id, std::uint64_t capacity) { states_[id].reading.capacity += capacity; }
 
-  /// Readings cover the times when this is on, or the whole run if nobody calls it.
+  /// Readings cover the times when measuring is on, or the whole run if nobody calls this.
   void set_measuring(bool is_measuring);
 
   /// Ends the measurement, if it has not ended, at `end`.
@@ -88,7 +88,7 @@ class Gauges {
   std::priority_queue<Change, std::vector<Change>, std::greater<>> changes_;
 };
 
-/// A block's handle to one gauge. A change lies in the present or the future.
+/// A block's handle to one gauge. The time of a change may be the present or the future.
 class Gauge {
  public:
   Gauge() = default;
@@ -102,7 +102,7 @@ class Gauge {
     }
   }
 
-  /// For a block that reports its levels in order of time.
+  /// Sets the level, for a block that reports its levels in order of time.
   void set(Time at, std::uint64_t level) {
     if (is_watched_) [[unlikely]] {
       add(at, static_cast<std::int64_t>(level - std::exchange(last_set_, level)));

@@ -15,8 +15,8 @@ struct Timed {
   T value{};
 };
 
-/// Messages on their way to a process, in order of arrival. Senders that run ahead post in no fixed
-/// order, so a message with several senders has a `rank()` that settles ties.
+/// Messages on their way to a process, in order of arrival. Senders that run ahead post in no fixed order, so a type of
+/// message with several senders has a `rank()`: of two that arrive together, the lower rank is first.
 template <class T>
 class Inbox {
  public:

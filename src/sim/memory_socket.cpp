@@ -27,7 +27,7 @@ void MemoryInitiator::end_of_elaboration() {
   }
 }
 
-// Another kind of target gets each request at its time, and only after it has accepted the last one.
+// The request exclusion rule: another kind of target gets each request at its time, after it has accepted the last.
 void MemoryInitiator::send_held() {
   while (open_request_ == nullptr && !held_.empty() && resume_.reached(std::max(held_.front().at, accepted_at_))) {
     open_request_ = held_.front().value;
@@ -105,7 +105,7 @@ void MemoryTarget::end_of_elaboration() {
   }
 }
 
-// Another kind of initiator gets each response at its time, and only after it has ended the last one.
+// The response exclusion rule: another kind of initiator gets each response at its time, after it has ended the last.
 void MemoryTarget::send_held() {
   while (!response_open_ && !held_.empty() && resume_.reached(std::max(held_.front().at, response_ended_at_))) {
     begin_response(*held_.pop().value, calendar_.now());

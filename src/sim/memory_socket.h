@@ -9,10 +9,9 @@
 #include "sim/payload.h"
 #include "sim/ring.h"
 
-// Memory-mapped sockets: the generic payload and the base protocol. They keep the phases to themselves,
-// and give their owners requests and responses with absolute times. Binding one to a socket of another
-// kind turns shortcuts off, because that block has made no promise about its timing. With shortcuts, two of
-// these sockets call each other without the phases.
+// Memory-mapped sockets, with TLM-2.0's generic payload and base protocol. They handle the phases themselves, and give
+// their owners requests and responses with absolute times. With shortcuts, two of them call each other without the
+// phases. Binding one to any other kind of socket turns shortcuts off, as that block promises nothing about timing.
 
 namespace nicsim::sim {
 

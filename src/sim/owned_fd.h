@@ -6,6 +6,7 @@
 
 namespace nicsim::sim {
 
+/// A file descriptor that is closed with its owner.
 class OwnedFd {
  public:
   explicit OwnedFd(int fd = -1) : fd_(fd) {}

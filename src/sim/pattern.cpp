@@ -7,7 +7,7 @@
 namespace nicsim::sim {
 namespace {
 
-/// What one vector of the widest kind holds.
+/// The width of the widest vector register, that of AVX-512.
 constexpr std::size_t kPatternBlock_B = 64;
 
 #ifdef __x86_64__

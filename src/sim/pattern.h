@@ -8,11 +8,11 @@
 
 namespace nicsim::sim {
 
-/// Bytes that depend on where they are in a buffer, so that any that land elsewhere are wrong.
-/// They run from 0x50 to 0x5F: none is zero, and Wireshark takes none for the start of another protocol.
+/// Fills in the data check's pattern. Each byte depends on the buffer's `salt` and on its offset, so a byte that lands
+/// elsewhere is found. Bytes run from 0x50 to 0x5F: none is zero, and Wireshark takes none for another protocol.
 void fill_pattern(std::uint64_t salt, std::uint64_t offset_B, std::span<std::uint8_t> into);
 
-/// The salt whose pattern begins with what that of `salt` has at `offset_B`, a multiple of 8.
+/// The salt whose pattern is that of `salt` from `offset_B` on. The offset is a multiple of 8.
 constexpr std::uint64_t salt_from(std::uint64_t salt, std::uint64_t offset_B) {
   return salt + (offset_B / sizeof(std::uint64_t));
 }

@@ -17,15 +17,15 @@ using Payload = tlm::tlm_generic_payload;
 /// their time comes. The initiator does not look at read data before the annotated response time, and
 /// `owner` keeps write data alive.
 struct Deferral : tlm::tlm_extension<Deferral> {
-  /// If this is set, the data is so many equal accesses, each with its own time of arrival. A target that
-  /// times them one by one replaces those with their response times, and sets `has_response_times`.
+  /// If this is set, the payload is a train of equal accesses, and these are their times of arrival. A target that
+  /// times them one by one replaces the times with those of its responses, and sets `has_response_times`.
   Timetable* times = nullptr;
   bool has_response_times = false;
   BufferRef owner;
   Trace trace;
   /// The processor socket that the access comes from.
   std::uint8_t socket = 0;
-  /// Of accesses that reach a register at one edge, that of the lower master comes first.
+  /// When two accesses reach a register at one edge, that of the lower master comes first.
   std::uint8_t master = 0;
   /// Set, with TLM_IGNORE_COMMAND, for a read-modify-write. The data takes the value from before it.
   std::optional<Atomic> atomic;

@@ -56,7 +56,7 @@ class Pool {
   std::deque<Slot> objects_;
 };
 
-/// The `operator new` and `operator delete` of a message that is made for every packet.
+/// A free list behind the `operator new` and `operator delete` of a message that is made for every packet.
 template <class T>
 class Recycler {
  public:
@@ -115,7 +115,7 @@ class PooledArray {
   std::vector<T> storage_;
 };
 
-/// A frame, a fetched descriptor, a completion.
+/// Bytes that several blocks share, such as a frame, a fetched descriptor or a completion.
 using Buffer = PooledArray<std::uint8_t>;
 using BufferRef = boost::intrusive_ptr<Buffer>;
 using TimesRef = boost::intrusive_ptr<PooledArray<Time>>;
@@ -125,7 +125,7 @@ class BufferPool {
   /// The longest frame that the CMAC takes.
   static constexpr std::size_t kLarge_B = 9600;
 
-  /// A page in pieces of 64 B.
+  /// The most members of a train: a 4 KiB page in pieces of 64 B.
   static constexpr std::size_t kMostTimes = 64;
 
   BufferRef take(std::size_t size_B) {
@@ -143,7 +143,7 @@ class BufferPool {
   }
 
  private:
-  /// For headers alone, and for frames at path MTUs of 1 KiB and 4 KiB.
+  /// Buffers come in sizes for headers alone, for frames at path MTUs of 1 KiB and 4 KiB, and for the longest frame.
   static constexpr std::array<std::size_t, 4> kSizes_B = {192, 1280, 4224, kLarge_B};
 
   std::array<Pool<Buffer>, kSizes_B.size()> bytes_;

@@ -24,7 +24,7 @@ class Random {
 
   constexpr std::uint64_t next() { return scramble(state_ += 0x9E3779B97F4A7C15ULL); }
   constexpr std::uint64_t below(std::uint64_t limit) { return next() % limit; }
-  /// From 0 up to, and without, 1.
+  /// A number that is at least 0 and less than 1.
   constexpr double fraction() { return static_cast<double>(next() >> 11U) * 0x1p-53; }
   constexpr bool chance(double probability) { return fraction() < probability; }
 

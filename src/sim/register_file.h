@@ -11,9 +11,9 @@
 
 namespace nicsim::sim {
 
-/// A block's registers behind a memory-mapped socket. An access takes effect `latency` cycles after it
-/// arrives. One that covers neither one register nor half of a 64-bit one gets an address error. Of two
-/// halves, the upper is written last and has the effect.
+/// A block's registers behind a memory-mapped socket. An access takes effect `latency` cycles after it arrives. It must
+/// cover one register or half of a 64-bit one, or it gets an address error. Software writes the upper half last, and
+/// only that write tells the block.
 class RegisterFile {
  public:
   using Reader = std::function<std::uint64_t()>;
@@ -31,7 +31,7 @@ class RegisterFile {
   void add_live(const RegisterSpec& spec, Reader read, Writer on_write);
 
   using WindowWriter = std::function<void(std::uint64_t offset_B, std::span<const std::uint8_t>)>;
-  /// A range that takes writes of any length. A block has at most one.
+  /// A window is a range of addresses that takes writes of any length. A block has at most one.
   void add_window(AddressRange range, WindowWriter on_write) {
     window_ = range;
     on_window_write_ = std::move(on_write);
@@ -42,8 +42,7 @@ class RegisterFile {
   /// Gives every register its reset value, and tells nobody.
   void reset();
 
-  // For observers.
-  /// The register that such an access would reach, or null.
+  // The rest is for untimed observers. `spec_at` is the register that such an access would reach, or null.
   [[nodiscard]] const RegisterSpec* spec_at(std::uint64_t offset, std::uint32_t size_B) const;
   [[nodiscard]] bool is_window(std::uint64_t offset) const { return window_.contains(offset); }
   [[nodiscard]] std::uint64_t peek(const RegisterSpec& spec) const { return registers_.at(spec.offset).shown(); }

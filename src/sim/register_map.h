@@ -28,20 +28,20 @@ class RegisterMap {
   void add(Block block) { blocks_.push_back(std::move(block)); }
   [[nodiscard]] const std::vector<Block>& blocks() const { return blocks_; }
 
-  /// There must be a register at this word.
+  /// The name of the register at this word, which must exist.
   [[nodiscard]] std::string name_at(std::uint64_t offset) const { return locate(offset, 4).name(); }
-  /// As in `write 0x8004 CMAC_RESET_REG 0x80000000 (TX)`.
+  /// Describes an access, as in `write 0x8004 CMAC_RESET_REG 0x80000000 (TX)`.
   [[nodiscard]] std::string describe(const Access& access) const;
-  /// An address that is no register, a write to a read-only register, or a 1 in a reserved bit.
+  /// Finds an address that is no register, a write to a read-only register, or a 1 in a reserved bit.
   [[nodiscard]] std::optional<std::string> find_mistake(const Access& access) const;
-  /// A write to a register whose block is not enabled at this moment.
+  /// Finds a write to a register whose block is not enabled at this moment.
   [[nodiscard]] std::optional<std::string> find_early_use(const Access& access) const;
 
  private:
   struct Place {
     const Block* block = nullptr;
     const RegisterSpec* spec = nullptr;
-    /// Of the access within the register.
+    /// The bit of the register at which the access begins.
     unsigned low_bit = 0;
 
     [[nodiscard]] std::string name() const;

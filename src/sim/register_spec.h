@@ -16,7 +16,7 @@ struct RegisterField {
 struct RegisterSpec {
   std::string_view name;
   std::uint32_t offset = 0;
-  /// One that begins with a bracket lists the fields, as in `[0] enable, [7:4] mode: what it does`. A field's
+  /// A description that begins with a bracket lists the fields, as in `[0] enable, [7:4] mode: what it does`. A field's
   /// name ends at the first punctuation mark. Bits in no field are reserved.
   std::string_view description;
   std::uint32_t size_B = 4;

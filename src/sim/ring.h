@@ -7,10 +7,10 @@
 
 namespace nicsim::sim {
 
-/// A first-in, first-out container that stops allocating once it has reached its working size.
-/// It is storage only: whatever models the hardware limits how much goes in.
+/// A first-in, first-out container that stops allocating once it has reached its working size. It has no limit of its
+/// own: the block that uses it limits how much goes in.
 ///
-/// Items lie side by side and slide back when they reach the end, so a push ends all references to them.
+/// Items lie side by side and slide back when they reach the end, so a push invalidates all references to them.
 template <class T>
 class Ring {
  public:
@@ -40,7 +40,7 @@ class Ring {
   T& back() { return tail_[-1]; }
   [[nodiscard]] const T& back() const { return tail_[-1]; }
 
-  /// Makes an item in its place, from the values of its members. None of them may lie in the ring.
+  /// Constructs an item at the back, from the values of its members. None of those may refer into the ring.
   template <class... Members>
   T& emplace(Members&&... members) {
     if (tail_ == limit_) [[unlikely]] {

@@ -14,12 +14,12 @@ class Router : public sc_core::sc_module {
   Router(const sc_core::sc_module_name& name, Calendar& calendar, const std::vector<AddressRange>& ranges);
 
   MemoryTarget in;
-  /// One for each range, in the same order.
+  /// One socket for each range, in the same order.
   std::deque<MemoryInitiator> out;
 
   // Call these while a module is being constructed.
   MemoryInitiator& add_range(AddressRange range);
-  /// A way in for one more initiator.
+  /// Adds a socket for one more initiator.
   MemoryTarget& add_input();
 
  private:
@@ -30,7 +30,7 @@ class Router : public sc_core::sc_module {
 
   Calendar& calendar_;
   std::deque<MemoryTarget> further_inputs_;
-  /// The requests of those that are still open.
+  /// The unanswered requests that came through `further_inputs_`, each with its socket.
   std::vector<std::pair<const Payload*, MemoryTarget*>> origins_;
   std::vector<AddressRange> ranges_;
 };

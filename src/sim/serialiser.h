@@ -35,7 +35,7 @@ class Serialiser {
     return {begin, free_.time};
   }
 
-  /// Does that for each of `times`, `delay` later, and replaces it with the end of its slot.
+  /// Calls `occupy` for an item that is ready at each of `times` plus `delay`, and replaces the time with its end.
   void occupy_each(std::span<Time> times, Time delay, Cycles cycles) {
     if (clock_.is_whole()) {
       occupy_whole_cycles(times, delay, cycles);
@@ -44,7 +44,7 @@ class Serialiser {
     }
   }
 
-  /// The same, for those of the times that come before `limit`, and at least for the first. Returns the others.
+  /// Like `occupy_each`, for the first item and for those that are ready before `limit`. Returns the other times.
   std::span<Time> occupy_until(std::span<Time> times, Time delay, Cycles cycles, Time limit) {
     // Copies that cannot alias the times stay in registers.
     const Clock::Edge length = clock_.edge(cycles);
@@ -66,7 +66,7 @@ class Serialiser {
     return {time, times.end()};
   }
 
-  /// Does that for as many items as there are `ends`, which are all ready at once.
+  /// Calls `occupy` for as many items as there are `ends`, which are all ready at once, and fills in their ends.
   void occupy_in_a_row(Time ready, Cycles cycles, std::span<Time> ends) {
     const Clock::Edge length = clock_.edge(cycles);
     Clock::Edge free = ready > free_.time ? clock_.edge_at(ready) : free_;

@@ -12,7 +12,7 @@
 
 namespace nicsim::sim {
 
-/// The handler may move the message out.
+/// Gets a message and its time of arrival. The handler may move the message out.
 template <class Message>
 using MessageHandler = std::function<void(Time, Message&)>;
 

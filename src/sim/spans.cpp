@@ -155,7 +155,7 @@ void Spans::Reader::follow(SpanId id) {
   }
 }
 
-// A sink keeps the span longer, and its later parts must not count because of that.
+// With a sink the span stays in the record, so it is marked as aside, or its later parts would still count.
 void Spans::Reader::let_go_of_oldest() { spans_.find(growing_.pop())->subject.is_aside = true; }
 
 void Spans::Reader::flatten() {

@@ -13,6 +13,7 @@
 
 namespace nicsim::sim {
 
+/// The parts into which a latency is broken down.
 enum class Stage : std::uint8_t { posting, doorbell, fetch, translation, dma, transport, mac, wire, completion };
 
 inline constexpr std::array<std::string_view, 9> kStageNames = {"posting",   "doorbell", "fetch", "translation", "dma",
@@ -44,14 +45,14 @@ inline constexpr std::array<std::string_view, 12> kActivityNames = {"wire",     
 /// Names a span that is still growing. It travels with the transactions that do the work.
 enum class SpanId : std::uint32_t { none };
 
-/// What a transaction carries for untimed observers. No block acts on it.
+/// What a transaction carries for untimed observers. No block's timing depends on it.
 struct Trace {
   SpanId span = SpanId::none;
   /// In a read of payload, the PSN of its packet. In a write of payload, the `stamp` of when it began.
   std::uint32_t label = 0;
 };
 
-/// A time in nanoseconds, which wraps.
+/// A time as 32 bits of nanoseconds, which wrap.
 constexpr std::uint32_t stamp(Time time) { return static_cast<std::uint32_t>(time / std::chrono::nanoseconds(1)); }
 
 /// The work request that something is done for.
@@ -59,16 +60,16 @@ struct Subject {
   static constexpr std::uint32_t kNoRequest = ~0U;
   static constexpr unsigned kQpBits = 17;
 
-  /// A station is a NIC: 16 times its node, plus its number.
+  /// A station is the number of a NIC in the whole simulation: 16 times its node, plus its number on that node.
   static constexpr Subject of(unsigned station, std::uint32_t qp, std::uint32_t index = kNoRequest) {
     return {station << kQpBits | qp, false, index};
   }
 
-  /// Zero for none.
+  /// The station and the QP in one number, or zero for no request.
   std::uint32_t queue = 0;
-  /// No latency that software sees waits for it, as for the ACK of a WRITE.
+  /// The work is aside: it belongs to the request, but no measured latency waits for it, as with the ACK of a WRITE.
   bool is_aside = false;
-  /// Counts the requests of the queue.
+  /// The number of the request within its queue.
   std::uint32_t index = kNoRequest;
 
   explicit operator bool() const { return queue != 0; }
@@ -77,11 +78,12 @@ struct Subject {
   [[nodiscard]] Subject aside() const { return {queue, true, index}; }
 };
 
+/// A stretch of time in which one block did one activity for one work request.
 struct Span {
   Time begin{};
   Time end{};
   Subject subject;
-  /// Its place in `Spans::blocks`.
+  /// The block's index in `Spans::blocks`.
   std::uint32_t block = 0;
   Activity activity{};
 };
@@ -94,7 +96,7 @@ class Spans {
     Time unexplained{};
   };
 
-  /// Has the spans of some queues recorded for as long as it lives, and splits latencies into stages.
+  /// While a Reader lives, the spans of its queues are recorded. It splits their latencies into stages.
   class Reader {
    public:
     Reader(Spans& spans, std::vector<Subject> queues);
@@ -102,7 +104,7 @@ class Spans {
     Reader& operator=(const Reader&) = delete;
     ~Reader();
 
-    /// Gives each instant of [begin, end) to one stage, and is done with the spans that ended before `end`.
+    /// Gives each instant of [begin, end) to one stage, and forgets the spans that ended before `end`.
     Attribution attribute(Time begin, Time end);
 
    private:
@@ -122,9 +124,9 @@ class Spans {
 
     Spans& spans_;
     std::vector<Subject> queues_;
-    /// Its spans that may still grow, which stay in the record for it.
+    /// The reader's spans that may still grow. The record keeps them for it.
     Ring<SpanId> growing_;
-    /// The others. A long message has millions, so they are flattened whenever their number has doubled.
+    /// Its finished spans. A long message has millions, so they are flattened whenever their number has doubled.
     std::vector<Stretch> stretches_;
     std::size_t flat_count_ = 0;
   };
@@ -141,18 +143,18 @@ class Spans {
 
   [[nodiscard]] bool is_on() const { return is_on_; }
 
-  /// The subject if somebody wants its spans, and otherwise none.
+  /// Returns the subject if somebody wants its spans, and otherwise an empty one.
   [[nodiscard]] Subject if_wanted(Subject subject) const { return is_on_ && is_wanted(subject) ? subject : Subject{}; }
 
-  /// A span that may grow, and have parts.
+  /// Records a span that may still grow, and may get parts.
   SpanId record(const Span& span);
   void record_finished(const Span& span);
-  /// A part of `parent`, with its subject.
+  /// Records a part of `parent`, which takes the parent's subject.
   void record_part(SpanId parent, Span span);
   void extend(SpanId id, Time end);
   /// Names the request that a fetch has brought. Further requests each get a copy of the span.
   void share(SpanId id, std::uint32_t index);
-  /// What follows from this span is aside.
+  /// Returns a span to go on with in place of this one, for work that is aside.
   SpanId turn_aside(SpanId id);
 
  private:
@@ -170,7 +172,7 @@ class Spans {
   std::map<std::string, std::uint32_t> block_numbers_;
 };
 
-/// One block's way to the record. Each call costs a test and no more while nobody reads.
+/// One block's handle to the record. While nobody reads the record, each call costs only a test.
 class SpanWriter {
  public:
   SpanWriter(Spans& spans, std::uint32_t block) : spans_(spans), block_(block) {}
@@ -178,7 +180,7 @@ class SpanWriter {
   [[nodiscard]] bool is_on() const { return spans_.is_on(); }
   [[nodiscard]] Subject if_wanted(Subject subject) const { return spans_.if_wanted(subject); }
 
-  // A subject here has come through `if_wanted`.
+  // Each subject that is passed to these must have come through `if_wanted`.
   [[nodiscard]] SpanId open(Activity activity, Subject subject, Time begin) const {
     return subject ? spans_.record({begin, begin, subject, block_, activity}) : SpanId::none;
   }

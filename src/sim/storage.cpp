@@ -188,7 +188,7 @@ void Storage::settle() {
   }
 }
 
-// A train that is under way is left if it can wait, so that it is moved in one piece.
+// A train that has only partly taken effect is left alone while its slack lasts, so that it is copied in one piece.
 void Storage::run() {
   const Time now = calendar_.now();
   while (!booked_.empty() && booked_.front().times.back() <= now) {

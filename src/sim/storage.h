@@ -16,7 +16,7 @@
 
 namespace nicsim::sim {
 
-/// Sees, untimed, what devices do to the pages that it was attached to. Offsets are its own.
+/// Sees, untimed, what devices do to the pages that it was attached to. Offsets count as `Storage::observe` set them.
 class StorageObserver {
  public:
   virtual ~StorageObserver() = default;
@@ -46,8 +46,8 @@ class Storage {
   /// Writes zeros to a whole 4 KiB page, and gives up its memory.
   void clear(PhysicalAddress page);
 
-  /// So many such pages, in all memories together, get their bytes when they are read. Others are computed at each
-  /// read, which takes no longer than fetching what has left the caches.
+  /// This many pattern pages, in all memories together, get their bytes when they are read. The others are computed at
+  /// each read, which takes no longer than fetching bytes that have left the real processor's caches.
   static constexpr std::size_t kMostPatternsKept = 1024;
 
   /// A processor's copy of received data to its place, which observers see as they see a device's write.
@@ -57,9 +57,9 @@ class Storage {
 
   /// A train of a device's accesses, each to an equal part of `data`.
   struct Access {
-    /// When each takes effect.
+    /// When each access takes effect.
     Timetable times;
-    /// Its bytes are moved less than this much later.
+    /// The slack: how long after that time the simulator may put off copying the bytes, to copy more at once.
     Time slack{};
     PhysicalAddress address;
     std::span<std::uint8_t> data;
@@ -70,7 +70,7 @@ class Storage {
     Kind kind = Kind::read;
   };
 
-  /// Accesses are booked in order of time.
+  /// Enters accesses that will take effect later. They must be booked in order of time.
   void book(Access&& access);
 
   /// Carries out the booked accesses that are due.
@@ -79,11 +79,11 @@ class Storage {
 
   /// Notifies `event` when the next device write to `range` lands.
   void watch(AddressRange range, sc_core::sc_event& event);
-  /// The same for any page that has an observer.
+  /// Notifies `event` when the next device write to any page with an observer lands.
   void watch_observed(sc_core::sc_event& event) { watch({}, event); }
   void unwatch(const sc_core::sc_event& event);
 
-  /// If this is set, the bytes are another's: it says where a 4 KiB page is, as DMI does.
+  /// If this is set, another model owns the bytes, and this says where it keeps a 4 KiB page, as TLM's DMI does.
   std::function<std::uint8_t*(PhysicalAddress)> locate_page;
 
   /// Puts pages that nobody has touched yet into `bytes`, which the caller keeps alive and must `settle` for.
@@ -102,7 +102,7 @@ class Storage {
     std::unique_ptr<std::array<std::uint8_t, kPage_B>> own;
     StorageObserver* observer = nullptr;
     std::uint64_t observer_offset_B = 0;
-    /// Of the pattern that stands for the bytes, while there are none.
+    /// While the page has no bytes: the salt of the pattern that stands for them.
     std::optional<std::uint64_t> salt;
   };
 

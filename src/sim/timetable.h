@@ -9,10 +9,11 @@
 
 namespace nicsim::sim {
 
-/// The time of each member of a train: alike transfers that travel as one message. The times rise.
+/// The time of each member of a train. A train is a run of alike transfers, such as the TLPs of one DMA, that travels
+/// through the simulator as one message. Its times never fall.
 ///
-/// A train is cut wherever something else comes between its members. The parts share one array, in
-/// which each stage overwrites the times of the members that it has dealt with.
+/// A train is cut wherever something else comes between its members. The parts share one array, in which each stage
+/// overwrites the times of the members that it has dealt with.
 class Timetable {
  public:
   Timetable() = default;
@@ -20,7 +21,6 @@ class Timetable {
   Timetable(BufferPool& pool, Time only) : Timetable(pool) { *end_++ = only; }
 
   [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(end_ - begin_); }
-  [[nodiscard]] bool empty() const { return begin_ == end_; }
   /// How many members of the whole train come before this part.
   [[nodiscard]] std::uint32_t position() const { return static_cast<std::uint32_t>(begin_ - times_->data()); }
 
@@ -28,12 +28,12 @@ class Timetable {
   [[nodiscard]] Time front() const { return *begin_ + delay_; }
   [[nodiscard]] Time back() const { return end_[-1] + delay_; }
 
-  /// How many of the first members have a time of at most `limit`. The first `known` do.
+  /// How many members have a time of at most `limit`. The caller knows that the first `known` do.
   [[nodiscard]] std::uint32_t count_until(Time limit, std::uint32_t known = 0) const {
     if (back() <= limit) {
       return size();
     }
-    // Halving with no branch on the times costs less than a scan that ends where nobody can predict.
+    // A binary search without branches costs less than a scan whose end is mispredicted.
     limit -= delay_;
     const Time* first = begin_ + known;
     for (std::ptrdiff_t left = end_ - first; left > 1; left -= left >> 1) {
@@ -42,7 +42,7 @@ class Timetable {
     return static_cast<std::uint32_t>(first - begin_);
   }
 
-  /// Only for the maker of a train, which fills in the times that this adds.
+  /// Adds members, whose times the caller fills in. Only the maker of a train may call it.
   std::span<Time> extend(std::uint32_t count) {
     ensure(size() + count <= BufferPool::kMostTimes, "a train is too long");
     return {std::exchange(end_, end_ + count), count};
@@ -51,7 +51,7 @@ class Timetable {
 
   void delay(Time by) { delay_ += by; }
 
-  /// Hands over the times to be replaced. Each still lacks the delay that comes with them.
+  /// Returns the stored times for the caller to overwrite, and the delay that it must add to each when it reads it.
   std::pair<std::span<Time>, Time> open() { return {{begin_, end_}, std::exchange(delay_, {})}; }
 
   /// Replaces each time, in order, with what `retime` makes of it.

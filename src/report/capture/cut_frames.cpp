@@ -42,7 +42,7 @@ std::string CutFrames::note(std::uint64_t frames) const {
   }
   const bool is_every_long_frame = lengths_B.front() == longest_B_;
   return fmt::format("note: {} at {} B, where a mirror port or the snapshot length cut it\n",
-                     cut_frames == frames     ? "every frame ends"
+                     cut_frames == frames  ? "every frame ends"
                      : is_every_long_frame ? "every long frame ends"
                                            : "each of those ends",
                      lengths_B.size() <= 2 ? fmt::format("{}", fmt::join(lengths_B, " or "))
