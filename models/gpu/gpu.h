@@ -18,21 +18,22 @@ struct Config {
 
   bool is_enabled = params.flag({"enabled", "true", "false|true", assumed,
                                  "The node has its GPUs. Without them, a NIC is on a root port unless told otherwise"});
-  std::uint32_t page_B = params.size(
+  sim::Params if_enabled = params.when(is_enabled, "gpu.enabled=true");
+  std::uint32_t page_B = if_enabled.size(
       {"page_size", "64KiB", "64KiB|2MiB", measured, "Size of the GPU's pages; gdrcopy reports 64 KiB on a V100"});
   sim::Frequency clock =
-      params.frequency({"clock", "1GHz", "10MHz..10GHz", assumed, "Clock of the GPU's bus interface"});
-  sim::Cycles interface_cycles = params.cycles(
+      if_enabled.frequency({"clock", "1GHz", "10MHz..10GHz", assumed, "Clock of the GPU's bus interface"});
+  sim::Cycles interface_cycles = if_enabled.cycles(
       {"interface_cycles", "60", "1..100000", assumed, "Cycles between the link and the GPU's memory, each way"});
-  sim::Cycles write_cycles =
-      params.cycles({"write_cycles", "200", "0..100000", assumed, "Further cycles that a write takes to reach memory"});
+  sim::Cycles write_cycles = if_enabled.cycles(
+      {"write_cycles", "200", "0..100000", assumed, "Further cycles that a write takes to reach memory"});
   sim::BitRate write_bandwidth =
-      params.rate({"write_bandwidth", "800Gbps", "1Gbps..80000Gbps", assumed, "Rate from the link to GPU memory"});
+      if_enabled.rate({"write_bandwidth", "800Gbps", "1Gbps..80000Gbps", assumed, "Rate from the link to GPU memory"});
   sim::BitRate read_bandwidth =
-      params.rate({"read_bandwidth", "800Gbps", "1Gbps..80000Gbps", assumed, "Rate from GPU memory to the link"});
-  std::uint64_t bar_B = params.large_size(
+      if_enabled.rate({"read_bandwidth", "800Gbps", "1Gbps..80000Gbps", assumed, "Rate from GPU memory to the link"});
+  std::uint64_t bar_B = if_enabled.large_size(
       {"bar_size", "64GiB", "32MiB..256GiB", assumed, "How much GPU memory a NIC can reach; a power of two"});
-  memory::Config memory = memory_config(params);
+  memory::Config memory = memory_config(if_enabled);
 
   void check() const {
     memory.check();

@@ -12,7 +12,7 @@ struct Config {
   sim::Params params;
 
   bool is_enabled = params.flag({"enabled", "true", "false|true", assumed, "Software turns DMA translation on"});
-  TranslatorConfig translator{params, Place::host, "64", "8"};
+  TranslatorConfig translator{params.when(is_enabled, "iommu.enabled=true"), Place::host, "64", "8"};
 };
 
 /// Translates each TLP that a root complex hands it, and reads its tables through the root complex too. Interrupts,
