@@ -20,12 +20,9 @@ void Config::check() const {
   const std::uint32_t needed = max_payload_B / kDataCredit_B;
   const auto problem =
       fmt::format("a TLP of {} B (pcie.mps) needs {} data credits; give at least that many", max_payload_B, needed);
-  const std::uint32_t most = most_credits().data;
-  if (posted_data.within(most) < needed) {
-    params.refuse("posted_data", problem);
-  }
-  if (completion_data.within(most) < needed) {
-    params.refuse("completion_data", problem);
+  const auto [posted, non_posted, completion] = credits();
+  if (std::min(posted.data, completion.data) < needed) {
+    params.refuse(posted.data < needed ? "posted_data" : "completion_data", problem);
   }
   if (const std::uint32_t longest_B = max_payload_B + kRequestOverhead_B;
       replay_buffer_B > 0 && replay_buffer_B < longest_B) {

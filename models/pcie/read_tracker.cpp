@@ -22,19 +22,14 @@ ReadTracker::ReadTracker(const sim::Scope& scope, const DmaConfig& config, const
     interface_.emplace(scope.rate("dma.interface_in", "nic.dma.interface_width nic.dma.interface_clock"), config);
   }
   scope.on_stall([this](sim::Simulation::Lines& lines) {
-    if (free_.size() < reads_.size()) {
-      lines.push_back(fmt::format("{} reads hold tags and wait for completions", reads_.size() - free_.size()));
+    if (reads_.in_use() > 0) {
+      lines.push_back(fmt::format("{} reads hold tags and wait for completions", reads_.in_use()));
     }
   });
 }
 
 ReadTracker::Slot ReadTracker::open(const ports::HostRequest& request) {
-  if (free_.empty()) {
-    free_.push_back(static_cast<Slot>(reads_.size()));
-    reads_.emplace_back();
-  }
-  const Slot slot = free_.back();
-  free_.pop_back();
+  const auto slot = static_cast<Slot>(reads_.take());
   Read& read = reads_[slot];
   read.reply = ports::reply_to(request);
   read.owner = request.owner;
@@ -138,11 +133,11 @@ void ReadTracker::answer(Slot slot, Time at) {
 
 void ReadTracker::release(Slot slot) {
   reads_[slot].owner.reset();
-  free_.push_back(slot);
+  reads_.give_back(slot);
 }
 
 void ReadTracker::expire() {
-  for (std::size_t slot = 0; slot < reads_.size(); ++slot) {
+  for (std::uint32_t slot = 0; slot < reads_.size(); ++slot) {
     if (Read& read = reads_[slot]; !read.is_answered && timer_.reached(read.deadline)) {
       ++timeouts_;
       read.reply.status = ports::HostStatus::timeout;

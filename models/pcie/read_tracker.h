@@ -10,6 +10,7 @@
 #include "sim/firings.h"
 #include "sim/serialiser.h"
 #include "sim/simulation.h"
+#include "sim/tickets.h"
 
 namespace nicsim::pcie {
 
@@ -101,8 +102,7 @@ class ReadTracker {
   bool reorders_;
   std::optional<ControllerInterface> interface_;
   Hooks hooks_;
-  std::vector<Read> reads_;
-  std::vector<Slot> free_;
+  sim::TicketTable<Read> reads_;
   sim::Ring<Slot> in_order_;
   sim::Time last_drained_{};
   std::uint64_t opened_ = 0;

@@ -5,8 +5,8 @@
 
 #include "sim/error.h"
 #include "sim/gauges.h"
-#include "sim/ring.h"
 #include "sim/statistics.h"
+#include "sim/tickets.h"
 
 namespace nicsim::sim {
 
@@ -22,10 +22,10 @@ class BoundedQueue {
   [[nodiscard]] bool empty() const { return items_.empty(); }
   [[nodiscard]] bool full() const { return items_.size() == depth_; }
   [[nodiscard]] std::size_t size() const { return items_.size(); }
-  [[nodiscard]] Ticket next_ticket() const { return static_cast<Ticket>(first_ticket_ + items_.size()); }
+  [[nodiscard]] Ticket next_ticket() const { return items_.next_ticket(); }
 
   T& front() { return items_.front(); }
-  T& at(Ticket ticket) { return items_[ticket - first_ticket_]; }
+  T& at(Ticket ticket) { return items_.at(ticket); }
 
   /// As in a Ring, adding an entry invalidates all references to entries.
   template <class... Members>
@@ -41,7 +41,6 @@ class BoundedQueue {
     if (full()) {
       load_.time += now - last_push_;
     }
-    ++first_ticket_;
     gauge_.add(now, -1);
     items_.drop_front();
   }
@@ -55,8 +54,7 @@ class BoundedQueue {
   Load& load_;
   std::size_t depth_;
   Gauge gauge_;
-  Ring<T> items_;
-  Ticket first_ticket_ = 0;
+  TicketQueue<T> items_;
   Time last_push_{};
 };
 
