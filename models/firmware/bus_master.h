@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <variant>
 
 #include "sim/register_map.h"
 
@@ -31,9 +32,7 @@ class BusMaster {
  private:
   void on_response(sim::Payload& payload, sim::Time at);
 
-  struct NoContext {};
-
-  sim::PayloadPool<NoContext> payloads_;
+  sim::PayloadPool<std::monostate> payloads_;
   Access access_;
   Reply reply_;
 };

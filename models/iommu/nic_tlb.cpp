@@ -3,15 +3,12 @@
 #include <fmt/format.h>
 
 namespace nicsim::iommu {
-namespace {
 
 using ports::HostOperation;
 using ports::HostReply;
 using ports::HostRequest;
 using ports::Interposer;
 using sim::Time;
-
-}  // namespace
 
 NicTlb::NicTlb(const sc_core::sc_module_name& name, const sim::Scope& scope, const TranslatorConfig& config,
                const sim::Clock& clock)

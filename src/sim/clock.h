@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <utility>
 
@@ -11,7 +12,13 @@ namespace nicsim::sim {
 /// nothing ticks while the domain is idle, and no conversion divides.
 class Clock {
  public:
-  explicit Clock(Frequency frequency);
+  explicit Clock(Frequency frequency)
+      : period_fs_(kSecond_fs / frequency.hz),
+        period_fraction_(
+            static_cast<std::uint64_t>(divide_up(Wide{kSecond_fs % frequency.hz} << 64U, Wide{frequency.hz}))),
+        shift_(static_cast<unsigned>(std::bit_width(period_fs_ - 1)) - 1),
+        reciprocal_(static_cast<std::uint64_t>(is_whole() ? divide_up(Wide{1} << (64U + shift_), Wide{period_fs_})
+                                                          : (Wide{frequency.hz} << 64U) / kSecond_fs)) {}
 
   /// An edge, or the distance between two. Adding two is exact, and needs no multiplication.
   struct Edge {
@@ -55,6 +62,7 @@ class Clock {
 
  private:
   __extension__ using Wide = unsigned __int128;
+  static constexpr std::uint64_t kSecond_fs = std::femto::den;
   /// This mask spares GCC the fix-ups of a signed wide multiplication.
   static constexpr std::uint64_t kPositive = ~std::uint64_t{0} >> 1U;
 
