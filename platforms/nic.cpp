@@ -1,6 +1,6 @@
 #include "platforms/nic.h"
 
-#include "platforms/builder/shipped_firmware.h"
+#include "platforms/builder/shipped.h"
 
 namespace nicsim::platforms {
 namespace {

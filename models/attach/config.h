@@ -13,8 +13,7 @@ namespace nicsim::attach {
 
 /// What a host link is built between.
 struct Site {
-  sim::Clock host_clock, nic_clock;
-  std::uint32_t nic_width_B = 0;
+  Clocks clocks;
   host::Processor& processor;
   /// The link adds what software must know of it, and its parts of the driver.
   software::Machine& machine;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "models/ports/host_port.h"
+#include "sim/clock.h"
 #include "sim/firings.h"
 #include "sim/memory_socket.h"
 #include "sim/random.h"
@@ -17,6 +18,12 @@ struct LineErrors {
 
   /// The same errors for one of several lines, with numbers of its own.
   LineErrors for_next_line() { return {rate, number, sim::Random(random.next()), firings}; }
+};
+
+/// The clocks at the two ends of a link, and the width of the NIC's datapath.
+struct Clocks {
+  sim::Clock host, nic;
+  std::uint32_t nic_width_B = 0;
 };
 
 /// What joins one NIC to its host in place of a PCIe tree: both ends of the link, and the logic behind each.

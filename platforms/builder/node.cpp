@@ -60,7 +60,7 @@ void Node::attach_nic(const NodeConfig& config, const link::Config& link, const 
                                         setup_of_nic(setup, station));
   nics.push_back(&nic);
   host_link_ = config.host_link.build(
-      {sim::Clock(config.host.clock), sim::Clock(config.nic.clock), config.nic.width_B(), processor, machine_});
+      {{sim::Clock(config.host.clock), sim::Clock(config.nic.clock), config.nic.width_B()}, processor, machine_});
   nic.dma().bind(host_link_->dma());
   nic.on_reset = [this](bool is_in_reset) { host_link_->set_in_reset(is_in_reset); };
   host_link_->bar().bind(nic.bar());

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "config/quantity.h"
-#include "platforms/builder/shipped_firmware.h"
+#include "platforms/builder/shipped.h"
 
 namespace nicsim::platforms {
 namespace {

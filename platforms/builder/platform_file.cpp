@@ -12,7 +12,6 @@
 #include "config/toml_file.h"
 #include "platforms/builder/shipped.h"
 #include "sim/error.h"
-#include "sim/units.h"
 
 namespace nicsim::platforms {
 namespace {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string_view>
+
+#include "proto/riscv/image.h"
 
 namespace nicsim::platforms {
 
@@ -11,9 +14,11 @@ struct ShippedFile {
   std::string_view toml;
 };
 
-/// From this folder.
+/// The files of platforms/.
 std::span<const ShippedFile> shipped_platforms();
-/// From traces/validation.
+/// The files of traces/validation.
 std::span<const ShippedFile> shipped_cases();
+/// Throws an InputError if nicsim was built without a compiler for RISC-V.
+std::shared_ptr<const riscv::Image> shipped_firmware();
 
 }  // namespace nicsim::platforms

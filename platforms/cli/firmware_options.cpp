@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "config/input_file.h"
-#include "platforms/builder/shipped_firmware.h"
+#include "platforms/builder/shipped.h"
 #include "platforms/cli/results_folder.h"
 
 namespace nicsim::cli {

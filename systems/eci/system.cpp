@@ -11,7 +11,7 @@ namespace {
 
 std::unique_ptr<attach::HostLink> build_link(const Config& config, const attach::Site& site) {
   auto link = std::make_unique<Link>("eci", site.machine.scope.child("eci"), config, read_table(config.protocol),
-                                     Link::Neighbours{site.host_clock, site.nic_clock, site.nic_width_B});
+                                     site.clocks);
   site.processor.bind_cache(link->cache());
   use_lines(site.machine.nics.front(), config);
   return link;

@@ -12,22 +12,12 @@ RegisterBlock core_block() {
   RegisterBlock block{"ERNIC",
                       kCoreRange.base,
                       "With nic.model=ernic. The index of a QP's register is the QP's number. Of ENGINE, an ERNIC has "
-                      "neither the commands, nor the doorbells, nor the moderation.",
-                      {kConfig,
-                       kAdvanced,
-                       kMacLow,
-                       kMacHigh,
-                       {kIpv6, 4, 4},
-                       kIpv4,
-                       kResponseErrorsLow,
-                       kResponseErrorsHigh,
-                       kResponseErrorsSize,
-                       kHandlerStatus,
-                       kInterruptEnable,
-                       kInterruptStatus,
-                       {kReceiveStatus, kStatusWords, 4},
-                       {kCompletionStatus, kStatusWords, 4}},
-                      {{"CARD_MEMORY", kCardMemory.base}, {"CARD_MEMORY_IN_BAR", kCardWindow.base}}};
+                      "neither the commands, nor the doorbells, nor the moderation."};
+  block.add({kConfig, kAdvanced, kMacLow, kMacHigh, {kIpv6, 4, 4}, kIpv4});
+  block.add({kResponseErrorsLow, kResponseErrorsHigh, kResponseErrorsSize, kHandlerStatus});
+  block.add({kInterruptEnable, kInterruptStatus});
+  block.add({{kReceiveStatus, kStatusWords, 4}, {kCompletionStatus, kStatusWords, 4}});
+  block.constants = {{"CARD_MEMORY", kCardMemory.base}, {"CARD_MEMORY_IN_BAR", kCardWindow.base}};
   const auto add = [&](const auto& specs, unsigned count = 1, unsigned first = 0) {
     for (const RegisterSpec& spec : specs) {
       block.rows.emplace_back(spec, count, kEntryStride_B, first);
@@ -37,7 +27,7 @@ RegisterBlock core_block() {
   add(kCounters);
   add(kInertRegisters);
   for (const LogRegisters& log : {kErrorBuffer, kFatalRing}) {
-    add(std::array{log.low, log.high, log.size, log.write_index});
+    block.add({log.low, log.high, log.size, log.write_index});
   }
   add(kQpSettings, kMostQps, 1);
   add(kInertQpRegisters, kMostQps, 1);
@@ -54,8 +44,7 @@ RegisterBlock window_block() {
   RegisterBlock block{
       "WINDOW",
       kWindowRange.base,
-      "With nic.model=ernic: RecoNIC's windows of 128 GiB onto the host. Bits 39:37 of an address choose one.",
-      {}};
+      "With nic.model=ernic: RecoNIC's windows of 128 GiB onto the host. Bits 39:37 of an address choose one."};
   for (const sim::RegisterSpec& spec : kWindowRegisters) {
     block.rows.emplace_back(spec, kWindows, kWindowStride_B);
   }

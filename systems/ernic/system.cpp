@@ -3,7 +3,7 @@
 #include "models/nic/config.h"
 #include "systems/ernic/hardware/core.h"
 #include "systems/ernic/hardware/memory_port.h"
-#include "systems/ernic/software/provider.h"
+#include "systems/ernic/software/card.h"
 
 namespace nicsim::ernic {
 namespace {

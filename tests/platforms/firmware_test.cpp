@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "platforms/builder/shipped_firmware.h"
+#include "platforms/builder/shipped.h"
 #include "proto/device/control_registers.h"
 #include "proto/device/register_list.h"
 #include "tests/support/pair.h"

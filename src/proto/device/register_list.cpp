@@ -28,19 +28,10 @@ void enumerate(RegisterBlock& block, const std::string& prefix, std::uint64_t fi
 
 RegisterBlock control_block() {
   using namespace control_registers;
-  RegisterBlock block{"CONTROL",
-                      nic_registers::kControlRange.base,
-                      "Resets, the boot handshake and the mailbox.",
-                      {kState,
-                       kFailure,
-                       kReset,
-                       kResetCause,
-                       kResetCount,
-                       kMailboxCommand,
-                       kMailboxBusy,
-                       kMailboxResult,
-                       {mailbox_argument(0), nic_registers::kArgumentWords, 8}},
-                      {{"FIRST_FIRMWARE_COMMAND", kFirstFirmwareCommand}, {"REFUSED", nic_registers::kRefused}}};
+  RegisterBlock block{"CONTROL", nic_registers::kControlRange.base, "Resets, the boot handshake and the mailbox."};
+  block.add({kState, kFailure, kReset, kResetCause, kResetCount});
+  block.add({kMailboxCommand, kMailboxBusy, kMailboxResult, {mailbox_argument(0), nic_registers::kArgumentWords, 8}});
+  block.constants = {{"FIRST_FIRMWARE_COMMAND", kFirstFirmwareCommand}, {"REFUSED", nic_registers::kRefused}};
   enumerate(block, "STATE_IS_", 0, {"RESETTING", "BOOTING", "READY", "FAILED"});
   enumerate(block, "CAUSE_IS_", 0, {"FUNCTION", "WATCHDOG", "POWER"});
   enumerate(block, "FAILURE_IS_", static_cast<unsigned>(Failure::no_cmac), {"NO_CMAC", "NO_ALIGNMENT", "REMOTE_FAULT"});
@@ -73,112 +64,48 @@ RegisterBlock cmac_block() {
       "CMAC",
       nic_registers::kCmacRange.base,
       "As in PG203. A counter has 48 bits in two words. Those of frames lie at a COUNTER_ offset from TX_COUNTERS or "
-      "RX_COUNTERS.",
-      {kTransceiverReset,
-       kReset,
-       kTxConfig,
-       kRxConfig,
-       kCoreMode,
-       kCoreVersion,
-       kTxFlowControl,
-       {kPauseRefresh, kPauseWords, 4},
-       {kPauseQuanta, kPauseWords, 4},
-       kRxFlowControl,
-       kRxFlowChecks,
-       kLoopback,
-       kUser,
-       kTxStatus,
-       kRxStatus,
-       kBlockLock,
-       kLaneSync,
-       kTick,
-       kFecMode,
-       kFecEnable,
-       {sim::read_only({"STAT_CYCLE_COUNT", kCycleCount, "Cycles between the last two ticks"}), 2, 4},
-       {sim::read_only({"STAT_RX_RSFEC_UNCORRECTED_CW_INC", kFecUncorrectedCount, "Uncorrectable codewords"}), 2, 4}},
-      {{"VERSION", kCoreVersion.reset},
+      "RX_COUNTERS."};
+  block.add({kTransceiverReset, kReset, kTxConfig, kRxConfig, kCoreMode, kCoreVersion, kLoopback, kUser});
+  block.add({kTxFlowControl, {kPauseRefresh, kPauseWords, 4}, {kPauseQuanta, kPauseWords, 4}});
+  block.add({kRxFlowControl, kRxFlowChecks});
+  block.add({kTxStatus, kRxStatus, kBlockLock, kLaneSync, kTick, kFecMode, kFecEnable});
+  block.add({{sim::read_only({"STAT_CYCLE_COUNT", kCycleCount, "Cycles between the last two ticks"}), 2, 4},
+       {sim::read_only({"STAT_RX_RSFEC_UNCORRECTED_CW_INC", kFecUncorrectedCount, "Uncorrectable codewords"}), 2, 4}});
+  block.constants = {{"VERSION", kCoreVersion.reset},
        {"TX_COUNTERS", nic_registers::kCmacRange.base + kTxCounters},
        {"RX_COUNTERS", nic_registers::kCmacRange.base + kRxCounters},
-       {"COUNTER_BAD_FCS", kBadFcs}}};
+       {"COUNTER_BAD_FCS", kBadFcs}};
   enumerate(block, "COUNTER_", kPackets, {"PACKETS", "GOOD_PACKETS", "BYTES", "GOOD_BYTES", "FIRST_SIZE_BIN"}, 8);
   enumerate(block, "COUNTER_", kUnicast, {"UNICAST", "MULTICAST", "BROADCAST", "VLAN", "PAUSE", "PRIORITY_PAUSE"}, 8);
   return block;
 }
 
+void add_dma_test(RegisterBlock& block) {
+  using namespace dma_test;
+  block.add({kBase, kWindow, kSeed, kSize, kCount, kInterrupt, kWarmUp, kInterval, kStart, kStop});
+  block.add({kErrors, kBegan, kEnded, kBegun});
+}
+
+void add_udp_path(RegisterBlock& block) {
+  using namespace udp_registers;
+  block.add({kMode, kLocalIp, kRemoteIp, kLocalMac, kRemoteMac, kSize, kCount, kPeriod, kSeed, kStart});
+  block.add({kSentAt, kSent, kReceived, kWrong, kFirstAt, kLastAt, kDropped, kSlots, kStatus, kInterrupt, kArm});
+  block.add({{ring(0), kChannels, kChannelStride_B}, {consumed(0), kChannels, kChannelStride_B}});
+}
+
 RegisterBlock engine_block() {
   using namespace nic_registers;
-  namespace test = dma_test;
-  namespace udp = udp_registers;
-  RegisterBlock block{"ENGINE",
-                      kEngineRange.base,
-                      "The RoCE engine, its DMA test engine and its UDP path. EVENT and PACKET need firmware.",
-                      {kIdentity,
-                       kMaxReads,
-                       nic_registers::kPauseClasses,
-                       kPriority,
-                       kCommand,
-                       kResult,
-                       kPushSize,
-                       kEnable,
-                       {argument(0), kArgumentWords, 8},
-                       kMsixAddress,
-                       kMsixData,
-                       kMsixControl,
-                       kModerationCount,
-                       kModerationTime,
-                       kSendDoorbell,
-                       kReceiveDoorbell,
-                       kCqDoorbell,
-                       kCqArm,
-                       kCqArmSolicited,
-                       kEvent,
-                       kEventSource,
-                       kEventAddress,
-                       kEventVerdict,
-                       kPacket,
-                       kPacketQp,
-                       kPacketPsn,
-                       kPacketKey,
-                       kPacketAddress,
-                       kPacketVerdict,
-                       test::kBase,
-                       test::kWindow,
-                       test::kSeed,
-                       test::kSize,
-                       test::kCount,
-                       test::kInterrupt,
-                       test::kStart,
-                       test::kErrors,
-                       test::kBegan,
-                       test::kEnded,
-                       test::kWarmUp,
-                       test::kInterval,
-                       test::kStop,
-                       test::kBegun,
-                       udp::kMode,
-                       udp::kLocalIp,
-                       udp::kRemoteIp,
-                       udp::kLocalMac,
-                       udp::kRemoteMac,
-                       udp::kSize,
-                       udp::kCount,
-                       udp::kPeriod,
-                       udp::kSeed,
-                       udp::kStart,
-                       udp::kSentAt,
-                       udp::kSent,
-                       udp::kReceived,
-                       udp::kWrong,
-                       udp::kFirstAt,
-                       udp::kLastAt,
-                       udp::kDropped,
-                       udp::kSlots,
-                       udp::kStatus,
-                       udp::kInterrupt,
-                       udp::kArm,
-                       {udp::ring(0), udp::kChannels, udp::kChannelStride_B},
-                       {udp::consumed(0), udp::kChannels, udp::kChannelStride_B}},
-                      {{"FIRST_QP", kFirstQp}, {"ARGUMENT_WORDS", kArgumentWords}}};
+  RegisterBlock block{"ENGINE", kEngineRange.base,
+                      "The RoCE engine, its DMA test engine and its UDP path. EVENT and PACKET need firmware."};
+  block.add({kIdentity, kMaxReads, nic_registers::kPauseClasses, kPriority, kPushSize, kEnable});
+  block.add({kCommand, kResult, {argument(0), kArgumentWords, 8}});
+  block.add({kMsixAddress, kMsixData, kMsixControl, kModerationCount, kModerationTime});
+  block.add({kSendDoorbell, kReceiveDoorbell, kCqDoorbell, kCqArm, kCqArmSolicited});
+  block.add({kEvent, kEventSource, kEventAddress, kEventVerdict});
+  block.add({kPacket, kPacketQp, kPacketPsn, kPacketKey, kPacketAddress, kPacketVerdict});
+  add_dma_test(block);
+  add_udp_path(block);
+  block.constants = {{"FIRST_QP", kFirstQp}, {"ARGUMENT_WORDS", kArgumentWords}};
   enumerate(block, "COMMAND_IS_", static_cast<unsigned>(Command::create_cq),
             {"CREATE_CQ", "CREATE_RECEIVE_QUEUE", "SET_RECEIVE_LIMIT", "CREATE_QP", "MODIFY_QP", "QUERY_QP", "ADD_PATH",
              "ADD_REGION", "REMOVE_REGION", "SET_MANAGEMENT_QP"});

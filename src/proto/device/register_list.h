@@ -31,8 +31,11 @@ struct RegisterBlock {
   std::string_view name;
   std::uint64_t base = 0;
   std::string_view description;
-  std::vector<Row> rows;
+  std::vector<Row> rows{};
   std::vector<Constant> constants{};
+
+  /// The order does not matter, since the rows are sorted by offset.
+  void add(std::initializer_list<Row> more) { rows.insert(rows.end(), more); }
 };
 
 std::vector<RegisterBlock> register_blocks();

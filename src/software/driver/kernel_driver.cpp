@@ -19,28 +19,19 @@ void KernelDriver::post(const Call& call) {
   if (calls_open() == slot_reg::kRingEntries) {
     throw sim::RunError(fmt::format("a slot takes {} calls; wait for a return first", slot_reg::kRingEntries));
   }
-  std::array<std::uint8_t, sizeof call> bytes{};
-  proto::store(call, bytes);
   const sim::PhysicalAddress place = calls_.location + ((posted_ % slot_reg::kRingEntries) * sizeof call);
   machine_.cpu.work(machine_.costs.post, sim::Activity::posting);
-  machine_.host_memory.write(place, bytes);
+  machine_.host_memory.write(place, proto::bytes_of(call));
   machine_.touch({place.value, sizeof call});
   registers.write(slot_reg::kDoorbell, ++posted_);
 }
 
 KernelDriver::Return KernelDriver::wait() {
   const sim::PhysicalAddress place = returns_.location + ((returned_++ % slot_reg::kRingEntries) * sizeof(Return));
-  Return found;
-  machine_.cpu.poll_until(
-      {place.value, sizeof found},
-      [&] {
-        std::array<std::uint8_t, sizeof found> bytes{};
-        machine_.host_memory.read(place, bytes);
-        found = proto::load<Return>(bytes);
-        return found.count == static_cast<std::uint16_t>(returned_);
-      },
-      "a kernel to return");
-  return found;
+  const auto entry = [&] { return read_value<Return>(machine_.host_memory, place); };
+  const auto has_come = [&] { return entry().count == static_cast<std::uint16_t>(returned_); };
+  machine_.cpu.poll_until({place.value, sizeof(Return)}, has_come, "a kernel to return");
+  return entry();
 }
 
 }  // namespace nicsim::software

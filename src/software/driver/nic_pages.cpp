@@ -1,6 +1,5 @@
 #include "software/driver/nic_pages.h"
 
-#include <algorithm>
 
 #include "proto/device/address_map.h"
 #include "proto/device/nic_registers.h"
@@ -24,10 +23,6 @@ std::uint64_t flags_of(const std::map<unsigned, std::size_t>& regions) {
                          : TableEntry::kPresent | ((of_any & Access::kLocalWrite) != 0 ? TableEntry::kWritable : 0) |
                                ((of_all & Access::kConstant) != 0 ? TableEntry::kCacheable : 0) |
                                ((of_all & Access::kOnDemand) != 0 ? TableEntry::kOnDemand : 0);
-}
-
-sim::AddressRange virtual_range(const Buffer& buffer) {
-  return {buffer.address.value, buffer.pages.size() * buffer.page_B};
 }
 
 }  // namespace
@@ -123,7 +118,7 @@ void NicPages::update(const Buffer& buffer, Mapped& mapped, bool even_if_same) {
   const std::uint64_t lost = before & ~mapped.flags & PageTable::kReadWrite;
   set_pages(lost);
   if (before != 0) {
-    tlb_.invalidate(virtual_range(buffer));
+    tlb_.invalidate(buffer.page_range());
     if (lost != 0) {
       set_pages(0);
     }
@@ -148,7 +143,7 @@ void NicPages::set_page(const Buffer& buffer, const Mapped& mapped, std::size_t 
 
 void NicPages::bring_in(std::uint64_t address) {
   for (auto& [buffer, mapped] : mapped_) {
-    const sim::AddressRange range = uses_ats_ ? dma_.range_of(*buffer, nic_) : virtual_range(*buffer);
+    const sim::AddressRange range = uses_ats_ ? dma_.range_of(*buffer, nic_) : buffer->page_range();
     // Several walks may have asked for parts of one large page.
     if (const std::size_t page = (address - range.base) / buffer->page_B;
         range.contains(address) && !mapped.resident.contains(page)) {

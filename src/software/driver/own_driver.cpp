@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <set>
 
 #include "proto/device/address_map.h"
@@ -93,15 +92,9 @@ struct OwnDriver::Session : nicsim_nic {
       if (const sim::AddressRange range{reinterpret_cast<std::uintptr_t>(area.bytes.get()), area.size_B};
           range.contains(address, sizeof value)) {
         const sim::PhysicalAddress place = area.location + (address - range.base);
-        std::array<std::uint8_t, sizeof value> seen{};
-        cpu().poll_until(
-            {place.value, seen.size()},
-            [&] {
-              host.machine.host_memory.read(place, seen);
-              return seen != proto::bytes_of(value);
-            },
-            "a word of its DMA memory to change");
-        return proto::load<std::uint32_t>(seen);
+        const auto seen = [&] { return read_value<std::uint32_t>(host.machine.host_memory, place); };
+        cpu().poll_until({place.value, sizeof value}, [&] { return seen() != value; }, "a word of its DMA memory to change");
+        return seen();
       }
     }
     throw sim::RunError("the driver waits for a word that is not in its DMA memory");

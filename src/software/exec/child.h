@@ -2,7 +2,6 @@
 
 #include <array>
 #include <functional>
-#include <optional>
 
 #include "sim/owned_fd.h"
 #include "software/exec/command.h"

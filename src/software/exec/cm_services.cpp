@@ -26,7 +26,7 @@ guest::Handle serve(Thread& thread, const guest::CmCreate& call) {
   return manager_of(thread).create(&thread.process, thread.process.descriptor<Channel>(call.channel_fd)).handle;
 }
 
-Nothing serve(Thread& thread, const guest::CmMigrate& call) {
+void serve(Thread& thread, const guest::CmMigrate& call) {
   const std::shared_ptr channel = thread.process.descriptor<Channel>(call.channel_fd);
   const std::shared_ptr before = std::exchange(id_of(thread, call.id).channel, channel);
   for (const guest::Event& event : std::exchange(before->events, {})) {
@@ -36,12 +36,10 @@ Nothing serve(Thread& thread, const guest::CmMigrate& call) {
       id_of(thread, event.source).channel = channel;
     }
   }
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::CmDestroy& call) {
+void serve(Thread& thread, const guest::CmDestroy& call) {
   manager_of(thread).destroy(call.id);
-  return {};
 }
 
 guest::Bound serve(Thread& thread, const guest::CmBind& call) {
@@ -50,40 +48,35 @@ guest::Bound serve(Thread& thread, const guest::CmBind& call) {
   return {id.local, id.nic ? static_cast<int>(*id.nic) : -1};
 }
 
-Nothing serve(Thread& thread, const guest::CmResolveAddress& call) {
+void serve(Thread& thread, const guest::CmResolveAddress& call) {
   manager_of(thread).resolve_address(id_of(thread, call.id), call.destination);
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::CmResolveRoute& call) {
+void serve(Thread& thread, const guest::CmResolveRoute& call) {
   ConnectionManager::resolve_route(id_of(thread, call.id));
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::CmListen& call) {
+void serve(Thread& thread, const guest::CmListen& call) {
   ConnectionManager::State& state = id_of(thread, call.id).state;
   require(state == ConnectionManager::State::idle || state == ConnectionManager::State::listening, EINVAL);
   state = ConnectionManager::State::listening;
   thread.process.session.wake_threads();
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::CmSetAckTimeout& call) {
+void serve(Thread& thread, const guest::CmSetAckTimeout& call) {
   require(call.exponent < 32, EINVAL);
   id_of(thread, call.id).ack_timeout = call.exponent;
-  return {};
 }
 
 guest::MaskedAttributes serve(Thread& thread, const guest::CmQpAttributes& call) {
   return ConnectionManager::qp_attributes(id_of(thread, call.id), call.state);
 }
 
-Nothing serve(Thread& thread, const guest::CmAdvance& call) {
+void serve(Thread& thread, const guest::CmAdvance& call) {
   if (call.step == guest::CmStep::connect) {
     wait_for_listener(thread, id_of(thread, call.id).remote);
   }
   manager_of(thread).advance(id_of(thread, call.id), call.step, call.parameters, thread.tail);
-  return {};
 }
 
 }  // namespace nicsim::exec

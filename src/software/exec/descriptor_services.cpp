@@ -21,34 +21,29 @@ std::shared_ptr<Socket> use_socket(Thread& thread, int fd) {
   return thread.process.descriptor<Socket>(fd);
 }
 
-Nothing tell_peers(Thread& thread) {
-  thread.process.session.wake_threads();
-  return {};
-}
+void tell_peers(Thread& thread) { thread.process.session.wake_threads(); }
 
 }  // namespace
 
-Nothing serve(Thread& thread, const guest::Open& call) {
+void serve(Thread& thread, const guest::Open& call) {
   Process& process = thread.process;
   if (call.kind == guest::DescriptorKind::socket) {
     process.descriptors[call.fd] = std::make_shared<Socket>(process.session.network, process.kernel);
   } else {
     process.descriptors[call.fd] = std::make_shared<Channel>(call.kind, [&process] { process.wake_threads(); });
   }
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::Close& call) {
+void serve(Thread& thread, const guest::Close& call) {
   thread.process.descriptors.erase(call.fd);
-  return tell_peers(thread);
+  tell_peers(thread);
 }
 
-Nothing serve(Thread& thread, const guest::Duplicate& call) {
+void serve(Thread& thread, const guest::Duplicate& call) {
   thread.process.descriptors[call.copy] = thread.process.descriptor<Descriptor>(call.fd);
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::Poll& call) {
+void serve(Thread& thread, const guest::Poll& call) {
   const Process& process = thread.process;
   std::vector<guest::PollEntry> entries(thread.tail.size() / sizeof(guest::PollEntry));
   std::vector<std::shared_ptr<Descriptor>> descriptors;
@@ -77,7 +72,6 @@ Nothing serve(Thread& thread, const guest::Poll& call) {
        call.deadline, call.has_real_descriptors});
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(entries.data());
   thread.reply_tail.assign(bytes, bytes + (entries.size() * sizeof(guest::PollEntry)));
-  return {};
 }
 
 guest::Event serve(Thread& thread, const guest::TakeEvent& call) {
@@ -88,25 +82,23 @@ guest::Event serve(Thread& thread, const guest::TakeEvent& call) {
   return event;
 }
 
-Nothing serve(Thread& thread, const guest::Bind& call) {
+void serve(Thread& thread, const guest::Bind& call) {
   use_socket(thread, call.fd)->bind(call.address);
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::Listen& call) {
+void serve(Thread& thread, const guest::Listen& call) {
   use_socket(thread, call.fd)->listen();
-  return tell_peers(thread);
+  tell_peers(thread);
 }
 
-Nothing serve(Thread& thread, const guest::Accept& call) {
+void serve(Thread& thread, const guest::Accept& call) {
   const std::shared_ptr socket = use_socket(thread, call.fd);
   wait_for(thread, *socket, socket->is_connected() ? ~0U : POLLIN | POLLHUP, call.deadline);
   require(socket->is_listening(), EINVAL);
   thread.process.descriptors[call.accepted] = socket->accept();
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::Connect& call) {
+void serve(Thread& thread, const guest::Connect& call) {
   const std::shared_ptr socket = use_socket(thread, call.fd);
   require(!socket->is_connected() && !socket->is_listening(), EISCONN);
   const Time give_up = thread.now() + kPatienceForListener;
@@ -116,28 +108,27 @@ Nothing serve(Thread& thread, const guest::Connect& call) {
   socket->connect(*listener, call.address);
   tell_peers(thread);
   thread.process.kernel.host.cpu.sleep(2 * thread.process.kernel.host.machine.costs.socket);
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::Send& call) {
+void serve(Thread& thread, const guest::Send& call) {
   const std::shared_ptr socket = use_socket(thread, call.fd);
   require(socket->is_connected(), EPIPE);
   wait_for(thread, *socket, POLLOUT, call.deadline);
   socket->send(thread.tail);
-  return tell_peers(thread);
+  tell_peers(thread);
 }
 
-Nothing serve(Thread& thread, const guest::Receive& call) {
+void serve(Thread& thread, const guest::Receive& call) {
   const std::shared_ptr socket = use_socket(thread, call.fd);
   require(socket->is_connected(), ENOTCONN);
   wait_for(thread, *socket, POLLIN, call.deadline);
   socket->receive(call.most_B, call.peeks, thread.reply_tail);
-  return tell_peers(thread);
+  tell_peers(thread);
 }
 
-Nothing serve(Thread& thread, const guest::Shutdown& call) {
+void serve(Thread& thread, const guest::Shutdown& call) {
   use_socket(thread, call.fd)->shut_down(call.how);
-  return tell_peers(thread);
+  tell_peers(thread);
 }
 
 guest::SocketAddress serve(Thread& thread, const guest::SocketName& call) {

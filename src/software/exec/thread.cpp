@@ -100,7 +100,11 @@ void Thread::answer(proto::ConstBytes message) {
     if (!has_caught_up_ && !std::is_same_v<Call, guest::Tick>) {
       catch_up();
     }
-    reply = is_rewound_ ? reply : serve(*this, call);
+    if constexpr (!std::is_void_v<decltype(serve(*this, call))>) {
+      reply = is_rewound_ ? reply : serve(*this, call);
+    } else if (!is_rewound_) {
+      serve(*this, call);
+    }
   } catch (const Failure& failure) {
     error = failure.error;
     if (!failure.explanation.empty()) {

@@ -53,40 +53,35 @@ guest::Welcome serve(Thread& thread, const guest::Join& call) {
   return welcome;
 }
 
-Nothing serve(Thread& thread, const guest::AwaitDebugger& /*call*/) {
+void serve(Thread& thread, const guest::AwaitDebugger& /*call*/) {
   Process& process = thread.process;
   process.explain(
       fmt::format("{} waits for: gdb -p {} -ex 'handle SIGSEGV nostop noprint pass'", process.name, process.pid));
   while (!is_traced(process.pid) && process.session.await(process.child, -1, process.end_fd.get(),
                                                           std::chrono::milliseconds(20)) != Session::Outcome::ended) {
   }
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::StartThread& /*call*/) {
+void serve(Thread& thread, const guest::StartThread& /*call*/) {
   thread.process.start_thread(std::move(thread.passed_fd));
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::EndThread& /*call*/) {
+void serve(Thread& thread, const guest::EndThread& /*call*/) {
   thread.is_ending = true;
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::Interrupt& call) {
+void serve(Thread& thread, const guest::Interrupt& call) {
   for (Thread& other : thread.process.threads) {
     if (other.pthread == call.pthread) {
       other.interrupt(call.signal);
     }
   }
-  return {};
 }
 
-Nothing serve(Thread& /*thread*/, const guest::Look& /*call*/) { return {}; }
+void serve(Thread& /*thread*/, const guest::Look& /*call*/) {}
 
-Nothing serve(Thread& thread, const guest::Sleep& call) {
+void serve(Thread& thread, const guest::Sleep& call) {
   thread.wait([&] { return call.until; }, {"a signal, or the end of a sleep of more than an hour"});
-  return {};
 }
 
 guest::Alarm serve(Thread& thread, const guest::SetAlarm& call) {
@@ -135,12 +130,11 @@ bool serve(Thread& thread, const guest::Tick& call) {
   return true;
 }
 
-Nothing serve(Thread& thread, const guest::WaitForWord& call) {
+void serve(Thread& thread, const guest::WaitForWord& call) {
   const std::uint64_t shift = 8 * (call.address % 8);
   const IdleLoop loop{{{call.address / 8 * 8, 0xFFFF'FFFFULL << shift, std::uint64_t{call.value} << shift}}};
   thread.wait([&] { return now_if(loop.has_changed(thread.process.memory)); },
               {"another thread (a lock, a condition, a semaphore or a join)", call.deadline, true, &loop});
-  return {};
 }
 
 }  // namespace nicsim::exec

@@ -86,19 +86,16 @@ std::uint32_t serve(Thread& thread, const guest::RegisterMemory& call) {
                      [&] { return number(thread.process.regions.add(call, domain_of(thread.process, call.owner))); });
 }
 
-Nothing serve(Thread& thread, const guest::DeregisterMemory& call) {
+void serve(Thread& thread, const guest::DeregisterMemory& call) {
   with_driver(thread, "ibv_dereg_mr", [&] { thread.process.regions.remove(call.nic, proto::Key{call.key}); });
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::PlaceInGpu& call) {
+void serve(Thread& thread, const guest::PlaceInGpu& call) {
   thread.process.regions.place(call);
-  return {};
 }
 
-Nothing serve(Thread& thread, const guest::FlushGpu& /*call*/) {
+void serve(Thread& thread, const guest::FlushGpu& /*call*/) {
   thread.process.regions.flush_gpus();
-  return {};
 }
 
 guest::Handle serve(Thread& thread, const guest::CreateCq& call) {
@@ -112,11 +109,10 @@ guest::Handle serve(Thread& thread, const guest::CreateCq& call) {
                cq->completions);
 }
 
-Nothing serve(Thread& thread, const guest::ArmCq& call) {
+void serve(Thread& thread, const guest::ArmCq& call) {
   const std::shared_ptr cq = thread.process.queue<Cq>(call.cq);
   const std::scoped_lock lock(*cq->polling);
   cq->queue->request_notification(call.solicited_only);
-  return {};
 }
 
 guest::Handle serve(Thread& thread, const guest::CreateSrq& call) {
@@ -130,10 +126,9 @@ guest::Handle serve(Thread& thread, const guest::CreateSrq& call) {
   return enter(process, srq, call.owner, Kernel::Source::srq, static_cast<std::uint32_t>(srq->receives->number()));
 }
 
-Nothing serve(Thread& thread, const guest::SetSrqLimit& call) {
+void serve(Thread& thread, const guest::SetSrqLimit& call) {
   const std::shared_ptr srq = thread.process.queue<Receiver>(call.srq);
   with_driver(thread, "ibv_modify_srq", [&] { srq->receives->set_limit(call.limit); });
-  return {};
 }
 
 guest::CreatedQp serve(Thread& thread, const guest::CreateQp& call) {
@@ -174,7 +169,7 @@ guest::CreatedQp serve(Thread& thread, const guest::CreateQp& call) {
   return {enter(process, qp, call.owner, Kernel::Source::qp, number(qp->queue->number())), number(qp->queue->number())};
 }
 
-Nothing serve(Thread& thread, const guest::ModifyQp& call) {
+void serve(Thread& thread, const guest::ModifyQp& call) {
   Kernel& kernel = thread.process.kernel;
   const std::shared_ptr qp = thread.process.queue<Qp>(call.qp);
   const ibv_qp_attr& given = call.attributes;
@@ -220,7 +215,6 @@ Nothing serve(Thread& thread, const guest::ModifyQp& call) {
       }
     }
   }
-  return {};
 }
 
 ibv_qp_attr serve(Thread& thread, const guest::QueryQp& call) {
@@ -246,10 +240,9 @@ ibv_qp_attr serve(Thread& thread, const guest::QueryQp& call) {
   return shown;
 }
 
-Nothing serve(Thread& thread, const guest::Destroy& call) {
+void serve(Thread& thread, const guest::Destroy& call) {
   const std::scoped_lock lock(thread.process.kernel.commands);
   thread.process.destroy_queue(call.handle);
-  return {};
 }
 
 std::uint32_t serve(Thread& thread, const guest::CreateAddressHandle& call) {

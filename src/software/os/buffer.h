@@ -11,6 +11,14 @@ namespace nicsim::software {
 /// Only some NICs have memory on their card; see `NicInfo::card_memory`.
 enum class MemoryKind : std::uint8_t { host, gpu, card };
 
+/// Reads a value that lies in simulated memory. It takes no simulated time.
+template <class Layout>
+Layout read_value(sim::Storage& memory, sim::PhysicalAddress place) {
+  Layout value{};
+  memory.read(place, {reinterpret_cast<std::uint8_t*>(&value), sizeof value});
+  return value;
+}
+
 /// A program's memory: whole pages, contiguous in its address space and scattered in the machine's.
 /// Reading and writing it takes no simulated time.
 struct Buffer {
@@ -25,6 +33,8 @@ struct Buffer {
   /// Whose card memory it is in, if it is in any.
   unsigned nic = 0;
 
+  /// The addresses of its whole pages in the program.
+  [[nodiscard]] sim::AddressRange page_range() const { return {address.value, pages.size() * page_B}; }
   [[nodiscard]] sim::PhysicalAddress locate(std::uint64_t offset_B) const {
     return pages[offset_B / page_B] + (offset_B % page_B);
   }

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "proto/device/descriptors.h"
+#include "software/os/buffer.h"
 #include "proto/device/page_table.h"
 
 namespace nicsim::software {
@@ -13,9 +14,7 @@ PageTable::PageTable(sim::Storage& memory, std::function<Table()> allocate)
     : memory_(memory), allocate_(std::move(allocate)), root_(allocate_()) {}
 
 void PageTable::write_entry(const Table& table, std::uint64_t address, unsigned level, std::uint64_t entry) {
-  std::array<std::uint8_t, proto::kTableEntry_B> bytes{};
-  proto::store(entry, bytes);
-  memory_.write(table.location + proto::entry_offset(address, level), bytes);
+  memory_.write(table.location + proto::entry_offset(address, level), proto::bytes_of(entry));
 }
 
 PageTable::Table PageTable::table_for(std::uint64_t address, unsigned level) {
@@ -42,11 +41,8 @@ std::uint64_t PageTable::walk(std::uint64_t address) const {
     }
     table = &below->second;
   }
-  std::array<std::uint8_t, proto::kTableEntry_B> bytes{};
-  memory_.read(table->location + proto::entry_offset(address, level), bytes);
-  const TableEntry entry{address >> proto::bits_below(proto::kTableLevels) == 0 ? proto::load<std::uint64_t>(bytes)
-                                                                                : 0};
-  return entry.answer_at(level);
+  const auto entry = read_value<std::uint64_t>(memory_, table->location + proto::entry_offset(address, level));
+  return TableEntry{address >> proto::bits_below(proto::kTableLevels) == 0 ? entry : 0}.answer_at(level);
 }
 
 void PageTable::map(std::uint64_t from, std::uint64_t to, std::uint64_t page_B, std::uint64_t flags) {

@@ -30,15 +30,12 @@ sim::AddressRange EntryRing::next_entry() const {
 }
 
 bool EntryRing::has_entry() {
-  std::array<std::uint8_t, 1> owner{};
-  driver_.machine.host_memory.read({next_entry().base + proto::kQueueEntry_B - 1}, owner);
-  return owner[0] == proto::owner_bit(consumed_, depth_);
+  const sim::PhysicalAddress owner{next_entry().base + proto::kQueueEntry_B - 1};
+  return software::read_value<std::uint8_t>(driver_.machine.host_memory, owner) == proto::owner_bit(consumed_, depth_);
 }
 
 proto::QueueEntry EntryRing::read_entry() {
-  proto::QueueEntry entry{};
-  driver_.machine.host_memory.read({next_entry().base}, entry);
-  return entry;
+  return software::read_value<proto::QueueEntry>(driver_.machine.host_memory, {next_entry().base});
 }
 
 proto::QueueEntry EntryRing::take_entry() {

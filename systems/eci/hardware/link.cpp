@@ -5,15 +5,15 @@
 namespace nicsim::eci {
 
 Link::Link(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
-           const proto::eci::Table& table, const Neighbours& neighbours)
+           const proto::eci::Table& table, const attach::Clocks& clocks)
     : HostLink(name),
       cpu_(scope.part("cpu"), config, [this](MessageRef message) { receive_at_cpu(std::move(message)); }),
       fpga_(scope.part("fpga").at_station(0), config,
             [this](MessageRef message) { receive_at_fpga(std::move(message)); }),
-      cache_(scope.part("cache"), config, neighbours.cpu_clock, cpu_),
-      cpu_home_(scope.part("cpu"), config, neighbours.cpu_clock, cpu_),
+      cache_(scope.part("cache"), config, clocks.host, cpu_),
+      cpu_home_(scope.part("cpu"), config, clocks.host, cpu_),
       io_(scope, config, cpu_, fpga_),
-      requester_(scope.part("dma").at_station(0), config, neighbours.nic_clock, neighbours.nic_width_B, fpga_),
+      requester_(scope.part("dma").at_station(0), config, clocks.nic, clocks.nic_width_B, fpga_),
       // A NIC that shares no lines needs no directory on its chip.
       directory_(config.uses_lines() ? scope.part("directory").at_station(0) : scope.part("directory"), config, table,
                  fpga_),

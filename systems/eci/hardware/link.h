@@ -16,15 +16,9 @@ namespace nicsim::eci {
 /// Enzian's coherent link between a CPU and an FPGA that holds the NIC, with all that stands at its two ends.
 class Link final : public attach::HostLink {
  public:
-  struct Neighbours {
-    sim::Clock cpu_clock;
-    sim::Clock nic_clock;
-    std::uint32_t nic_width_B = 0;
-  };
-
   /// The table must have passed the search.
   Link(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
-       const proto::eci::Table& table, const Neighbours& neighbours);
+       const proto::eci::Table& table, const attach::Clocks& clocks);
 
   sim::Target<ports::HostPort>& dma() override { return requester_.engine.socket; }
   sim::MemoryInitiator& bar() override { return bar_.out.front(); }

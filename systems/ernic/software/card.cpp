@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 
-namespace nicsim::verbs::ernic {
+namespace nicsim::ernic {
 namespace {
 
 // The values of the RecoNIC library.
@@ -17,7 +16,7 @@ constexpr std::uint64_t kReports_B = kWords_B + (kFatalEntries * sizeof(reg::Fat
 
 }  // namespace
 
-Card::Card(software::Driver& its_driver, const nicsim::ernic::Config& its_config)
+Card::Card(software::Driver& its_driver, const Config& its_config)
     : driver(its_driver),
       config(its_config),
       registers(driver.machine.cpu, driver.bar + reg::kCoreRange.base),
@@ -127,7 +126,7 @@ software::DmaMemory Card::word(unsigned qp, bool is_of_receives) const {
 }
 
 std::uint32_t Card::read_word(unsigned qp, bool is_of_receives) const {
-  return read_value<std::uint32_t>(driver.machine.host_memory, word(qp, is_of_receives).location);
+  return software::read_value<std::uint32_t>(driver.machine.host_memory, word(qp, is_of_receives).location);
 }
 
 void Card::clear_word(unsigned qp, bool is_of_receives) const {
@@ -137,7 +136,7 @@ void Card::clear_word(unsigned qp, bool is_of_receives) const {
 void Card::read_fatal_ring() {
   for (;; fatal_index_ = (fatal_index_ + 1) % kFatalEntries) {
     const sim::PhysicalAddress place = reports_.location + (kWords_B + (fatal_index_ * sizeof(reg::FatalEntry)));
-    const auto entry = read_value<reg::FatalEntry>(driver.machine.host_memory, place);
+    const auto entry = software::read_value<reg::FatalEntry>(driver.machine.host_memory, place);
     if (entry.qp == 0) {
       return;
     }
@@ -149,4 +148,4 @@ void Card::read_fatal_ring() {
   }
 }
 
-}  // namespace nicsim::verbs::ernic
+}  // namespace nicsim::ernic

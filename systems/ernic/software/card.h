@@ -7,24 +7,17 @@
 #include "systems/ernic/formats/registers.h"
 #include "systems/ernic/hardware/config.h"
 
-namespace nicsim::verbs::ernic {
+namespace nicsim::ernic {
 
 namespace reg = proto::ernic;
-
-template <class Layout>
-Layout read_value(sim::Storage& memory, sim::PhysicalAddress place) {
-  std::array<std::uint8_t, sizeof(Layout)> bytes{};
-  memory.read(place, bytes);
-  return proto::load<Layout>(bytes);
-}
 
 /// An ERNIC as its driver holds it: the global registers, the table of regions, and the memory that it reports to.
 class Card {
  public:
-  Card(software::Driver& its_driver, const nicsim::ernic::Config& its_config);
+  Card(software::Driver& its_driver, const Config& its_config);
 
   software::Driver& driver;
-  const nicsim::ernic::Config& config;
+  const Config& config;
   const software::RegisterWindow registers;
   std::vector<proto::Route> paths;
 
@@ -75,4 +68,7 @@ class Card {
   std::map<const software::Buffer*, unsigned> mapped_;
 };
 
-}  // namespace nicsim::verbs::ernic
+/// Brings an ERNIC up, and gives the verbs library its queues.
+std::unique_ptr<verbs::Provider> make_provider(software::Driver& driver, const Config& config);
+
+}  // namespace nicsim::ernic

@@ -1,24 +1,22 @@
-#include "systems/ernic/software/provider.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "systems/ernic/software/send_queue.h"
 
-namespace nicsim::verbs {
+namespace nicsim::ernic {
 namespace {
 
 using proto::nic_registers::CqNumber;
 
 /// The core has a CQ for each QP, and none for receives. This joins those that share a CQ of verbs.
-class JoinedCq final : public CompletionRing {
+class JoinedCq final : public verbs::CompletionRing {
  public:
-  JoinedCq(ernic::Card& card, CqNumber number, std::function<void()> on_arm)
+  JoinedCq(Card& card, CqNumber number, std::function<void()> on_arm)
       : card_(card), number_(number), on_arm_(std::move(on_arm)) {}
 
-  std::vector<ernic::SendQueue*> senders;
-  std::vector<ernic::ReceiveBuffers*> receivers;
+  std::vector<SendQueue*> senders;
+  std::vector<ReceiveBuffers*> receivers;
   bool is_armed = false;
 
   [[nodiscard]] CqNumber number() const override { return number_; }
@@ -27,14 +25,14 @@ class JoinedCq final : public CompletionRing {
   /// It takes no time.
   [[nodiscard]] bool has_news() const {
     card_.read_fatal_ring();
-    return !ready_.empty() || std::ranges::any_of(senders, &ernic::SendQueue::has_news) ||
-           std::ranges::any_of(receivers, &ernic::ReceiveBuffers::has_completion);
+    return !ready_.empty() || std::ranges::any_of(senders, &SendQueue::has_news) ||
+           std::ranges::any_of(receivers, &ReceiveBuffers::has_completion);
   }
 
   bool has_entry() override {
     card_.read_fatal_ring();
-    while (ready_.empty() && std::ranges::any_of(senders, &ernic::SendQueue::has_news)) {
-      for (ernic::SendQueue* sender : senders) {
+    while (ready_.empty() && std::ranges::any_of(senders, &SendQueue::has_news)) {
+      for (SendQueue* sender : senders) {
         if (sender->has_news()) {
           sender->harvest(ready_);
         }
@@ -45,10 +43,10 @@ class JoinedCq final : public CompletionRing {
 
   [[nodiscard]] std::size_t backlog() const override {
     std::size_t entries = ready_.size();
-    for (const ernic::SendQueue* sender : senders) {
+    for (const SendQueue* sender : senders) {
       entries += sender->newly_completed();
     }
-    for (const ernic::ReceiveBuffers* receiver : receivers) {
+    for (const ReceiveBuffers* receiver : receivers) {
       entries += receiver->backlog();
     }
     return entries;
@@ -57,7 +55,7 @@ class JoinedCq final : public CompletionRing {
   proto::Completion take() override {
     if (ready_.empty()) {
       // The QPs take turns.
-      std::ranges::rotate(receivers, std::ranges::find_if(receivers, &ernic::ReceiveBuffers::has_completion) + 1);
+      std::ranges::rotate(receivers, std::ranges::find_if(receivers, &ReceiveBuffers::has_completion) + 1);
       return receivers.back()->take();
     }
     const proto::Completion completion = ready_.front();
@@ -71,33 +69,33 @@ class JoinedCq final : public CompletionRing {
   }
 
  private:
-  ernic::Card& card_;
+  Card& card_;
   CqNumber number_;
   std::function<void()> on_arm_;
   std::deque<proto::Completion> ready_;
 };
 
-class ErnicProvider final : public Provider {
+class ErnicProvider final : public verbs::Provider {
  public:
-  ErnicProvider(software::Driver& driver, const nicsim::ernic::Config& config) : card_(driver, config) {}
+  ErnicProvider(software::Driver& driver, const Config& config) : card_(driver, config) {}
 
-  [[nodiscard]] std::uint8_t max_reads() const override { return proto::ernic::kOutstanding; }
+  [[nodiscard]] std::uint8_t max_reads() const override { return reg::kOutstanding; }
 
-  std::unique_ptr<CompletionRing> create_cq(std::uint32_t /*entries*/, std::uint32_t /*first_index*/) override {
+  std::unique_ptr<verbs::CompletionRing> create_cq(std::uint32_t /*entries*/, std::uint32_t /*first_index*/) override {
     auto cq =
         std::make_unique<JoinedCq>(card_, static_cast<CqNumber>(cqs_.size() + 1), [this] { enable_interrupts(); });
     cqs_.push_back(cq.get());
     return cq;
   }
 
-  std::unique_ptr<ReceiveRing> create_receive_ring(const ReceiveShape& shape) override {
+  std::unique_ptr<verbs::ReceiveRing> create_receive_ring(const verbs::ReceiveShape& shape) override {
     if (shape.is_shared) {
       throw sim::RunError("an ERNIC has no shared receive queues");
     }
-    return std::make_unique<ernic::ReceiveBuffers>(card_, shape);
+    return std::make_unique<ReceiveBuffers>(card_, shape);
   }
 
-  std::unique_ptr<SendRing> create_qp(const QpShape& shape) override {
+  std::unique_ptr<verbs::SendRing> create_qp(const verbs::QpShape& shape) override {
     if (shape.service != proto::Service::rc) {
       throw sim::RunError("an ERNIC has only RC QPs");
     }
@@ -105,9 +103,9 @@ class ErnicProvider final : public Provider {
       throw sim::RunError(fmt::format(
           "this ERNIC has {} QPs for RC, and its driver uses none twice; raise nic.ernic.qps", highest - 1));
     }
-    auto qp = std::make_unique<ernic::SendQueue>(card_, next_qp_++, shape);
+    auto qp = std::make_unique<SendQueue>(card_, next_qp_++, shape);
     static_cast<JoinedCq&>(shape.send_cq).senders.push_back(qp.get());
-    static_cast<JoinedCq&>(shape.receive_cq).receivers.push_back(&static_cast<ernic::ReceiveBuffers&>(shape.receives));
+    static_cast<JoinedCq&>(shape.receive_cq).receivers.push_back(&static_cast<ReceiveBuffers&>(shape.receives));
     return qp;
   }
 
@@ -124,8 +122,8 @@ class ErnicProvider final : public Provider {
 
   // The read makes sure that what happens from now on interrupts again.
   void take_events(std::deque<proto::Event>& into) override {
-    card_.registers.write(proto::ernic::kInterruptStatus, ~0U);
-    static_cast<void>(card_.registers.read(proto::ernic::kInterruptStatus));
+    card_.registers.write(reg::kInterruptStatus, ~0U);
+    static_cast<void>(card_.registers.read(reg::kInterruptStatus));
     card_.read_fatal_ring();
     std::ranges::copy(std::exchange(card_.events, {}), std::back_inserter(into));
     for (JoinedCq* cq : cqs_) {
@@ -143,20 +141,21 @@ class ErnicProvider final : public Provider {
 
  private:
   void enable_interrupts() {
-    using enum proto::ernic::Interrupt;
+    using enum reg::Interrupt;
     const bool is_any_armed = std::ranges::any_of(cqs_, &JoinedCq::is_armed);
-    card_.registers.write(proto::ernic::kInterruptEnable,
+    card_.registers.write(reg::kInterruptEnable,
                           bit_of(fatal) | (is_any_armed ? bit_of(completion) | bit_of(receive) : 0));
   }
 
-  ernic::Card card_;
+  Card card_;
   std::vector<JoinedCq*> cqs_;
-  unsigned next_qp_ = proto::ernic::kFirstQp;
+  unsigned next_qp_ = reg::kFirstQp;
 };
 
 }  // namespace
-}  // namespace nicsim::verbs
 
-std::unique_ptr<nicsim::verbs::Provider> nicsim::ernic::make_provider(software::Driver& driver, const Config& config) {
-  return std::make_unique<verbs::ErnicProvider>(driver, config);
+std::unique_ptr<verbs::Provider> make_provider(software::Driver& driver, const Config& config) {
+  return std::make_unique<ErnicProvider>(driver, config);
 }
+
+}  // namespace nicsim::ernic

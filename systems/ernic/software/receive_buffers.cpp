@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace nicsim::verbs::ernic {
+namespace nicsim::ernic {
 
 void ReceiveBuffers::attach(unsigned qp, proto::ProtectionDomain domain, std::function<void()> on_reshape) {
   qp_ = qp;
@@ -102,7 +102,7 @@ proto::Completion ReceiveBuffers::take() {
   proto::Completion completion{request.id, proto::QpNumber{qp_},
                                is_filled ? proto::Status::success : proto::Status::flushed, proto::Operation::receive};
   if (is_filled) {
-    const auto record = read_value<reg::ReceiveRecord>(card_.driver.machine.host_memory,
+    const auto record = software::read_value<reg::ReceiveRecord>(card_.driver.machine.host_memory,
                                                        records_.location + (next_slot_ * sizeof(reg::ReceiveRecord)));
     const auto opcode = static_cast<reg::Opcode>(record.opcode);
     completion.length_B = record.length_B;
@@ -126,4 +126,4 @@ proto::Completion ReceiveBuffers::take() {
   return completion;
 }
 
-}  // namespace nicsim::verbs::ernic
+}  // namespace nicsim::ernic

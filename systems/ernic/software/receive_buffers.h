@@ -4,13 +4,13 @@
 
 #include "systems/ernic/software/card.h"
 
-namespace nicsim::verbs::ernic {
+namespace nicsim::ernic {
 
 /// An ERNIC has no receive requests, only a ring of equal buffers. The driver frees one buffer for each request
 /// that is posted, and copies the message from there.
-class ReceiveBuffers final : public ReceiveRing {
+class ReceiveBuffers final : public verbs::ReceiveRing {
  public:
-  ReceiveBuffers(Card& card, const ReceiveShape& shape) : card_(card), wanted_depth_(shape.depth + 1) {}
+  ReceiveBuffers(Card& card, const verbs::ReceiveShape& shape) : card_(card), wanted_depth_(shape.depth + 1) {}
 
   [[nodiscard]] proto::nic_registers::ReceiveQueueNumber number() const override { return {}; }
   void post(const proto::ReceiveRequest& request) override;
@@ -51,4 +51,4 @@ class ReceiveBuffers final : public ReceiveRing {
   std::uint32_t next_slot_ = 0;
 };
 
-}  // namespace nicsim::verbs::ernic
+}  // namespace nicsim::ernic

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace nicsim::verbs::ernic {
+namespace nicsim::ernic {
 namespace {
 
 using proto::Operation;
@@ -30,7 +30,7 @@ reg::Opcode opcode_of(const proto::SendRequest& request, std::uint64_t length_B)
 
 }  // namespace
 
-SendQueue::SendQueue(Card& card, unsigned qp, const QpShape& shape)
+SendQueue::SendQueue(Card& card, unsigned qp, const verbs::QpShape& shape)
     : card_(card),
       qp_(qp),
       receives_(static_cast<ReceiveBuffers&>(shape.receives)),
@@ -208,7 +208,7 @@ bool SendQueue::has_failed(std::uint32_t count) const {
   const sim::Time asked = machine.cpu.now();
   const auto cqe = is_on_card_ ? proto::load<reg::Cqe>(proto::bytes_of(machine.cpu.read_register(
                                      card_.driver.bar + reg::kCardWindow.base + place.value, sizeof(reg::Cqe))))
-                               : read_value<reg::Cqe>(machine.host_memory, place);
+                               : software::read_value<reg::Cqe>(machine.host_memory, place);
   machine.cpu.count_as_work(machine.cpu.now() - asked, sim::Activity::completion);
   if (cqe.id != (count & 0xFFFFU)) {
     throw sim::RunError(fmt::format("QP {} completed WQE {}, and {} was due", qp_, cqe.id, count & 0xFFFFU));
@@ -236,4 +236,4 @@ void SendQueue::harvest(std::deque<proto::Completion>& into) {
   }
 }
 
-}  // namespace nicsim::verbs::ernic
+}  // namespace nicsim::ernic

@@ -4,12 +4,12 @@
 
 #include "systems/ernic/software/receive_buffers.h"
 
-namespace nicsim::verbs::ernic {
+namespace nicsim::ernic {
 
 /// A QP of an ERNIC: its registers, its WQEs and its CQEs.
-class SendQueue final : public SendRing {
+class SendQueue final : public verbs::SendRing {
  public:
-  SendQueue(Card& card, unsigned qp, const QpShape& shape);
+  SendQueue(Card& card, unsigned qp, const verbs::QpShape& shape);
 
   [[nodiscard]] proto::QpNumber number() const override { return proto::QpNumber{qp_}; }
   void write(const proto::SendRequest& request, std::uint32_t index, proto::ConstBytes inline_data) override;
@@ -56,4 +56,4 @@ class SendQueue final : public SendRing {
   bool has_reported_failure_ = false;
 };
 
-}  // namespace nicsim::verbs::ernic
+}  // namespace nicsim::ernic

@@ -11,12 +11,7 @@ namespace nicsim::opencapi {
 /// OpenCAPI 3.0 between a NIC and its host. It sends the processor's loads and stores to the device as commands.
 class Link final : public attach::HostLink {
  public:
-  struct Clocks {
-    sim::Clock host, nic;
-    std::uint32_t nic_width_B = 0;
-  };
-
-  Link(const sc_core::sc_module_name& name, const sim::Scope& node, const Config& config, const Clocks& clocks);
+  Link(const sc_core::sc_module_name& name, const sim::Scope& node, const Config& config, const attach::Clocks& clocks);
 
   sim::Target<ports::HostPort>& dma() override { return device_.requester.engine.socket; }
   sim::MemoryInitiator& bar() override { return device_.bar; }

@@ -98,9 +98,8 @@ void SharedPages::write_entries(const Buffer& buffer, const Known& known) {
 
 /// The NIC has no translations, but it has a cache and the DMA that it has begun.
 void SharedPages::invalidate(const Buffer& buffer) const {
-  const sim::AddressRange range{buffer.address.value, buffer.pages.size() * buffer.page_B};
-  mmu_.invalidate(range);
-  nic_.invalidate(range);
+  mmu_.invalidate(buffer.page_range());
+  nic_.invalidate(buffer.page_range());
 }
 
 void SharedPages::add_region(const Buffer& buffer, unsigned access) {
@@ -145,7 +144,7 @@ void SharedPages::page_out(const Buffer& buffer) {
   known.is_present.assign(buffer.pages.size(), false);
   known.is_whole = false;
   write_entries(buffer, known);
-  mmu_.invalidate({buffer.address.value, buffer.pages.size() * buffer.page_B});
+  mmu_.invalidate(buffer.page_range());
 }
 
 FaultAnswer SharedPages::serve(const proto::opencapi::PageFault& fault) {
