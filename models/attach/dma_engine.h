@@ -81,12 +81,12 @@ class DmaEngine {
   struct Flight {
     Piece piece;
     std::uint32_t job = 0;
-    /// Counts the pieces of the write queue.
+    /// The piece's place in the order of the write queue.
     std::uint64_t number = 0;
     ports::Stream stream{};
     /// It is the last piece of a request that is not relaxed.
     bool is_ordered = false;
-    /// It waits for such pieces too, and not just for the others.
+    /// It also waits for earlier pieces that are `is_ordered`, and not just for the others.
     bool is_strict = true;
   };
   /// The rising numbers of one stream's pieces that have no response yet.

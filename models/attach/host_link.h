@@ -11,7 +11,7 @@ namespace nicsim::attach {
 /// Which of the flits or blocks of one direction get a bad CRC.
 struct LineErrors {
   double rate = 0;
-  /// Counts from 1; 0 for none.
+  /// The one unit that is damaged, counted from 1. Zero names none.
   std::uint64_t number = 0;
   sim::Random random{0};
   sim::Firings firings{};
@@ -34,20 +34,21 @@ class HostLink : public sc_core::sc_module {
  public:
   using sc_module::sc_module;
 
-  /// For the NIC's DMA. The reply to a write says that it has taken effect.
+  /// Takes the NIC's DMA. The reply to a write says that it has taken effect.
   virtual sim::Target<ports::HostPort>& dma() = 0;
-  /// To the NIC's registers, by offsets into its BAR.
+  /// Reaches the NIC's registers, by offsets into its BAR.
   virtual sim::MemoryInitiator& bar() = 0;
   /// Takes all of the processor's accesses to devices, by bus address. The NIC's BAR is `address_map::kAttachedBar`.
   virtual sim::MemoryTarget& mmio() = 0;
-  /// To host memory, by physical address.
+  /// Reaches host memory, by physical address.
   virtual sim::MemoryInitiator& memory() = 0;
-  /// To the processor.
+  /// Sends interrupts to the processor.
   virtual sim::MemoryInitiator& interrupts() = 0;
 
   /// While the NIC is in reset, requests that have not begun end as `aborted`.
   virtual void set_in_reset(bool is_in_reset) = 0;
-  /// For both directions, each with numbers of its own from `errors.random`. A counter named `crc_errors` shows them.
+  /// Damages both directions, each with numbers of its own from `errors.random`. A counter named `crc_errors` shows
+  /// them.
   virtual void inject(LineErrors errors) = 0;
 };
 

@@ -12,9 +12,9 @@
 namespace nicsim::attach {
 
 struct LineShape {
-  /// One cycle for each slot.
+  /// The rate of slots, as a clock with one cycle for each.
   sim::Frequency slot_rate;
-  /// From the end of a slot at one end until the other end has it.
+  /// The time from the end of a slot at one end until the other end has it.
   sim::Time latency{};
   /// Units that may be without their acknowledgement.
   std::uint32_t replay_units = 0;
@@ -68,7 +68,7 @@ class ReliableLine {
         out_(sc_core::sc_gen_unique_name("line_out")),
         in_(sc_core::sc_gen_unique_name("line_in"),
             [this](sim::Time at, Slot& slot) { arriving_.post(at, std::move(slot)); }) {
-    // Less than a grain is never acknowledged.
+    // A last run of fewer than `ack_grain` units is never acknowledged, so it is let go when the run falls idle.
     scope.on_idle([this] { release_until(sent_.end()); });
   }
 

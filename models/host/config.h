@@ -12,14 +12,14 @@ struct Config {
   sim::Frequency clock =
       params.frequency({"clock", "2GHz", "10MHz..10GHz", assumed, "Clock of the root complex and the IOMMU"});
   std::uint32_t page_B =
-      params.size({"page_size", "4KiB", "4KiB|64KiB|2MiB|1GiB", assumed, "Pages of programs' buffers in host memory"});
+      params.size({"page_size", "4KiB", "4KiB|64KiB|2MiB|1GiB", assumed, "The page size of programs' host buffers"});
   sim::Time mmio_time =
-      params.time({"mmio_time", "40ns", "1ns..1ms", assumed, "Between a core and the root complex, each way"});
+      params.time({"mmio_time", "40ns", "1ns..1ms", assumed, "The time between a core and the root complex, each way"});
   std::uint32_t mmio_buffers = params.count(
       {"mmio_buffers", "32", "1..4096", assumed,
        "Register writes that a core may have on their way: on PCIe to the link, and else until their response"});
   sim::Time interrupt_time = params.time(
-      {"interrupt_time", "2us", "1ns..100ms", assumed, "From an interrupt message until a sleeping program runs"});
+      {"interrupt_time", "2us", "1ns..100ms", assumed, "The time from an interrupt until a sleeping program runs"});
   software::Costs costs{params};
   std::uint32_t buffer_socket = params.count(
       {"buffer_socket", "0", "0|1", assumed, "The NUMA node of programs' buffers. Programs and rings are on socket 0"});

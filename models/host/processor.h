@@ -14,7 +14,7 @@
 
 namespace nicsim::host {
 
-/// As many cores as there are threads, each a SystemC thread. The first runs the program.
+/// The host's processor. It has a core for each thread, and each is a SystemC thread. The first runs the program.
 ///
 /// Core n > 0 acts only n femtoseconds after a whole picosecond, so no two ever act at one instant
 /// and SystemC's order of threads decides nothing.
@@ -26,7 +26,7 @@ class Processor : public sc_core::sc_module, public software::Cpu {
   /// A write is an interrupt. TLM_IGNORE_COMMAND wakes a thread that waits for that interrupt without one, and fails
   /// if none does.
   sim::MemoryTarget interrupts;
-  /// From such a wake-up until the thread runs.
+  /// The time from such a wake-up until the thread runs.
   sim::Time wake_time{};
 
   /// For a link on which the cores cache a device's memory. Call this inside a module.
@@ -79,9 +79,9 @@ class Processor : public sc_core::sc_module, public software::Cpu {
     unsigned index;
     sim::CreditPool<> write_buffers;
     sim::Load& busy;
-    /// The part of that which went into copies, once there has been one.
+    /// The part of `busy` that went into copies. It is null until the first.
     sim::Load* copying = nullptr;
-    /// The same for its misses on a device's lines.
+    /// The part of `busy` that went into misses on a device's lines. It is null until the first.
     sim::Load* missing = nullptr;
     /// What a load that the device may hold back takes when it does not.
     sim::Time quickest_held_load = sim::kNever;
@@ -99,7 +99,7 @@ class Processor : public sc_core::sc_module, public software::Cpu {
   struct Access {
     std::array<std::uint8_t, sim::kCacheLine_B> bytes{};
     Core* core = nullptr;
-    /// A read, or a write to configuration space.
+    /// The core waits for the response, as for a read or a write to configuration space.
     bool is_awaited = false;
   };
 

@@ -51,14 +51,14 @@ class Params {
   [[nodiscard]] Frequency frequency(const Declaration& d) const { return {quantity(d, Dimension::frequency)}; }
   [[nodiscard]] BitRate rate(const Declaration& d) const { return {quantity(d, Dimension::rate)}; }
 
-  /// Nothing for `auto`, which `d.allowed` begins with, as in `auto|0..1GiB`.
+  /// Gives nothing for `auto`, which `d.allowed` begins with, as in `auto|0..1GiB`.
   [[nodiscard]] std::optional<std::uint64_t> automatic(const Declaration& d, Dimension dimension) const;
   /// Any text, with runs of blanks as one and line ends as commas. Empty for `none`.
   [[nodiscard]] std::string text(const Declaration& d) const;
   /// A path, taken from the folder of the file that gives it. Empty for `none`.
   [[nodiscard]] std::string path(const Declaration& d) const;
 
-  /// Words with commas between, and none for `none`. One with a dot or a slash is a path, as above.
+  /// A list of words with commas between, which is empty for `none`. A word with a dot or a slash is a path, as above.
   [[nodiscard]] std::vector<std::string> files_or_names(const Declaration& d) const;
 
   /// One of the words in `d.allowed`, which lists them in the order of `Enum`.

@@ -121,13 +121,13 @@ class Settings {
   std::set<std::string> files_;
   Layer layer_{Giver::user, 0};
   unsigned nodes_ = 0;
-  /// Nodes mostly agree, so each has only a place among the variants.
+  /// Nodes mostly agree on a parameter, so each node holds only an index into its variants.
   struct Declared {
     std::vector<Parameter> variants;
     std::map<std::optional<unsigned>, std::size_t> by_node;
   };
   std::map<std::string, Declared> declared_;
-  /// In their usual form, by key, text and what is allowed.
+  /// The defaults in their usual form, by key, text and allowed values.
   std::map<std::array<std::string, 3>, std::string> defaults_;
 };
 

@@ -48,7 +48,7 @@ class Cpu {
 
   /// Polls until `is_ready`, which looks only at `watched` in host memory.
   virtual void poll_until(sim::AddressRange watched, const std::function<bool()>& is_ready, std::string_view what) = 0;
-  /// Within one line of a device's memory, on a coherent link. It waits for a miss, unless it is a prefetch.
+  /// Accesses one line of a device's memory, over a coherent link. It waits for a miss, unless it is a prefetch.
   virtual void access_line(LineAccess access, sim::BusAddress address, std::span<std::uint8_t> bytes) = 0;
   /// Like `poll_until`, for an `is_ready` that loads from that one line. The device may hold such a load back.
   virtual void poll_line(sim::BusAddress address, const std::function<bool()>& is_ready, std::string_view what,
@@ -60,9 +60,10 @@ class Cpu {
   virtual void sleep_unless(sc_core::sc_event& event, sim::Time until) = 0;
 
   using Thread = std::function<void()>;
-  /// Runs each on a core of its own, and returns when all have ended. The calls above act for the calling thread.
+  /// Runs each thread on a core of its own, and returns when all have ended. The calls above act for the calling
+  /// thread.
   virtual void run_threads(std::span<const Thread> threads) = 0;
-  /// Runs it on a core of its own. Whoever starts it must wait for its end.
+  /// Runs the thread on a core of its own. Whoever starts it must wait for its end.
   virtual void start_thread(Thread thread) = 0;
   /// Starts a thread of the operating system, which need never end.
   virtual void start_daemon(Thread thread) = 0;

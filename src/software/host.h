@@ -13,7 +13,7 @@ struct Host {
   Cpu& cpu;
   MemoryManager& memory;
   DmaMapper& dma;
-  /// nic0, with its link up.
+  /// The first NIC, with its link up.
   verbs::Device& device;
   /// Every NIC.
   std::deque<verbs::Device>& devices;

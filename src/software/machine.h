@@ -34,22 +34,22 @@ struct Costs {
   sim::Params params;
 
   sim::Time post =
-      params.time({"post_time", "100ns", "1ns..10ms", assumed, "To post a send request and ring the doorbell"});
+      params.time({"post_time", "100ns", "1ns..10ms", assumed, "The time to post a send and ring the doorbell"});
   sim::Time list_entry =
-      params.time({"list_time", "25ns", "0..10ms", assumed, "For each further request that is posted in one call"});
+      params.time({"list_time", "25ns", "0..10ms", assumed, "The time for each further request of one post"});
   sim::Time post_receive =
-      params.time({"post_receive_time", "30ns", "1ns..10ms", assumed, "To post a receive request"});
-  sim::Time poll = params.time({"poll_time", "20ns", "1ns..10ms", assumed, "For one look at a CQ or a polled buffer"});
+      params.time({"post_receive_time", "30ns", "1ns..10ms", assumed, "The time to post a receive request"});
+  sim::Time poll = params.time({"poll_time", "20ns", "1ns..10ms", assumed, "The time of one poll of a CQ or buffer"});
   sim::Time page_fault =
-      params.time({"page_fault_time", "50us", "1ns..1s", assumed, "To bring in a page that a NIC has asked for"});
+      params.time({"page_fault_time", "50us", "1ns..1s", assumed, "The time to bring in a page that a NIC asks for"});
   sim::Time clock_read = params.time(
-      {"clock_read_time", "20ns", "1ns..1us", assumed, "Under exec, for each turn of a loop that reads the clock"});
+      {"clock_read_time", "20ns", "1ns..1us", assumed, "Under exec, the time of a loop's turn that reads the clock"});
   sim::Time socket =
-      params.time({"socket_time", "10us", "1ns..1s", assumed, "Under exec, one way between two programs over TCP"});
+      params.time({"socket_time", "10us", "1ns..1s", assumed, "Under exec, the one-way delay of programs' sockets"});
   sim::Time walk = params.time({"walk_time", "400ns", "1ns..10ms", assumed,
-                                "For the driver to look a page up, when it serves the NIC's misses"});
+                                "The time for the driver to look a page up, when it serves the NIC's misses"});
   sim::BitRate copy_rate = params.rate(
-      {"copy_bandwidth", "80Gbps", "1Gbps..8000Gbps", assumed, "Of a core that copies from a bounce buffer"});
+      {"copy_bandwidth", "80Gbps", "1Gbps..8000Gbps", assumed, "The rate at which a core copies from a bounce buffer"});
 
   [[nodiscard]] sim::Time copy(std::uint64_t length_B) const {
     return sim::Clock(copy_rate.byte_rate()).time_of({static_cast<std::int64_t>(length_B)});
@@ -92,7 +92,7 @@ struct NicInfo {
   /// The IOMMU is on, and does not pass this NIC through.
   bool is_translated = false;
   bool uses_ats = false;
-  /// For each GPU: a request for its BAR turns round in a switch, and never meets the IOMMU.
+  /// For each GPU, whether a request for its BAR turns round in a switch, and never meets the IOMMU.
   std::vector<bool> reaches_directly{};
   bool has_firmware = false;
   bool host_serves_misses = false;
@@ -100,7 +100,7 @@ struct NicInfo {
   /// If these are set, they make parts of the driver in place of the reference design's.
   std::function<std::unique_ptr<verbs::Provider>(Driver&)> make_provider{};
   std::function<std::unique_ptr<Pages>(Driver&)> make_pages{};
-  /// For untimed observers.
+  /// For untimed observers: the names and rules of the registers in the BAR.
   const sim::RegisterMap* registers = nullptr;
   /// For untimed observers: the PSN that a QP's responder awaits, unless a reset has taken the QP.
   std::function<std::optional<proto::Psn>(proto::QpNumber)> expected_psn{};
@@ -130,13 +130,13 @@ struct Machine {
   std::vector<UnmappedPage> unmapped_pages{};
   std::vector<NicInfo> nics{};
   std::vector<GpuInfo> gpus{};
-  /// Without it, the node has one NIC, at `address_map::kAttachedBar`.
+  /// Without PCIe, the node has one NIC, at `address_map::kAttachedBar`.
   bool has_pcie = true;
   /// Set if the host's own MMU stands in the IOMMU's place. It turns that on, with the table of the driver's rings.
   std::function<void(MemoryManager&, std::uint64_t root)> start_mmu{};
   /// For untimed observers: what the processor reaches at `address_map::kDeviceMemoryBase`, if anything.
   sim::Storage* device_memory = nullptr;
-  /// Leaves its cache, if it has one, as a long run of stores would.
+  /// Leaves that memory's cache, if it has one, as a long run of stores would.
   std::function<void()> dirty_device_memory{};
   /// A core has stored to this part of host memory, which brings it into the cache.
   std::function<void(sim::AddressRange)> touch = [](sim::AddressRange /*range*/) {};

@@ -7,7 +7,7 @@
 
 namespace nicsim::software {
 
-/// For simulated threads.
+/// A lock between the simulated threads of one node.
 class Mutex {
  public:
   explicit Mutex(Cpu& cpu) : cpu_(cpu) {}

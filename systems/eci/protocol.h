@@ -14,7 +14,7 @@ std::string_view shipped_table();
 /// The table in that file, or with no path the shipped one. Throws an InputError.
 proto::eci::Table read_table(const std::string& path);
 
-/// `nicsim protocol`
+/// Runs `nicsim protocol`, and returns its exit status.
 int protocol_command(const cli::Words& words);
 
 }  // namespace nicsim::eci

@@ -10,8 +10,8 @@ namespace nicsim::eci {
 namespace {
 
 std::unique_ptr<attach::HostLink> build_link(const Config& config, const attach::Site& site) {
-  auto link = std::make_unique<Link>("eci", site.machine.scope.child("eci"), config, read_table(config.protocol),
-                                     site.clocks);
+  auto link =
+      std::make_unique<Link>("eci", site.machine.scope.child("eci"), config, read_table(config.protocol), site.clocks);
   site.processor.bind_cache(link->cache());
   use_lines(site.machine.nics.front(), config);
   return link;

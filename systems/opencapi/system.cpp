@@ -9,8 +9,7 @@ namespace {
 
 std::unique_ptr<attach::HostLink> build_link(const Config& config, const attach::Site& site) {
   software::Machine& machine = site.machine;
-  auto link = std::make_unique<Link>("opencapi", machine.scope, config,
-                                     site.clocks);
+  auto link = std::make_unique<Link>("opencapi", machine.scope, config, site.clocks);
   site.processor.wake_time = config.host.wake_time;
   share_address_space(machine);
   machine.device_memory = &link->device_memory().storage;

@@ -12,7 +12,7 @@ namespace nicsim::proto::control_registers {
 using sim::RegisterSpec;
 
 enum class State : std::uint8_t { resetting, booting, ready, failed };
-/// Each resets more than the one before.
+/// Each cause resets more of the NIC than the one before it.
 enum class ResetCause : std::uint8_t { function, watchdog, power };
 inline constexpr std::string_view kResetCauses = "function|watchdog|power";
 
@@ -35,7 +35,7 @@ inline constexpr RegisterSpec kState{"STATE", 0x00,
                                      "[1:0] state: the NIC sets resetting and booting, and firmware ready or failed"};
 inline constexpr RegisterSpec kFailure{"FAILURE", 0x04, "Why the firmware has failed"};
 inline constexpr RegisterSpec kReset{"RESET", 0x08, "[0] function: begins a function-level reset"};
-inline constexpr RegisterSpec kResetCause = sim::read_only({"RESET_CAUSE", 0x0C, "Of the last reset"});
+inline constexpr RegisterSpec kResetCause = sim::read_only({"RESET_CAUSE", 0x0C, "The cause of the last reset"});
 inline constexpr RegisterSpec kResetCount = sim::read_only({"RESET_COUNT", 0x10, "Resets since the first power-on"});
 
 inline constexpr RegisterSpec kMailboxCommand{

@@ -12,7 +12,7 @@ namespace nicsim::proto::dma_test {
 // The NIC's DMA test engine, which moves data to and from random slots of a window, as pcie-bench does.
 
 inline constexpr sim::RegisterSpec kBase{"TEST_BASE", 0x2000, "Bus address of the window, aligned to a page", 8};
-inline constexpr sim::RegisterSpec kWindow{"TEST_WINDOW", 0x2008, "Its size", 8};
+inline constexpr sim::RegisterSpec kWindow{"TEST_WINDOW", 0x2008, "The size of the window", 8};
 inline constexpr sim::RegisterSpec kSeed{"TEST_SEED", 0x2010, "Seed of the slots", 8};
 inline constexpr sim::RegisterSpec kSize{"TEST_SIZE", 0x2018, "Bytes in a transfer"};
 inline constexpr sim::RegisterSpec kCount{"TEST_COUNT", 0x201C, "Transfers of each kind"};

@@ -62,7 +62,7 @@ inline constexpr RegisterSpec kCqArmSolicited{"CQ_ARM_SOLICITED", 0x1020,
 // Only in a NIC with firmware, which sees each event but those of completions before the host does.
 inline constexpr RegisterSpec kEvent = sim::read_only({"EVENT", 0x3000, "[0] valid, [15:8] kind: of the oldest event"});
 inline constexpr RegisterSpec kEventSource =
-    sim::read_only({"EVENT_SOURCE", 0x3004, "Its QP, CQ or shared receive queue"});
+    sim::read_only({"EVENT_SOURCE", 0x3004, "The event's QP, CQ or shared receive queue"});
 inline constexpr RegisterSpec kEventAddress =
     sim::read_only({"EVENT_ADDRESS", 0x3008, "The address that a DMA could not reach, if that was its cause", 8});
 inline constexpr RegisterSpec kEventVerdict{"EVENT_VERDICT", 0x3010,
@@ -71,11 +71,11 @@ inline constexpr RegisterSpec kEventVerdict{"EVENT_VERDICT", 0x3010,
 // With nic.firmware.sees_packets, each packet with payload waits for a verdict.
 inline constexpr RegisterSpec kPacket =
     sim::read_only({"PACKET", 0x3020, "[0] valid, [15:8] opcode, [31:16] length: of the oldest packet's payload"});
-inline constexpr RegisterSpec kPacketQp = sim::read_only({"PACKET_QP", 0x3024, "Its destination QP"});
-inline constexpr RegisterSpec kPacketPsn = sim::read_only({"PACKET_PSN", 0x3028, "Its PSN"});
-inline constexpr RegisterSpec kPacketKey = sim::read_only({"PACKET_KEY", 0x302C, "Its R_Key, if it has one"});
+inline constexpr RegisterSpec kPacketQp = sim::read_only({"PACKET_QP", 0x3024, "The packet's QP"});
+inline constexpr RegisterSpec kPacketPsn = sim::read_only({"PACKET_PSN", 0x3028, "The packet's PSN"});
+inline constexpr RegisterSpec kPacketKey = sim::read_only({"PACKET_KEY", 0x302C, "The packet's R_Key, if any"});
 inline constexpr RegisterSpec kPacketAddress =
-    sim::read_only({"PACKET_ADDRESS", 0x3030, "Its virtual address, if it has one", 8});
+    sim::read_only({"PACKET_ADDRESS", 0x3030, "The packet's virtual address, if any", 8});
 inline constexpr RegisterSpec kPacketVerdict{"PACKET_VERDICT", 0x3038, "[0] accept: without it the packet is dropped"};
 
 /// One block of 64 B for each QP. A write there is a doorbell for one more block, and carries that block.

@@ -61,20 +61,20 @@ RegisterBlock tlb_block() {
 RegisterBlock cmac_block() {
   using namespace cmac_registers;
   RegisterBlock block{
-      "CMAC",
-      nic_registers::kCmacRange.base,
+      "CMAC", nic_registers::kCmacRange.base,
       "As in PG203. A counter has 48 bits in two words. Those of frames lie at a COUNTER_ offset from TX_COUNTERS or "
       "RX_COUNTERS."};
   block.add({kTransceiverReset, kReset, kTxConfig, kRxConfig, kCoreMode, kCoreVersion, kLoopback, kUser});
   block.add({kTxFlowControl, {kPauseRefresh, kPauseWords, 4}, {kPauseQuanta, kPauseWords, 4}});
   block.add({kRxFlowControl, kRxFlowChecks});
   block.add({kTxStatus, kRxStatus, kBlockLock, kLaneSync, kTick, kFecMode, kFecEnable});
-  block.add({{sim::read_only({"STAT_CYCLE_COUNT", kCycleCount, "Cycles between the last two ticks"}), 2, 4},
+  block.add(
+      {{sim::read_only({"STAT_CYCLE_COUNT", kCycleCount, "Cycles between the last two ticks"}), 2, 4},
        {sim::read_only({"STAT_RX_RSFEC_UNCORRECTED_CW_INC", kFecUncorrectedCount, "Uncorrectable codewords"}), 2, 4}});
   block.constants = {{"VERSION", kCoreVersion.reset},
-       {"TX_COUNTERS", nic_registers::kCmacRange.base + kTxCounters},
-       {"RX_COUNTERS", nic_registers::kCmacRange.base + kRxCounters},
-       {"COUNTER_BAD_FCS", kBadFcs}};
+                     {"TX_COUNTERS", nic_registers::kCmacRange.base + kTxCounters},
+                     {"RX_COUNTERS", nic_registers::kCmacRange.base + kRxCounters},
+                     {"COUNTER_BAD_FCS", kBadFcs}};
   enumerate(block, "COUNTER_", kPackets, {"PACKETS", "GOOD_PACKETS", "BYTES", "GOOD_BYTES", "FIRST_SIZE_BIN"}, 8);
   enumerate(block, "COUNTER_", kUnicast, {"UNICAST", "MULTICAST", "BROADCAST", "VLAN", "PAUSE", "PRIORITY_PAUSE"}, 8);
   return block;

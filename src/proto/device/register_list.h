@@ -16,7 +16,7 @@ struct RegisterBlock {
         unsigned its_first = 0)
         : spec(its_spec), count(its_count), stride_B(its_stride_B), first(its_first) {}
 
-    /// The one of index 0.
+    /// The register of index 0, if there are several.
     sim::RegisterSpec spec;
     unsigned count;
     std::uint32_t stride_B;
@@ -40,9 +40,9 @@ struct RegisterBlock {
 
 std::vector<RegisterBlock> register_blocks();
 
-/// nicsim_registers.h
+/// The text of nicsim_registers.h.
 std::string registers_as_c();
-/// docs/registers.md
+/// The page of the manual that lists the registers.
 std::string registers_as_markdown();
 
 }  // namespace nicsim::proto

@@ -19,8 +19,8 @@ enum class Mode : std::uint8_t { off, count, reflect, rings };
 inline constexpr RegisterSpec kMode{
     "UDP_MODE", 0x4000,
     "[1:0] mode: received datagrams are 0 dropped, 1 checked and counted, 2 sent back, 3 written to rings"};
-inline constexpr RegisterSpec kLocalIp{"UDP_LOCAL_IP", 0x4004, "An IPv4 address, as a big-endian number"};
-inline constexpr RegisterSpec kRemoteIp{"UDP_REMOTE_IP", 0x4008, "The same for the far end"};
+inline constexpr RegisterSpec kLocalIp{"UDP_LOCAL_IP", 0x4004, "The NIC's IPv4 address, as a big-endian number"};
+inline constexpr RegisterSpec kRemoteIp{"UDP_REMOTE_IP", 0x4008, "The far end's IPv4 address, in the same form"};
 inline constexpr RegisterSpec kLocalMac{"UDP_LOCAL_MAC", 0x4010, "[47:0] address: as a big-endian number", 8};
 inline constexpr RegisterSpec kRemoteMac{"UDP_REMOTE_MAC", 0x4018, "[47:0] address", 8};
 
@@ -29,7 +29,7 @@ inline constexpr RegisterSpec kSize{"UDP_SIZE", 0x4020,
 inline constexpr RegisterSpec kCount{"UDP_COUNT", 0x4024, "Datagrams to send on each channel"};
 inline constexpr RegisterSpec kPeriod{
     "UDP_PERIOD", 0x4028, "Each channel sends once, at a random moment, in so many fs; 0 for as fast as can be", 8};
-inline constexpr RegisterSpec kSeed{"UDP_SEED", 0x4030, "Seed of those moments", 8};
+inline constexpr RegisterSpec kSeed{"UDP_SEED", 0x4030, "Seed of the moments at which channels send", 8};
 inline constexpr RegisterSpec kStart{"UDP_START", 0x4038,
                                      "[4:0] channels: starts the generator on so many; 0 stops it"};
 inline constexpr RegisterSpec kSentAt =
@@ -40,11 +40,13 @@ inline constexpr RegisterSpec kSent =
 inline constexpr RegisterSpec kReceived =
     sim::read_only({"UDP_RECEIVED", 0x4050, "Datagrams since UDP_MODE was written"});
 inline constexpr RegisterSpec kWrong =
-    sim::read_only({"UDP_WRONG", 0x4054, "Of those, the ones that failed the check"});
-inline constexpr RegisterSpec kFirstAt = sim::read_only({"UDP_FIRST_AT", 0x4058, "When the first came, in fs", 8});
-inline constexpr RegisterSpec kLastAt = sim::read_only({"UDP_LAST_AT", 0x4060, "When the last came", 8});
+    sim::read_only({"UDP_WRONG", 0x4054, "Received datagrams that failed the check"});
+inline constexpr RegisterSpec kFirstAt =
+    sim::read_only({"UDP_FIRST_AT", 0x4058, "When the first datagram came, in fs", 8});
+inline constexpr RegisterSpec kLastAt =
+    sim::read_only({"UDP_LAST_AT", 0x4060, "When the last datagram came, in fs", 8});
 inline constexpr RegisterSpec kDropped =
-    sim::read_only({"UDP_DROPPED", 0x4068, "Of those received, the ones that found no room, or whose DMA failed"});
+    sim::read_only({"UDP_DROPPED", 0x4068, "Received datagrams that found no room, or whose DMA failed"});
 
 inline constexpr RegisterSpec kSlots{"UDP_SLOTS", 0x4070, "Slots in each ring"};
 inline constexpr RegisterSpec kStatus{

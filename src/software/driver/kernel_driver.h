@@ -14,7 +14,7 @@ class KernelDriver {
 
   KernelDriver(Driver& driver, unsigned slot);
 
-  /// For `slot_registers::control`.
+  /// The slot's registers, through which a program reaches `slot_registers::control`.
   const RegisterWindow registers;
 
   /// Throws a RunError if 256 calls have not been waited for.

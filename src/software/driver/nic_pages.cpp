@@ -1,6 +1,5 @@
 #include "software/driver/nic_pages.h"
 
-
 #include "proto/device/address_map.h"
 #include "proto/device/nic_registers.h"
 #include "proto/transport/regions.h"

@@ -20,17 +20,17 @@ class NicPages final : public Pages {
   /// A buffer's pages have the rights of all its regions together. Card memory has no entries.
   void add_region(const Buffer& buffer, unsigned access) override;
   void remove_region(const Buffer& buffer, unsigned access) override;
-  /// Only for a buffer that is mapped on demand.
+  /// The buffer must be mapped on demand.
   void page_out(const Buffer& buffer) override;
   [[nodiscard]] std::vector<TranslatorDriver::Fault> faults() const override { return tlb_.faults(); }
 
  private:
   struct Mapped {
-    /// How many pages the node had registered before it.
+    /// How many pages the node had registered before this buffer.
     std::uint64_t first_page = 0;
     /// How many regions have each set of access flags.
     std::map<unsigned, std::size_t> regions{};
-    /// Of a table entry.
+    /// The flags that its pages have in their table entries.
     std::uint64_t flags = 0;
     /// The pages that have been brought in, if it is mapped on demand.
     std::set<std::size_t> resident{};

@@ -93,7 +93,8 @@ struct OwnDriver::Session : nicsim_nic {
           range.contains(address, sizeof value)) {
         const sim::PhysicalAddress place = area.location + (address - range.base);
         const auto seen = [&] { return read_value<std::uint32_t>(host.machine.host_memory, place); };
-        cpu().poll_until({place.value, sizeof value}, [&] { return seen() != value; }, "a word of its DMA memory to change");
+        cpu().poll_until(
+            {place.value, sizeof value}, [&] { return seen() != value; }, "a word of its DMA memory to change");
         return seen();
       }
     }

@@ -38,9 +38,7 @@ void serve(Thread& thread, const guest::CmMigrate& call) {
   }
 }
 
-void serve(Thread& thread, const guest::CmDestroy& call) {
-  manager_of(thread).destroy(call.id);
-}
+void serve(Thread& thread, const guest::CmDestroy& call) { manager_of(thread).destroy(call.id); }
 
 guest::Bound serve(Thread& thread, const guest::CmBind& call) {
   ConnectionManager::Id& id = id_of(thread, call.id);

@@ -9,7 +9,7 @@ namespace nicsim::exec {
 /// A program to run on a node.
 struct Command {
   unsigned node = 0;
-  /// As the user wrote it.
+  /// The command line, as the user wrote it.
   std::string text;
   /// The NAME=VALUE words in front.
   std::vector<std::string> environment{};

@@ -34,7 +34,7 @@ class ConnectionManager {
     guest::SocketAddress local{}, remote{};
     bool owns_port = false;
     std::optional<unsigned> nic{};
-    /// Whose channel has its CONNECT_REQUEST.
+    /// The listener whose channel gets this id's CONNECT_REQUEST.
     guest::Handle listener{};
     /// The request, and the reply once there is one.
     proto::cm::Message request{}, reply{};
@@ -48,7 +48,7 @@ class ConnectionManager {
     unsigned retries_left = 0;
   };
 
-  /// `handles` counts those of the whole run.
+  /// `handles` counts the handles that the whole run has given out.
   ConnectionManager(Kernel& kernel, std::uint32_t& handles);
 
   Id& create(const void* owner, std::shared_ptr<Channel> channel);

@@ -28,11 +28,11 @@ inline void require(bool holds, int error, std::string_view explanation = {}) {
 class Descriptor {
  public:
   struct State {
-    /// As `poll` gives them.
+    /// The events that are pending, as `poll` gives them.
     unsigned events = 0;
-    /// As a PollEntry has it.
+    /// Counts what has happened to the descriptor; see `guest::PollEntry::edge`.
     std::uint64_t edge = 0;
-    /// Unless somebody acts.
+    /// When the state will next change by itself.
     Time next_change = sim::kNever;
   };
 

@@ -82,9 +82,7 @@ guest::Event serve(Thread& thread, const guest::TakeEvent& call) {
   return event;
 }
 
-void serve(Thread& thread, const guest::Bind& call) {
-  use_socket(thread, call.fd)->bind(call.address);
-}
+void serve(Thread& thread, const guest::Bind& call) { use_socket(thread, call.fd)->bind(call.address); }
 
 void serve(Thread& thread, const guest::Listen& call) {
   use_socket(thread, call.fd)->listen();

@@ -17,17 +17,17 @@ class GuestMemory {
  public:
   explicit GuestMemory(pid_t pid) : pid_(pid) {}
 
-  /// False if it is not all mapped.
+  /// These return false if any of the bytes is not mapped.
   [[nodiscard]] bool read(std::uint64_t address, proto::Bytes into) const;
   [[nodiscard]] bool write(std::uint64_t address, proto::ConstBytes from) const;
-  /// Of all that is writable, or nothing if that is more than 1 GiB.
+  /// A hash of all writable memory, or nothing if that is more than 1 GiB.
   [[nodiscard]] std::optional<std::size_t> digest() const;
 
  private:
   pid_t pid_;
 };
 
-/// For many small reads while nothing changes.
+/// Caches a guest's memory in blocks, for many small reads while the guest stands still.
 class Snapshot {
  public:
   explicit Snapshot(const GuestMemory& memory) : memory_(memory) {}

@@ -20,7 +20,7 @@ struct IdleLoop {
 
 struct SpinSearch {
   std::optional<IdleLoop> loop;
-  /// It has come to an instruction that it cannot follow, other than a system call.
+  /// The search has come to an instruction that it cannot follow, other than a system call.
   bool is_opaque = false;
 };
 

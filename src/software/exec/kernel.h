@@ -11,7 +11,7 @@ namespace nicsim::exec {
 
 using software::Mutex;
 
-/// Where an address is.
+/// The NIC that an address belongs to.
 struct Station {
   unsigned node = 0, nic = 0;
   software::PortAddress port;
@@ -53,7 +53,7 @@ class Kernel {
 
   software::Host& host;
   const Directory& directory;
-  /// The host's and the GPUs'.
+  /// The memories of the host and of its GPUs.
   std::vector<sim::Storage*> memories{&host.machine.host_memory};
   /// Held for whatever gives a NIC a command, which takes several register accesses.
   Mutex commands{host.cpu};

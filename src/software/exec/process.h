@@ -69,7 +69,7 @@ class Process {
   std::map<int, std::shared_ptr<Descriptor>> descriptors;
   std::map<guest::Handle, std::shared_ptr<Queue>> queues;
   std::map<std::pair<unsigned, proto::QpNumber>, Qp*> qps_by_number;
-  /// The one that was last posted to, if that filled it.
+  /// The QP that was last posted to, if that post filled its send queue.
   std::weak_ptr<Qp> full_qp;
 
  private:

@@ -29,11 +29,11 @@ struct Cq : Queue {
   verbs::CompletionQueue* queue = nullptr;
   std::shared_ptr<Channel> completions;
   std::optional<Mutex> polling;
-  /// Taken from the ring to purge those of a QP that was reset, and not yet polled.
+  /// Completions that were taken from the ring to purge those of a QP that was reset, and await a poll.
   sim::Ring<proto::Completion> kept;
 };
 
-/// A shared receive queue, or a QP for its own.
+/// What receives are posted to: a shared receive queue, or a QP that has its own.
 struct Receiver : Queue {
   verbs::ReceiveQueue* receives = nullptr;
   proto::ProtectionDomain domain{};
@@ -44,10 +44,10 @@ struct Qp : Receiver {
   verbs::QueuePair* queue = nullptr;
   std::vector<std::shared_ptr<Queue>> used;
   bool signals_all = false;
-  /// As the program gave it.
+  /// The QP's path, as the program gave it.
   ibv_ah_attr path{};
   std::optional<unsigned> peer_node;
-  /// Of the requests that no completion has spoken for.
+  /// The sizes of the requests that no completion has covered yet.
   sim::Ring<std::uint64_t> sizes_B;
   std::optional<Mutex> posting_sends;
 };

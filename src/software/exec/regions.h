@@ -48,7 +48,7 @@ class Regions {
     }
 
     const software::Buffer& buffer;
-    /// Of the guest's addresses, from the buffer's first byte.
+    /// The guest's addresses that the buffer stands for, from its first byte on.
     sim::AddressRange range;
     std::size_t users = 0;
 
@@ -66,7 +66,7 @@ class Regions {
   std::optional<unsigned> usual_gpu_;
   std::map<std::uint64_t, guest::PlaceInGpu> placed_;
   std::multimap<std::uint64_t, Mirror> mirrors_;  // by base
-  /// By size, those that no region uses any more. The simulated machine frees no memory.
+  /// By size, the buffers that no region uses any more. The simulated machine frees no memory.
   std::multimap<std::uint64_t, const software::Buffer*> spare_;
   std::uint64_t longest_B_ = 0, writes_ = 0;
   std::map<std::pair<unsigned, proto::Key>, std::pair<verbs::MemoryRegion, Mirror*>> registered_;

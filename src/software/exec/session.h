@@ -19,10 +19,10 @@ struct Options {
   std::optional<unsigned> gpu;
   std::optional<unsigned> debugged_node;
   std::vector<Kill> kills;
-  /// In real time.
+  /// How long the programs may hang, in real time.
   Time hang_limit = std::chrono::seconds(30);
   std::string record_path;
-  /// Standard output is taken, so the programs' goes to standard error.
+  /// The results take standard output, so the programs' output goes to standard error.
   bool prints_to_error = false;
   bool keeps_output = false;
 };

@@ -18,20 +18,20 @@ class Process;
 class Thread {
  public:
   struct Wait {
-    /// For the stall report.
+    /// What the thread waits for, as the stall report says it.
     std::string what;
     Time deadline = sim::kNever;
     /// Whether the other threads of the process can end it.
     bool watches_threads = false;
     /// The memory that it watches, if it knows.
     const IdleLoop* loop = nullptr;
-    /// Has devices' writes notify the event.
+    /// Arranges for the event to be notified when a device writes what the thread watches.
     std::function<void(sc_core::sc_event&)> watch_devices{};
   };
 
   Thread(Process& its_process, sim::OwnedFd socket) : process(its_process), socket_(std::move(socket)) {}
 
-  /// Until the thread or its process has ended.
+  /// Serves calls until the thread or its process has ended.
   void run();
 
   [[nodiscard]] Time now() const;
@@ -53,11 +53,11 @@ class Thread {
   bool is_ending = false;
   /// The CQs that it has found empty in its streak.
   std::set<std::shared_ptr<Cq>> polled;
-  // Since its last call.
+  // What the ticks have seen since the thread's last call.
   Recurrence recurrence;
   unsigned ticks = 0;
 
-  // Of the call that is being served.
+  // These belong to the call that is being served.
   proto::ConstBytes tail;
   sim::OwnedFd passed_fd;
   std::vector<std::uint8_t> reply_tail;

@@ -66,9 +66,7 @@ void serve(Thread& thread, const guest::StartThread& /*call*/) {
   thread.process.start_thread(std::move(thread.passed_fd));
 }
 
-void serve(Thread& thread, const guest::EndThread& /*call*/) {
-  thread.is_ending = true;
-}
+void serve(Thread& thread, const guest::EndThread& /*call*/) { thread.is_ending = true; }
 
 void serve(Thread& thread, const guest::Interrupt& call) {
   for (Thread& other : thread.process.threads) {

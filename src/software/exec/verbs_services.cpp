@@ -90,13 +90,9 @@ void serve(Thread& thread, const guest::DeregisterMemory& call) {
   with_driver(thread, "ibv_dereg_mr", [&] { thread.process.regions.remove(call.nic, proto::Key{call.key}); });
 }
 
-void serve(Thread& thread, const guest::PlaceInGpu& call) {
-  thread.process.regions.place(call);
-}
+void serve(Thread& thread, const guest::PlaceInGpu& call) { thread.process.regions.place(call); }
 
-void serve(Thread& thread, const guest::FlushGpu& /*call*/) {
-  thread.process.regions.flush_gpus();
-}
+void serve(Thread& thread, const guest::FlushGpu& /*call*/) { thread.process.regions.flush_gpus(); }
 
 guest::Handle serve(Thread& thread, const guest::CreateCq& call) {
   Process& process = thread.process;

@@ -28,7 +28,7 @@ inline constexpr int kDoor = 200;
 inline constexpr int kTickSignal = SIGURG;
 inline constexpr std::size_t kLongestTail_B = 64 * sim::kKiB;
 inline constexpr std::size_t kMostNodes = 64, kMostNics = 16;
-/// They are all the port's one address, so that the indices usual on real cards work.
+/// The GIDs of a port. Each is its one address, so that the indices usual on real cards work.
 inline constexpr int kGids = 4;
 
 // The limits that every device reports, besides its own `NicLimits`.
@@ -73,7 +73,7 @@ struct CallHeader {
   /// The thread's own time.
   Time at{};
   std::uint64_t kind = 0;
-  /// Its streak, and how long that is.
+  /// Which streak of looks the thread is in, and the number of looks in it. See Streak.
   std::uint64_t streak = 0, looks = 0;
 };
 
@@ -87,7 +87,7 @@ struct ReplyHeader {
   /// Nothing else happens before this, so the thread need not ask.
   Time quiet_until{};
   int error = 0;
-  /// For the thread to raise, if it is not 0.
+  /// A signal for the thread to raise, or 0.
   int signal = 0;
   /// Something happened at `now`, while the thread had run ahead in vain. It goes back.
   bool is_rewound = false;
@@ -118,7 +118,7 @@ struct Welcome {
   std::uint64_t seed = 0;
   Time poll_time{}, clock_read_time{};
   std::array<NicFacts, kMostNics> nic{};
-  /// Its first NIC's, and one in IPv4 for TCP, which is the same unless the link uses IPv6.
+  /// For each node, the address of its first NIC, and one in IPv4 for sockets. They differ only on an IPv6 link.
   std::array<Gid, kMostNodes> node_address{}, node_ipv4{};
   bool awaits_debugger = false;
 };
@@ -181,7 +181,7 @@ struct PollEntry {
   /// Counts what has happened to the descriptor. If it is not 0 in a call, only a newer count is reported.
   std::uint64_t edge = 0;
 };
-/// Both tails are PollEntries.
+/// The tails of the call and of its reply both hold PollEntries.
 struct Poll : Call<> {
   Time deadline{};
   /// It also ends when another thread has run, which may have made a real descriptor ready.
@@ -248,7 +248,7 @@ struct Owner {
   int events_fd = -1;
   std::uint32_t domain = 0;
 };
-/// Gives the key.
+/// The reply is the region's key.
 struct RegisterMemory : Call<std::uint32_t> {
   Owner owner;
   std::uint64_t address = 0, size_B = 0, alias = 0;
@@ -260,7 +260,7 @@ struct DeregisterMemory : Call<> {
 };
 struct PlaceInGpu : Call<> {
   std::uint64_t address = 0, size_B = 0;
-  /// None gives the range back.
+  /// A negative number takes the range out of its GPU again.
   int gpu = -1;
 };
 struct FlushGpu : Call<> {};
@@ -309,7 +309,7 @@ struct ModifyQp : Call<> {
 struct QueryQp : Call<ibv_qp_attr> {
   Handle qp{};
 };
-/// Of a CQ, an SRQ or a QP.
+/// Destroys a CQ, an SRQ or a QP.
 struct Destroy : Call<> {
   Handle handle{};
 };
@@ -325,7 +325,7 @@ struct Work {
 };
 struct Posted {
   std::uint32_t count = 0;
-  /// Why the next was not.
+  /// Why the next request was not posted, or 0.
   int error = 0;
 };
 struct PostSend : Call<Posted> {
@@ -351,7 +351,7 @@ struct CmDestroy : Call<> {
 };
 struct Bound {
   SocketAddress address;
-  /// None for a wildcard.
+  /// The NIC that has the address, or -1 for a wildcard.
   int nic = -1;
 };
 struct CmBind : Call<Bound> {

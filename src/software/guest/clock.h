@@ -9,12 +9,12 @@ namespace nicsim::guest {
 /// The cycle counter runs at 1 GHz.
 std::uint64_t read_cycle_counter(std::uint64_t place);
 
-/// kNever if it is longer than any run.
+/// Gives kNever for a time that is longer than any run.
 Time duration_of(const timespec& time);
 Time deadline_after(Time duration);
 Time deadline_at(clockid_t clock, const timespec& time);
 
-/// One look at nothing in particular.
+/// Lets the time of one poll pass, so that other threads get a turn.
 void yield();
 /// Returns 0, or EINTR.
 int sleep_until(Time deadline);

@@ -22,7 +22,7 @@ namespace nicsim::guest {
   }())
 
 struct Self {
-  /// To the simulator. A thread without one is outside the simulation.
+  /// The thread's socket to the simulator. A thread without one is outside the simulation.
   int socket = -1;
   volatile bool is_calling = false;
   Streak streak;
@@ -51,7 +51,7 @@ struct Answer {
   std::size_t tail_B = 0;
   bool is_rewound = false;
 
-  /// As most of libc reports it.
+  /// Reports the error as most of libc does: -1, with errno set.
   [[nodiscard]] int status() const { return error == 0 ? 0 : (errno = error, -1); }
 };
 

@@ -15,7 +15,7 @@ class Batch {
   void attach(const void* bytes, std::size_t size_B);
   void attach_segments(const ibv_sge* segments, std::size_t count) { attach(segments, count * sizeof *segments); }
 
-  /// In as many calls as it needs.
+  /// Posts the batch, in as many calls as its size needs.
   template <class Request>
   Posted post(Request request) const;
 
@@ -28,7 +28,7 @@ struct QueuePair {
   ibv_qp_ex visible{};
   ibv_qp_init_attr made_with{};
   bool is_extended = false;
-  /// Since ibv_wr_start.
+  /// The requests that have been built since ibv_wr_start.
   Batch batch{};
 };
 

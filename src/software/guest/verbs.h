@@ -39,7 +39,7 @@ int destroy(Visible* visible) {
 
 struct Domain {
   ibv_pd visible{};
-  /// Its regions and queues.
+  /// The number of regions and queues that are in the domain.
   unsigned users = 0;
 };
 

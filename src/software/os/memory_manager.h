@@ -13,9 +13,9 @@ namespace nicsim::software {
 
 struct Placement {
   unsigned gpu = 0;
-  /// For host memory. A GPU's pages always are.
+  /// Asks for host pages that follow one another in memory, as a GPU's always do.
   bool is_contiguous = false;
-  /// For card memory.
+  /// The NIC on whose card the buffer lies, if it is in card memory.
   unsigned nic = 0;
 };
 
@@ -24,17 +24,17 @@ class MemoryManager {
  public:
   MemoryManager(const Machine& machine, const PciDevices& devices);
 
-  /// Zeroed, aligned to a page, and in no cache.
+  /// The buffer is zeroed, aligned to a page, and in no cache.
   const Buffer& allocate(std::uint64_t size_B, MemoryKind kind = MemoryKind::host, Placement placement = {});
-  /// For rings and tables, on socket 0.
+  /// Takes memory for a ring or a table, on socket 0.
   sim::PhysicalAddress allocate_contiguous(std::uint64_t size_B) { return take_contiguous(0, size_B, sim::kPage_B); }
-  /// For a page table that is walked by physical addresses.
+  /// Takes a page for a page table that is walked by physical addresses.
   PageTable::Table allocate_table() {
     const sim::PhysicalAddress table = allocate_contiguous(sim::kPage_B);
     return {table, table.value};
   }
 
-  /// An offset into a NIC's card memory.
+  /// Takes room on a NIC's card, and returns its offset there.
   sim::PhysicalAddress allocate_on_card(std::uint64_t size_B, unsigned nic);
 
   /// The buffer that holds `address`, or null.

@@ -3,8 +3,8 @@
 #include <bit>
 
 #include "proto/device/descriptors.h"
-#include "software/os/buffer.h"
 #include "proto/device/page_table.h"
+#include "software/os/buffer.h"
 
 namespace nicsim::software {
 

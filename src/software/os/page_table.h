@@ -32,7 +32,7 @@ class PageTable {
   [[nodiscard]] std::uint64_t walk(std::uint64_t address) const;
 
  private:
-  /// Of the table that an entry of this level points to.
+  /// The key in `tables_` of the table that an entry of this level points to.
   static std::uint64_t key_of(std::uint64_t address, unsigned level) {
     return address >> proto::bits_below(level) << 2U | level;
   }

@@ -82,7 +82,7 @@ class Device {
 
   software::Driver& driver_;
   QpAttributes defaults_;
-  /// The last is in use. The queues from before a reset still refer to the others.
+  /// The last provider is in use. The queues from before a reset still refer to the others.
   std::vector<std::unique_ptr<Provider>> providers_;
   std::uint64_t resets_seen_ = 0;
   std::deque<Event> events_;
@@ -94,7 +94,7 @@ class Device {
   std::size_t first_live_qp_ = 0;
 };
 
-/// As Linux picks it.
+/// The largest path MTU that fits a link's MTU, as Linux picks it.
 std::uint32_t largest_path_mtu(std::uint32_t link_mtu_B);
 
 }  // namespace nicsim::verbs

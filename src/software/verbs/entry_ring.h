@@ -23,7 +23,7 @@ class EntryRing : public CompletionRing {
   proto::QueueEntry take_entry();
 
  protected:
-  /// For a ring that is not in host memory.
+  /// Makes a ring that is not in host memory, in the room that `allocate` gives.
   EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index, const Allocate& allocate);
 
   /// The oldest entry, which is there. It is not asked for again.
@@ -39,7 +39,7 @@ class EntryRing : public CompletionRing {
   std::uint32_t consumed_;
 
  private:
-  /// Also tells the NIC how far software has come.
+  /// Writes a doorbell, which also tells the NIC how far software has come.
   void ring(const sim::RegisterSpec& doorbell);
 
   std::uint32_t reported_;

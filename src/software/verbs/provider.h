@@ -20,11 +20,11 @@ class CompletionRing {
   /// The host memory that changes before `has_entry` does.
   [[nodiscard]] virtual sim::AddressRange next_entry() const = 0;
   virtual bool has_entry() = 0;
-  /// Polls until it has one.
+  /// Polls until the ring has an entry.
   virtual void await_entry(software::Cpu& cpu, std::string_view what) {
     cpu.poll_until(next_entry(), [this] { return has_entry(); }, what);
   }
-  /// Of a driver that takes time to copy each message: how many entries are there now, at the most.
+  /// The most entries that are there now. It matters for a driver that takes time to copy each message.
   [[nodiscard]] virtual std::size_t backlog() const { return std::numeric_limits<std::uint32_t>::max(); }
   virtual proto::Completion take() = 0;
   virtual void arm(bool solicited_only) = 0;
@@ -46,7 +46,7 @@ class ReceiveRing {
   virtual void set_limit(std::uint32_t limit) = 0;
 };
 
-/// Its rings are of the same provider.
+/// What a QP is made from. All its rings must come from the provider that makes it.
 struct QpShape {
   CompletionRing& send_cq;
   CompletionRing& receive_cq;
@@ -64,13 +64,13 @@ class SendRing {
 
   [[nodiscard]] virtual proto::QpNumber number() const = 0;
   virtual void write(const proto::SendRequest& request, std::uint32_t index, proto::ConstBytes inline_data) = 0;
-  /// For the requests that have just been written.
+  /// Tells the NIC of the requests that have just been written.
   virtual void ring_doorbell(std::size_t requests) = 0;
   virtual bool modify(proto::QpState from, const proto::QpAttributes& attributes) = 0;
   virtual proto::QpState query_state() = 0;
 };
 
-/// It throws a RunError for what its NIC lacks.
+/// The half of the verbs library that knows one kind of NIC. It throws a RunError for what that NIC lacks.
 class Provider {
  public:
   virtual ~Provider() = default;
@@ -86,10 +86,10 @@ class Provider {
   virtual proto::Key add_region(const software::Buffer& buffer, const proto::Region& region) = 0;
   /// Revokes the key.
   virtual void remove_region(proto::Key key) = 0;
-  /// After that, or after a reset.
+  /// Takes a buffer out of the NIC's reach, after its region has been removed or the NIC has been reset.
   virtual void unmap(const software::Buffer& buffer, unsigned access) = 0;
 
-  /// After an interrupt.
+  /// Collects the events that an interrupt has announced.
   virtual void take_events(std::deque<proto::Event>& into) = 0;
   virtual void moderate_interrupts(std::uint32_t count, std::chrono::nanoseconds time) = 0;
 };

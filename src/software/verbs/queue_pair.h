@@ -17,7 +17,7 @@ using proto::Service;
 
 struct QpInit {
   CompletionQueue* send_cq = nullptr;
-  /// The send CQ, if this is null.
+  /// If this is null, receives complete on the send CQ.
   CompletionQueue* receive_cq = nullptr;
   ReceiveQueue* shared_receive_queue = nullptr;
   Service service = Service::rc;
@@ -45,11 +45,11 @@ class QueuePair {
             const QpAttributes& defaults);
 
   [[nodiscard]] proto::QpNumber number() const { return number_; }
-  /// For untimed observers.
+  /// Names the QP, or one of its requests, in traces.
   [[nodiscard]] sim::Subject subject(std::uint32_t index = sim::Subject::kNoRequest) const {
     return sim::Subject::of(driver_.machine.station(driver_.nic), proto::number(number_), index);
   }
-  /// With a first PSN drawn from the seed.
+  /// What the peer needs to connect. The first PSN is drawn from the seed.
   [[nodiscard]] Endpoint endpoint() const;
   /// The attributes in force, which begin as the device's defaults. The state is as last set or queried.
   [[nodiscard]] const QpAttributes& attributes() const { return attributes_; }

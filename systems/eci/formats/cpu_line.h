@@ -21,10 +21,10 @@ class CpuLine {
   [[nodiscard]] bool may_write() const { return state_ == State::exclusive || state_ == State::modified; }
   [[nodiscard]] bool may_read() const { return may_write() || state_ == State::shared || state_ == State::upgrading; }
 
-  /// For a miss, while no grant is awaited.
+  /// Begins a miss. No grant may be awaited.
   Event request(bool is_for_store);
   void store() { state_ = State::modified; }
-  /// For a line that it may read, while no grant is awaited.
+  /// Gives up a line that the CPU may read. No grant may be awaited.
   Event evict();
   /// Keeps a shared copy of a line that it may write.
   Event downgrade();

@@ -54,7 +54,7 @@ inline constexpr auto kEventNames = std::to_array<std::string_view>(
     {"R12",  "R13",  "R23",  "LC",   "LCI", "LL",  "LR",  "LW",   "UL",    "V21",  "V31",
      "V31d", "V32",  "V32d", "A11",  "A21", "A22", "A31", "A31d", "A32",   "A32d", "RDDA",
      "WDDA", "RA2d", "RA3",  "RA3d", "F21", "F31", "F32", "read", "write", "ack",  "wait"});
-/// So many events, from the first on, come to the directory.
+/// The number of events that come to the directory. They are the first of the enum.
 inline constexpr std::size_t kInputs = static_cast<std::size_t>(Event::ra2d);
 
 constexpr std::string_view name(Event event) { return kEventNames[static_cast<std::size_t>(event)]; }

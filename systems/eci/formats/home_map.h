@@ -22,11 +22,11 @@ enum class Completions : std::uint8_t { memory, lines, held_lines };
 
 /// What a read of `kHeldLines` asks for.
 struct HeldRead {
-  /// Into `kHeldEntries`.
+  /// The offset of the entry in `kHeldEntries`.
   std::uint64_t entry_offset_B = 0;
   /// The owner bit of the lap that software is in.
   std::uint8_t owner = 0;
-  /// If not, it is answered at once.
+  /// The FPGA holds the read back until the entry has come. Otherwise it answers at once.
   bool waits = false;
 
   [[nodiscard]] constexpr std::uint64_t line_offset_B() const {

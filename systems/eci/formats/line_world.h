@@ -36,7 +36,7 @@ class LineWorld {
     Event event{};
     bool is_newest = false;
 
-    /// It will happen without anybody wanting something new.
+    /// The move will happen without anybody wanting something new.
     [[nodiscard]] bool is_due() const { return kind == Kind::deliver || event == Event::ul; }
   };
 
@@ -44,7 +44,7 @@ class LineWorld {
   struct Outcome {
     bool has_stalled = false;
     std::optional<Violation> violation;
-    /// It is told in words only if this is set.
+    /// If the caller sets this, the move is told here in words.
     std::optional<std::string> story;
   };
 
@@ -82,7 +82,7 @@ class LineWorld {
   std::optional<Event> asked_;
   bool has_written_ = false;
   bool is_locked_ = false;
-  /// Sorted. An RDDA stays the newest if it was so when memory was read for the application.
+  /// The messages on their way, sorted. An RDDA stays the newest if it was so when memory was read for the application.
   boost::container::static_vector<Token, kMostInFlight> in_flight_;
 };
 

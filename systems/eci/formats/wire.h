@@ -13,7 +13,7 @@ namespace nicsim::proto::eci {
 inline constexpr std::uint32_t kLine_B = 128;
 inline constexpr std::uint32_t kSubLine_B = 32;
 inline constexpr std::uint32_t kWord_B = 8;
-/// A block has these, and a control word.
+/// A block has this many words of messages, and one control word.
 inline constexpr std::uint32_t kBlockWords = 7;
 inline constexpr std::uint32_t kCreditGrain_words = 8;
 inline constexpr std::uint32_t kAckGrain_blocks = 8;
@@ -37,7 +37,7 @@ constexpr std::uint64_t scrambled(Line line) {
          bits(7, 5);
 }
 
-/// Those from `request_with_data` to `response` are the first of a pair.
+/// The virtual channels. Each from `request_with_data` to `response` is the first of a pair.
 enum class Channel : std::uint8_t {
   io_request = 0,
   io_response = 1,
@@ -51,7 +51,7 @@ enum class Channel : std::uint8_t {
 inline constexpr std::size_t kChannels = 13;
 
 constexpr std::size_t number(Channel channel) { return static_cast<std::size_t>(channel); }
-/// Its buffers are the large ones.
+/// The channels that carry data have the large buffers.
 constexpr bool carries_data(Channel channel) { return channel < Channel::request; }
 
 /// An odd line takes the even channel of a pair.
@@ -59,7 +59,7 @@ constexpr Channel channel_for(Channel pair, Line line) {
   return static_cast<Channel>(number(pair) + 1 - (scrambled(line) % 2));
 }
 
-/// For an event that crosses the link.
+/// The pair of channels that carries an event over the link.
 constexpr Channel pair_of(Event event) {
   if (is_write_back(event) || grants_data(event)) {
     return Channel::response_with_data;

@@ -43,7 +43,7 @@ class Applications {
 
   /// The request that the directory has for this line.
   [[nodiscard]] const LocalRequest& current(Line line) const { return lines_.at(line).requests.front().request; }
-  /// The directory will be done with it at `at`.
+  /// The directory will be done with the line's current request at `at`.
   void finish(sim::Time at, Line line);
   [[nodiscard]] bool is_locked(Line line) const { return lines_.contains(line) && lines_.at(line).is_locked; }
 

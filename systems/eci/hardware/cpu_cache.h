@@ -52,16 +52,16 @@ class CpuCache {
   boost::unordered_flat_map<std::uint64_t, Set> sets_;
   std::array<std::uint32_t, 2> free_ids_;
   std::uint64_t uses_ = 0;
-  /// They wait for a grant to another access, which frees their line, a way or an id.
+  /// These accesses wait for a grant to another access, which frees their line, a way or an id.
   std::vector<ports::CacheRequest> blocked_;
-  /// They wait for their line to go.
+  /// These `await_loss` accesses wait for their line to leave the cache.
   std::vector<ports::CacheRequest> watching_;
   sim::Counter hits_ = scope_.counter("hits", "accesses", "Loads and stores that found their line");
   sim::Counter misses_ = scope_.counter("misses", "requests", "Requests to the FPGA for a line or an upgrade");
   sim::Counter victims_ = scope_.counter("victims", "lines", "Lines that were replaced");
   sim::Counter forwards_ = scope_.counter("forwards", "messages", "Demands of the directory to give a line up");
   sim::Counter crossings_ =
-      scope_.counter("crossed_forwards", "messages", "Those of them that crossed a victim or overtook a grant");
+      scope_.counter("crossed_forwards", "messages", "Forwards that crossed a victim or overtook a grant");
 };
 
 }  // namespace nicsim::eci

@@ -26,7 +26,7 @@ class CpuHome {
   sim::PayloadPool<MessageRef> accesses_;
   sim::Counter reads_ = scope_.counter("uncached_reads", "requests", "Reads of host memory, of up to a line");
   sim::Counter writes_ = scope_.counter("uncached_writes", "requests", "Writes of host memory, of up to a line");
-  sim::Counter partial_writes_ = scope_.counter("partial_writes", "requests", "Those of them with byte enables");
+  sim::Counter partial_writes_ = scope_.counter("partial_writes", "requests", "Writes that needed byte enables");
   sim::Counter atomics_ = scope_.counter("atomics", "requests", "Atomics on host memory");
   sim::Counter interrupt_count_ = scope_.counter("interrupts", "messages", "Interrupts from the FPGA");
 };

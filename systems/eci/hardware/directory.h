@@ -17,14 +17,14 @@ class Directory {
   /// Construct it inside a module. The table must have passed the search.
   Directory(const sim::Scope& scope, const Config& config, proto::eci::Table table, Port& port);
 
-  /// Whole lines, or the part that an application writes. Whatever is behind it may hold a read back.
+  /// Reads and writes whole lines, or the part that an application writes. Whatever is behind it may hold a read back.
   sim::MemoryInitiator memory;
   Applications applications;
 
   void receive(MessageRef message) { enqueue(clock_.edge_after(scope_.now(), {1}), std::move(message)); }
 
  private:
-  /// In the order in which a unit serves them.
+  /// The classes of message, in the order in which a unit serves them.
   enum class Class : std::uint8_t { memory, write_back, response, unlock, local, request };
   static constexpr std::size_t kClasses = 6;
 
@@ -61,21 +61,21 @@ class Directory {
   Port& port_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   std::deque<Slice> slices_;
-  /// By the low bits of the scrambled line.
+  /// When each unit is free. The low bits of a scrambled line choose its unit.
   std::vector<sim::Time> units_free_at_;
   std::vector<std::uint8_t> ways_taken_;
-  /// A tag and a state for each way.
+  /// Each way stores a tag and a state.
   sim::Gauge lines_gauge_ = scope_.gauge("lines", "lines", std::uint64_t{config_.sets} * config_.ways, 32);
   boost::unordered_flat_map<Line, proto::eci::Entry> entries_;
-  /// Each is the RDDA or WDDA that its access will become.
+  /// Accesses on their way to and from memory, each as the RDDA or WDDA that will report its end.
   sim::Inbox<MessageRef> for_memory_{process_}, returning_{process_};
   sim::PayloadPool<MessageRef> accesses_;
-  /// The mean of the units.
+  /// The busy time of the units, as their mean.
   sim::Load& busy_ = scope_.rate("units", config_.params.keys("units cycles"));
   sim::Counter transitions_ = scope_.counter("transitions", "rows", "Rows of the table that were carried out");
   sim::Counter stalls_ = scope_.counter("stalls", "requests", "Requests that the table told to stall");
   sim::Counter full_sets_ = scope_.counter("full_set_stalls", "requests", "Requests that waited for a way");
-  sim::Counter most_lines_ = scope_.peak("most_lines", "lines", "The most lines that it tracked at once");
+  sim::Counter most_lines_ = scope_.peak("most_lines", "lines", "The most lines that the directory held at once");
 };
 
 }  // namespace nicsim::eci

@@ -17,7 +17,7 @@ class Doorbells {
   /// Construct it inside a module.
   Doorbells(const sim::Scope& scope, const sim::Clock& clock);
 
-  /// From the directory, by offsets into `kDoorbellLines`.
+  /// Takes the directory's accesses, by offsets into `kDoorbellLines`.
   sim::MemoryTarget lines;
   sim::Initiator<LocalPort> local;
   sim::MemoryInitiator bar;
@@ -36,7 +36,7 @@ class Doorbells {
   sim::Clock clock_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<LocalReply> pulled_{process_};
-  // Both by the offset of the line that is pulled.
+  // The key of both maps is the offset of the line that is pulled.
   std::map<std::uint64_t, sim::Payload*> held_reads_;
   std::map<std::uint64_t, proto::eci::DoorbellLine> written_back_;
   sim::PayloadPool<Ringing> writes_;

@@ -16,9 +16,9 @@ class HeldCompletions {
   /// Construct it inside a module.
   HeldCompletions(const sim::Scope& scope, const sim::Clock& clock);
 
-  /// From the directory, by offsets into `kHeldLines`.
+  /// Takes the directory's accesses, by offsets into `kHeldLines`.
   sim::MemoryTarget lines;
-  /// From the NIC, which may only write whole entries to `kHeldEntries`.
+  /// Takes the NIC's writes, which must be of whole entries in `kHeldEntries`.
   sim::Target<LocalPort> entries;
 
  private:
@@ -30,7 +30,7 @@ class HeldCompletions {
   sim::Clock clock_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<LocalRequest> arriving_{process_};
-  // Both by the offset of the entry.
+  // The key of both maps is the offset of the entry.
   boost::unordered_flat_map<std::uint64_t, proto::QueueEntry> entries_;
   std::multimap<std::uint64_t, sim::Payload*> held_reads_;
   sim::Counter written_ = scope_.counter("entries", "entries", "Completions that the NIC left with the FPGA");

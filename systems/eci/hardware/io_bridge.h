@@ -17,9 +17,9 @@ class IoBridge {
   sim::MemoryTarget mmio;
   sim::MemoryInitiator bar;
 
-  /// At the FPGA.
+  /// A request has reached the FPGA's end of the link.
   void receive_request(MessageRef request);
-  /// At the CPU.
+  /// A response has reached the CPU's end of the link.
   void receive_response(const MessageRef& response);
 
  private:

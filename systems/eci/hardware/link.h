@@ -26,14 +26,14 @@ class Link final : public attach::HostLink {
   sim::MemoryInitiator& memory() override { return cpu_home_.memory; }
   sim::MemoryInitiator& interrupts() override { return cpu_home_.interrupts; }
   void set_in_reset(bool is_in_reset) override { requester_.engine.is_in_reset = is_in_reset; }
-  /// A number counts the blocks of each link.
+  /// `errors.number` counts the blocks of each link on its own.
   void inject(attach::LineErrors errors) override;
 
-  /// For the cores' accesses to the FPGA's addresses.
+  /// Takes the cores' accesses to the FPGA's addresses.
   sim::Target<ports::CachePort>& cache() { return cache_.cores; }
-  /// For one more application on the FPGA. Call this inside a module.
+  /// Makes the port of one more application on the FPGA. Call this inside a module.
   sim::Target<LocalPort>& add_application() { return directory_.applications.add(); }
-  /// By offsets into `kFpgaMemory`. Only a line that has been cleaned has its newest bytes here.
+  /// The FPGA's memory, by offsets into `kFpgaMemory`. Only a line that has been cleaned has its newest bytes here.
   sim::Storage& fpga_storage() { return fpga_memory_.storage; }
 
  private:

@@ -32,7 +32,7 @@ class Port {
     std::uint32_t words = 0;
     /// A bit for each channel that gets a grain of credits back.
     std::uint32_t credits = 0;
-    /// One block for every seven words does, so that the lanes are busy only as far as their blocks are full.
+    /// Set on one block for every seven words, so that the lanes count as busy only as far as blocks are full.
     bool counts_as_busy = false;
 
     static bool has_check() { return true; }
@@ -41,7 +41,7 @@ class Port {
 
   struct Queue {
     sim::Ring<sim::Timed<MessageRef>> messages;
-    /// Of the first message.
+    /// The words of the first message that have left.
     std::uint32_t words_sent = 0;
     proto::Credits credits;
     proto::OwedCredits owed;
@@ -68,8 +68,8 @@ class Port {
   std::function<void(MessageRef)> receive_;
   std::deque<Link> links_;
   sim::Counter messages_ = scope_.counter("messages", "messages", "Messages that this end sent");
-  sim::Counter words_ = scope_.counter("words", "words", "Their words of 8 B, with headers");
-  sim::Counter blocks_ = scope_.counter("blocks", "blocks", "The blocks that carried those");
+  sim::Counter words_ = scope_.counter("words", "words", "Words of 8 B in the messages sent, with headers");
+  sim::Counter blocks_ = scope_.counter("blocks", "blocks", "Blocks that carried words of messages");
 };
 
 }  // namespace nicsim::eci

@@ -15,7 +15,7 @@ class Requester {
             Port& port);
 
   attach::DmaEngine engine;
-  /// To the directory, and to `kHeldEntries`.
+  /// `local` reaches the FPGA's memory through the directory, and `held` reaches `kHeldEntries`.
   sim::Initiator<LocalPort> local, held;
 
   void receive(const MessageRef& response);

@@ -18,7 +18,7 @@ struct Shared {
   roce::Transport& transport;
   /// The QP of each of the fetcher's rings.
   std::vector<unsigned> ring_owners{};
-  /// The QPs that have a WQE to send, and all their requests outstanding.
+  /// How many QPs have a WQE to send, but are at their limit of outstanding requests.
   unsigned held_back = 0;
   sim::StallTimer outstanding_stall{scope.window("ernic.outstanding", sim::WindowDepth::protocol, "--qp --size")};
 };
@@ -30,7 +30,7 @@ class QpBlock {
 
   /// Gives the transport's QP what the registers say now.
   void apply();
-  /// The transport has been reset.
+  /// Forgets the QP's state, after the transport has been reset.
   void reset();
   [[nodiscard]] bool is_enabled() const { return qp_.state() != proto::QpState::reset; }
   [[nodiscard]] bool is_draining() const {
@@ -61,7 +61,7 @@ class QpBlock {
     /// The value of SQPI, and whether software lets it wrap at the depth.
     std::uint32_t index = 0;
     bool wraps_at_depth = false, wraps_to_zero = false;
-    /// Counts whose remainder by the depth is a slot.
+    /// These count WQEs without wrapping. The remainder by the depth is a slot of the ring.
     std::uint32_t posted = 0, completed = 0;
     std::uint32_t decoded_count = 0, taken_count = 0;
     /// WQEs that the transport has not taken, that it is working on, and that CQHEAD does not show yet.

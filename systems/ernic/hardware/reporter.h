@@ -13,7 +13,7 @@
 
 namespace nicsim::ernic {
 
-/// The address in two registers.
+/// The address that two registers of 32 bits hold together.
 inline sim::BusAddress address_in(const sim::RegisterFile& registers, const sim::RegisterSpec& low,
                                   const sim::RegisterSpec& high) {
   return {registers.peek(high) << 32U | registers.peek(low)};
@@ -61,7 +61,7 @@ class Reporter {
   sim::Pipeline stage_;
   State state_;
   std::map<std::pair<std::uint32_t, unsigned>, std::uint64_t> counts_;
-  /// By ticket, from 1 on.
+  /// What runs when a write has been done, by its ticket. Ticket 0 has nothing to run.
   std::map<std::uint32_t, std::function<void()>> waiting_;
   std::uint32_t last_ticket_ = 0;
   sim::Counter interrupts_ = scope_.counter("interrupts", "messages", "MSI-X messages sent");

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-
 namespace nicsim::ernic {
 namespace {
 

@@ -22,7 +22,7 @@ class Card {
   std::vector<proto::Route> paths;
 
   void write_address(const reg::AddressRegisters& address, unsigned qp, sim::BusAddress value) const;
-  /// The core's own domains have 24 bits.
+  /// Numbers the domains from 0, since the core's own have only 24 bits.
   std::uint32_t number_of(proto::ProtectionDomain domain) {
     return domains_.try_emplace(domain, domains_.size()).first->second;
   }

@@ -22,7 +22,7 @@ class JoinedCq final : public verbs::CompletionRing {
   [[nodiscard]] CqNumber number() const override { return number_; }
   [[nodiscard]] sim::AddressRange next_entry() const override { return card_.reports(); }
 
-  /// It takes no time.
+  /// Whether there may be a completion to report. Asking takes no simulated time.
   [[nodiscard]] bool has_news() const {
     card_.read_fatal_ring();
     return !ready_.empty() || std::ranges::any_of(senders, &SendQueue::has_news) ||

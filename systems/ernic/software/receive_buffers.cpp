@@ -102,8 +102,8 @@ proto::Completion ReceiveBuffers::take() {
   proto::Completion completion{request.id, proto::QpNumber{qp_},
                                is_filled ? proto::Status::success : proto::Status::flushed, proto::Operation::receive};
   if (is_filled) {
-    const auto record = software::read_value<reg::ReceiveRecord>(card_.driver.machine.host_memory,
-                                                       records_.location + (next_slot_ * sizeof(reg::ReceiveRecord)));
+    const auto record = software::read_value<reg::ReceiveRecord>(
+        card_.driver.machine.host_memory, records_.location + (next_slot_ * sizeof(reg::ReceiveRecord)));
     const auto opcode = static_cast<reg::Opcode>(record.opcode);
     completion.length_B = record.length_B;
     completion.immediate = opcode == reg::Opcode::write_with_immediate || opcode == reg::Opcode::send_with_immediate

@@ -46,7 +46,7 @@ class ReceiveBuffers final : public verbs::ReceiveRing {
   std::uint32_t buffer_B_ = 0;
   software::DmaMemory buffers_, records_;
   std::deque<proto::ReceiveRequest> posted_;
-  /// How many of those have a buffer.
+  /// How many of the posted requests have a buffer in the ring.
   std::uint32_t granted_ = 0;
   std::uint32_t next_slot_ = 0;
 };

@@ -44,7 +44,7 @@ class SendQueue final : public verbs::SendRing {
   bool is_on_card_;
   std::uint32_t depth_;
   software::DmaMemory wqes_, cqes_;
-  /// For inline data that does not fit a WQE.
+  /// Inline data that does not fit a WQE is staged in host memory, in one slot for each WQE.
   std::uint32_t staging_stride_B_;
   software::DmaMemory staging_;
   proto::QpState state_ = proto::QpState::reset;

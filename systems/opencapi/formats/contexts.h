@@ -7,11 +7,11 @@
 
 namespace nicsim::proto::opencapi {
 
-/// The driver's rings and tables, and the programs' buffers.
+/// One address space holds the driver's rings and tables, and the other the programs' buffers.
 inline constexpr Pasid kDriverSpace{0}, kProcessSpace{1};
 inline constexpr std::uint32_t kSpaces = 2;
 
-/// Its first word is the address of the top page table.
+/// The size of a process element, whose first word is the address of the top page table.
 inline constexpr std::uint32_t kProcessElement_B = 128;
 constexpr std::uint64_t element_offset_B(Pasid pasid) {
   return std::uint64_t{static_cast<std::uint32_t>(pasid)} * kProcessElement_B;

@@ -82,7 +82,7 @@ struct Packet {
   Code code = Code::done;
   std::uint8_t flag = 0;
   AcTag actag{};
-  /// For the what-if of a cache in the device.
+  /// The device may cache the data. OpenCAPI 3.0 has no such bit; it serves studies of a cache in the NIC.
   bool is_cacheable = false;
   sim::Trace trace{};
 
@@ -90,7 +90,7 @@ struct Packet {
     return opcode < Opcode::read_response ? Channel::commands : Channel::responses;
   }
 
-  /// Of 28 bits, in a control flit.
+  /// The slots of 28 bits that the packet takes in a control flit.
   [[nodiscard]] constexpr std::uint32_t slots() const {
     using enum Opcode;
     if (channel() == Channel::commands) {

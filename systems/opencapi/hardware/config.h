@@ -12,46 +12,48 @@ struct DeviceConfig {
   using enum sim::Origin;
   sim::Params params;
 
-  sim::Time latency =
-      params.time({"latency", "65ns", "1ns..1ms", assumed, "Between the NIC's core and the data link layer, each way"});
+  sim::Time latency = params.time(
+      {"latency", "65ns", "1ns..1ms", assumed, "The time between the NIC's core and the data link layer, each way"});
   std::uint32_t command_B =
-      params.size({"command_size", "128", "64|128|256", assumed, "The longest read or write that it sends"});
-  std::uint32_t read_tags = params.count({"read_tags", "128", "1..4096", assumed, "Reads in flight"});
-  std::uint32_t write_tags = params.count({"write_tags", "128", "1..4096", assumed, "Other commands in flight"});
-  std::uint32_t credits =
-      params.count({"credits", "128", "2..4096", spec, "Responses that its buffer holds, and half as many commands"});
+      params.size({"command_size", "128", "64|128|256", assumed, "The device's longest read or write"});
+  std::uint32_t read_tags = params.count({"read_tags", "128", "1..4096", assumed, "The device's reads in flight"});
+  std::uint32_t write_tags =
+      params.count({"write_tags", "128", "1..4096", assumed, "Its commands in flight besides reads"});
+  std::uint32_t credits = params.count(
+      {"credits", "128", "2..4096", spec, "Responses that the device buffers; it holds half as many commands"});
   std::uint32_t data_credits =
-      params.count({"data_credits", "256", "2..16384", spec, "Data flits of responses, and half as many of commands"});
+      params.count({"data_credits", "256", "2..16384", spec,
+                    "Data flits of responses that the device buffers; half as many of commands"});
   std::uint32_t actags = params.count({"actags", "64", "1..64", spec, "Contexts that the link has names for"});
   sim::Time long_backoff =
-      params.time({"long_backoff", "6.4us", "100ns..1s", assumed, "Before it sends a command again after 'retry'"});
+      params.time({"long_backoff", "6.4us", "100ns..1s", assumed, "The device's wait after the response 'retry'"});
   sim::Time short_backoff =
-      params.time({"short_backoff", "100ns", "100ns..1s", assumed, "The same after 'light retry'"});
+      params.time({"short_backoff", "100ns", "100ns..1s", assumed, "The device's wait after 'light retry'"});
   std::uint32_t touch_pages = params.count(
-      {"touch_pages", "2", "0..64", assumed, "It touches the page so many 4 KiB ahead of a stream; 0 for none"});
+      {"touch_pages", "2", "0..64", assumed, "How many 4 KiB pages ahead of a stream the device touches; 0 for none"});
   bool touch_faults =
       params.flag({"touch_faults", "false", "false|true", assumed, "A touch of an absent page has it brought in"});
   bool wakes = params.choice<bool>({"notify", "interrupt", "interrupt|wake", assumed,
-                                    "With wake, it interrupts only if no thread is waiting to be woken"});
+                                    "With wake, the device interrupts only if no thread is waiting to be woken"});
 };
 
 struct HostConfig {
   using enum sim::Origin;
   sim::Params params;
 
-  sim::Time latency = params.time(
-      {"latency", "50ns", "1ns..1ms", assumed, "Between the data link layer and the processor's fabric, each way"});
-  std::uint32_t line_B = params.size({"line_size", "128", "64|128|256", spec, "Read responses are cut at this"});
+  sim::Time latency = params.time({"latency", "50ns", "1ns..1ms", assumed,
+                                   "The time between the data link layer and the processor's fabric, each way"});
+  std::uint32_t line_B = params.size({"line_size", "128", "64|128|256", spec, "The host's longest read response"});
   std::uint32_t credits =
       params.count({"credits", "64", "1..4096", assumed, "Packets that each channel's buffer holds"});
-  std::uint32_t data_credits = params.count({"data_credits", "128", "4..16384", assumed, "Data flits, likewise"});
-  std::uint32_t reads =
-      params.count({"reads", "64", "1..4096", assumed, "The device's reads that it works on at once"});
-  std::uint32_t writes = params.count({"writes", "64", "1..4096", assumed, "The same for its other commands"});
+  std::uint32_t data_credits =
+      params.count({"data_credits", "128", "4..16384", assumed, "Data flits that a channel buffers"});
+  std::uint32_t reads = params.count({"reads", "64", "1..4096", assumed, "Reads that the host works on at once"});
+  std::uint32_t writes = params.count({"writes", "64", "1..4096", assumed, "Other commands that it works on at once"});
   std::uint32_t faults = params.count(
-      {"faults", "4", "1..256", assumed, "Page faults that it keeps; a command with a further one is told to retry"});
+      {"faults", "4", "1..256", assumed, "Page faults that the host queues; a command with one more must retry"});
   sim::Time wake_time =
-      params.time({"wake_time", "300ns", "1ns..100ms", assumed, "From a wake-up until the waiting thread runs"});
+      params.time({"wake_time", "300ns", "1ns..100ms", assumed, "The time from a wake-up until the thread runs"});
 };
 
 /// Storage-class memory.
@@ -61,10 +63,11 @@ struct ScmConfig {
 
   std::uint32_t block_B = params.size(
       {"block_size", "256", "64|128|256|512|1024|2048|4096", assumed, "What the medium reads or writes at a time"});
-  std::uint32_t partitions = params.count({"partitions", "32", "1..4096", assumed, "Blocks that it works on at once"});
-  sim::Time read_time = params.time({"read_time", "300ns", "1ns..1ms", assumed, "To read a block"});
+  std::uint32_t partitions =
+      params.count({"partitions", "32", "1..4096", assumed, "Blocks that the medium serves at once"});
+  sim::Time read_time = params.time({"read_time", "300ns", "1ns..1ms", assumed, "The time to read a block"});
   sim::Time write_time = params.time(
-      {"write_time", "1us", "1ns..10ms", assumed, "To write a block; to write part of one, it reads first"});
+      {"write_time", "1us", "1ns..10ms", assumed, "The time to write a block; writing part of one reads it first"});
 };
 
 /// The device's memory, which the host can address.
@@ -80,7 +83,8 @@ struct MemoryConfig {
       scm.emplace(ScmConfig{params.child("scm")});
     }
     if (kind == Kind::tiered) {
-      tier_B = params.large_size({"dram.size", "1GiB", "4KiB..1024GiB", assumed, "The DRAM in front, direct-mapped"});
+      tier_B =
+          params.large_size({"dram.size", "1GiB", "4KiB..1024GiB", assumed, "Size of the direct-mapped DRAM tier"});
     }
   }
 
@@ -88,7 +92,7 @@ struct MemoryConfig {
 
   Kind kind = params.choice<Kind>({"kind", "dram", "dram|scm|tiered", assumed,
                                    "DRAM, storage-class memory, or the first as a cache of the second"});
-  std::uint64_t size_B = params.large_size({"size", "16GiB", "4KiB..1024GiB", assumed, "What the host sees"});
+  std::uint64_t size_B = params.large_size({"size", "16GiB", "4KiB..1024GiB", assumed, "The size that the host sees"});
   std::optional<memory::Config> dram;
   std::optional<ScmConfig> scm;
   std::uint64_t tier_B = 0;
@@ -100,13 +104,13 @@ struct Config {
 
   std::uint32_t lanes = params.count({"lanes", "8", "4|8", spec, "Lanes of the link"});
   sim::BitRate lane_rate =
-      params.rate({"lane_rate", "25.78125Gbps", "1Gbps..200Gbps", spec, "Of each lane, with 64b/66b coding"});
+      params.rate({"lane_rate", "25.78125Gbps", "1Gbps..200Gbps", spec, "The rate of a lane, before 64b/66b coding"});
   sim::Time link_latency = params.time(
-      {"link_latency", "45ns", "1ns..1ms", assumed, "One way through the physical and data link layers of both ends"});
+      {"link_latency", "45ns", "1ns..1ms", assumed, "The time through both ends' physical and data link layers"});
   std::uint32_t replay_flits =
-      params.count({"replay_flits", "128", "16..4096", spec, "Flits that may be without their acknowledgement"});
+      params.count({"replay_flits", "128", "16..4096", spec, "Flits that may await an acknowledgement"});
   std::uint32_t highest_template =
-      params.count({"highest_template", "3", "0..3", spec, "Both ends take control flits of the templates up to this"});
+      params.count({"highest_template", "3", "0..3", spec, "The highest template of control flits in use"});
   bool bypasses_crc = params.flag({"crc_bypass", "false", "false|true", assumed,
                                    "Data goes on before its CRC is checked, and takes effect only after that"});
   attach::WriteOrder order = attach::declare_write_order(params);
@@ -115,7 +119,7 @@ struct Config {
   iommu::TranslatorConfig mmu{params.child("mmu"), iommu::Place::mmu, "512", "8"};
   MemoryConfig memory{params.child("memory")};
 
-  /// One cycle for each flit.
+  /// The rate of flits on the link, as a clock with one cycle for each.
   [[nodiscard]] sim::Frequency flit_rate() const { return {lanes * lane_rate.bps * 64 / 66 / 512}; }
 
   void check() const {

@@ -46,7 +46,7 @@ class DeviceMemory {
   boost::unordered_flat_map<std::uint64_t, Copy> copies_;  // by place
   sim::Counter hits_ = scope_.counter("tier_hits", "accesses", "Accesses that found their block in the DRAM tier");
   sim::Counter block_reads_ = scope_.counter("scm_reads", "blocks", "Blocks read from storage-class memory");
-  sim::Counter block_writes_ = scope_.counter("scm_writes", "blocks", "Blocks written to it");
+  sim::Counter block_writes_ = scope_.counter("scm_writes", "blocks", "Blocks written to storage-class memory");
 };
 
 }  // namespace nicsim::opencapi

@@ -4,7 +4,8 @@
 
 namespace nicsim::opencapi {
 
-Link::Link(const sc_core::sc_module_name& name, const sim::Scope& node, const Config& config, const attach::Clocks& clocks)
+Link::Link(const sc_core::sc_module_name& name, const sim::Scope& node, const Config& config,
+           const attach::Clocks& clocks)
     : HostLink(name),
       scope_(node.child("opencapi")),
       clock_(clocks.host),

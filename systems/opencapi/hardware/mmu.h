@@ -17,7 +17,7 @@ class Mmu {
   using Code = proto::opencapi::Code;
 
   struct Lookup {
-    /// The caller's.
+    /// The caller's own number for the lookup.
     std::uint32_t id = 0;
     std::uint16_t tag = 0;
     proto::opencapi::PageFault wanted;

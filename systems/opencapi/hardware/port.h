@@ -45,7 +45,7 @@ class Port {
   sim::StallTimer credit_stall_;
   sim::Gauge packets_gauge_, data_gauge_;
   sim::Counter control_flits_ = scope_.counter("control_flits", "flits", "Control flits that were sent, each once");
-  sim::Counter data_flits_ = scope_.counter("data_flits", "flits", "Data flits, likewise");
+  sim::Counter data_flits_ = scope_.counter("data_flits", "flits", "Data flits that were sent, each once");
 };
 
 }  // namespace nicsim::opencapi

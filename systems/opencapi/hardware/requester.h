@@ -52,12 +52,12 @@ class Requester {
   std::uint32_t refused_writes_ = 0;
   std::vector<std::optional<proto::opencapi::Pasid>> assigned_;  // by acTag
   iommu::StreamDetector streams_;
-  /// Their tags follow those of the engine.
+  /// The touches in flight. Their tags follow those of the engine.
   std::array<std::optional<Touch>, kTouches> touches_;
   sim::Load& backing_off_ = scope_.window("backoff", sim::WindowDepth::paging,
                                           "opencapi.host.faults " + config_.params.keys("long_backoff short_backoff"));
   sim::Time backs_off_until_{};
-  sim::Counter assignments_ = scope_.counter("actag_assignments", "commands", "assign_actag commands");
+  sim::Counter assignments_ = scope_.counter("actag_assignments", "commands", "assign_actag commands sent");
   sim::Counter reissues_ = scope_.counter("reissues", "commands", "Commands that were sent again after a page fault");
   sim::Counter retries_ =
       scope_.counter("retries", "commands", "Commands that must retry because the host had no room for their fault");
