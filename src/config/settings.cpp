@@ -111,7 +111,7 @@ void Settings::mark_idle(std::optional<unsigned> node, std::string_view key, std
 
 void Settings::rule_out(std::optional<unsigned> node, std::string_view prefix, std::string_view problem) {
   for (Setting& setting : settings_) {
-    if (setting.key.starts_with(prefix) && setting.applies_to(node, setting.key)) {
+    if (setting.key.starts_with(prefix)) {
       setting.objections.try_emplace(node, problem);
     }
   }
@@ -136,7 +136,7 @@ void Settings::refuse(std::optional<unsigned> node, const std::string& key, std:
 }
 
 std::string Settings::explain_unknown(const Setting& setting) const {
-  if (!setting.objections.empty() && (setting.node || setting.objections.size() >= nodes_)) {
+  if (setting.objections.contains(setting.node) || setting.objections.size() >= std::max(nodes_, 1U)) {
     return fmt::format("{}: {}", setting.full_key(), setting.objections.begin()->second);
   }
   if (const auto known = declared_.find(setting.key); known != declared_.end()) {
