@@ -44,7 +44,7 @@ struct HostPortStage {
 
 using AddToBar = std::function<void(const char* name, sim::AddressRange, sim::RegisterFile&)>;
 
-/// What an offload is wired to.
+/// The parts of a NIC that an offload can be wired to.
 struct Parts {
   /// The NIC's own scope.
   sim::Scope scope;
@@ -86,8 +86,6 @@ class OffloadConfig {
 
   /// Throws an InputError if they do not fit together, or do not fit the link.
   virtual void check(const link::Config& /*link*/) const {}
-  /// The files that a run's results depend on.
-  [[nodiscard]] virtual std::vector<std::string> files() const { return {}; }
   /// Called while the NIC's module is being constructed.
   [[nodiscard]] virtual std::unique_ptr<Offload> build(Parts& parts) const = 0;
 };

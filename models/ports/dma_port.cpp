@@ -69,14 +69,6 @@ std::string describe_failure(const HostReply& reply) {
                      reply.status == HostStatus::timeout ? "completion timeout" : "the bus refused it");
 }
 
-std::string note_failure(const sim::Scope& scope, const HostReply& reply) {
-  std::string text = describe_failure(reply);
-  if (std::string& first = scope.simulation().first_hardware_error; first.empty()) {
-    first = fmt::format("{}: {}", scope.path(), text);
-  }
-  return text;
-}
-
 void require_success(const sim::Scope& scope, const HostReply& reply) {
   if (reply.status != HostStatus::ok && reply.status != HostStatus::aborted) {
     throw sim::RunError(

@@ -73,10 +73,8 @@ class DmaChannel {
 
 /// Says which address a DMA could not reach, and why.
 std::string describe_failure(const HostReply& reply);
-/// Describes a failure that ends a QP, and keeps the first such text for the error of the run.
-std::string note_failure(const sim::Scope& scope, const HostReply& reply);
 
-/// For rings and contexts, which the driver has mapped: a failure there leaves nobody to tell, and ends the run.
+/// Ends the run if a DMA to a ring or a context has failed. The driver has mapped those, so there is nobody to tell.
 void require_success(const sim::Scope& scope, const HostReply& reply);
 
 }  // namespace nicsim::ports

@@ -8,11 +8,12 @@ namespace nicsim::roce {
 
 namespace reg = proto::nic_registers;
 
-CompletionQueues::CompletionQueues(const sim::Scope& scope, const Config& config, DmaPort& port,
+CompletionQueues::CompletionQueues(const sim::Scope& scope, const Config& config, ports::DmaPort& port,
                                    sim::RegisterFile& registers)
     : scope_(scope),
       registers_(registers),
-      dma_(port, [this](std::uint32_t /*ticket*/, const ports::HostReply& reply) { require_success(scope_, reply); }),
+      dma_(port,
+           [this](std::uint32_t /*ticket*/, const ports::HostReply& reply) { ports::require_success(scope_, reply); }),
       stage_(scope.rate("completion_stage", "nic.packet_cycles nic.clock --cq-mod"), sim::Clock(config.clock),
              config.completion_cycles, config.packet_cycles) {
   registers.add(reg::kCqDoorbell, [this](std::uint64_t value) { on_doorbell(value, Armed::no); });

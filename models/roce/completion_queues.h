@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "models/ports/dma_port.h"
 #include "models/roce/config.h"
-#include "models/roce/dma.h"
 #include "proto/device/descriptors.h"
 #include "proto/device/nic_registers.h"
 #include "sim/register_file.h"
@@ -16,7 +16,7 @@ class CompletionQueues {
  public:
   using CqNumber = proto::nic_registers::CqNumber;
 
-  CompletionQueues(const sim::Scope& scope, const Config& config, DmaPort& port, sim::RegisterFile& registers);
+  CompletionQueues(const sim::Scope& scope, const Config& config, ports::DmaPort& port, sim::RegisterFile& registers);
 
   CqNumber create(const proto::nic_registers::CreateCq& arguments);
   [[nodiscard]] bool exists(CqNumber cq) const { return static_cast<std::size_t>(cq) < queues_.size(); }
@@ -47,7 +47,7 @@ class CompletionQueues {
 
   sim::Scope scope_;
   sim::RegisterFile& registers_;
-  DmaChannel dma_;
+  ports::DmaChannel dma_;
   sim::Pipeline stage_;
   std::vector<Queue> queues_;
   std::size_t most_queues_ = 0;

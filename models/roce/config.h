@@ -23,13 +23,13 @@ struct ContextConfig {
   std::uint32_t ways = params.count({"ways", "8", "1..4096", assumed, "Ways of each set, in both caches"});
   sim::Replacement replacement = params.choice<sim::Replacement>(
       {"replacement", "lru", sim::kReplacements, assumed, "The context that a full set gives up"});
-  std::uint32_t qp_B = params.size({"qp_size", "256", "4..512", assumed,
-                                    "What a miss reads, and writes back, for a QP. For a region it reads 64 B"});
+  std::uint32_t qp_B = params.size(
+      {"qp_size", "256", "4..512", assumed, "Bytes that a QP's miss reads and writes back; a region's reads 64 B"});
   std::uint32_t fetches = params.count({"fetches", "16", "1..4096", assumed, "Reads of contexts in flight"});
   std::uint32_t lookahead = params.count(
       {"lookahead", "32", "1..4096", assumed, "Received packets, and turns to send, that may wait for contexts"});
   sim::Cycles swap_cycles =
-      params.cycles({"swap_cycles", "4", "0..100000", assumed, "What a miss takes of the stage that met it"});
+      params.cycles({"swap_cycles", "4", "0..100000", assumed, "Cycles for which a miss occupies its stage"});
 
   void check() const {
     params.check_sets("qps", qps, ways);
@@ -43,12 +43,13 @@ struct DmaTestConfig {
   sim::Params params;
 
   sim::Time read_interval =
-      params.time({"read_interval", "2ns", "1ns..1ms", assumed, "Between two reads of the DMA test engine"});
-  sim::Time write_interval = params.time({"write_interval", "2ns", "1ns..1ms", assumed, "Between two of its writes"});
+      params.time({"read_interval", "2ns", "1ns..1ms", assumed, "Time between two reads of the DMA test engine"});
+  sim::Time write_interval =
+      params.time({"write_interval", "2ns", "1ns..1ms", assumed, "Time between two of the test's writes"});
   sim::Time command_time =
-      params.time({"command_time", "4ns", "0..1ms", assumed, "From its decision to the host port"});
+      params.time({"command_time", "4ns", "0..1ms", assumed, "Time for a test's request to reach the host port"});
   std::uint32_t depth =
-      params.count({"depth", "512", "1..4096", assumed, "Its reads in flight, and its writes, of up to 4 KiB each"});
+      params.count({"depth", "512", "1..4096", assumed, "The test's reads in flight, and its writes, of up to 4 KiB"});
 };
 
 struct UdpConfig {
@@ -56,9 +57,9 @@ struct UdpConfig {
   sim::Params params;
 
   sim::Cycles stack_cycles =
-      params.cycles({"stack_cycles", "16", "1..100000", assumed, "Through the UDP layer, each way"});
-  std::uint32_t buffer_B = params.size({"buffer", "64KiB", "16KiB..1GiB", assumed,
-                                        "For datagrams on their way to the rings, and as much for those to be sent"});
+      params.cycles({"stack_cycles", "16", "1..100000", assumed, "Latency of the UDP layer, each way"});
+  std::uint32_t buffer_B = params.size(
+      {"buffer", "64KiB", "16KiB..1GiB", assumed, "Buffer for received datagrams, and as much for those to be sent"});
 };
 
 /// The RoCE engine. Cycles are those of `clock`.
@@ -70,23 +71,23 @@ struct Config {
   std::uint32_t width_bits = params.count({"width", "512", "32|64|128|256|512|1024|2048|4096|8192", assumed,
                                            "Bits of the transmit, receive and DMA datapaths"});
   sim::Cycles sync_cycles =
-      params.cycles({"sync_cycles", "3", "1..100", assumed, "For a signal to enter the core's clock domain"});
+      params.cycles({"sync_cycles", "3", "1..100", assumed, "Latency of a crossing into the core's clock"});
   sim::Cycles packet_cycles =
-      params.cycles({"packet_cycles", "4", "1..100000", assumed, "Between two packets in any one stage"});
+      params.cycles({"packet_cycles", "4", "1..100000", assumed, "Cycles between two packets in any one stage"});
 
   sim::Cycles doorbell_cycles =
-      params.cycles({"doorbell_cycles", "8", "1..100000", assumed, "For a register access to take effect"});
+      params.cycles({"doorbell_cycles", "8", "1..100000", assumed, "Cycles until a register access takes effect"});
   sim::Cycles decode_cycles =
-      params.cycles({"decode_cycles", "10", "1..100000", assumed, "To decode fetched work requests"});
+      params.cycles({"decode_cycles", "10", "1..100000", assumed, "Cycles to decode fetched work requests"});
   std::uint32_t fetches = params.count({"fetches", "32", "1..4096", assumed, "Reads of work requests in flight"});
-  std::uint32_t fetch_B = params.size({"fetch_size", "512", "64..1KiB", assumed, "The most that one such read takes"});
+  std::uint32_t fetch_B = params.size({"fetch_size", "512", "64..1KiB", assumed, "The longest read of work requests"});
   std::uint32_t send_prefetch =
       params.count({"send_prefetch", "64", "32..65536", assumed, "Blocks of 64 B that each send queue fetches ahead"});
   std::uint32_t receive_prefetch =
       params.count({"receive_prefetch", "64", "1..65536", assumed, "Requests that each receive queue fetches ahead"});
   std::uint32_t prefetch_pool_B =
       params.size({"prefetch_pool", "256KiB", "1KiB..1GiB", assumed,
-                   "For the requests that all queues have fetched ahead; a full one evicts"});
+                   "Room for the requests that all queues have fetched ahead; a full pool evicts"});
 
   std::uint32_t push_B =
       params.size({"push_size", "0", "0..1KiB", assumed,
@@ -94,29 +95,30 @@ struct Config {
   std::uint32_t turn_packets = params.count(
       {"turn_packets", "1", "1..65536", assumed, "Packets that a QP may send in one turn of the scheduler"});
   sim::Cycles requester_cycles =
-      params.cycles({"requester_cycles", "24", "1..100000", assumed, "To make a request packet's headers"});
+      params.cycles({"requester_cycles", "24", "1..100000", assumed, "Cycles to make a request packet's headers"});
   sim::Cycles responder_cycles = params.cycles(
-      {"responder_cycles", "24", "1..100000", assumed, "To check a request, or make a response's headers"});
-  sim::Cycles completer_cycles = params.cycles({"completer_cycles", "16", "1..100000", assumed, "To check a response"});
+      {"responder_cycles", "24", "1..100000", assumed, "Cycles to check a request, or make a response's headers"});
+  sim::Cycles completer_cycles =
+      params.cycles({"completer_cycles", "16", "1..100000", assumed, "Cycles to check a response"});
   sim::Cycles completion_cycles =
-      params.cycles({"completion_cycles", "8", "1..100000", assumed, "To make a completion entry"});
+      params.cycles({"completion_cycles", "8", "1..100000", assumed, "Cycles to make a completion entry"});
   sim::Cycles tx_cycles =
-      params.cycles({"tx_cycles", "10", "1..100000", assumed, "Through the transmit datapath and its ICRC"});
+      params.cycles({"tx_cycles", "10", "1..100000", assumed, "Latency of the transmit datapath and its ICRC"});
   sim::Cycles rx_cycles =
-      params.cycles({"rx_cycles", "12", "1..100000", assumed, "Through the parser and the ICRC check"});
+      params.cycles({"rx_cycles", "12", "1..100000", assumed, "Latency of the parser and the ICRC check"});
 
   std::uint32_t tx_buffer_B = params.size(
-      {"tx_buffer", "96KiB", "8KiB..1GiB", assumed, "For frames from the start of their DMA until they have left"});
+      {"tx_buffer", "96KiB", "8KiB..1GiB", assumed, "Holds frames from the start of their DMA until they leave"});
   std::uint32_t tx_packets =
       params.count({"tx_packets", "256", "1..65536", assumed, "Frames that the transmit buffer can track"});
   std::uint32_t rx_buffer_B = params.size(
-      {"rx_buffer", "512KiB", "8KiB..1GiB", assumed, "For frames from their arrival until their DMA has left"});
+      {"rx_buffer", "512KiB", "8KiB..1GiB", assumed, "Holds frames from their arrival until their DMA has left"});
   std::uint32_t rx_packets =
       params.count({"rx_packets", "256", "1..65536", assumed, "Checked packets that may wait for their DMA"});
   std::uint32_t xoff_percent =
       params.count({"xoff_percent", "50", "1..100", assumed, "Fill of the receive buffer that starts a pause"});
   std::uint32_t xon_percent =
-      params.count({"xon_percent", "40", "0..99", assumed, "Fill of the receive buffer that ends it"});
+      params.count({"xon_percent", "40", "0..99", assumed, "Fill of the receive buffer that ends a pause"});
 
   std::uint32_t max_reads =
       params.count({"max_reads", "16", "1..255", assumed, "READs and atomics that a QP may have in flight"});
@@ -126,8 +128,9 @@ struct Config {
       {"ack_interval", "64", "1..65536", assumed, "A long message asks for an ACK after this many packets"});
   Recovery recovery = params.choice<Recovery>(
       {"recovery", "go_back_n", "go_back_n|selective_repeat", spec, "How lost SEND and WRITE packets are sent again"});
-  std::uint32_t selective_window = params.count({"selective_window", "256", "4..65536", assumed,
-                                                 "With selective repeat, the packets a QP can hold out of order"});
+  std::uint32_t selective_window = params.when(recovery == Recovery::selective_repeat, "nic.recovery=selective_repeat")
+                                       .count({"selective_window", "256", "4..65536", assumed,
+                                               "With selective repeat, the packets a QP can hold out of order"});
 
   ContextConfig contexts{params.child("contexts")};
   DmaTestConfig dma_test{params.child("dma_test")};

@@ -1,16 +1,16 @@
 #include "models/roce/congestion.h"
 
+#include "models/roce/transport.h"
 #include "proto/wire/ecn.h"
 
 namespace nicsim::roce {
 
-Congestion::Congestion(const sim::Scope& scope, const Config& config, Contexts& contexts, Hooks hooks)
+Congestion::Congestion(Transport& transport, const Config& config)
     : algorithm(config.congestion.algorithm),
-      scope_(scope),
+      scope_(transport.nic_scope.child("cc")),
       config_(config.congestion),
       clock_(config.clock),
-      contexts_(contexts),
-      hooks_(std::move(hooks)) {}
+      transport_(transport) {}
 
 proto::RateControl& Congestion::control_of(QueuePair& qp) const {
   std::unique_ptr<proto::RateControl>& control = qp.pacing.control;
@@ -24,12 +24,13 @@ proto::RateControl& Congestion::control_of(QueuePair& qp) const {
   return *control;
 }
 
+// This is DCQCN's notification point: a QP answers marked packets with at most one CNP in each interval.
 void Congestion::on_marked(QueuePair& qp, const proto::Packet& packet) {
   ++marked_;
   if (algorithm == Algorithm::dcqcn && scope_.now() >= qp.pacing.next_cnp_at) {
     qp.pacing.next_cnp_at = scope_.now() + config_.cnp_interval;
     const proto::QpContext& context = qp.connection.qp;
-    hooks_.send_cnp(
+    transport_.transmitter.send_cnp(
         proto::cnp_route(packet.route, config_.cnp_dscp, config_.cnp_vlan_priority),
         context.service == proto::Service::ud ? packet.transport.source_qp : context.attributes.destination_qp);
   }
@@ -71,7 +72,7 @@ bool Congestion::is_due(QueuePair& qp) {
 
 void Congestion::pace(QueuePair& qp, std::uint32_t frame_B) {
   proto::RateControl& control = control_of(qp);
-  // The wait for a clock edge is made up for, but no longer one.
+  // A packet that only waited for a clock edge counts as on time. A longer wait earns no credit.
   const sim::Time start = earliest_start(qp);
   qp.pacing.sent_at = clock_.edge_after(start) == scope_.now() ? start : scope_.now();
   qp.pacing.wire_B = frame_B + proto::kFraming_B;
@@ -108,8 +109,9 @@ void Congestion::reset(QueuePair& qp) {
 
 void Congestion::run() {
   while (const std::optional index = releases_.take_due(scope_.now())) {
-    let_go(*contexts_.qps[*index]);
-    hooks_.release(*contexts_.qps[*index]);
+    QueuePair& qp = *transport_.contexts.qps[*index];
+    let_go(qp);
+    transport_.transmitter.wake(qp);
   }
   process_.wake_at(releases_.next());
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "models/roce/config.h"
 #include "models/roce/queue_pair.h"
 #include "proto/wire/packet.h"
@@ -14,24 +12,18 @@ namespace nicsim::roce {
 /// Answers ECN marks with CNPs, and keeps each QP to the rate that its algorithm sets.
 class Congestion {
  public:
-  struct Hooks {
-    /// A QP that was held back may try again.
-    std::function<void(QueuePair&)> release;
-    std::function<void(const proto::Route&, proto::QpNumber)> send_cnp;
-  };
-
-  Congestion(const sim::Scope& scope, const Config& config, Contexts& contexts, Hooks hooks);
+  Congestion(Transport& transport, const Config& config);
 
   // These may be set before the run.
   sim::BitRate line_rate{100'000'000'000};
   Algorithm algorithm;
-  /// An algorithm of one's own, in place of that one. It gets both CNPs and round trips.
+  /// Makes a user's own algorithm, in place of `algorithm`. It gets both CNPs and round trips.
   proto::RateControlMaker make_control;
 
   void on_marked(QueuePair& qp, const proto::Packet& packet);
   void on_cnp(QueuePair& qp);
 
-  /// False if the QP's next packet must wait. `release` is then called when it may be asked for again.
+  /// False if the QP's next packet must wait. The transmitter is then woken when it may ask again.
   bool admits(QueuePair& qp) { return !qp.pacing.control || is_due(qp); }
   void on_scheduled(QueuePair& qp, std::uint32_t frame_B) {
     if (qp.pacing.control || times_round_trips()) [[unlikely]] {
@@ -54,8 +46,7 @@ class Congestion {
   sim::Scope scope_;
   CongestionConfig config_;
   sim::Clock clock_;
-  Contexts& contexts_;
-  Hooks hooks_;
+  Transport& transport_;
   sim::Alarms releases_;
   std::uint32_t qps_held_ = 0;
   sim::Process process_{scope_.calendar(), [this] { run(); }};

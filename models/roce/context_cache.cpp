@@ -21,8 +21,8 @@ sim::Load& full_sets_load(const sim::Scope& scope, const ContextConfig& config) 
 
 }  // namespace
 
-ContextCache::ContextCache(const sim::Scope& scope, const ContextConfig& config, const sim::Clock& clock, DmaPort& port,
-                           std::function<void()> on_arrival)
+ContextCache::ContextCache(const sim::Scope& scope, const ContextConfig& config, const sim::Clock& clock,
+                           ports::DmaPort& port, std::function<void()> on_arrival)
     : scope_(scope),
       swap_cycles_(config.swap_cycles),
       swap_time_(clock.time_of(swap_cycles_)),
@@ -164,7 +164,7 @@ void ContextCache::start_fetches() {
 }
 
 void ContextCache::on_reply(std::uint32_t ticket, const ports::HostReply& reply) {
-  require_success(scope_, reply);
+  ports::require_success(scope_, reply);
   if (reply.operation != ports::HostOperation::read) {
     return;
   }

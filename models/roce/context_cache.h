@@ -5,8 +5,8 @@
 #include <functional>
 #include <vector>
 
+#include "models/ports/dma_port.h"
 #include "models/roce/config.h"
-#include "models/roce/dma.h"
 #include "proto/wire/ids.h"
 #include "sim/bounded_queue.h"
 #include "sim/cache.h"
@@ -21,7 +21,7 @@ class ContextCache {
   struct Table;
 
  public:
-  ContextCache(const sim::Scope& scope, const ContextConfig& config, const sim::Clock& clock, DmaPort& port,
+  ContextCache(const sim::Scope& scope, const ContextConfig& config, const sim::Clock& clock, ports::DmaPort& port,
                std::function<void()> on_arrival);
 
   /// A context that a stage has asked for, and the fetch that brought it or will.
@@ -35,7 +35,7 @@ class ContextCache {
   struct Need {
     std::uint64_t fetch = 0;
     boost::container::small_vector<Asked, 2> asked{};
-    /// What its misses take of the stage.
+    /// The cycles for which its misses occupy the stage.
     sim::Cycles cycles{};
     sim::Subject subject{};
   };
@@ -61,7 +61,7 @@ class ContextCache {
 
  private:
   struct Line {
-    /// The fetch that brings it.
+    /// The number of the fetch that brings this context.
     std::uint64_t fetch = 0;
     /// The packets that have asked for it, and not yet taken it.
     std::uint32_t waiters = 0;
@@ -109,7 +109,7 @@ class ContextCache {
   sim::StallTimer full_set_stall_;
   std::uint64_t stalled_until_ = 0;
   std::function<void()> on_arrival_;
-  DmaChannel dma_;
+  ports::DmaChannel dma_;
   Table qps_;
   Table regions_;
   /// The stages' lookahead limits how many wait here.

@@ -16,7 +16,7 @@ constexpr std::array<std::uint8_t, 4> kEndOfTestMessage{};
 
 }  // namespace
 
-DmaTester::DmaTester(const sim::Scope& scope, const Config& config, DmaPort& port, sim::RegisterFile& registers)
+DmaTester::DmaTester(const sim::Scope& scope, const Config& config, ports::DmaPort& port, sim::RegisterFile& registers)
     : scope_(scope),
       config_(config.dma_test),
       clock_(config.clock),

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "models/ports/dma_port.h"
 #include "models/roce/config.h"
-#include "models/roce/dma.h"
 #include "proto/device/dma_test.h"
 #include "sim/register_file.h"
 #include "sim/serialiser.h"
@@ -12,7 +12,7 @@ namespace nicsim::roce {
 /// Drives the host port with reads and writes of its own, with no transport, and checks what it reads.
 class DmaTester {
  public:
-  DmaTester(const sim::Scope& scope, const Config& config, DmaPort& port, sim::RegisterFile& registers);
+  DmaTester(const sim::Scope& scope, const Config& config, ports::DmaPort& port, sim::RegisterFile& registers);
 
   /// Ends the test after the transfers that have begun.
   void stop();
@@ -50,7 +50,7 @@ class DmaTester {
   DmaTestConfig config_;
   sim::Clock clock_;
   sim::RegisterFile& registers_;
-  DmaChannel dma_;
+  ports::DmaChannel dma_;
   Stream reads_;
   Stream writes_;
   proto::dma_test::Mode mode_{};

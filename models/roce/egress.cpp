@@ -1,4 +1,6 @@
-#include "models/roce/transmitter.h"
+// The transmitter's last stage, which chooses the frame that leaves next.
+
+#include "models/roce/transport.h"
 #include "proto/wire/ecn.h"
 #include "proto/wire/icrc.h"
 
@@ -16,7 +18,7 @@ void Transmitter::on_payload(std::uint32_t ticket, const ports::HostReply& reply
   }
 }
 
-/// Also reports a payload that could not be read.
+/// False if the frame must be discarded. A payload that could not be read also fails its QP here.
 bool Transmitter::is_wanted(const Pending& pending) {
   QueuePair& qp = *pending.qp;
   proto::Connection& connection = qp.connection;
@@ -25,13 +27,12 @@ bool Transmitter::is_wanted(const Pending& pending) {
     return false;
   }
   if (pending.failure && pending.request) {
-    front_end_.raise({proto::EventKind::qp_fatal, number(qp.number()), {pending.failure->address.value}});
-    connection.requester.on_unreadable(*pending.request, note_failure(scope_, *pending.failure));
+    connection.requester.on_unreadable(*pending.request, transport_.retirement.report_failure(qp, *pending.failure));
     connection.flush_if_failed();
   } else if (pending.failure) {
     qp.spoilage.are_responses_cut = true;
     connection.responses.drop_responses();
-    retirement_.fail_responder(qp, pending.psn, *pending.failure);
+    transport_.retirement.fail_responder(qp, pending.psn, *pending.failure);
   }
   return !pending.failure;
 }
@@ -46,11 +47,11 @@ Time Transmitter::send(Pending& pending) {
   scope_.spans().add(sim::Activity::transport, pending.subject, pending.scheduled, first_beat);
   scope_.spans().add(sim::Activity::datapath, pending.subject, first_beat, first_beat + duration);
   ++packets_;
-  if (loopback_.watcher != nullptr) {
-    loopback_.watcher->on_sent(pending.frame->bytes());
+  if (transport_.receiver.watcher != nullptr) {
+    transport_.receiver.watcher->on_sent(pending.frame->bytes());
   }
   if (pending.is_loopback) {
-    loopback_.arrive(first_beat + duration, {std::move(pending.frame), duration, pending.subject}, true);
+    transport_.receiver.arrive(first_beat + duration, {std::move(pending.frame), duration, pending.subject}, true);
   } else {
     mac_space_B_ -= length_B;
     mac.send(first_beat, {std::move(pending.frame), duration, pending.subject});
@@ -59,7 +60,7 @@ Time Transmitter::send(Pending& pending) {
 }
 
 void Transmitter::send_ack() {
-  QueuePair& qp = *contexts_.qps[acks_.grant()];
+  QueuePair& qp = *transport_.contexts.qps[acks_.grant()];
   proto::ResponseQueue& responses = qp.connection.responses;
   if (responses.has_ack() && !responses.has_response() && qp.responses_in_tx_buffer == 0) {
     Pending ack = make_frame(qp, responses.next_ack(), 0, qp.connection.qp.attributes.path);
@@ -79,7 +80,7 @@ void Transmitter::send_buffered() {
     freed = send(pending);
     if (pending.request) {
       qp.connection.requester.on_sent(*pending.request);
-      congestion_.on_request_sent(qp, *pending.request);
+      transport_.congestion.on_request_sent(qp, *pending.request);
     }
   } else {
     ++discarded_;

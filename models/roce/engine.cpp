@@ -8,7 +8,7 @@ Engine::Engine(const sc_core::sc_module_name& name, const sim::Scope& scope, con
       registers(scope, sim::Clock(config.clock), config.doorbell_cycles),
       dma_(scope),
       front_end_(make_front_end(dma_, registers)),
-      transport_(scope, config, *front_end_, sink_, dma_),
+      transport_(scope, config, *front_end_, dma_),
       tester_(scope.child("dma_test"), config, dma_, registers),
       udp_sender_(scope.child("udp"), config, registers, transport_.transmitter),
       udp_receiver_(scope.child("udp"), config, registers, dma_, udp_sender_) {

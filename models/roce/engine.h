@@ -10,10 +10,10 @@
 
 namespace nicsim::roce {
 
-/// The RoCE engine: the transport with a front end, memory as its sink, the DMA test engine and the UDP path.
+/// The RoCE engine: the transport with a front end, the DMA test engine and the UDP path.
 class Engine : public sc_core::sc_module {
  public:
-  using FrontEndMaker = std::function<std::unique_ptr<FrontEnd>(DmaPort&, sim::RegisterFile&)>;
+  using FrontEndMaker = std::function<std::unique_ptr<FrontEnd>(ports::DmaPort&, sim::RegisterFile&)>;
 
   Engine(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
          const FrontEndMaker& make_front_end);
@@ -24,24 +24,23 @@ class Engine : public sc_core::sc_module {
   sim::Target<ports::ReceiveStream>& mac_rx() { return transport_.receiver.mac; }
   sim::Initiator<ports::PauseSignals>& pause() { return transport_.pause; }
   Congestion& congestion() { return transport_.congestion; }
-  DmaPort& dma_port() { return dma_; }
+  ports::DmaPort& dma_port() { return dma_; }
   Transport& transport() { return transport_; }
 
   /// Events go through firmware from now on, and so do packets if `packets_wait` is set.
   void add_firmware(ports::Attention events_wait, ports::Attention packets_wait);
-  /// What firmware does by writing ENABLE.
+  /// Sets the register ENABLE, for a NIC that has no firmware to do it.
   void enable() { registers[proto::nic_registers::kEnable] = 1; }
 
-  /// It is as at power-on once it `is_quiet`. Until then it may still ask for DMA.
+  /// The engine is as at power-on once `is_quiet` holds. Until then it may still ask for DMA.
   void reset();
   [[nodiscard]] bool is_quiet() const { return dma_.is_idle(); }
 
   [[nodiscard]] Transport::Outlook outlook() const { return transport_.outlook(); }
 
  private:
-  DmaPort dma_;
+  ports::DmaPort dma_;
   std::unique_ptr<FrontEnd> front_end_;
-  DmaSink sink_{dma_};
   Transport transport_;
   DmaTester tester_;
   UdpSender udp_sender_;

@@ -13,7 +13,7 @@ class FirmwareQueues final : PacketWatcher {
   FirmwareQueues(Transport& transport, sim::RegisterFile& registers, ports::Attention events_wait,
                  ports::Attention packets_wait);
 
-  /// Drops all of them.
+  /// Drops all events and packets that wait.
   void clear();
 
  private:

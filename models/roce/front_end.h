@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "models/roce/dma.h"
+#include "models/ports/dma_port.h"
 #include "proto/transport/work.h"
 
 namespace nicsim::roce {
@@ -34,7 +34,7 @@ class FrontEnd {
   [[nodiscard]] virtual std::optional<std::uint32_t> receives_posted(proto::QpNumber qp) const = 0;
 
   virtual void complete(const proto::Completion& completion, sim::Subject subject) = 0;
-  /// Tells the host.
+  /// Writes the event to the host's ring.
   virtual void announce(const proto::Event& event) = 0;
   void raise(const proto::Event& event) { divert_event ? divert_event(event) : announce(event); }
 
@@ -45,32 +45,6 @@ class FrontEnd {
   std::function<void(proto::QpNumber)> on_send_work;
   /// Gets the QP that owns the queue, unless the queue is shared.
   std::function<void(std::optional<proto::QpNumber>)> on_receive_work;
-};
-
-/// Where received payload goes.
-class Sink {
- public:
-  virtual ~Sink() = default;
-
-  /// Takes a write or an atomic. Returns how many times `on_reply` will be called with `ticket`.
-  virtual unsigned submit(sim::Time at, std::uint32_t ticket, const ports::HostRequest& request) = 0;
-
-  /// The transport sets this.
-  DmaPort::ReplyHandler on_reply;
-};
-
-/// Puts payload in memory.
-class DmaSink final : public Sink {
- public:
-  explicit DmaSink(DmaPort& port)
-      : channel_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }) {}
-
-  unsigned submit(sim::Time at, std::uint32_t ticket, const ports::HostRequest& request) override {
-    return channel_.submit(at, ticket, request);
-  }
-
- private:
-  DmaChannel channel_;
 };
 
 }  // namespace nicsim::roce

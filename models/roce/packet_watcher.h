@@ -12,9 +12,9 @@ class PacketWatcher {
 
   virtual ~PacketWatcher() = default;
 
-  /// For a valid packet of a known QP.
+  /// Judges each valid packet of a known QP.
   virtual Verdict on_parsed(const proto::Packet& packet) = 0;
-  /// For the oldest packet that was told to wait. `Receiver::resume` has this asked again.
+  /// Judges the oldest packet that was told to wait. `Receiver::resume` has this asked again.
   virtual Verdict take_verdict() { return Verdict::accept; }
 
   virtual void on_rejected(proto::ConstBytes /*frame*/, Rejection /*why*/) {}

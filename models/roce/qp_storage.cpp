@@ -7,12 +7,12 @@ namespace {
 
 /// A block of the send ring, and its first and last PSN. A retry is made from these.
 constexpr std::uint32_t kRequest_bits = 512 + (2 * 24);
-/// Assumed. It covers a round trip of 8 us at 250 million requests a second, so that the designs of a sweep differ in
-/// their bits by their parameters, and not by a request more or less in flight.
+/// This number is assumed. It covers a round trip of 8 us at 250 million requests a second, so that the designs of a
+/// sweep differ in their bits by their parameters, and not by a request more or less in flight.
 constexpr std::uint64_t kUsualOpenRequests = 2048;
 /// A PSN, and the address, length and key that the response goes to.
 constexpr std::uint32_t kReadRequest_bits = 24 + 64 + 32 + 32;
-/// The same for where it comes from, and the result of an atomic.
+/// The responder's record has those fields for the source of the data, and the result of an atomic.
 constexpr std::uint32_t kReadRecord_bits = kReadRequest_bits + 64;
 /// A deadline, and the QP's places in the queues of the scheduler.
 constexpr std::uint32_t kTimer_bits = 64;

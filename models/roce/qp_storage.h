@@ -33,7 +33,7 @@ class QpStorage {
   sim::Gauge records_;
   sim::Gauge timers_;
   sim::Gauge windows_;
-  // By the index of the QP.
+  // These two have an entry for each QP, by its index.
   std::vector<std::uint64_t> shown_held_B_;
   std::vector<std::uint64_t> windows_B_;
   std::uint64_t total_held_B_ = 0;

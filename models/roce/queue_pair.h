@@ -55,19 +55,19 @@ class QueuePair final : public proto::Actions {
     bool has_responder_failed = false;
     /// The payload of a READ response could not be read, so the responses after it must not leave.
     bool are_responses_cut = false;
-    /// For the next receive completion.
+    /// The status of the next receive completion.
     proto::Status receive_status = proto::Status::flushed;
     /// The send request whose response could not be stored.
     std::optional<std::uint32_t> failed_index;
   };
 
   struct Pacing {
-    /// There is none until it is needed.
+    /// The QP's algorithm is made when it is first needed.
     std::unique_ptr<proto::RateControl> control;
     /// When its last packet was scheduled, and that packet's length on the wire.
     sim::Time sent_at{};
     std::uint32_t wire_B = 0;
-    /// Its next packet waits for the rate.
+    /// The QP's next packet waits until its rate allows it.
     bool is_held = false;
     /// The request whose round trip is being timed.
     proto::Psn timed_psn;
@@ -87,14 +87,14 @@ class QueuePair final : public proto::Actions {
   /// Changes at each reset, which makes the QP's packets in the pipelines void.
   std::uint32_t generation = 0;
   std::uint32_t unretired_packets = 0;
-  std::uint32_t newest_ticket = 0;  // of those
+  std::uint32_t newest_ticket = 0;  // the ticket of the newest of those in `Retirement`
   std::uint32_t unretired_responses = 0;
   std::uint32_t responses_in_tx_buffer = 0;
   std::optional<std::uint32_t> last_credit_wait;  // the index of the request
   bool has_reported_last_receive = false;
   /// The regions of the request that is next to be sent.
   boost::container::small_vector<proto::Key, 1> keys_to_look_up;
-  /// For its requester and its responder.
+  /// Whether its requester, and its responder, has stepped aside for a context.
   std::array<bool, 2> awaits_context{};
   bool lacks_reads = false;
 

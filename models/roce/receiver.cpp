@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "models/roce/transport.h"
 #include "proto/wire/ecn.h"
 #include "proto/wire/icrc.h"
 
@@ -14,42 +15,24 @@ using Verdict = PacketWatcher::Verdict;
 
 constexpr std::uint32_t kBufferCell_B = 64;
 
-std::uint32_t percent_of(std::uint32_t whole, std::uint32_t percent) {
-  return static_cast<std::uint32_t>(std::uint64_t{whole} * percent / 100);
-}
-
 }  // namespace
 
-Receiver::Receiver(const sim::Scope& scope, const Config& config, Contexts& contexts, ContextCache& context_cache,
-                   FrontEnd& front_end, Retirement& retirement, Congestion& congestion,
-                   std::function<void(bool)> on_congestion)
+Receiver::Receiver(Transport& transport, const Config& config)
     : mac("mac_rx", [this](Time at, ports::Frame& frame) { arrive(at, std::move(frame), false); }),
-      scope_(scope),
-      contexts_(contexts),
-      context_cache_(context_cache),
-      front_end_(front_end),
-      retirement_(retirement),
-      congestion_(congestion),
-      on_congestion_(std::move(on_congestion)),
-      clock_(config.clock),
-      sync_cycles_(config.sync_cycles),
-      parse_cycles_(config.rx_cycles),
-      lookahead_(config.contexts.lookahead),
-      most_atomics_(config.atomics),
-      capacity_B_(config.rx_buffer_B),
-      xoff_B_(percent_of(capacity_B_, config.xoff_percent)),
-      xon_B_(percent_of(capacity_B_, config.xon_percent)),
-      datapath_(scope.rate("rx_datapath", "nic.width nic.clock"), clock_, config.width_B()),
-      responder_(scope.rate("responder_stage", "nic.packet_cycles nic.clock"), clock_, config.responder_cycles,
+      scope_(transport.nic_scope),
+      transport_(transport),
+      config_(config),
+      datapath_(scope_.rate("rx_datapath", "nic.width nic.clock"), clock_, config.width_B()),
+      responder_(scope_.rate("responder_stage", "nic.packet_cycles nic.clock"), clock_, config.responder_cycles,
                  config.packet_cycles),
-      completer_(scope.rate("completer_stage", "nic.packet_cycles nic.clock"), clock_, config.completer_cycles,
+      completer_(scope_.rate("completer_stage", "nic.packet_cycles nic.clock"), clock_, config.completer_cycles,
                  config.packet_cycles) {
-  responder_.load().overhead = completer_.load().overhead = &context_cache.swaps();
+  responder_.load().overhead = completer_.load().overhead = &transport.context_cache.swaps();
   refetch_wait_.companion = &responder_.load();
 }
 
 void Receiver::arrive(Time at, ports::Frame frame, bool is_loopback) {
-  const Time crossed = clock_.edge_after(at, sync_cycles_);
+  const Time crossed = clock_.edge_after(at, config_.sync_cycles);
   scope_.spans().add(sim::Activity::transport, frame.subject, at, crossed);
   arriving_.post(crossed, {std::move(frame), is_loopback});
 }
@@ -61,7 +44,7 @@ bool Receiver::take_cnp(const sim::BufferRef& frame) {
     return false;
   }
   if (QueuePair* qp = parse({frame, 0, scope_.now(), scope_.now(), {}}, packet)) {
-    congestion_.on_cnp(*qp);
+    transport_.congestion.on_cnp(*qp);
   }
   return true;
 }
@@ -72,7 +55,7 @@ void Receiver::admit(Time at, ports::Frame frame) {
   }
   const std::uint32_t length_B = frame.buffer->size();
   const std::uint32_t buffer_B = sim::round_up(length_B, kBufferCell_B);
-  if (fill_B_ + buffer_B > capacity_B_) {
+  if (fill_B_ + buffer_B > config_.rx_buffer_B) {
     ++overflows_;
     overflow_time_.time += frame.duration;
     return;
@@ -82,12 +65,13 @@ void Receiver::admit(Time at, ports::Frame frame) {
   fill_gauge_.set(at, fill_B_);
   if (fill_B_ >= xoff_B_ && !std::exchange(is_congested_, true)) {
     congested_.set(at, 1);
-    on_congestion_(true);
+    transport_.set_congested(true);
   }
   // The parser and the ICRC keep pace with the arriving frame if the datapath is fast enough.
   const sim::Interval beats = datapath_.cut_through({at - frame.duration, at}, length_B);
   scope_.spans().add(sim::Activity::datapath, frame.subject, std::max(at, beats.begin), beats.end);
-  buffered_.push({std::move(frame.buffer), buffer_B, at, clock_.edge_after(beats.end, parse_cycles_), frame.subject});
+  buffered_.push(
+      {std::move(frame.buffer), buffer_B, at, clock_.edge_after(beats.end, config_.rx_cycles), frame.subject});
 }
 
 void Receiver::release_bytes(std::uint32_t length_B) {
@@ -96,7 +80,7 @@ void Receiver::release_bytes(std::uint32_t length_B) {
   if (is_congested_ && fill_B_ <= xon_B_) {
     is_congested_ = false;
     congested_.set(scope_.now(), 0);
-    on_congestion_(false);
+    transport_.set_congested(false);
   }
   resume();
 }
@@ -115,7 +99,7 @@ QueuePair* Receiver::reject(const Buffered& buffered, Rejection why, sim::Counte
   return nullptr;
 }
 
-/// Returns the packet's QP, or counts why the frame is dropped.
+/// Returns the packet's QP, or counts why the frame is dropped without a NAK (rxe_recv.c, hdr_check and check_addr).
 QueuePair* Receiver::parse(const Buffered& buffered, proto::Packet& packet) {
   if (const proto::ParseResult result = proto::parse_packet(buffered.frame->bytes(), packet);
       result != proto::ParseResult::ok) {
@@ -123,19 +107,20 @@ QueuePair* Receiver::parse(const Buffered& buffered, proto::Packet& packet) {
         result == proto::ParseResult::not_roce && take_other(buffered.frame->bytes(), buffered.arrived);
     return is_taken ? nullptr : reject(buffered, Rejection::malformed, malformed_);
   }
-  if (packet.opcode().is_rpc() && contexts_.rpcs == nullptr) [[unlikely]] {
+  if (packet.opcode().is_rpc() && transport_.contexts.rpcs == nullptr) [[unlikely]] {
     return reject(buffered, Rejection::malformed, malformed_);
   }
   if (!proto::has_valid_icrc(packet)) {
     return reject(buffered, Rejection::wrong_icrc, bad_icrc_);
   }
   const proto::QpNumber destination = packet.transport.destination_qp;
-  QueuePair* qp = destination == proto::kManagementQp ? contexts_.management : contexts_.find(destination);
+  QueuePair* qp =
+      destination == proto::kManagementQp ? transport_.contexts.management : transport_.contexts.find(destination);
   if (qp == nullptr) {
     return reject(buffered, Rejection::unknown_qp, unknown_qp_);
   }
   const proto::QpContext& context = qp->connection.qp;
-  const proto::Route* path = contexts_.find(context.attributes.path);
+  const proto::Route* path = transport_.contexts.find(context.attributes.path);
   if (context.service != proto::Service::ud && qp->state() >= proto::QpState::rtr && path != nullptr &&
       (path->destination_ip != packet.route.source_ip || path->source_ip != packet.route.destination_ip)) {
     return reject(buffered, Rejection::wrong_address, wrong_path_);
@@ -155,10 +140,10 @@ void Receiver::parse_next() {
     return;
   }
   if (proto::is_marked(next.packet.route)) [[unlikely]] {
-    congestion_.on_marked(*next.qp, next.packet);
+    transport_.congestion.on_marked(*next.qp, next.packet);
   }
   if (next.packet.opcode().is_response()) {
-    congestion_.on_response(*next.qp, next.packet.transport.psn);
+    transport_.congestion.on_response(*next.qp, next.packet.transport.psn);
   }
   next.verdict = watcher != nullptr ? watcher->on_parsed(next.packet) : Verdict::accept;
   next.contexts.subject = next.buffered.subject;
@@ -172,20 +157,21 @@ void Receiver::look_ahead() {
     const proto::Key key = next.packet.transport.remote_key;
     const proto::OpcodeInfo& opcode = next.packet.opcode();
     const bool has_key = opcode.has(proto::OpcodeInfo::kReth) || opcode.has(proto::OpcodeInfo::kAtomicEth);
-    if (asked_ > 0 && !(context_cache_.has_room(qp) && (!has_key || context_cache_.has_room(key)))) {
+    if (asked_ > 0 &&
+        !(transport_.context_cache.has_room(qp) && (!has_key || transport_.context_cache.has_room(key)))) {
       return;
     }
-    context_cache_.ask(qp, next.contexts);
+    transport_.context_cache.ask(qp, next.contexts);
     if (has_key) {
-      context_cache_.ask(key, next.contexts);
+      transport_.context_cache.ask(key, next.contexts);
     }
     if (opcode.takes_receive()) {
-      front_end_.fetch_receive(qp);
+      transport_.front_end.fetch_receive(qp);
     }
   }
 }
 
-/// False if there is none yet.
+/// False if the watcher has given no verdict yet.
 bool Receiver::settle_verdict(Parsed& head) {
   head.verdict = head.verdict == Verdict::wait ? watcher->take_verdict() : head.verdict;
   if (head.verdict == Verdict::wait) {
@@ -203,7 +189,7 @@ bool Receiver::settle_verdict(Parsed& head) {
 /// False if the first packet has to wait.
 bool Receiver::check_next() {
   Parsed& head = parsed_.front();
-  if (!context_cache_.take(head.contexts)) {
+  if (!transport_.context_cache.take(head.contexts)) {
     is_blocked_ = true;
     return false;
   }
@@ -214,12 +200,14 @@ bool Receiver::check_next() {
   const proto::OpcodeInfo& opcode = head.packet.opcode();
   const Time now = scope_.now();
   sim::Pipeline& stage = opcode.is_response() ? completer_ : responder_;
-  const bool lacks_atomic = opcode.has(proto::OpcodeInfo::kAtomicEth) && retirement_.atomics() >= most_atomics_;
+  const bool lacks_atomic =
+      opcode.has(proto::OpcodeInfo::kAtomicEth) && transport_.retirement.atomics() >= config_.atomics;
   atomic_stall_.set(now, lacks_atomic);
-  const bool lacks_room = retirement_.full() || lacks_atomic;
-  const bool lacks_receive = !lacks_room && opcode.takes_receive() && front_end_.fetch_receive(qp.number());
+  const bool lacks_room = transport_.retirement.full() || lacks_atomic;
+  const bool lacks_receive = !lacks_room && opcode.takes_receive() && transport_.front_end.fetch_receive(qp.number());
   // The wait limits the rate only while packets queue up behind it.
-  refetch_stall_.set(now, lacks_receive && parsed_.size() >= lookahead_ && front_end_.has_lost_receives(qp.number()));
+  refetch_stall_.set(now, lacks_receive && parsed_.size() >= config_.contexts.lookahead &&
+                              transport_.front_end.has_lost_receives(qp.number()));
   if (lacks_room || lacks_receive) {
     is_blocked_ = true;
     return false;
@@ -228,15 +216,15 @@ bool Receiver::check_next() {
     return false;
   }
   Buffered& buffered = head.buffered;
-  retirement_.begin({&qp, buffered.frame, buffered.buffer_B, buffered.arrived, stage.enter(now), buffered.subject},
-                    head.packet);
+  transport_.retirement.begin(
+      {&qp, buffered.frame, buffered.buffer_B, buffered.arrived, stage.enter(now), buffered.subject}, head.packet);
   stage.hold(now, std::exchange(head.contexts.cycles, {}));
   const proto::QpState state_before = qp.state();
   qp.connection.receive(head.packet, buffered.frame);
   if (watcher != nullptr && qp.state() != state_before) {
     watcher->on_rejected(buffered.frame->bytes(), Rejection::failed_its_qp);
   }
-  retirement_.end();
+  transport_.retirement.end();
 
   // A frame that was held for selective repeat has its own room, and was checked when it came.
   buffered = {qp.connection.responder.take_held_frame(), 0, now, now, buffered.subject};
@@ -254,7 +242,8 @@ void Receiver::run() {
     admit(scope_.now(), arriving_.pop().frame);
   }
   do {
-    while (parsed_.size() < lookahead_ && !buffered_.empty() && process_.reached(buffered_.front().parsed)) {
+    while (parsed_.size() < config_.contexts.lookahead && !buffered_.empty() &&
+           process_.reached(buffered_.front().parsed)) {
       parse_next();
     }
     look_ahead();

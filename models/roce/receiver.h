@@ -1,13 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "models/ports/ethernet_ports.h"
-#include "models/roce/congestion.h"
 #include "models/roce/context_cache.h"
 #include "models/roce/packet_watcher.h"
-#include "models/roce/retirement.h"
+#include "models/roce/queue_pair.h"
 #include "sim/serialiser.h"
 
 namespace nicsim::roce {
@@ -15,10 +13,7 @@ namespace nicsim::roce {
 /// The receive buffer, the parser, and the stages in which the responder and the completer check packets.
 class Receiver {
  public:
-  /// `on_congestion` is told when the buffer passes its XOFF level, and when it is back at XON.
-  Receiver(const sim::Scope& scope, const Config& config, Contexts& contexts, ContextCache& context_cache,
-           FrontEnd& front_end, Retirement& retirement, Congestion& congestion,
-           std::function<void(bool)> on_congestion);
+  Receiver(Transport& transport, const Config& config);
 
   sim::Target<ports::ReceiveStream> mac;
 
@@ -70,20 +65,11 @@ class Receiver {
   void run();
 
   sim::Scope scope_;
-  Contexts& contexts_;
-  ContextCache& context_cache_;
-  FrontEnd& front_end_;
-  Retirement& retirement_;
-  Congestion& congestion_;
-  std::function<void(bool)> on_congestion_;
-  sim::Clock clock_;
-  sim::Cycles sync_cycles_;
-  sim::Cycles parse_cycles_;
-  std::uint32_t lookahead_;
-  std::uint32_t most_atomics_;
-  std::uint32_t capacity_B_;
-  std::uint32_t xoff_B_;
-  std::uint32_t xon_B_;
+  Transport& transport_;
+  Config config_;
+  sim::Clock clock_{config_.clock};
+  std::uint64_t xoff_B_ = std::uint64_t{config_.rx_buffer_B} * config_.xoff_percent / 100;
+  std::uint64_t xon_B_ = std::uint64_t{config_.rx_buffer_B} * config_.xon_percent / 100;
   sim::Serialiser datapath_;
   sim::Pipeline responder_;
   sim::Pipeline completer_;
@@ -92,7 +78,7 @@ class Receiver {
   sim::Inbox<Arriving> arriving_{process_};
   sim::Ring<Buffered> buffered_;
   sim::Ring<Parsed> parsed_;
-  /// How many of those have asked for their contexts.
+  /// How many of the parsed packets have asked for their contexts.
   std::size_t asked_ = 0;
   bool is_blocked_ = false;
   std::uint32_t fill_B_ = 0;
@@ -102,8 +88,8 @@ class Receiver {
   /// As a page fault does, the wait for an evicted receive request stops all QPs.
   sim::Load& refetch_wait_ = scope_.window("prefetch_pool.receives", sim::WindowDepth::paging, "nic.prefetch_pool");
   sim::StallTimer refetch_stall_{refetch_wait_};
-  sim::Gauge fill_gauge_ = scope_.gauge("rx_buffer", "B", capacity_B_, 8);
-  sim::Gauge lookahead_gauge_ = scope_.gauge("contexts.lookahead", "packets", lookahead_, 512);
+  sim::Gauge fill_gauge_ = scope_.gauge("rx_buffer", "B", config_.rx_buffer_B, 8);
+  sim::Gauge lookahead_gauge_ = scope_.gauge("contexts.lookahead", "packets", config_.contexts.lookahead, 512);
   sim::Gauge congested_ = scope_.state("congested");
   sim::Load& overflow_time_ =
       scope_.window("rx_buffer", sim::WindowDepth::overflow, "link.flow_control nic.rx_buffer nic.xoff_percent");

@@ -5,22 +5,21 @@
 #include <algorithm>
 #include <utility>
 
+#include "models/roce/transport.h"
 #include "proto/device/descriptors.h"
 
 namespace nicsim::roce {
 
 using proto::Status;
 
-Retirement::Retirement(const sim::Scope& scope, const Config& config, FrontEnd& front_end, Sink& sink, Hooks hooks)
-    : scope_(scope),
-      front_end_(front_end),
-      sink_(sink),
-      hooks_(std::move(hooks)),
-      packets_(scope.window("rx_packets", sim::WindowDepth::buffer, "nic.rx_packets"), config.rx_packets,
-               scope.gauge("rx_packets", "packets", config.rx_packets, 128)),
-      atomics_gauge_(scope.gauge("atomics", "atomics", config.atomics, 8 * ports::kAtomicOperands_B)) {
-  sink.on_reply = [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); };
-  scope.on_stall([this](sim::Simulation::Lines& lines) {
+Retirement::Retirement(Transport& transport, const Config& config, ports::DmaPort& port)
+    : scope_(transport.nic_scope),
+      transport_(transport),
+      dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
+      packets_(scope_.window("rx_packets", sim::WindowDepth::buffer, "nic.rx_packets"), config.rx_packets,
+               scope_.gauge("rx_packets", "packets", config.rx_packets, 128)),
+      atomics_gauge_(scope_.gauge("atomics", "atomics", config.atomics, 8 * ports::kAtomicOperands_B)) {
+  scope_.on_stall([this](sim::Simulation::Lines& lines) {
     if (!packets_.empty()) {
       lines.push_back(fmt::format("QP {} waits at PSN {} for {}, and holds {} packets in the receive buffer",
                                   number(packets_.front().arrival.qp->number()), packets_.front().psn.value(),
@@ -54,10 +53,10 @@ void Retirement::submit(ports::HostOperation operation, sim::VirtualAddress addr
   Entry& entry = newest();
   const sim::Time at = entry.arrival.checked;
   const sim::Trace trace{scope_.spans().open(sim::Activity::dma, entry.arrival.subject, at)};
-  entry.parts_missing += sink_.submit(at, packets_.next_ticket() - 1,
-                                      {address, data, std::move(owner), 0, trace, operation,
-                                       entry.ends_message ? ports::Ordering::behind_writes : ports::Ordering::relaxed,
-                                       ports::stream_of_qp(number(entry.arrival.qp->number()))});
+  entry.parts_missing += dma_.submit(at, packets_.next_ticket() - 1,
+                                     {address, data, std::move(owner), 0, trace, operation,
+                                      entry.ends_message ? ports::Ordering::behind_writes : ports::Ordering::relaxed,
+                                      ports::stream_of_qp(number(entry.arrival.qp->number()))});
 }
 
 void Retirement::place(sim::VirtualAddress address, proto::ConstBytes bytes) {
@@ -125,6 +124,15 @@ void Retirement::on_reply(std::uint32_t ticket, const ports::HostReply& reply) {
   }
 }
 
+std::string Retirement::report_failure(const QueuePair& qp, const ports::HostReply& reply) {
+  transport_.front_end.raise({proto::EventKind::qp_fatal, number(qp.number()), {reply.address.value}});
+  std::string text = ports::describe_failure(reply);
+  if (std::string& first = scope_.simulation().first_hardware_error; first.empty()) {
+    first = fmt::format("{}: {}", scope_.path(), text);
+  }
+  return text;
+}
+
 void Retirement::fail_responder(QueuePair& qp, proto::Psn psn, const ports::HostReply& reply) {
   if (std::exchange(qp.spoilage.has_responder_failed, true)) {
     return;
@@ -133,8 +141,7 @@ void Retirement::fail_responder(QueuePair& qp, proto::Psn psn, const ports::Host
     // A NAK that was waiting may name a later PSN, and would acknowledge this one.
     qp.connection.responses.replace_ack({psn, {proto::Syndrome::remote_operation_error, {}}});
   }
-  front_end_.raise({proto::EventKind::qp_fatal, number(qp.number()), {reply.address.value}});
-  qp.connection.fail(note_failure(scope_, reply));
+  qp.connection.fail(report_failure(qp, reply));
 }
 
 void Retirement::on_failure(const Entry& entry, const ports::HostReply& reply) {
@@ -146,8 +153,7 @@ void Retirement::on_failure(const Entry& entry, const ports::HostReply& reply) {
     fail_responder(qp, entry.psn, reply);
   } else if (!qp.spoilage.failed_index) {
     qp.spoilage.failed_index = entry.index;
-    front_end_.raise({proto::EventKind::qp_fatal, number(qp.number()), {reply.address.value}});
-    qp.connection.fail(note_failure(scope_, reply));
+    qp.connection.fail(report_failure(qp, reply));
   }
 }
 
@@ -175,8 +181,8 @@ void Retirement::retire() {
   qp.unretired_responses -= entry.is_response() ? 1U : 0U;
   const std::uint32_t buffer_B = entry.arrival.buffer_B;
   packets_.drop_front(scope_.now());
-  hooks_.release_bytes(buffer_B);
-  hooks_.wake(qp);
+  transport_.receiver.release_bytes(buffer_B);
+  transport_.transmitter.wake(qp);
 }
 
 void Retirement::run() {
@@ -213,12 +219,13 @@ void Retirement::apply(QueuePair& qp, proto::Completion completion) {
   if (completion.is_reported()) {
     // Software that measures latency does not wait for the completion of its own SEND or WRITE.
     const sim::Subject own = scope_.subject(number(qp.number()), completion.index);
-    front_end_.complete(completion, proto::is_receive(completion.operation) ? retiring_
-                                    : proto::fetches(completion.operation)  ? own
-                                                                            : scope_.spans().if_wanted(own.aside()));
+    transport_.front_end.complete(completion, proto::is_receive(completion.operation) ? retiring_
+                                              : proto::fetches(completion.operation)
+                                                  ? own
+                                                  : scope_.spans().if_wanted(own.aside()));
   }
 }
 
-void Retirement::apply(QueuePair& /*qp*/, const proto::Event& event) { front_end_.raise(event); }
+void Retirement::apply(QueuePair& /*qp*/, const proto::Event& event) { transport_.front_end.raise(event); }
 
 }  // namespace nicsim::roce

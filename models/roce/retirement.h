@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 
+#include "models/ports/dma_port.h"
 #include "models/roce/config.h"
-#include "models/roce/front_end.h"
 #include "models/roce/queue_pair.h"
 #include "sim/bounded_queue.h"
 
@@ -14,14 +13,7 @@ namespace nicsim::roce {
 /// then do their ACKs, responses and completions happen. So none of those can overtake the data.
 class Retirement {
  public:
-  struct Hooks {
-    /// A packet has left the receive buffer.
-    std::function<void(std::uint32_t)> release_bytes;
-    /// The QP may have something new to send.
-    std::function<void(QueuePair&)> wake;
-  };
-
-  Retirement(const sim::Scope& scope, const Config& config, FrontEnd& front_end, Sink& sink, Hooks hooks);
+  Retirement(Transport& transport, const Config& config, ports::DmaPort& port);
 
   [[nodiscard]] bool full() const { return packets_.full(); }
   [[nodiscard]] std::uint32_t atomics() const { return atomics_; }
@@ -47,6 +39,8 @@ class Retirement {
   /// Carries out `effect` once the QP's packets that are here have left.
   void add(QueuePair& qp, const Effect& effect);
 
+  /// Raises the QP's event for a failed DMA, and returns the cause in words. The first is kept for the run's error.
+  std::string report_failure(const QueuePair& qp, const ports::HostReply& reply);
   /// Fails the responder's side of a QP over memory that it could not reach for the request at `psn`.
   void fail_responder(QueuePair& qp, proto::Psn psn, const ports::HostReply& reply);
 
@@ -80,9 +74,8 @@ class Retirement {
   void apply(QueuePair& qp, const proto::Event& event);
 
   sim::Scope scope_;
-  FrontEnd& front_end_;
-  Sink& sink_;
-  Hooks hooks_;
+  Transport& transport_;
+  ports::DmaChannel dma_;
   sim::BoundedQueue<Entry> packets_;
   std::uint32_t atomics_ = 0;
   sim::Gauge atomics_gauge_;

@@ -2,17 +2,14 @@
 
 namespace nicsim::roce {
 
-RingFetcher::RingFetcher(const sim::Scope& scope, const Config& config, DmaPort& port, Owner owner)
+RingFetcher::RingFetcher(const sim::Scope& scope, const Config& config, ports::DmaPort& port, Owner owner)
     : scope_(scope),
-      fetch_B_(config.fetch_B),
-      clock_(config.clock),
-      decode_cycles_(config.decode_cycles),
+      config_(config),
       owner_(std::move(owner)),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
       issue_(scope.rate("fetch_stage", "nic.packet_cycles nic.clock --post_list"), clock_, {1}, config.packet_cycles),
       fetches_(scope.window("fetches", sim::WindowDepth::buffer, "nic.fetches nic.push_size --post_list"),
-               config.fetches, scope.gauge("fetches", "reads", config.fetches, 64)),
-      pool_B_(config.prefetch_pool_B) {}
+               config.fetches, scope.gauge("fetches", "reads", config.fetches, 64)) {}
 
 RingFetcher::RingId RingFetcher::add(const Shape& shape, std::uint32_t first_index) {
   indices_gauge_.grow(1);
@@ -43,9 +40,9 @@ void RingFetcher::push(RingId id, proto::ConstBytes unit) {
   add_to_pool(ring, 1);
   ++push_count_;
   const sim::Time now = scope_.now();
-  const Fetch& pushed =
-      pushed_.push({id, ring.generation, scope_.buffers().take(unit.size()), 0, clock_.edge_after(now, decode_cycles_),
-                    scope_.spans().open(sim::Activity::fetch, scope_.subject(ring.shape.qp), now)});
+  const Fetch& pushed = pushed_.push({id, ring.generation, scope_.buffers().take(unit.size()), 0,
+                                      clock_.edge_after(now, config_.decode_cycles),
+                                      scope_.spans().open(sim::Activity::fetch, scope_.subject(ring.shape.qp), now)});
   std::ranges::copy(unit, pushed.buffer->bytes().begin());
   process_.wake_at(pushed.decoded_at);
 }
@@ -97,7 +94,8 @@ void RingFetcher::discard_all() {
 std::uint32_t RingFetcher::units_to_fetch(const HostRing& ring) const {
   const Shape& shape = ring.shape;
   const std::uint32_t missing = ring.demanded - std::min(ring.demanded, ring.held());
-  const std::uint32_t batch = std::max(1U, std::min(fetch_B_ / shape.unit_B, std::max(ring.allowance / 2, missing)));
+  const std::uint32_t batch =
+      std::max(1U, std::min(config_.fetch_B / shape.unit_B, std::max(ring.allowance / 2, missing)));
   const std::uint32_t units = std::min({ring.posted - ring.fetched, batch, shape.depth - (ring.fetched % shape.depth)});
   return ring.held() + units <= ring.allowance ? units : std::min(units, missing);
 }
@@ -179,9 +177,9 @@ void RingFetcher::issue(RingId id, std::uint32_t units) {
 }
 
 void RingFetcher::on_reply(std::uint32_t ticket, const ports::HostReply& reply) {
-  require_success(scope_, reply);
+  ports::require_success(scope_, reply);
   if (Fetch& fetch = fetches_.at(ticket); --fetch.parts_missing == 0) {
-    fetch.decoded_at = clock_.edge_after(scope_.now(), decode_cycles_);
+    fetch.decoded_at = clock_.edge_after(scope_.now(), config_.decode_cycles);
     process_.wake_at(fetch.decoded_at);
   }
 }

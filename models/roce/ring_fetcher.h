@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
+#include "models/ports/dma_port.h"
 #include "models/roce/config.h"
-#include "models/roce/dma.h"
 #include "sim/arbiter.h"
 #include "sim/bounded_queue.h"
 #include "sim/serialiser.h"
@@ -27,7 +27,7 @@ class RingFetcher {
     std::uint32_t unit_B = 0;
     /// The most units that may be fetched and not yet consumed.
     std::uint32_t window = 0;
-    /// Of a send ring. A receive ring has 0.
+    /// The QP of a send ring. A receive ring has 0.
     std::uint32_t qp = 0;
   };
 
@@ -37,7 +37,7 @@ class RingFetcher {
     std::function<void(RingId)> evict;
   };
 
-  RingFetcher(const sim::Scope& scope, const Config& config, DmaPort& port, Owner owner);
+  RingFetcher(const sim::Scope& scope, const Config& config, ports::DmaPort& port, Owner owner);
 
   RingId add(const Shape& shape, std::uint32_t first_index);
   /// `posted` counts units from `first_index` on, and wraps.
@@ -52,9 +52,9 @@ class RingFetcher {
   void discard(RingId id);
   void discard_all();
 
-  /// Posted and not consumed.
+  /// The units that are posted and not consumed.
   [[nodiscard]] std::uint32_t backlog(RingId id) const { return rings_[id].posted - rings_[id].consumed; }
-  /// It was evicted, and has not yet grown back to its window.
+  /// Whether the ring was evicted, and has not yet grown back to its window.
   [[nodiscard]] bool is_held_back(RingId id) const { return rings_[id].allowance < rings_[id].shape.window; }
 
  private:
@@ -101,17 +101,16 @@ class RingFetcher {
   void run();
 
   sim::Scope scope_;
-  std::uint32_t fetch_B_;
-  sim::Clock clock_;
-  sim::Cycles decode_cycles_;
+  Config config_;
+  sim::Clock clock_{config_.clock};
   Owner owner_;
-  DmaChannel dma_;
+  ports::DmaChannel dma_;
   std::vector<HostRing> rings_;
   sim::Arbiter arbiter_;
   sim::Pipeline issue_;
   sim::BoundedQueue<Fetch> fetches_;
   sim::Ring<Fetch> pushed_;
-  std::uint32_t pool_B_;
+  std::uint32_t pool_B_ = config_.prefetch_pool_B;
   std::int64_t pool_fill_B_ = 0;
   /// The rings that may hold delivered units, in the order in which they are tried for eviction.
   sim::Arbiter holders_;

@@ -7,12 +7,11 @@ namespace nicsim::roce {
 namespace reg = proto::nic_registers;
 using proto::QpNumber;
 
-RingFrontEnd::RingFrontEnd(const sim::Scope& scope, const Config& config, DmaPort& port, sim::RegisterFile& registers)
+RingFrontEnd::RingFrontEnd(const sim::Scope& scope, const Config& config, ports::DmaPort& port,
+                           sim::RegisterFile& registers)
     : scope_(scope),
       registers_(registers),
-      max_reads_(config.max_reads),
-      send_prefetch_(config.send_prefetch),
-      receive_prefetch_(config.receive_prefetch),
+      config_(config),
       fetcher_(scope, config, port,
                {.deliver =
                     [this](RingFetcher::RingId ring, proto::ConstBytes bytes, sim::SpanId span) {
@@ -40,7 +39,7 @@ RingFrontEnd::RingFrontEnd(const sim::Scope& scope, const Config& config, DmaPor
   });
 }
 
-void RingFrontEnd::attach(Transport& transport) { commands_.emplace(*this, transport, registers_, max_reads_); }
+void RingFrontEnd::attach(Transport& transport) { commands_.emplace(*this, transport, registers_, config_.max_reads); }
 
 void RingFrontEnd::reset() {
   fetcher_.discard_all();
@@ -67,8 +66,8 @@ std::optional<reg::ReceiveQueueNumber> RingFrontEnd::create(const reg::CreateRec
     return std::nullopt;
   }
   const auto number = static_cast<ReceiveQueueNumber>(receive_queues_.size() - first_receive_queue_);
-  const auto ring =
-      fetcher_.add({arguments.ring, arguments.depth, arguments.stride_B, receive_prefetch_, 0}, arguments.first_index);
+  const auto ring = fetcher_.add({arguments.ring, arguments.depth, arguments.stride_B, config_.receive_prefetch, 0},
+                                 arguments.first_index);
   ring_owners_.emplace_back(
       &receive_queues_.emplace_back(ReceiveQueue{number, ring, arguments.stride_B, arguments.is_shared != 0}));
   return number;
@@ -84,7 +83,7 @@ bool RingFrontEnd::create(const reg::CreateQp& arguments, QpNumber qp) {
     receive->owner = qp;
   }
   const auto ring =
-      fetcher_.add({arguments.send_ring, arguments.send_blocks, proto::kSendBlock_B, send_prefetch_, number(qp)},
+      fetcher_.add({arguments.send_ring, arguments.send_blocks, proto::kSendBlock_B, config_.send_prefetch, number(qp)},
                    arguments.first_index);
   queues_.resize(std::max(queues_.size(), ++queues_in_use_));
   ring_owners_.emplace_back(&(queues(qp) = {qp, ring, receive, arguments.send_cq, arguments.receive_cq}));
@@ -166,7 +165,7 @@ std::optional<proto::ReceiveRequest> RingFrontEnd::take_receive(QpNumber qp) {
   }
   std::optional request = queue.claimed ? std::exchange(queue.claimed, std::nullopt) : take_decoded(queue);
   if (backlog(queue) < queue.limit) {
-    queue.limit = 0;
+    queue.limit = 0;  // the event disarms the limit (rxe_resp.c, get_srq_wqe)
     raise({proto::EventKind::srq_limit_reached, static_cast<std::uint32_t>(queue.number)});
   }
   return request;

@@ -17,7 +17,7 @@ class RingFrontEnd final : public FrontEnd {
  public:
   using ReceiveQueueNumber = proto::nic_registers::ReceiveQueueNumber;
 
-  RingFrontEnd(const sim::Scope& scope, const Config& config, DmaPort& port, sim::RegisterFile& registers);
+  RingFrontEnd(const sim::Scope& scope, const Config& config, ports::DmaPort& port, sim::RegisterFile& registers);
 
   // Each of these gives nothing, or false, if its arguments are not valid.
   std::optional<CompletionQueues::CqNumber> create(const proto::nic_registers::CreateCq& arguments);
@@ -93,9 +93,7 @@ class RingFrontEnd final : public FrontEnd {
 
   sim::Scope scope_;
   sim::RegisterFile& registers_;
-  std::uint32_t max_reads_;
-  std::uint32_t send_prefetch_;
-  std::uint32_t receive_prefetch_;
+  Config config_;
   RingFetcher fetcher_;
   CompletionQueues completions_;
   /// As with the transport's QPs, those from before a reset stay.

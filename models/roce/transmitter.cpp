@@ -5,35 +5,31 @@
 #include <algorithm>
 #include <utility>
 
+#include "models/roce/transport.h"
+
 namespace nicsim::roce {
 namespace {
 
 using sim::Time;
 using Blocker = proto::Requester::Blocker;
 
+/// As in rxe, each QP has one UDP source port from this one on, so that its packets keep to one route.
 constexpr std::uint16_t kFirstSourcePort = 0xC000;
 
 }  // namespace
 
-Transmitter::Transmitter(const sim::Scope& scope, const Config& config, Contexts& contexts, ContextCache& context_cache,
-                         FrontEnd& front_end, DmaPort& port, Retirement& retirement, Congestion& congestion,
-                         Receiver& loopback)
+Transmitter::Transmitter(Transport& transport, const Config& config, ports::DmaPort& port)
     : mac("mac_tx",
           [this](Time at, ports::FifoSpace space) {
-            mac_space_.post(clock_.edge_after(at, sync_cycles_), space.bytes);
+            mac_space_.post(clock_.edge_after(at, config_.sync_cycles), space.bytes);
           }),
-      qp_storage(scope, config),
-      scope_(scope),
+      qp_storage(transport.nic_scope, config),
+      scope_(transport.nic_scope),
       config_(config),
-      contexts_(contexts),
-      context_cache_(context_cache),
-      front_end_(front_end),
-      retirement_(retirement),
-      congestion_(congestion),
-      loopback_(loopback),
+      transport_(transport),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_payload(ticket, reply); }) {
-  issue_.load().overhead = &context_cache.swaps();
-  scope.on_stall([this](sim::Simulation::Lines& lines) {
+  issue_.load().overhead = &transport.context_cache.swaps();
+  scope_.on_stall([this](sim::Simulation::Lines& lines) {
     if (!pending_.empty()) {
       const Pending& head = pending_.front();
       lines.push_back(fmt::format("QP {} holds the transmit buffer at PSN {}, and waits for {}",
@@ -49,7 +45,7 @@ Transmitter::Transmitter(const sim::Scope& scope, const Config& config, Contexts
 bool Transmitter::load_work(QueuePair& qp) {
   proto::Requester& requester = qp.connection.requester;
   while (!requester.has_packet()) {
-    const proto::SendWork* work = front_end_.peek_send(qp.number());
+    const proto::SendWork* work = transport_.front_end.peek_send(qp.number());
     // A fence also waits for the data of the last READ response to be on its way to memory.
     if (work == nullptr || (work->request.fenced && qp.unretired_responses > 0)) {
       return false;
@@ -69,12 +65,13 @@ bool Transmitter::load_work(QueuePair& qp) {
     for (const proto::Segment& segment : work->request.segments) {
       qp.keys_to_look_up.push_back(segment.key);
     }
-    requester.accept(front_end_.take_send(qp.number()));
+    requester.accept(transport_.front_end.take_send(qp.number()));
     qp.connection.flush_if_failed();
   }
   return true;
 }
 
+// A QP in ERR flushes its own receive queue, and leaves a shared one to the other QPs (rxe_resp.c, check_resource).
 void Transmitter::flush_receives(QueuePair& qp) {
   if (qp.receives_posted()) {
     while (const std::optional receive = qp.take_receive()) {
@@ -114,7 +111,7 @@ void Transmitter::wake(QueuePair& qp) {
 
 Transmitter::Pending Transmitter::make_frame(QueuePair& qp, const proto::Transport& transport, std::uint32_t payload_B,
                                              proto::AddressHandle path) {
-  const proto::Route* known = contexts_.find(path);
+  const proto::Route* known = transport_.contexts.find(path);
   if (known == nullptr) {
     throw sim::RunError(fmt::format("{}: QP {} names address handle {}, which was never created", scope_.path(),
                                     number(qp.number()), static_cast<std::uint32_t>(path)));
@@ -139,7 +136,7 @@ Transmitter::Pending& Transmitter::reserve(Pending pending, sim::Cycles latency,
   buffer_.take(pending.layout.frame_B(), now,
                std::min(now, std::exchange(short_of_buffer_since_, std::nullopt).value_or(now)));
   buffer_gauge_.add(now, pending.layout.frame_B());
-  congestion_.on_scheduled(*pending.qp, pending.layout.frame_B());
+  transport_.congestion.on_scheduled(*pending.qp, pending.layout.frame_B());
   pending.subject = subject;
   pending.scheduled = now;
   pending.headers_ready = clock_.edge_after(issue_.occupy(now, config_.packet_cycles).begin, latency);
@@ -189,23 +186,23 @@ void Transmitter::schedule_response(QueuePair& qp) {
 }
 
 bool Transmitter::has_packet(std::uint32_t client) const {
-  const QueuePair& qp = *contexts_.qps[client / 2];
+  const QueuePair& qp = *transport_.contexts.qps[client / 2];
   return (client % 2 == 0 ? qp.connection.requester.has_packet() : qp.connection.responses.has_response()) &&
          !qp.pacing.is_held;
 }
 
 bool Transmitter::can_ask_for_contexts(std::uint32_t client) {
-  const QueuePair& qp = *contexts_.qps[client / 2];
-  const auto has_room = [this](auto context) { return context_cache_.has_room(context); };
+  const QueuePair& qp = *transport_.contexts.qps[client / 2];
+  const auto has_room = [this](auto context) { return transport_.context_cache.has_room(context); };
   return stepped_aside_.empty() || (stepped_aside_.size() < config_.contexts.lookahead && has_room(qp.number()) &&
                                     (client % 2 == 1 || std::ranges::all_of(qp.keys_to_look_up, has_room)));
 }
 
-/// False if nobody can have one. A client whose contexts have come goes first.
+/// False if no client can have a turn. One whose contexts have been fetched goes first.
 bool Transmitter::begin_turn() {
-  if (!stepped_aside_.empty() && context_cache_.take(stepped_aside_.front().contexts)) {
+  if (!stepped_aside_.empty() && transport_.context_cache.take(stepped_aside_.front().contexts)) {
     const SteppedAside resumed = stepped_aside_.pop();
-    contexts_.qps[resumed.client / 2]->awaits_context.at(resumed.client % 2) = false;
+    transport_.contexts.qps[resumed.client / 2]->awaits_context.at(resumed.client % 2) = false;
     issue_.occupy(scope_.now(), resumed.contexts.cycles);
     turn_client_ = resumed.client;
     turn_packets_left_ = config_.turn_packets;
@@ -216,17 +213,17 @@ bool Transmitter::begin_turn() {
   }
   turn_client_ = turns_.grant();
   turn_packets_left_ = 0;
-  QueuePair& qp = *contexts_.qps[turn_client_ / 2];
+  QueuePair& qp = *transport_.contexts.qps[turn_client_ / 2];
   bool& awaits_context = qp.awaits_context.at(turn_client_ % 2);
   if (awaits_context || !has_packet(turn_client_)) {
     return true;
   }
   ContextCache::Need need{.subject = turn_client_ % 2 == 0 ? scope_.subject(number(qp.number())) : sim::Subject{}};
-  context_cache_.ask(qp.number(), need);
+  transport_.context_cache.ask(qp.number(), need);
   for (; turn_client_ % 2 == 0 && !qp.keys_to_look_up.empty(); qp.keys_to_look_up.pop_back()) {
-    context_cache_.ask(qp.keys_to_look_up.back(), need);
+    transport_.context_cache.ask(qp.keys_to_look_up.back(), need);
   }
-  awaits_context = !context_cache_.take(need);
+  awaits_context = !transport_.context_cache.take(need);
   if (awaits_context) {
     stepped_aside_.push({turn_client_, std::move(need)});
   } else {
@@ -246,8 +243,8 @@ void Transmitter::run_scheduler() {
       }
       continue;
     }
-    QueuePair& qp = *contexts_.qps[turn_client_ / 2];
-    if (!congestion_.admits(qp)) {
+    QueuePair& qp = *transport_.contexts.qps[turn_client_ / 2];
+    if (!transport_.congestion.admits(qp)) {
       continue;
     }
     const Time wanted = std::max(scope_.now(), issue_.free_at());

@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "models/ports/ethernet_ports.h"
+#include "models/roce/context_cache.h"
 #include "models/roce/qp_storage.h"
-#include "models/roce/receiver.h"
-#include "models/roce/retirement.h"
 #include "sim/arbiter.h"
+#include "sim/bounded_queue.h"
 #include "sim/credit_pool.h"
 #include "sim/serialiser.h"
 
@@ -18,8 +18,7 @@ namespace nicsim::roce {
 /// order. ACKs need no buffer, and go first. A QP whose contexts are not on chip steps aside until they are.
 class Transmitter {
  public:
-  Transmitter(const sim::Scope& scope, const Config& config, Contexts& contexts, ContextCache& context_cache,
-              FrontEnd& front_end, DmaPort& port, Retirement& retirement, Congestion& congestion, Receiver& loopback);
+  Transmitter(Transport& transport, const Config& config, ports::DmaPort& port);
 
   sim::Initiator<ports::TransmitStream> mac;
   QpStorage qp_storage;
@@ -31,7 +30,7 @@ class Transmitter {
 
   /// A frame that is not RoCE, which may leave from `at` on. Such frames take turns with those of the buffer.
   void send_other(sim::Time at, sim::BufferRef frame) { others_.post(at, std::move(frame)); }
-  /// Gets the length of each, when it begins to leave.
+  /// Gets the length of each such frame when it begins to leave.
   std::function<void(std::uint32_t)> on_other_sent;
 
   /// Frames for the NIC itself wait while its receive buffer is congested.
@@ -40,7 +39,7 @@ class Transmitter {
     egress_.wake();
   }
   /// All data shares one buffer, so any of these classes stops it. CNPs stop only for their own.
-  void set_paused(sim::Time at, unsigned classes) { pauses_.post(clock_.edge_after(at, sync_cycles_), classes); }
+  void set_paused(sim::Time at, unsigned classes) { pauses_.post(clock_.edge_after(at, config_.sync_cycles), classes); }
   void send_cnp(proto::Route route, proto::QpNumber qp);
 
  private:
@@ -52,7 +51,7 @@ class Transmitter {
     sim::BufferRef frame;
     proto::Layout layout;
     proto::Psn psn;
-    /// Empty for a response.
+    /// A response has no tag.
     std::optional<proto::RequestTag> request;
     sim::Time scheduled{};
     sim::Time headers_ready{};
@@ -96,15 +95,9 @@ class Transmitter {
 
   sim::Scope scope_;
   Config config_;
-  Contexts& contexts_;
-  ContextCache& context_cache_;
-  FrontEnd& front_end_;
-  Retirement& retirement_;
-  Congestion& congestion_;
-  Receiver& loopback_;
-  DmaChannel dma_;
+  Transport& transport_;
+  ports::DmaChannel dma_;
   sim::Clock clock_{config_.clock};
-  sim::Cycles sync_cycles_ = config_.sync_cycles;
 
   sim::Process scheduler_{scope_.calendar(), [this] { run_scheduler(); }};
   sim::Arbiter turns_;  // client 2n is the requester of QP n, and 2n + 1 its responder
@@ -133,7 +126,7 @@ class Transmitter {
   unsigned paused_classes_ = 0;
   sim::Inbox<sim::BufferRef> cnps_{egress_};
   unsigned cnps_waiting_ = 0;
-  /// Each needs only the number of its QP and its path.
+  /// A waiting CNP needs only the number of its QP and its path.
   sim::Gauge cnp_gauge_ = scope_.gauge("cc.cnps", "packets", kMostWaitingCnps, 48);
   unsigned cnp_classes_ = 0;
   sim::Inbox<sim::BufferRef> others_{egress_};

@@ -2,14 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace nicsim::roce {
 
 using proto::QpNumber;
 using proto::QpState;
 
-Transport::Transport(const sim::Scope& scope, const Config& config, FrontEnd& front, Sink& sink, DmaPort& port)
+Transport::Transport(const sim::Scope& scope, const Config& config, FrontEnd& front, ports::DmaPort& port)
     : nic_scope(scope),
       front_end(front),
       options(config.transport()),
@@ -24,18 +22,10 @@ Transport::Transport(const sim::Scope& scope, const Config& config, FrontEnd& fr
                qp.connection.flush_if_failed();
                transmitter.wake(qp);
              }),
-      congestion(scope.child("cc"), config, contexts,
-                 {[this](QueuePair& qp) { transmitter.wake(qp); },
-                  [this](const proto::Route& route, QpNumber qp) { transmitter.send_cnp(route, qp); }}),
-      retirement(scope, config, front, sink,
-                 {[this](std::uint32_t length_B) { receiver.release_bytes(length_B); },
-                  [this](QueuePair& qp) { transmitter.wake(qp); }}),
-      receiver(scope, config, contexts, context_cache, front, retirement, congestion,
-               [this, scope](bool is_congested) {
-                 pause.send(scope.now(), {is_congested ? pause_classes : std::uint16_t{0}});
-                 transmitter.hold_loopback(is_congested);
-               }),
-      transmitter(scope, config, contexts, context_cache, front, port, retirement, congestion, receiver),
+      congestion(*this, config),
+      retirement(*this, config, port),
+      receiver(*this, config),
+      transmitter(*this, config, port),
       pause("pause", [this](sim::Time at, ports::PauseSignals::Reply paused) {
         transmitter.set_paused(at, paused.classes & (1U << priority | pause_classes | proto::kGlobalPauseMask));
       }) {
@@ -91,6 +81,11 @@ void Transport::modify(QueuePair& qp, const proto::QpAttributes& attributes) {
   qp.connection.modify(attributes);
   transmitter.qp_storage.make_room(qp);
   transmitter.wake(qp);
+}
+
+void Transport::set_congested(bool is_congested) {
+  pause.send(nic_scope.now(), {is_congested ? pause_classes : std::uint16_t{0}});
+  transmitter.hold_loopback(is_congested);
 }
 
 Transport::Outlook Transport::outlook() const {

@@ -2,25 +2,31 @@
 
 #include <vector>
 
+#include "models/roce/congestion.h"
+#include "models/roce/front_end.h"
 #include "models/roce/receiver.h"
+#include "models/roce/retirement.h"
 #include "models/roce/timers.h"
 #include "models/roce/transmitter.h"
 
 namespace nicsim::roce {
 
-/// The timed RoCEv2 transport: everything between a front end, a sink, the host port and the MAC.
+/// The timed RoCEv2 transport: everything between a front end, the host port and the MAC. Its stages reach
+/// one another through it.
 class Transport {
  public:
-  Transport(const sim::Scope& scope, const Config& config, FrontEnd& front, Sink& sink, DmaPort& port);
+  Transport(const sim::Scope& scope, const Config& config, FrontEnd& front, ports::DmaPort& port);
 
   QueuePair& create_qp(proto::Service service, proto::ProtectionDomain domain);
   [[nodiscard]] proto::QpNumber next_qp_number() const;
   void modify(QueuePair& qp, const proto::QpAttributes& attributes);
   /// Forgets every QP, path and region. What is in the pipelines becomes void.
   void reset();
+  /// The receive buffer has passed its XOFF level, or is back at XON.
+  void set_congested(bool is_congested);
 
   enum class Outlook : std::uint8_t { idle, refused_forever, progressing };
-  /// The best among the QPs. One that is progressing will complete or fail without software's help.
+  /// The best outlook of any QP. One that is progressing will complete or fail without software's help.
   [[nodiscard]] Outlook outlook() const;
 
   sim::Scope nic_scope;
@@ -36,7 +42,7 @@ class Transport {
   Transmitter transmitter;
 
   sim::Initiator<ports::PauseSignals> pause;
-  /// What a full receive buffer asks the MAC to pause.
+  /// The classes that a congested receive buffer asks the MAC to pause.
   std::uint16_t pause_classes = 0;
   /// The priority of what is sent.
   unsigned priority = 0;

@@ -9,8 +9,8 @@ namespace nicsim::roce {
 
 namespace udp = proto::udp_registers;
 
-UdpReceiver::UdpReceiver(const sim::Scope& scope, const Config& config, sim::RegisterFile& registers, DmaPort& port,
-                         UdpSender& sender)
+UdpReceiver::UdpReceiver(const sim::Scope& scope, const Config& config, sim::RegisterFile& registers,
+                         ports::DmaPort& port, UdpSender& sender)
     : scope_(scope),
       registers_(registers),
       sender_(sender),
@@ -80,7 +80,7 @@ void UdpReceiver::check(unsigned channel, proto::ConstBytes payload) {
   counts_.wrong += payload.size() == registers_[udp::kSize] && std::ranges::equal(payload, expected->bytes()) ? 0U : 1U;
 }
 
-/// False if the ring has no room for it.
+/// False if the ring has no room for the datagram.
 bool UdpReceiver::store(const Arrival& arrival) {
   std::uint32_t& filled = counts_.by_channel.at(arrival.channel);
   const auto slots = static_cast<std::uint32_t>(registers_[udp::kSlots]);

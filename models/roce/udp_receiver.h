@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <optional>
 
 #include "models/roce/udp_sender.h"
 
@@ -11,7 +10,7 @@ namespace nicsim::roce {
 /// pushes back: a datagram that finds its ring or the buffer full is dropped.
 class UdpReceiver {
  public:
-  UdpReceiver(const sim::Scope& scope, const Config& config, sim::RegisterFile& registers, DmaPort& port,
+  UdpReceiver(const sim::Scope& scope, const Config& config, sim::RegisterFile& registers, ports::DmaPort& port,
               UdpSender& sender);
 
   /// False for a frame that is not for a channel, and while the path is off.
@@ -43,7 +42,7 @@ class UdpReceiver {
   sim::Scope scope_;
   sim::RegisterFile& registers_;
   UdpSender& sender_;
-  DmaChannel dma_;
+  ports::DmaChannel dma_;
   sim::Pipeline stack_;
   std::uint32_t room_B_;
   sim::Gauge fill_ = scope_.gauge("rx_buffer", "B", room_B_, 8);

@@ -14,7 +14,7 @@ class UdpSender {
  public:
   UdpSender(const sim::Scope& scope, const Config& config, sim::RegisterFile& registers, Transmitter& transmitter);
 
-  /// False if the buffer has no room for it.
+  /// False if the buffer has no room for the datagram.
   bool send(unsigned channel, proto::ConstBytes payload);
   void stop() { channels_.clear(); }
   /// The generator counts its datagrams from 0 again.

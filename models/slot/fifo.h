@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <boost/container/small_vector.hpp>
 #include <utility>
 
@@ -7,6 +8,23 @@
 #include "sim/inbox.h"
 
 namespace nicsim::slot {
+
+/// The processes that were refused, and are woken once when they may ask again.
+class Waiters {
+ public:
+  void add(sim::Process& process) {
+    if (std::ranges::count(processes_, &process) == 0) {
+      processes_.push_back(&process);
+    }
+  }
+  void wake_at(sim::Time at) {
+    std::ranges::for_each(processes_, [at](sim::Process* process) { process->wake_at(at); });
+    processes_.clear();
+  }
+
+ private:
+  boost::container::small_vector<sim::Process*, 2> processes_;
+};
 
 /// A FIFO between processes of one clock. Each end sees what the other has done at a later edge, so their order within
 /// a cycle does not matter. A process that is told no is woken when the answer may change.
@@ -19,9 +37,7 @@ class Fifo {
 
   bool has_room(sim::Process& writer, std::uint32_t count = 1) {
     if (items_.size() + count > capacity) {
-      if (std::ranges::count(writers_, &writer) == 0) {
-        writers_.push_back(&writer);
-      }
+      writers_.add(writer);
       return false;
     }
     return items_.size() + just_read_ + count <= capacity || writer.reached(room_seen_at_);
@@ -56,16 +72,13 @@ class Fifo {
   }
 
   [[nodiscard]] std::size_t size() const { return items_.size(); }
-  /// Since it was last cleared.
+  /// The items that have been written since the FIFO was last cleared.
   [[nodiscard]] std::uint64_t written() const { return written_; }
 
  private:
   void free_room(sim::Time now) {
     room_seen_at_ = clock_.edge_after(now, {1});
-    for (sim::Process* writer : writers_) {
-      writer->wake_at(room_seen_at_);
-    }
-    writers_.clear();
+    writers_.wake_at(room_seen_at_);
   }
 
   sim::Clock clock_;
@@ -74,7 +87,7 @@ class Fifo {
   std::uint32_t just_read_ = 0;
   sim::Time room_seen_at_{};
   sim::Process* reader_ = nullptr;
-  boost::container::small_vector<sim::Process*, 2> writers_;
+  Waiters writers_;
 };
 
 }  // namespace nicsim::slot

@@ -53,7 +53,8 @@ bool HostCalls::submit(const slot_reg::CallEntry& entry) {
   }
   if (entry.qp != 0) {
     if (!send_output) {
-      throw sim::RunError(scope_.path() + ": a call names a QP, and the slot has no network; use one of strom's");
+      throw sim::RunError(scope_.path() + ": a call names a QP, and the slot has no network; use " +
+                          slots_with_network());
     }
     send_output(job, {proto::QpNumber{entry.qp}, destination.address, destination.length_B, destination.key});
   }

@@ -109,9 +109,9 @@ struct Ports {
 };
 
 struct Traits {
-  /// From a step until what it has written arrives.
+  /// The cycles from a step until what it has written arrives.
   std::uint32_t latency_cycles = 1;
-  /// From one step to the next.
+  /// The cycles from one step to the next.
   std::uint32_t interval_cycles = 1;
   bool has_streams = false;
   /// It holds its results for their latency itself, as RTL does, and the slot adds only the last cycle.

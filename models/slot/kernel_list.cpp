@@ -46,16 +46,6 @@ NamedKernel find_kernel(const std::string& name_or_path) {
   return {name_or_path, load_library(name_or_path), true};
 }
 
-std::vector<std::string> libraries_of(const std::vector<NamedKernel>& kernels) {
-  std::vector<std::string> paths;
-  for (const NamedKernel& kernel : kernels) {
-    if (kernel.is_library) {
-      paths.push_back(kernel.name);
-    }
-  }
-  return paths;
-}
-
 std::vector<NamedKernel> read_kernels(const sim::Params& params, const sim::Declaration& declaration,
                                       std::size_t most) {
   const std::vector names = params.files_or_names(declaration);

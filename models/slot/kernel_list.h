@@ -15,7 +15,7 @@ struct ShippedKernel {
 };
 
 struct NamedKernel {
-  /// A shipped one's, or the path of a shared library.
+  /// The name of a shipped kernel, or the path of a shared library.
   std::string name;
   KernelMaker make;
   bool is_library = false;
@@ -24,12 +24,10 @@ struct NamedKernel {
   [[nodiscard]] bool is(const std::string& name_or_path) const;
 };
 
-/// A shipped kernel, or a shared library, which stays loaded. Throws an InputError.
+/// Finds a shipped kernel, or loads a shared library, which stays loaded. Throws an InputError.
 NamedKernel find_kernel(const std::string& name_or_path);
 
-std::vector<std::string> libraries_of(const std::vector<NamedKernel>& kernels);
-
-/// A parameter that lists at most `most` kernels, with commas between, or is `none`.
+/// Reads a parameter that lists at most `most` kernels, with commas between, or is `none`.
 std::vector<NamedKernel> read_kernels(const sim::Params& params, const sim::Declaration& declaration, std::size_t most);
 
 }  // namespace nicsim::slot

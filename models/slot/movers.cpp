@@ -196,7 +196,7 @@ void Writer::run() {
   do {
     while (!bursts_.empty() && bursts_.front().parts_missing == 0) {
       const Burst burst = bursts_.pop();
-      status_so_far_ = burst.is_void || status_so_far_ != Status::ok ? status_so_far_ : burst.status;
+      status_so_far_ = burst.is_void ? status_so_far_ : first_error(status_so_far_, burst.status);
       if (!burst.is_void && burst.written_B) {
         on_done_(std::exchange(status_so_far_, Status::ok), *burst.written_B);
       }

@@ -6,11 +6,13 @@
 #include "models/slot/kernel.h"
 #include "sim/tickets.h"
 
-// Between memory and streams.
+// The blocks of a slot that turn memory into streams, and streams into memory.
 
 namespace nicsim::slot {
 
 enum class Direction : std::uint8_t { read, write };
+
+constexpr Status first_error(Status earlier, Status later) { return earlier != Status::ok ? earlier : later; }
 
 /// Where on the host port a transfer begins, or nothing if its caller may not make it.
 using Guard = std::function<std::optional<ports::HostAddress>(const Transfer&, Direction)>;
@@ -51,7 +53,7 @@ class Reader {
   ports::DmaChannel dma_;
   sim::TicketQueue<Burst> bursts_;
   std::uint32_t reserved_beats_ = 0;
-  /// Of the first transfer.
+  /// The bytes of the first transfer that have been asked for.
   std::uint32_t asked_B_ = 0;
   /// The transfer that is being delivered has failed, and its stream has ended.
   bool is_skipping_ = false;
@@ -60,7 +62,7 @@ class Reader {
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::StallTimer stall_;
   sim::Gauge gauge_;
-  sim::Counter bytes_ = scope_.counter("read_bytes", "B", "Read from memory");
+  sim::Counter bytes_ = scope_.counter("read_bytes", "B", "Bytes read from memory");
   sim::Counter bursts_asked_ = scope_.counter("read_bursts", "bursts", "DMA reads");
 };
 
@@ -88,7 +90,7 @@ class Writer {
   };
 
   struct Burst {
-    /// Of the transfer that it ends.
+    /// If this burst ends a transfer, the bytes that the whole transfer wrote.
     std::optional<std::uint32_t> written_B;
     Status status = Status::ok;
     bool is_void = false;
@@ -116,7 +118,7 @@ class Writer {
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::StallTimer stall_;
   sim::Gauge gauge_;
-  sim::Counter bytes_ = scope_.counter("write_bytes", "B", "Written to memory");
+  sim::Counter bytes_ = scope_.counter("write_bytes", "B", "Bytes written to memory");
 };
 
 }  // namespace nicsim::slot

@@ -20,7 +20,6 @@ class OffloadConfig final : public nic::OffloadConfig {
   Config slot;
   std::vector<NamedKernel> kernels;
 
-  [[nodiscard]] std::vector<std::string> files() const override { return libraries_of(kernels); }
   [[nodiscard]] std::unique_ptr<nic::Offload> build(nic::Parts& parts) const override;
 };
 

@@ -15,7 +15,7 @@ namespace nicsim::slot {
 struct Stepping {
   sim::Process& process;
   const std::string& slot_name;
-  /// Counts from 1.
+  /// The number of the present step, from 1.
   std::uint64_t step = 0;
   bool has_used_port = false;
   sim::Cycles latency{1};

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "config/catalogue.h"
+
 namespace nicsim::slot {
 namespace {
 
 constexpr std::uint32_t kMostCycles = 100'000;
 
-void keep_first_error(Outcome& outcome, Status status) {
-  outcome.status = outcome.status == Status::ok ? status : outcome.status;
-}
+void keep_first_error(Outcome& outcome, Status status) { outcome.status = first_error(outcome.status, status); }
 
 }  // namespace
 
@@ -19,6 +19,11 @@ std::string_view describe(Status status) {
                                                            "the kernel refused the arguments", "the kernel gave up"});
   const auto index = static_cast<std::size_t>(status);
   return index < kTexts.size() ? kTexts.at(index) : "an error of the kernel's own";
+}
+
+std::string slots_with_network() {
+  const auto& givers = sim::Catalogue<NetworkGiver>::all();
+  return givers.empty() ? "one of a system that gives it one" : fmt::format("one of {}'s", givers.front().system);
 }
 
 bool step_of(Kernel& kernel, Ports& ports, std::string_view place) {
@@ -62,12 +67,10 @@ void Slot::load(KernelMaker make) {
   reader_.transfers.capacity = writer_.transfers.capacity = writer_.data.capacity = destination_.data.capacity =
       sends.capacity = send_data.capacity =
           fifo_depth_ + sim::divide_up(traits_.latency_cycles, traits_.interval_cycles);
-  for (Reader* reader : {&source_, &reader_}) {
-    reader->reset();
-  }
-  for (Writer* writer : {&destination_, &writer_}) {
-    writer->reset();
-  }
+  source_.reset();
+  reader_.reset();
+  destination_.reset();
+  writer_.reset();
   calls_.clear(now);
   returns_.clear(now);
   sends.clear(now);
@@ -78,9 +81,7 @@ void Slot::load(KernelMaker make) {
   registers_ = {};
   last_use_at_ = now;
   clocker_.wake_at(clock_.edge_after(now, {1}));
-  for (sim::Process* caller : std::exchange(callers_, {})) {
-    caller->wake_at(clock_.edge_after(now, {1}));
-  }
+  callers_.wake_at(clock_.edge_after(now, {1}));
 }
 
 bool Slot::accepts(sim::Process& caller, const Job& job) {
@@ -93,9 +94,7 @@ bool Slot::accepts(sim::Process& caller, const Job& job) {
                                     (!traits_.has_streams || ways_of(job) == ways_of(jobs_.back().job))))) {
     return true;
   }
-  if (std::ranges::count(callers_, &caller) == 0) {
-    callers_.push_back(&caller);
-  }
+  callers_.add(caller);
   return false;
 }
 
@@ -170,7 +169,7 @@ void Slot::step() {
     stepping_.refuse("step", fmt::format("to ask for {} cycles in which it used no port", kMostCyclesAlone.count));
   }
   if (!has_network && sends.size() > 0) {
-    stepping_.refuse("sends", "in a slot that has no network; put it in one of strom's");
+    stepping_.refuse("sends", "in a slot that has no network; put it in " + slots_with_network());
   }
   if (returns_.written() > counts_.returns) {
     if (traits_.has_streams && counts_.inputs <= counts_.returns) {
@@ -199,10 +198,7 @@ void Slot::finish_jobs() {
     }
     keep_first_error(done.outcome, returned.status);
     calls_failed_ += done.outcome.status == Status::ok ? 0 : 1;
-    for (sim::Process* caller : callers_) {
-      caller->wake_at(clock_.edge_after(scope_.now(), {1}));
-    }
-    callers_.clear();
+    callers_.wake_at(clock_.edge_after(scope_.now(), {1}));
     if (done.job.on_done) {
       done.job.on_done(done.outcome);
     }

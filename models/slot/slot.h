@@ -8,12 +8,12 @@ namespace nicsim::slot {
 struct Outcome {
   Status status = Status::ok;
   std::uint64_t value = 0;
-  /// What went to the job's destination.
+  /// The bytes that went to the job's destination.
   std::uint32_t output_B = 0;
 };
 
-/// A call, and the ways of its streams. Without a source, whoever submits it writes its stream to `Slot::input`, and
-/// without a destination reads one from `Slot::output`. A kernel that has no streams ignores both.
+/// A call, and where its streams come from and go. Without a source, whoever submits it writes its stream to
+/// `Slot::input`, and without a destination reads one from `Slot::output`. A kernel that has no streams ignores both.
 struct Job {
   Call call;
   std::optional<Transfer> source{};
@@ -25,14 +25,13 @@ struct Job {
 /// Clocks a kernel, and joins its ports to memory and to whoever calls it.
 class Slot {
  public:
-  /// Construct `port` first.
+  /// Construct `port` before the slot, so that its process runs first.
   Slot(const sim::Scope& scope, const Config& config, ports::DmaPort& port, const Guard& guard);
 
   /// Drops all that is under way, with no word to its callers. An empty maker leaves the slot empty.
   void load(KernelMaker make);
   void reset() { load(KernelMaker(make_)); }
 
-  [[nodiscard]] bool has_kernel() const { return kernel_ != nullptr; }
   [[nodiscard]] const Traits& traits() const { return traits_; }
   [[nodiscard]] bool is_idle() const { return jobs_.empty(); }
   /// Nothing in it will move unless something comes from outside: no DMA is under way, and its pipeline has run dry.
@@ -40,13 +39,13 @@ class Slot {
   [[nodiscard]] std::uint32_t most_calls() const { return most_calls_; }
   [[nodiscard]] const sim::Clock& clock() const { return clock_; }
 
-  /// If not, `caller` is woken when a job ends. One whose streams go other ways than those before waits for them all.
+  /// If false, `caller` is woken when a job ends. A job whose streams go other ways waits for all earlier jobs.
   bool accepts(sim::Process& caller, const Job& job);
   void submit(Job job);
 
   Fifo<Beat>& input() { return source_.data; }
   Fifo<Beat>& output() { return destination_.data; }
-  /// Somebody who takes these sets `has_network`. Otherwise a kernel that sends fails the run.
+  /// Whoever reads these two FIFOs sets `has_network`. Otherwise a kernel that sends fails the run.
   Fifo<Send> sends;
   Fifo<Beat> send_data;
   bool has_network = false;
@@ -59,7 +58,7 @@ class Slot {
     Job job;
     Outcome outcome{};
     bool awaits_output = false;
-    /// Once it has returned: the kernel's writes until then.
+    /// Once the call has returned, the number of writes that the kernel had made by then.
     std::optional<std::uint64_t> writes_before{};
     sim::Time returned_at{};
   };
@@ -95,7 +94,7 @@ class Slot {
   } counts_;
   /// The numbers of the writes that have failed, and why.
   sim::Ring<std::pair<std::uint64_t, Status>> failed_writes_;
-  std::vector<sim::Process*> callers_;
+  Waiters callers_;
 
   sim::Time next_step_at_{};
   sim::Time last_use_at_{};
@@ -118,7 +117,7 @@ class Slot {
 
   sim::Load& busy_;
   sim::Counter calls_made_ = scope_.counter("calls", "calls", "Calls of the kernel");
-  sim::Counter calls_failed_ = scope_.counter("failed_calls", "calls", "Those that ended in an error");
+  sim::Counter calls_failed_ = scope_.counter("failed_calls", "calls", "Calls that ended in an error");
   sim::Counter steps_ = scope_.counter("steps", "steps", "Steps in which the kernel had work");
 };
 
@@ -131,7 +130,14 @@ inline constexpr sim::Cycles kHandOverCycles{4};
 /// Turns what the kernel throws into a RunError that names `place`.
 bool step_of(Kernel& kernel, Ports& ports, std::string_view place);
 
-/// What it means, for a message.
+/// A part of a system: its name, if it gives slots a network. A kernel that sends without one is pointed there.
+struct NetworkGiver {
+  std::string_view system;
+};
+/// Names the slots that have a network, as in "one of NAME's".
+std::string slots_with_network();
+
+/// Says what the status means, for a message.
 std::string_view describe(Status status);
 
 }  // namespace nicsim::slot

@@ -1,6 +1,7 @@
 #include "models/slot/untimed.h"
 
 #include <algorithm>
+#include <span>
 
 namespace nicsim::slot {
 namespace {
@@ -125,9 +126,8 @@ Outcome run_untimed(Kernel& kernel, const Job& job, PlainMemory& memory,
     destination.write_all();
     writer.write_all();
   }
-  const Status status = destination.status != Status::ok ? destination.status : writer.status;
-  return {status != Status::ok ? status : returns.items.front().status, returns.items.front().value,
-          destination.total_B};
+  const auto [status, value] = returns.items.front();
+  return {first_error(first_error(destination.status, writer.status), status), value, destination.total_B};
 }
 
 }  // namespace nicsim::slot

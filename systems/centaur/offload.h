@@ -18,8 +18,6 @@ class OffloadConfig final : public nic::OffloadConfig {
   std::vector<slot::NamedKernel> kernels;
   Config shell;
 
-  [[nodiscard]] std::vector<std::string> files() const override { return slot::libraries_of(kernels); }
-
   [[nodiscard]] std::unique_ptr<nic::Offload> build(nic::Parts& parts) const override;
 
   /// A library goes by its path or its file's name. Throws an InputError.

@@ -10,7 +10,8 @@ namespace {
 const nic::OffloadConfig* read_config(const sim::Params& node) {
   const sim::Params params = node.child("nic.centaur");
   std::vector kernels = slot::read_kernels(
-      params, {"operators", "none", "KERNEL,...", sim::Origin::assumed, "One for each of Centaur's slots, up to 4"},
+      params,
+      {"operators", "none", "KERNEL,...", sim::Origin::assumed, "The operator of each of Centaur's slots, up to 4"},
       proto::centaur::kMostSlots);
   return kernels.empty() ? nullptr : &node.keep<OffloadConfig>(params, std::move(kernels));
 }

@@ -12,7 +12,7 @@ class OffloadConfig final : public nic::OffloadConfig {
       : vfpgas(its_vfpgas),
         kernels(slot::read_kernels(params,
                                    {"kernels", "transform,copy", "KERNEL,...", sim::Origin::assumed,
-                                    "Those that have a bitstream. The vFPGAs begin with them in turn"},
+                                    "Kernels that have a bitstream. The vFPGAs begin with them in turn"},
                                    64)),
         shell{params} {}
 
@@ -26,7 +26,6 @@ class OffloadConfig final : public nic::OffloadConfig {
       shell.params.refuse("kernels", "a vFPGA needs a kernel; name one, such as copy");
     }
   }
-  [[nodiscard]] std::vector<std::string> files() const override { return slot::libraries_of(kernels); }
   [[nodiscard]] std::unique_ptr<nic::Offload> build(nic::Parts& parts) const override;
 };
 

@@ -57,6 +57,7 @@ void Dcqcn::catch_up(sim::Time now) {
   }
 }
 
+// In each period, alpha = (1 - g) alpha, plus g if a CNP came (UpdateAlphaMlx). `dce_tcp_g` is taken to be 1 - g.
 void Dcqcn::update_alpha(sim::Time now) {
   const std::int64_t periods = (now - first_cnp_at_) / parameters_.dce_tcp_rtt;
   if (const std::int64_t ended = periods - std::exchange(alpha_periods_, periods); ended > 0) {
@@ -66,6 +67,7 @@ void Dcqcn::update_alpha(sim::Time now) {
   }
 }
 
+// With the default `rpg_gd`: target = rate, and then rate = rate (1 - alpha / 2) (CheckRateDecreaseMlx).
 void Dcqcn::cut() {
   update_alpha(cut_at_);
   if (std::exchange(will_clamp_, false) || parameters_.clamp_tgt_rate) {
@@ -78,6 +80,7 @@ void Dcqcn::cut() {
   increase_at_ = std::exchange(cut_at_, sim::kNever) + parameters_.rpg_time_reset;
 }
 
+// rate = (rate + target) / 2. After fast recovery the target grows by an additive, then a hyper step (RateIncEventMlx).
 void Dcqcn::increase() {
   const std::uint64_t step_bps = increases_ < parameters_.rpg_threshold    ? 0
                                  : increases_ == parameters_.rpg_threshold ? parameters_.rpg_ai_rate.bps

@@ -21,7 +21,8 @@ struct DcqcnParameters {
   bool clamp_tgt_rate, clamp_tgt_rate_after_time_inc;
 };
 
-/// DCQCN's reaction point. Its periods count from the first CNP, and it acts at their ends.
+/// The reaction point of DCQCN (Zhu et al., SIGCOMM 2015). Its periods count from the first CNP and it acts at their
+/// ends, as in the model of ConnectX cards in rdma-hw.cc of the HPCC simulator, whose functions the comments name.
 class Dcqcn final : public RateControl {
  public:
   Dcqcn(const DcqcnParameters& parameters, sim::BitRate line_rate)
@@ -48,7 +49,7 @@ class Dcqcn final : public RateControl {
   bool has_cnp_in_period_ = false;
   sim::Time cut_at_ = sim::kNever;
   sim::Time increase_at_ = sim::kNever;
-  // Since the last cut.
+  // These three tell what has happened since the last cut.
   std::uint64_t increases_ = 0;
   std::uint64_t sent_B_ = 0;
   bool will_clamp_ = false;

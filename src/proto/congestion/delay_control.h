@@ -14,7 +14,7 @@ class DelayControl final : public RateControl {
  public:
   struct Parameters {
     sim::Time target;
-    /// Gained in each `target` of time. It is also the lowest rate.
+    /// The rate gains this much in each `target` of time. It is also the lowest rate.
     sim::BitRate step;
   };
 

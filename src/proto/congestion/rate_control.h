@@ -18,9 +18,9 @@ class RateControl {
   virtual void on_round_trip(sim::Time /*now*/, sim::Time /*round_trip*/) {}
   virtual void on_sent(sim::Time /*now*/, std::uint32_t /*wire_B*/) {}
 
-  /// Of bits on the wire. From the line's rate up, nothing is held back.
+  /// The rate counts bits on the wire. At or above the line's rate, nothing is held back.
   virtual double rate_bps(sim::Time now) = 0;
-  /// When the rate next changes with no call above.
+  /// When the rate will next change if nothing is sent or received until then.
   [[nodiscard]] virtual sim::Time next_change() const { return sim::kNever; }
 };
 

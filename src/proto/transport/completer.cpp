@@ -1,3 +1,5 @@
+// The requester's handling of responses, its timer and its retries, as in rxe_comp.c.
+
 #include <fmt/format.h>
 
 #include <array>
@@ -77,6 +79,7 @@ void Requester::restart_timer() {
                                                       : std::nullopt);
 }
 
+// Progress reloads both counts of retries (rxe_comp.c, reset_retry_counters), and starts the timer again.
 void Requester::note_progress(Psn unacknowledged) {
   if (unacknowledged <= unacknowledged_) {
     return;
@@ -107,7 +110,7 @@ void Requester::note_progress(Psn unacknowledged) {
   fail_if_due();
 }
 
-/// False if a READ or atomic before `end` still lacks its data, which no ACK can stand in for.
+/// False if a READ or atomic before `end` still lacks its data, which no ACK can stand in for (rxe_comp.c, check_psn).
 bool Requester::acknowledge_before(Psn end) {
   Psn reached = end;
   for (std::size_t i = 0; fetches_in_flight_ > 0 && i < window_.size() && window_[i].first < end; ++i) {
@@ -120,6 +123,7 @@ bool Requester::acknowledge_before(Psn end) {
   return reached == end && !window_.empty();
 }
 
+// The limit is the MSN plus the credits, and only grows (rdmavt/rc.c, rvt_get_credit).
 void Requester::note_credits(const Aeth& aeth) {
   if (aeth.syndrome == Syndrome::ack_without_credits) {
     message_limit_.reset();
@@ -171,7 +175,7 @@ void Requester::on_data(const Packet& packet) {
   note_progress(psn + 1);
 }
 
-/// A response has passed a READ or atomic whose data never came.
+/// A response has passed a READ or atomic whose data never came. As in hfi1/rc.c, the retry does not await the timer.
 void Requester::on_gap(Psn psn) {
   // The responses already on their way say nothing new. One that starts over probably belongs to the retry,
   // but may only be late, so that guess may use up just half of the retries.
@@ -184,6 +188,7 @@ void Requester::on_gap(Psn psn) {
   last_gap_psn_ = psn;
 }
 
+// A NAK acknowledges the PSNs before its own. Only a sequence error or RNR can be retried (rxe_comp.c, check_ack).
 void Requester::on_nak(const Transport& nak) {
   if (nak.aeth.is_rnr_nak()) {
     on_rnr_nak(nak);
@@ -222,7 +227,7 @@ void Requester::on_rnr_nak(const Transport& nak) {
     return;
   }
   rnr_retries_used_ = std::min<std::uint8_t>(rnr_retries_used_ + 1, kRnrRetryForever);
-  retries_used_ = 0;  // the peer is there
+  retries_used_ = 0;  // the NAK shows that the peer can be reached
   rewind();
   is_in_rnr_wait_ = true;
   qp_.actions.set_timer(rnr_wait(nak.aeth.code()));
@@ -264,6 +269,7 @@ void Requester::on_timer() {
   }
 }
 
+// A count of n allows n + 1 transmissions. As in hfi1/rc.c, 7 is no exception, though rxe takes it for no limit.
 void Requester::retry(std::string_view reason) {
   const unsigned limit = qp_.attributes.retry_count;
   if (retries_used_ >= limit) {
@@ -278,7 +284,7 @@ void Requester::retry(std::string_view reason) {
   rewind();
 }
 
-/// Go-back-N. Packets that were made but have not left the NIC are dropped there.
+/// Go-back-N (rxe_req.c, req_retry). Packets that were made but have not left the NIC are dropped there.
 void Requester::rewind() {
   ++epoch_;
   resends_.clear();

@@ -31,6 +31,7 @@ void Connection::modify(const QpAttributes& attributes) {
   }
 }
 
+// These drops draw no NAK and change no state (rxe_recv.c, check_type_state and check_keys).
 void Connection::receive(const Packet& packet, const sim::BufferRef& frame) {
   const QpState state = qp.attributes.state;
   const bool is_response = packet.opcode().is_response();

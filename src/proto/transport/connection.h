@@ -9,6 +9,9 @@
 namespace nicsim::proto {
 
 /// The whole protocol state of one QP, with no notion of time.
+///
+/// The comments of this folder cite Linux's drivers/infiniband: rxe_*.c in sw/rxe, sw/rdmavt and hw/hfi1. "IBA" is the
+/// InfiniBand Architecture Specification, with the clauses and the classes of error that those drivers quote.
 class Connection {
  public:
   explicit Connection(QpContext context) : qp(std::move(context)) {}

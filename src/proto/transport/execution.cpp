@@ -25,6 +25,7 @@ constexpr std::string_view kBadRegion = "the R_Key is unknown, or its region lac
 
 }  // namespace
 
+// The checks come in the order of rxe_resp.c: check_op_seq, check_op_valid, check_resource, check_length, check_rkey.
 // A refused packet changes nothing, so that it can be sent again.
 Responder::Outcome Responder::execute(const Packet& packet) {
   const OpcodeInfo& opcode = packet.opcode();
@@ -71,6 +72,7 @@ Responder::Outcome Responder::check_sequence_and_rights(const Packet& packet) co
   return std::nullopt;
 }
 
+// FIRST and MIDDLE carry exactly one MTU, LAST from 1 B to one MTU, and ONLY may be empty.
 Responder::Outcome Responder::check_length(const Packet& packet) const {
   const OpcodeInfo& opcode = packet.opcode();
   const std::uint32_t payload_B = packet.layout.payload_B;
@@ -101,6 +103,7 @@ Responder::Outcome Responder::execute_send(const Packet& packet, std::uint32_t o
   }
   const std::uint32_t end_B = offset_B + packet.layout.payload_B;
   if (end_B > std::min<std::uint64_t>(total_length(receive_->segments), kLongestMessage_B)) {
+    // hfi1/rc.c sends this NAK too, where rxe sends a remote operational error.
     return Refusal{Syndrome::invalid_request, "the message is longer than the receive buffer",
                    Status::local_length_error};
   }
@@ -172,7 +175,7 @@ Responder::Outcome Responder::execute_fetch(const Packet& packet) {
   expected_ = request.psn + qp_.packets_for(target.length_B);
   records_.push({request.psn, expected_, target, !is_read});
   qp_.tallies->records.add();
-  ++messages_done_;
+  ++messages_done_;  // a READ counts as soon as it is accepted (IBA C9-148)
   const sim::VirtualAddress address = qp_.regions.displace(target.key, target.address);
   if (!is_read) {
     qp_.actions.execute(

@@ -11,7 +11,7 @@ using enum QpState;
 constexpr unsigned kReliableOnly = kTimeout | kRetryCount | kRnrRetry | kMaxReads | kMaxRemoteReads | kMinRnrTimer;
 constexpr unsigned kConnectedOnly = kAccess | kPath | kPathMtu | kReceivePsn | kDestinationQp;
 
-/// The attributes of any service. The caller keeps those that its own has.
+/// The table of states in Linux's core/verbs.c, for all services. The caller keeps its own service's attributes.
 std::optional<Transition> any_transition(QpState from, QpState to) {
   constexpr unsigned kWhileSending = kCurrentState | kAccess | kMinRnrTimer | kQueueKey;
   if (to == reset || (to == error && from != reset)) {

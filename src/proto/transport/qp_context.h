@@ -89,9 +89,9 @@ struct QpContext {
   QpAttributes attributes{};
   /// Why the QP left its working states, in words.
   std::string failure{};
-  /// On the wire it is QP 1.
+  /// The management QP goes by the number 1 on the wire.
   bool is_management = false;
-  /// A NIC gives the same to all its QPs, before they have work.
+  /// A NIC gives the same tallies to all its QPs, before they have work.
   std::shared_ptr<Tallies> tallies = std::make_shared<Tallies>();
 
   [[nodiscard]] bool is_reliable() const { return service == Service::rc; }

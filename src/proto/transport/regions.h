@@ -45,10 +45,10 @@ class RegionTable {
   void remove(Key key) { regions_.erase(key); }
   void clear() { regions_.clear(); }
 
-  /// Work requests carry bus addresses and no keys, as in ERNIC. Only the peer's accesses are checked.
+  /// A front end whose work requests carry bus addresses and no keys sets this. Only the peer's accesses are checked.
   bool trusts_requests = false;
 
-  /// An empty segment is never checked.
+  /// An empty segment needs neither a key nor an address (rxe_resp.c, check_rkey).
   [[nodiscard]] bool allows(ProtectionDomain domain, const Segment& segment, unsigned access) const {
     if (segment.length_B == 0) {
       return true;
@@ -62,7 +62,7 @@ class RegionTable {
            std::ranges::all_of(segments, [&](const Segment& segment) { return allows(domain, segment, access); });
   }
 
-  /// What the TLB is asked for, of an address under this key.
+  /// Returns the address that the TLB is asked for, when `address` is used under this key.
   [[nodiscard]] sim::VirtualAddress displace(Key key, sim::VirtualAddress address) const {
     const auto found = has_displacements_ ? regions_.find(key) : regions_.end();
     return address + (found != regions_.end() ? found->second.displacement_B : 0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "proto/wire/ids.h"
@@ -12,13 +13,13 @@ namespace nicsim::proto {
 class ReorderBuffer {
  public:
   [[nodiscard]] bool empty() const { return slots_.empty(); }
-  /// After the newest PSN that is held.
+  /// One past the newest PSN that is held.
   [[nodiscard]] Psn end() const { return first_ + static_cast<std::uint32_t>(slots_.size()); }
 
   [[nodiscard]] std::uint64_t size_B() const {
     std::uint64_t total_B = 0;
-    for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
-      total_B += slots_[slot] ? slots_[slot]->size() : 0;
+    for (const sim::BufferRef& frame : slots_) {
+      total_B += frame ? frame->size() : 0;
     }
     return total_B;
   }
@@ -39,11 +40,8 @@ class ReorderBuffer {
 
   /// The length of the gap that begins at the expected PSN.
   [[nodiscard]] std::uint32_t first_gap() const {
-    std::uint32_t length = 0;
-    while (length < slots_.size() && !slots_[length]) {
-      ++length;
-    }
-    return length;
+    const auto* held = std::ranges::find_if(slots_, [](const sim::BufferRef& frame) { return frame != nullptr; });
+    return static_cast<std::uint32_t>(held - slots_.begin());
   }
 
   /// Forgets what lies before `expected`.

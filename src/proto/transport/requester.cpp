@@ -61,6 +61,7 @@ Requester::Blocker Requester::blocker(const SendWork& work) const {
   if (cursor_ < window_.size() || is_in_rnr_wait_ || failed_index_) {
     return Blocker::busy;
   }
+  // A fence and max_rd_atomic both count the READs and atomics in flight (for the limit, rxe_req.c, check_init_depth).
   if (work.request.fenced && fetches_in_flight_ > 0) {
     return Blocker::fence;
   }
@@ -159,6 +160,7 @@ RequestPacket Requester::make_packet(const Entry& entry, Psn psn) {
   return packet;
 }
 
+// A READ is one packet that uses a PSN for each packet of its response (rxe_req.c, update_wqe_psn).
 void Requester::make_fetch(const Entry& entry, RequestPacket& packet) const {
   const SendRequest& request = entry.work.request;
   Transport& transport = packet.transport;
@@ -185,13 +187,14 @@ void Requester::make_data(const Entry& entry, RequestPacket& packet) {
   transport.solicited = is_last && request.solicited && uses_receive(request.operation);
   packet.payload_B = std::min(transport.length_B, qp_.attributes.mtu_B);
   if (qp_.service == Service::ud) {
-    // A Q_Key with its top bit set stands for the QP's own.
+    // A Q_Key with its top bit set stands for the QP's own (IBA 10.2.5).
     const bool is_controlled = request.datagram.queue_key >> 31U != 0;
     transport.queue_key = is_controlled ? qp_.attributes.queue_key : request.datagram.queue_key;
     transport.destination_qp = request.datagram.qp;
     transport.source_qp = qp_.is_management ? kManagementQp : qp_.number;
   }
-  // A selective window must hold several requests for an ACK, or it would fill and wait for the timer.
+  // The last packet asks for an ACK, and so does one in each interval (rxe_req.c, init_req_packet). A selective window
+  // must hold several that do, or it would fill and wait for the timer.
   const std::uint32_t window = qp_.options.selective_window;
   const std::uint32_t interval = std::min(qp_.options.ack_interval, window == 0 ? ~0U : window / 4);
   if (qp_.is_reliable() && (++packets_since_ack_request_ >= interval || is_last)) {

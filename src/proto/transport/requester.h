@@ -14,7 +14,7 @@ struct RequestTag {
   std::uint32_t epoch = 0;
   std::uint32_t index = 0;  // of the work request
   Psn psn;
-  Psn end;  // after the last PSN that it uses
+  Psn end;  // one past the last PSN that it uses
   bool expects_reply = false;
 };
 
@@ -39,7 +39,7 @@ class Requester {
   void reset();
 
   enum class Blocker : std::uint8_t { none, state, busy, fence, read_limit, credits, psn_space };
-  /// Why `work` cannot be accepted yet.
+  /// Says why `work` cannot be accepted yet.
   [[nodiscard]] Blocker blocker(const SendWork& work) const;
   /// In an error state the work is flushed at once.
   void accept(SendWork work);
@@ -68,7 +68,7 @@ class Requester {
   [[nodiscard]] bool is_drained() const { return window_.empty(); }
   /// The index of the request that a response with this PSN belongs to.
   [[nodiscard]] std::uint32_t index_at(Psn psn) const;
-  /// What the outstanding work waits for, in words.
+  /// Says in words what the outstanding work waits for.
   [[nodiscard]] std::string describe_wait() const;
 
  private:
@@ -118,12 +118,12 @@ class Requester {
   Psn unacknowledged_;
   Psn send_psn_;
   Psn next_new_psn_;
-  Psn sent_end_;  // after the newest PSN that has left the NIC
-  /// After the newest PSN that a reply has been asked for. The timer runs while this is set.
+  Psn sent_end_;  // one past the newest PSN that has left the NIC
+  /// One past the newest PSN that a reply has been asked for. The timer runs while this is set.
   std::optional<Psn> awaited_end_;
   std::optional<Psn> last_gap_psn_;
   sim::Ring<PsnRange> resends_;  // asked for by selective NAKs
-  std::uint32_t epoch_ = 0;
+  std::uint32_t epoch_ = 0;      // counts the rewinds, each of which makes the packets from before it useless
   std::uint32_t fetches_in_flight_ = 0;
   std::uint32_t packets_since_ack_request_ = 0;
   Msn messages_accepted_;

@@ -31,6 +31,7 @@ void Responder::flush() {
   held_.clear();
 }
 
+// The credits are the receive requests that are posted. A shared queue gives none (rdmavt/rc.c, rvt_compute_aeth).
 Aeth Responder::ack() const {
   std::optional credits = qp_.actions.receives_posted();
   if (credits && receive_) {
@@ -52,6 +53,7 @@ void Responder::on_request(const Packet& packet, const sim::BufferRef& frame) {
   }
 }
 
+// PSNs compare modulo 2^24, and a data packet is acknowledged only if it asks (rxe_resp.c, check_psn and acknowledge).
 void Responder::on_reliable(const Packet& packet, const sim::BufferRef& frame) {
   const Psn psn = packet.transport.psn;
   if (psn < expected_) {
@@ -69,6 +71,7 @@ void Responder::on_reliable(const Packet& packet, const sim::BufferRef& frame) {
   }
 }
 
+// A gap draws one NAK with the expected PSN (IBA class B; rxe_resp.c, check_psn). Selective repeat is not in IBA.
 void Responder::on_early(const Packet& packet, const sim::BufferRef& frame) {
   qp_.actions.count(Incident::out_of_sequence_request);
   const Psn psn = packet.transport.psn;
@@ -116,10 +119,12 @@ std::size_t Responder::record_at(Psn psn) const {
 void Responder::on_duplicate(const Packet& packet) {
   qp_.actions.count(Incident::duplicate_request);
   if (packet.opcode().has(OpcodeInfo::kPayload)) {
-    // An ACK with a READ's PSN would say that its data was lost. This is `ack_psn` of Linux's rxe_resp.c.
+    // A repeated SEND or WRITE is only acknowledged (IBA C9-105; rxe_resp.c, duplicate_request). The ACK skips the PSNs
+    // of READs, since it would say that their data was lost.
     qp_.actions.acknowledge({ack_psn_, ack()});
     return;
   }
+  // A repeated READ must lie within its record, and an atomic gets its saved result. Others are dropped (IBA class D).
   const Transport& request = packet.transport;
   const bool is_read = request.opcode == Opcode::read_request;
   const std::size_t position = record_at(request.psn);
@@ -157,6 +162,7 @@ std::optional<std::uint64_t> Responder::saved_result(Psn psn) const {
   return position < records_.size() ? std::optional(records_[position].original_value) : std::nullopt;
 }
 
+// An RNR NAK leaves the QP working (IBA class B), and any other NAK fails it (classes A and C; rxe_responder).
 void Responder::refuse(const Packet& packet, const Refusal& refusal) {
   const Psn psn = packet.transport.psn;
   if (refusal.syndrome == Syndrome::rnr_nak) {
@@ -193,7 +199,7 @@ void Responder::drop_or_refuse(const Packet& packet, const Refusal& refusal) {
 }
 
 void Responder::on_unreliable(const Packet& packet) {
-  // After a gap the message is given up, and the next one reuses its receive request.
+  // After a gap the message is given up, and the next reuses its receive request (rxe_resp.c, do_class_d1e_error).
   if (packet.transport.psn != expected_ || packet.opcode().is_first()) {
     message_.reset();
   }
@@ -212,7 +218,7 @@ void Responder::on_datagram(const Packet& packet) {
   Outcome refusal = claim_receive();
   if (receive_ && qp_.regions.allows(qp_.domain, receive_->segments, Access::kLocalWrite) &&
       total_length(receive_->segments) >= kGlobalRouteHeader_B + packet.layout.payload_B) {
-    // An IPv4 header fills only the end of the room that there is for an IPv6 one.
+    // An IPv4 header fills only the end of the room for an IPv6 one (rxe_resp.c, execute).
     const ConstBytes ip_header = packet.frame.subspan(packet.layout.ip_offset_B, packet.route.ip_header_B());
     std::array<std::uint8_t, kGlobalRouteHeader_B> header{};
     std::ranges::copy_backward(ip_header, header.end());

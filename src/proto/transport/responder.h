@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "proto/transport/qp_context.h"
@@ -23,7 +22,7 @@ class Responder {
 
   /// `frame` holds the packet's bytes. It is kept only for selective repeat.
   void on_request(const Packet& packet, const sim::BufferRef& frame);
-  /// A frame that was held beyond a gap and is now next. Give it to `on_request` again.
+  /// Returns a frame that was held beyond a gap, if it is next. Give it to `on_request` again.
   sim::BufferRef take_held_frame() { return held_.empty() ? nullptr : held_.take(expected_); }
 
   void save_result(Psn psn, std::uint64_t original_value);
@@ -63,7 +62,7 @@ class Responder {
   struct Refusal {
     Syndrome syndrome;
     std::string_view cause;
-    /// For the receive request, if it is the one at fault.
+    /// The status that the receive request completes with, if it is the one at fault.
     Status receive_status = Status::success;
   };
   using Outcome = std::optional<Refusal>;

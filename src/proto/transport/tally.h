@@ -9,7 +9,7 @@ namespace nicsim::proto {
 struct Tally {
   std::uint64_t held = 0;
   std::uint64_t room = 0;
-  /// Hears of each entry that is added to `room`.
+  /// Is called each time that `room` grows by one entry.
   std::function<void()> on_growth = [] {};
 
   void add() {
@@ -21,7 +21,7 @@ struct Tally {
 };
 
 struct Tallies {
-  /// Accepted by a requester, and not complete.
+  /// The requests that a requester has accepted and not completed.
   Tally requests;
   /// The READs and atomics among those.
   Tally fetches;

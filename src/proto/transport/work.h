@@ -3,7 +3,6 @@
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string_view>
 
 #include "proto/wire/ids.h"
@@ -28,7 +27,7 @@ enum class Operation : std::uint8_t {
   read,
   compare_swap,
   fetch_add,
-  // Only in completions.
+  // These two appear only in completions.
   receive,
   receive_write_with_immediate,
   // Requests for a kernel of the peer's NIC. The remote address is the number of its slot.
@@ -61,7 +60,7 @@ enum class Status : std::uint8_t {
   rnr_retry_exceeded = 13,
 };
 
-/// The verbs name and what it means.
+/// Gives the status's name in verbs, and what it means.
 std::string_view describe(Status status);
 
 struct Segment {
@@ -152,7 +151,7 @@ struct Completion {
   /// The sender of a datagram.
   QpNumber source_qp{};
   bool solicited = false;
-  /// False for an unsignalled request, which software hears of only if it fails.
+  /// False for an unsignalled request, which software hears of only if it fails (IBA 10.7.3.1).
   bool signalled = true;
 
   [[nodiscard]] bool is_reported() const { return signalled || status != Status::success; }

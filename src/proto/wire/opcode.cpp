@@ -33,7 +33,7 @@ constexpr auto kRcOpcodes = std::to_array<OpcodeInfo>({
     {},
     {"send_last_inv", send, kLast | kInvalidate | kPayload},
     {"send_only_inv", send, kOnly | kInvalidate | kPayload},
-    // StRoM's.
+    // The RPCs of kernels on the NIC are not in the InfiniBand specification. The rows above are as in rxe_opcode.c.
     {"rpc_parameters", rpc_parameters, kOnly | kReth | kPayload},
     {"rpc_write_first", rpc_write, kFirst | kReth | kPayload},
     {"rpc_write_middle", rpc_write, kPayload},

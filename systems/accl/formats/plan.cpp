@@ -166,7 +166,7 @@ std::uint32_t Plan::lag() const {
     // A write in place holds nothing up.
     return is_eager_ ? lead_ : 0;
   }
-  // With no more than its parent's, the two would take turns.
+  // If a rank's lag were no more than its parent's, the two would wait for each other in turn.
   const int depth = algorithm_ == Algorithm::tree ? std::popcount(before(rank_, call_.root)) : 1;
   return static_cast<std::uint32_t>(depth) * lead_;
 }

@@ -38,17 +38,17 @@ struct Call {
   Collective collective{};
   Algorithm algorithm{};
   Rank root = 0;
-  /// Of the whole vector. Collectives that cut it up give each rank one block.
+  /// The size of the whole vector. Collectives that cut it up give each rank one block.
   std::uint32_t size_B = 0;
 };
 
-/// Every rank must have the same.
+/// The settings of the protocol, which all ranks must share.
 struct Tuning {
   std::uint32_t eager_limit_B = 0;
-  /// For each peer, and at least 4.
+  /// The eager buffers for each peer, at least 4.
   std::uint32_t rx_buffers = 0;
   std::uint32_t rx_buffer_B = 0;
-  /// Of a rendezvous.
+  /// The bytes that one rendezvous moves.
   std::uint32_t segment_B = 0;
   /// Steps that may be open at once, and at least 4.
   std::uint32_t window = 0;
@@ -88,7 +88,7 @@ class Plan {
   /// The collective must offer the call's algorithm.
   Plan(const Call& call, const Tuning& tuning, Rank ranks, Rank rank);
 
-  /// Never `automatic`.
+  /// The algorithm that was chosen, which is never `automatic`.
   [[nodiscard]] Algorithm algorithm() const { return algorithm_; }
   [[nodiscard]] bool is_eager() const { return is_eager_; }
   /// A message has more segments than can be under way at once.

@@ -34,7 +34,7 @@ struct Return {
 inline constexpr RegisterSpec kUsesTcp = read_only({"USES_TCP", 0x00, "0 if the peers are reached over RoCE"});
 inline constexpr RegisterSpec kEagerLimit = read_only({"EAGER_LIMIT", 0x04, "The longest eager message"});
 inline constexpr RegisterSpec kRxBuffers = read_only({"RX_BUFFERS", 0x08, "Eager buffers for each peer"});
-inline constexpr RegisterSpec kRxBufferSize = read_only({"RX_BUFFER_SIZE", 0x0C, "The bytes of each"});
+inline constexpr RegisterSpec kRxBufferSize = read_only({"RX_BUFFER_SIZE", 0x0C, "The bytes of an eager buffer"});
 inline constexpr RegisterSpec kSegment = read_only({"SEGMENT", 0x10, "The bytes of one rendezvous"});
 inline constexpr RegisterSpec kWindow = read_only({"WINDOW", 0x14, "Steps that may be open"});
 inline constexpr RegisterSpec kConnected = read_only({"CONNECTED", 0x18, "The peers that can be reached"});
@@ -46,10 +46,10 @@ inline constexpr RegisterSpec kGroup{"GROUP", 0x20, "[15:0] rank, [31:16] ranks"
 inline constexpr RegisterSpec kPeer{"PEER", 0x28, "[31:0] handle, [47:32] rank: its QP, or its IPv4 address", 8};
 inline constexpr RegisterSpec kReturn{"RETURN", 0x30, "The bus address of the Return", 8};
 inline constexpr RegisterSpec kScratch{"SCRATCH", 0x38, "Where operands from peers may land", 8};
-inline constexpr RegisterSpec kScratchKey{"SCRATCH_KEY", 0x40, "The key of its region"};
+inline constexpr RegisterSpec kScratchKey{"SCRATCH_KEY", 0x40, "The key of SCRATCH's region"};
 
 inline constexpr RegisterSpec kSource{"SOURCE", 0x48, "The virtual address of the operand", 8};
-inline constexpr RegisterSpec kResult{"RESULT", 0x50, "And of the result, which must not overlap it", 8};
+inline constexpr RegisterSpec kResult{"RESULT", 0x50, "The result's address; it must not overlap SOURCE", 8};
 inline constexpr RegisterSpec kKeys{"KEYS", 0x58, "[31:0] source, [63:32] result", 8};
 inline constexpr RegisterSpec kCall{
     "CALL", 0x60, "[7:0] collective, [9:8] algorithm, [31:16] root, [63:32] size: begins a call. One runs at a time",

@@ -19,7 +19,7 @@ struct Job {
   proto::accl::Step step;
   bool is_eager = false;
   std::optional<sim::VirtualAddress> source{}, result{};
-  /// Of a rendezvous: for each of `step.from`, and for each of `step.to`.
+  /// In a rendezvous, where the data of each of `step.from` lands, and where that for each of `step.to` goes.
   std::vector<Landing> landings{};
   std::vector<proto::Segment> targets{};
   /// The mover has chunks of it, or has yet to cut them.
@@ -47,9 +47,9 @@ class Mover {
     Job* job = nullptr;
     std::uint32_t offset_B = 0;
     std::uint32_t length_B = 0;
-    /// What it holds of the buffer.
+    /// The bytes that the chunk holds of the mover's buffer.
     std::uint32_t room_B = 0;
-    /// The first one takes the sum.
+    /// The sum is built up in the first operand.
     boost::container::small_vector<sim::BufferRef, 2> operands{};
     unsigned reads_open = 0;
     unsigned outputs_open = 0;

@@ -14,13 +14,13 @@ using proto::accl::Rank;
 using proto::accl_registers::Status;
 using Rights = ports::Inquirer<ports::RightsCheck>;
 
-/// It only takes a note, so it may be called from anywhere.
+/// The handler only notes the failure, so it may be called from anywhere.
 using FailureHandler = std::function<void(Status, const std::string& cause)>;
 
 /// A reliable transport, which keeps the order of all that goes to one peer.
 class Network {
  public:
-  /// Comes back through `on_delivered` once the bytes need not be kept.
+  /// A ticket comes back through `on_delivered` once the bytes need not be kept.
   using Ticket = std::optional<std::uint32_t>;
 
   virtual ~Network() = default;
@@ -30,15 +30,15 @@ class Network {
   /// `handle` is as in the register PEER.
   virtual void open(Rank peer, std::uint32_t handle) = 0;
   [[nodiscard]] virtual std::uint32_t connected() const = 0;
-  /// What it may still have to send.
+  /// The messages and chunks that it may still have to send.
   [[nodiscard]] virtual std::uint32_t unfinished() const = 0;
 
-  /// A header, and the payload of an eager message behind it.
+  /// Sends a header, with the payload of an eager message behind it.
   virtual void send(Rank peer, sim::BufferRef message, Ticket ticket) = 0;
   /// Puts the next chunk in the peer's memory, before any later message arrives. `target` is the whole segment.
   virtual void write(Rank peer, const proto::Segment& target, std::uint32_t offset_B, sim::BufferRef chunk,
                      Ticket ticket) = 0;
-  /// With the NIC.
+  /// Is called when the NIC is reset.
   virtual void reset() = 0;
 
   // The engine sets these.

@@ -35,7 +35,7 @@ class Peers {
   sim::BufferRef take_eager(Rank peer, std::uint32_t length_B);
   void free_eager(Rank peer);
 
-  /// Returns what `is_written` takes.
+  /// Offers the peer a place to write to, and returns the number of that rendezvous for `is_written`.
   std::uint32_t give_address(Rank peer, const proto::Segment& place);
   [[nodiscard]] bool is_written(Rank peer, std::uint32_t rendezvous) const;
   [[nodiscard]] bool has_address(Rank peer) const { return !channels_.at(peer).addresses.empty(); }

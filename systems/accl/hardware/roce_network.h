@@ -43,7 +43,7 @@ class RoceNetwork final : public sc_core::sc_module, public Network {
   std::uint32_t slots_;
   std::map<Rank, proto::QpNumber> qps_;
   std::uint32_t posted_ = 0;
-  /// By slot: the messages that are arriving.
+  /// The messages that are arriving, by the slot of their receive request.
   std::map<std::uint64_t, sim::BufferRef> landing_;
 };
 

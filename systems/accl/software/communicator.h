@@ -22,7 +22,7 @@ class Communicator {
   /// Makes what these calls will need: scratch memory on the card, and over RoCE a QP for each peer.
   Communicator(Host& host, Rank ranks, std::span<const proto::accl::Call> calls);
 
-  /// Once every rank has its communicator. `attributes` are those of the QPs.
+  /// Call it once every rank has its communicator. `attributes` are those of the QPs.
   void connect(std::span<const std::unique_ptr<Communicator>> all, const verbs::QpAttributes& attributes);
 
   [[nodiscard]] proto::accl::Plan plan(const proto::accl::Call& call) const {
@@ -40,7 +40,7 @@ class Communicator {
   RegisterWindow engine_;
   proto::accl::Tuning tuning_;
   DmaMemory return_;
-  /// Over TCP they have no QP.
+  /// The QP of each peer, which is null over TCP.
   std::map<Rank, verbs::QueuePair*> peers_;
   std::uint32_t calls_ = 0;
 };

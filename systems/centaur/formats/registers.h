@@ -42,7 +42,7 @@ struct StreamEnd {
   enum class Kind : std::uint32_t { buffer, ring, fifo };
 
   std::uint64_t address = 0;
-  /// Of the buffer, or of the ring's data: a power of two from 8 KiB on.
+  /// The length of the buffer, or of the ring's data: a power of two from 8 KiB on.
   std::uint32_t length_B = 0;
   Kind kind = Kind::buffer;
 };
@@ -67,7 +67,7 @@ struct StatusLine {
   enum class State : std::uint8_t { idle, scheduled, running, done };
 
   std::uint64_t value = 0;
-  /// What went to a buffer.
+  /// The bytes of output that went to a buffer.
   std::uint32_t output_B = 0;
   std::uint16_t status = 0;
   std::uint8_t slot = 0;
@@ -78,7 +78,7 @@ inline constexpr RegisterSpec kEnable{"ENABLE", 0x00,
                                       "[0] enable: it polls the queues. 0 drops the FThreads and the pages"};
 inline constexpr RegisterSpec kAddPage{"ADD_PAGE", 0x08, "The bus address of the space's next 2 MiB", 8};
 inline constexpr RegisterSpec kDataRead{"DATA_READ", 0x10, "Bytes that the slots have read", 8};
-inline constexpr RegisterSpec kDataWritten{"DATA_WRITTEN", 0x18, "Bytes that they have written", 8};
+inline constexpr RegisterSpec kDataWritten{"DATA_WRITTEN", 0x18, "Bytes that the slots have written", 8};
 inline constexpr RegisterSpec kControlLines{"CONTROL_LINES", 0x20, "Accesses to queues, indices and status lines", 8};
 inline constexpr RegisterSpec kStuck{"STUCK", 0x28,
                                      "[0] stuck: only polls move, and one since the last write here found nothing new"};

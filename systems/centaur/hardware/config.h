@@ -14,7 +14,7 @@ struct Config {
   std::uint32_t read_tags = params.count({"read_tags", "64", "1..1024", spec, "Lines that are being read"});
   std::uint32_t write_tags = params.count({"write_tags", "64", "1..1024", spec, "Lines that are being written"});
   sim::Cycles poll_cycles =
-      params.cycles({"poll_cycles", "40", "1..10000", assumed, "From the answer to a poll of an index to the next"});
+      params.cycles({"poll_cycles", "40", "1..10000", assumed, "Cycles from one poll's answer to the next poll"});
   sim::Time join_interval =
       params.time({"join_interval", "200ns", "20ns..1ms", spec, "Software sleeps this long between looks at a line"});
 };

@@ -19,7 +19,7 @@ class LinePort {
         : socket(name.c_str(), std::move(on_request)) {}
 
     sim::Target<ports::HostPort> socket;
-    /// Of reads, and of writes.
+    /// The bytes that the client has read, and written.
     std::array<std::uint64_t, 2> moved_B{};
     std::uint64_t lines = 0;
   };
@@ -29,7 +29,7 @@ class LinePort {
 
   std::deque<Client> clients;
   std::vector<sim::BusAddress> pages;
-  /// Without it, the lines that have not been issued are aborted.
+  /// While this is false, the lines that have not been issued are aborted.
   bool is_enabled = false;
 
   [[nodiscard]] bool is_idle() const;
@@ -52,7 +52,7 @@ class LinePort {
     sim::Gauge lines;
     ports::DmaChannel dma;
     sim::TicketTable<Request> requests;
-    /// By client: the tickets of those that have lines to issue.
+    /// For each client, the tickets of its requests that have lines to issue.
     std::deque<sim::Ring<std::uint32_t>> waiting;
     sim::Arbiter arbiter;
     std::uint32_t turn_of = 0, left_in_turn = 0;
@@ -74,7 +74,7 @@ class LinePort {
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<Request> arrivals_{process_};
   sim::Counter lines_read_ = scope_.counter("lines_read", "lines", "Reads of the shared space, with polls");
-  sim::Counter lines_written_ = scope_.counter("lines_written", "lines", "Writes to it");
+  sim::Counter lines_written_ = scope_.counter("lines_written", "lines", "Writes to the shared space");
 };
 
 }  // namespace nicsim::centaur

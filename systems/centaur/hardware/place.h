@@ -13,7 +13,7 @@ class Place : public sc_core::sc_module {
         unsigned number, const slot::KernelMaker& make, sim::Process& manager);
 
   ports::DmaPort port;
-  /// Its neighbours, if it has any.
+  /// The neighbouring slots, which are null at the ends of the row.
   Place* previous = nullptr;
   Place* next = nullptr;
 
@@ -52,7 +52,7 @@ class Place : public sc_core::sc_module {
     std::array<std::uint8_t, std::size_t{2} * slot::kBeat_B> held{};
   } packer_;
   sim::Time next_at_{};
-  sim::Counter fifo_bytes_ = scope_.counter("fifo_bytes", "B", "Passed to the next slot on the chip");
+  sim::Counter fifo_bytes_ = scope_.counter("fifo_bytes", "B", "Bytes passed to the next slot on the chip");
 };
 
 }  // namespace nicsim::centaur

@@ -19,7 +19,7 @@ struct Wiring {
   const sim::Scope& scope;
   const Config& config;
   ports::DmaPort& data;
-  /// For queues, indices and status lines.
+  /// The port for queues, indices and status lines.
   ports::DmaPort& control;
 };
 
@@ -28,7 +28,7 @@ class IndexLine {
  public:
   IndexLine(const sim::Scope& scope, const Config& config, ports::DmaPort& port, sim::Process& owner);
 
-  /// As it was last read, or written.
+  /// The index as it was last read or written.
   Index value;
 
   [[nodiscard]] bool is_busy() const { return is_busy_; }
@@ -77,7 +77,7 @@ class RingEnd {
   /// `watcher` is woken when it falls idle.
   RingEnd(const Wiring& wiring, sim::Process& watcher);
 
-  /// The ring's next bytes.
+  /// Reads or writes the ring's next bytes.
   void move(Burst burst, ports::HostOperation operation);
   /// Called only while it is open.
   virtual void advance() = 0;
@@ -124,7 +124,7 @@ class RingWriter final : public RingEnd {
         lines(clock_, wiring.config.slot.fifo_depth),
         most_bursts_(wiring.config.slot.write_bursts) {}
 
-  /// All but the last are whole.
+  /// The lines to be written. All but the last of a stream are whole.
   slot::Fifo<slot::Beat> lines;
 
   /// When it last took a line.

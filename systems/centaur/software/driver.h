@@ -16,10 +16,10 @@ class CentaurDriver {
   CentaurDriver(Driver& driver, std::vector<std::string> slots, sim::Time join_interval);
 
   const RegisterWindow registers;
-  /// Its offsets are the FPGA's addresses.
+  /// The shared space, whose offsets are the FPGA's addresses.
   Buffer space;
 
-  /// Whole pages of 4 KiB, zeroed.
+  /// Allocates whole pages of 4 KiB, zeroed.
   std::uint64_t allocate(std::uint64_t size_B);
   StreamEnd make_ring(std::uint32_t capacity_B);
   /// Makes a ring ready for another stream, once both its ends are done.
@@ -43,7 +43,7 @@ class CentaurDriver {
   /// Throws a RunError if neither the FPGA nor a thread can move: polling would keep the run going for ever.
   void await(std::string_view what, const std::function<bool()>& is_ready);
   [[nodiscard]] bool is_stuck();
-  /// For work that takes time and ends in a store.
+  /// Runs work that takes time and ends in a store, and counts its thread as busy meanwhile.
   void at_work(const std::function<void()>& work);
 
   Driver& driver_;
@@ -57,7 +57,7 @@ class CentaurDriver {
   std::list<const std::function<bool()>*> awaited_;
   /// Threads that are at work, or are asking the FPGA whether it is stuck.
   unsigned busy_threads_ = 0;
-  /// Since STUCK was last written.
+  /// Software has stored to the shared space since STUCK was last written.
   bool has_stored_ = false;
 };
 

@@ -45,7 +45,7 @@ struct BitstreamHeader {
   static constexpr std::uint32_t kSync = 0xAA99'5566;
 
   std::uint32_t sync = kSync;
-  /// Its place in `nic.coyote.kernels`.
+  /// The kernel's place in `nic.coyote.kernels`.
   std::uint32_t kernel = 0;
 };
 
@@ -55,28 +55,28 @@ constexpr std::uint64_t address_of(Interrupt interrupt, unsigned nic) {
 }
 
 inline constexpr RegisterSpec kFaults{"FAULTS", 0x000, "A bit for each vFPGA that waits for the driver"};
-inline constexpr RegisterSpec kFaultInterrupt{"FAULT_INTERRUPT", 0x008, "The address of its message", 8};
+inline constexpr RegisterSpec kFaultInterrupt{"FAULT_INTERRUPT", 0x008, "The address of the interrupt's message", 8};
 
 // A mover's, from its base on.
 inline constexpr std::uint32_t kMigration = 0x100, kReconfiguration = 0x200;
 inline constexpr std::uint32_t kMostMoves = 256;
 inline constexpr std::uint64_t kToHost = std::uint64_t{1} << 32U, kInterrupts = std::uint64_t{1} << 33U;
-inline constexpr RegisterSpec kMoveHost{"MOVE_HOST", 0x00, "A bus address", 8};
+inline constexpr RegisterSpec kMoveHost{"MOVE_HOST", 0x00, "The bus address in host memory", 8};
 inline constexpr RegisterSpec kMoveTarget{"MOVE_TARGET", 0x08, "An address in card memory, or a vFPGA's number", 8};
 inline constexpr RegisterSpec kMove{"MOVE", 0x10, "[31:0] length, [32] to_host, [33] interrupt: queues a move", 8};
-inline constexpr RegisterSpec kMoveInterrupt{"MOVE_INTERRUPT", 0x18, "The address of its message", 8};
+inline constexpr RegisterSpec kMoveInterrupt{"MOVE_INTERRUPT", 0x18, "The address of the interrupt's message", 8};
 
 // A vFPGA's, from its base on.
 constexpr std::uint32_t base_of(unsigned vfpga) { return 0x1000 * (vfpga + 1); }
 inline constexpr RegisterSpec kProcess{"PROCESS", 0x00,
                                        "[15:0] process: whose addresses it uses. Unless 0, it locks the rings"};
 inline constexpr RegisterSpec kFault{"FAULT", 0x08, "The tag of the page that has missed, or 0", 8};
-inline constexpr RegisterSpec kAnswer{"ANSWER", 0x10, "That tag: looks it up again, or refuses it", 8};
+inline constexpr RegisterSpec kAnswer{"ANSWER", 0x10, "The tag from FAULT: retries or refuses the packet", 8};
 inline constexpr RegisterSpec kPage{"PAGE", 0x18, "The tag for FILL and INVALIDATE", 8};
-inline constexpr RegisterSpec kFill{"FILL", 0x20, "Enters that page with this bus or card address", 8};
-inline constexpr RegisterSpec kInvalidate{"INVALIDATE", 0x28, "Drops so many bytes from that page on; 0 when done", 8};
+inline constexpr RegisterSpec kFill{"FILL", 0x20, "Maps PAGE to this bus or card address", 8};
+inline constexpr RegisterSpec kInvalidate{"INVALIDATE", 0x28, "Unmaps this many bytes from PAGE on; 0 when done", 8};
 inline constexpr RegisterSpec kStopClock{"STOP_CLOCK", 0x30, "[0] stop: the kernel takes no step"};
-inline constexpr RegisterSpec kBytesRead{"BYTES_READ", 0x38, "That the vFPGA has been given", 8};
+inline constexpr RegisterSpec kBytesRead{"BYTES_READ", 0x38, "Bytes that the vFPGA has read", 8};
 inline constexpr RegisterSpec kStuck{"STUCK", 0x40,
                                      "[0] stuck: it holds a call, and neither its kernel nor a DMA moves"};
 

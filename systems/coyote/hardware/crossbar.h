@@ -23,9 +23,9 @@ class Crossbar {
   Crossbar(const sim::Scope& scope, const Config& config, ports::DmaPort& host);
 
   std::uint32_t add_client(ReplyHandler on_reply);
-  /// A read or a write within one page of the bus, or of the card. It arrives at the next edge.
+  /// Takes a read or a write within one page of the bus, or of the card. It arrives at the next edge.
   void submit(std::uint32_t client, Location location, ports::HostRequest request);
-  /// It follows the writes that have had their replies.
+  /// Sends an interrupt, which follows the writes that have had their replies.
   void interrupt(sim::BusAddress address);
 
   [[nodiscard]] bool is_idle() const { return open_packets_ == 0; }

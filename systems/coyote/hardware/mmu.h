@@ -16,12 +16,12 @@ class Mmu {
 
   sim::Target<ports::HostPort> core;
 
-  /// For the slot. It puts the location into the address, where the MMU finds it.
+  /// The slot's `Guard`. It puts the location into the address, where the MMU finds it.
   static std::optional<ports::HostAddress> guard(const slot::Transfer& transfer, slot::Direction direction);
 
   [[nodiscard]] bool has_fault() const { return fault_.bits != 0; }
   [[nodiscard]] bool has_process() const;
-  /// Also aborts the packets that have not been translated.
+  /// Forgets the process, and aborts the packets that have not been translated.
   void drop_process();
   void reset();
 

@@ -12,7 +12,7 @@ Mover::Mover(const sim::Scope& scope, const Config& config, Crossbar& crossbar, 
              std::uint32_t base, std::optional<Port> port)
     : scope_(scope),
       clock_(config.slot.clock),
-      // Half of them are being read, and half written.
+      // Half of the chunks are being read, and half written.
       most_chunks_(2 * config.packets),
       crossbar_(crossbar),
       client_(crossbar.add_client([this](const ports::HostReply& reply) { on_reply(reply); })),

@@ -61,8 +61,8 @@ class Mover {
   std::uint32_t to_pass_on_ = 0;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::StallTimer stall_;
-  sim::Counter from_host_ = scope_.counter("from_host_bytes", "B", "Moved from the host");
-  sim::Counter to_host_ = scope_.counter("to_host_bytes", "B", "Moved to the host");
+  sim::Counter from_host_ = scope_.counter("from_host_bytes", "B", "Bytes moved from the host");
+  sim::Counter to_host_ = scope_.counter("to_host_bytes", "B", "Bytes moved to the host");
 };
 
 }  // namespace nicsim::coyote

@@ -20,13 +20,13 @@ class CoyoteDriver {
 
   [[nodiscard]] RegisterWindow registers_of(unsigned vfpga) const;
 
-  /// A tenant of that vFPGA.
+  /// Adds a tenant to that vFPGA.
   Process add_process(unsigned vfpga);
   /// From now on its vFPGA uses its addresses, and keeps the rings that it has.
   void schedule(Process process);
   /// Pins a buffer in host memory, and enters its pages into the TLB as far as that holds them.
   const Buffer& allocate(Process process, std::uint64_t size_B);
-  /// Offload and sync: returns when all of the buffer is there.
+  /// Coyote's offload and sync. It returns when all of the buffer is at `to`.
   void migrate(const Buffer& buffer, Location to);
 
   /// Puts the bitstream of a kernel of `nic.coyote.kernels` into memory.

@@ -21,7 +21,7 @@ class Sketch {
   static constexpr std::uint32_t kRegisters = 1U << kIndexBits;
 
   void add(std::uint64_t tuple);
-  /// Of the distinct tuples that were added.
+  /// Estimates how many distinct tuples were added.
   [[nodiscard]] std::uint64_t estimate() const;
 
  private:

@@ -15,7 +15,7 @@ using Words = std::array<std::uint64_t, 8>;
 /// The payload of `rpc_parameters`. It calls a kernel that has no streams, and otherwise serves the next `rpc_write`.
 struct Parameters {
   Words arguments{};
-  /// At the responder, for the kernel's output.
+  /// The responder's memory for the kernel's output.
   slot_registers::Memory destination{};
   /// At the requester. An RDMA WRITE puts a `ReturnEntry` there, after all that the kernel has sent.
   std::uint64_t return_address = 0;
@@ -31,7 +31,7 @@ Words words_of(const Arguments& arguments) {
   return std::bit_cast<Words>(arguments);
 }
 
-/// Of unsigned numbers, with the data on the left.
+/// A comparison of unsigned numbers, with the data on the left.
 enum class Comparison : std::uint8_t { equal, less, greater, unequal };
 
 constexpr bool holds(std::uint64_t left, Comparison comparison, std::uint64_t right) {
@@ -45,7 +45,7 @@ inline constexpr std::uint32_t kLongestElement_B = 64;
 
 struct TraverseArguments {
   std::uint64_t first_element = 0;
-  /// Of the region that holds the elements and the values.
+  /// The key of the region that holds the elements and the values.
   std::uint64_t region_key = 0;
   std::uint64_t wanted = 0;
   /// A bit for each position that holds a key. The lowest that matches counts.
@@ -71,7 +71,7 @@ inline constexpr std::uint32_t kMostAttempts = 1024;
 struct ConsistentReadArguments {
   std::uint64_t object = 0;
   std::uint64_t region_key = 0;
-  /// With its last 8 B, which are the CRC of the rest.
+  /// The object's length includes its last 8 B, which are the CRC of the rest.
   std::uint64_t length_B = 0;
   std::uint64_t attempts = 0;
   std::uint64_t reply_address = 0;

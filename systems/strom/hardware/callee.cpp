@@ -51,7 +51,7 @@ RpcVerdict Callee::take(sim::Time at, const ports::Rpcs::Request& request) {
   return RpcVerdict::taken;
 }
 
-/// Whether the slot can take it with no help from its kernel.
+/// Whether the slot can take the packet with no help from its kernel.
 bool Callee::has_room_for(const proto::Packet& packet) const {
   const auto beats_of = [](proto::ConstBytes payload) {
     return std::max<std::size_t>(1, sim::divide_up<std::size_t>(payload.size(), slot::kBeat_B));

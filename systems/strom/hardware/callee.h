@@ -28,7 +28,7 @@ class Callee {
 
  private:
   struct Packet {
-    /// Of its call, counted from a reset.
+    /// The number of its call, counted from a reset.
     std::uint64_t call = 0;
     sim::Time ready_at{};
     /// What is left of its payload, and the frame that holds it. The end of a message that was given up has none.
@@ -50,13 +50,13 @@ class Callee {
   Wiring wiring_;
   sim::Target<ports::Rpcs>& rpcs_;
   sim::Clock clock_;
-  /// Those that wait for their RPC write. They count as part of the QP's context.
+  /// The parameters that wait for their RPC write. They count as part of the QP's context.
   std::map<proto::QpNumber, proto::strom::Parameters> parameters_;
   /// The QP whose RPC write has begun and not ended.
   std::optional<proto::QpNumber> writer_;
   sim::Ring<sim::Timed<slot::Job>> jobs_;
   sim::Ring<Packet> packets_;
-  /// Each counts calls.
+  /// The calls that have reached each step since a reset.
   struct Counts {
     std::uint64_t admitted = 0, submitted = 0, returned = 0, ended = 0;
   } counts_;

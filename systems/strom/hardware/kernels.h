@@ -2,7 +2,7 @@
 
 #include "models/slot/kernel.h"
 
-// StRoM's kernels. proto/strom/rpc.h has their arguments.
+// StRoM's kernels. formats/rpc.h has their arguments.
 
 namespace nicsim::strom {
 

@@ -37,7 +37,7 @@ class Traverse final : public slot::Kernel {
   /// A list that is being changed can be endless with no cycle.
   static constexpr std::uint64_t kMostElements = 1U << 20U;
 
-  /// As much of an element as has a meaning.
+  /// The bytes of an element that the call's positions reach.
   [[nodiscard]] std::uint32_t element_B() const {
     const auto last_key = static_cast<std::uint32_t>(std::bit_width(call_.key_mask)) - 1;
     const std::uint32_t last = std::max({last_key, call_.value_position + (call_.is_value_relative != 0 ? last_key : 0),

@@ -5,13 +5,8 @@
 #include "proto/device/descriptors.h"
 
 namespace nicsim::strom {
-namespace {
 
-slot::Status first_error(slot::Status earlier, slot::Status later) {
-  return earlier != slot::Status::ok ? earlier : later;
-}
-
-}  // namespace
+using slot::first_error;
 
 Sender::Sender(const sim::Scope& scope, const Wiring& wiring)
     : work(sc_core::sc_gen_unique_name("rpc_work"),
@@ -108,7 +103,7 @@ void Sender::close(Transfer& transfer) {
   }
 }
 
-/// Takes at most one, and returns whether that was the last.
+/// Takes at most one beat, and returns whether it was the stream's last.
 bool Sender::take_beat(Transfer& transfer, slot::Fifo<slot::Beat>& data, sim::Time& next_at) {
   if (!data.ready(process_) || !process_.reached(next_at)) {
     return false;

@@ -33,7 +33,7 @@ class Sender {
 
   sim::Initiator<ports::QpWork> work;
 
-  /// For `HostCalls::send_output`. The call ends when the peer has acknowledged all of it.
+  /// Serves as `HostCalls::send_output`. The call ends when the peer has acknowledged all of it.
   void send_output(slot::Job& job, const slot::Send& remote);
   /// Sends the entry after all that the kernel has sent so far. `on_end` is called once it needs no room any more.
   void send_return(Peer peer, const slot::Send& remote, const proto::slot_registers::ReturnEntry& entry,
@@ -45,7 +45,7 @@ class Sender {
   void reset();
 
  private:
-  /// One RDMA WRITE, or with no data a place in their order.
+  /// One RDMA WRITE. One with no data only marks a place in their order.
   struct Write {
     Peer peer;
     slot::Send remote{};
@@ -61,7 +61,7 @@ class Sender {
   /// A stream on its way into WRITEs.
   struct Transfer {
     Peer peer;
-    /// What is left of it.
+    /// The part of the target that has not been filled.
     slot::Send remote;
     Write filling{};
     slot::Outcome outcome{};
@@ -71,7 +71,7 @@ class Sender {
   struct Sequel {
     std::uint64_t sends_before = 0;
     bool has_output = false;
-    /// Gets what became of those streams.
+    /// Is called with the outcome of those streams.
     std::function<void(const slot::Outcome&)> run;
   };
 
@@ -108,7 +108,7 @@ class Sender {
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::StallTimer stall_;
   sim::Gauge gauge_;
-  sim::Counter bytes_ = scope_.counter("sent_bytes", "B", "Of RDMA WRITEs, with the returns");
+  sim::Counter bytes_ = scope_.counter("sent_bytes", "B", "Bytes of RDMA WRITEs, returns included");
   sim::Counter failed_ = scope_.counter("failed_writes", "requests", "RDMA WRITEs that ended in an error");
 };
 

@@ -107,7 +107,7 @@ class HyperLogLog final : public slot::Kernel {
  private:
   enum class State : std::uint8_t { idle, taking, ending };
 
-  /// To clear the registers, or to add them up.
+  /// The cycles that it takes to clear the registers, or to add them up.
   static constexpr std::uint32_t kSweepCycles = rpc::Sketch::kRegisters / slot::kBeat_B;
 
   void begin(const slot::Call& call) {
@@ -258,7 +258,7 @@ class Shuffle final : public slot::Kernel {
     }
   }
 
-  /// Of the partitions that this call has flushed.
+  /// Outputs the sizes of the partitions that this call has flushed.
   void give_sizes(slot::Ports& ports) {
     slot::Beat beat;
     for (; beat.size_B < slot::kBeat_B && told_ < next_; beat.size_B += rpc::kTuple_B) {
@@ -276,10 +276,10 @@ class Shuffle final : public slot::Kernel {
   State state_ = State::idle;
   rpc::ShuffleArguments shuffle_;
   Outlet outlet_;
-  /// There are none between two shuffles.
+  /// There are no partitions between two shuffles.
   std::vector<Partition> partitions_;
   std::deque<Buffer> leaving_;
-  /// The tuples of the first of those that have left.
+  /// How many tuples of the first leaving buffer have been written.
   std::size_t drained_ = 0;
   bool is_last_call_ = false;
   /// The next partition to flush, and the next whose size is to be given.

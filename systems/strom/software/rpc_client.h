@@ -20,7 +20,7 @@ class RpcClient {
     proto::Segment output{};
   };
 
-  /// What its QP needs.
+  /// The settings that the client's QP needs.
   static verbs::QpInit qp_init(verbs::CompletionQueue* cq) {
     return {.send_cq = cq, .send_depth = 2 * kMostCalls, .max_inline_B = sizeof(proto::strom::Parameters)};
   }
@@ -28,7 +28,7 @@ class RpcClient {
   RpcClient(software::Host& host, verbs::QueuePair& qp);
 
   void post(const Call& call);
-  /// For the oldest call. All that its kernel sent is in memory by then. Throws a RunError if the transport failed.
+  /// Waits for the oldest call. All that its kernel sent is then in memory. Throws a RunError if the QP failed.
   Return wait();
   [[nodiscard]] std::uint32_t calls_open() const { return posted_ - returned_; }
 

@@ -4,7 +4,7 @@ namespace nicsim::proto::tcp {
 namespace {
 
 constexpr std::int64_t kLargestWindowField = 0xFFFF;
-constexpr std::uint8_t kLargestShift = 14;
+constexpr std::uint8_t kLargestShift = 14;  // RFC 7323, 2.3
 constexpr std::uint16_t kUsualMss_B = 536;
 
 /// The position that is nearest to `near`, of those with this sequence number.
@@ -26,6 +26,7 @@ Connection::Connection(const Settings& settings, const Header& syn, std::uint32_
   take_syn(syn);
 }
 
+// Windows are scaled only if both SYNs offer it (RFC 7323, 2.2).
 void Connection::take_syn(const Header& syn) {
   peers_first_sequence_ = syn.sequence;
   scales_ = scales_ && syn.window_shift;
@@ -56,6 +57,7 @@ void Connection::take_reset(Position at) {
   }
 }
 
+// These are the rules for an arriving segment of RFC 9293, 3.10.7. A stray SYN draws an ACK, and resets nothing.
 Connection::Receipt Connection::on_segment(const Segment& segment, sim::Time now) {
   const Header& header = segment.header;
   const Position ack = unwrap(header.acknowledgement, first_sequence_, sender.acknowledged());
@@ -124,7 +126,7 @@ std::int64_t Connection::window_B() const {
 
 void Connection::release(std::uint32_t length_B) {
   released_ += length_B;
-  // An update of its own is worth a frame if it doubles the window, and by a segment at least.
+  // A window update is worth a frame of its own if it doubles the window, and adds at least a segment.
   const std::int64_t gain_B = expected_ + window_B() - announced_edge_;
   owes_update_ =
       owes_update_ || (!fin_at_ && gain_B >= std::max<std::int64_t>(settings_.mss_B, announced_edge_ - expected_));
@@ -150,7 +152,7 @@ Connection::Outgoing Connection::take_segment(sim::Time now) {
                                            (piece.is_last ? kPsh : 0) | (peers_first_sequence_ ? kAck : 0));
   header.acknowledgement =
       peers_first_sequence_ ? *peers_first_sequence_ + static_cast<std::uint32_t>(to_acknowledge()) : 0;
-  const unsigned shift = piece.is_syn ? 0 : shift_;
+  const unsigned shift = piece.is_syn ? 0 : shift_;  // a SYN's window is never scaled (RFC 7323, 2.2)
   header.window = static_cast<std::uint16_t>(
       std::min((is_duplicate ? announced_edge_ - expected_ : window_B()) >> shift, kLargestWindowField));
   announced_at_ = expected_;

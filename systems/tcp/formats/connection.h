@@ -10,9 +10,9 @@ namespace nicsim::proto::tcp {
 /// One end of a connection (RFC 9293, with the window scaling of RFC 7323). It acknowledges every segment.
 class Connection {
  public:
-  /// It begins by sending a SYN.
+  /// An active open, which begins by sending a SYN.
   Connection(const Settings& settings, Endpoint local, Endpoint peer, std::uint32_t first_sequence);
-  /// It begins by answering one.
+  /// A passive open, which begins by answering `syn`.
   Connection(const Settings& settings, const Header& syn, std::uint32_t first_sequence);
 
   Sender sender;
@@ -29,7 +29,7 @@ class Connection {
   void on_timeout(sim::Time now);
 
   struct Outgoing {
-    /// Without its MAC addresses.
+    /// The caller fills in the MAC addresses.
     Header header;
     std::optional<Sender::Piece> piece;
   };

@@ -43,9 +43,9 @@ struct Segment {
 void seal(const Header& header, Bytes frame);
 /// Nothing for another protocol, a fragment, IP options, or lengths that do not fit.
 std::optional<Segment> parse_segment(ConstBytes frame);
-/// Of a frame that `parse_segment` takes.
+/// The frame must be one that `parse_segment` takes.
 bool has_valid_checksums(ConstBytes frame);
-/// The answer to a segment that belongs to no connection.
+/// The answer to a segment that belongs to no connection (RFC 9293, 3.10.7.1).
 Header reset_for(const Segment& segment);
 
 struct Arp {

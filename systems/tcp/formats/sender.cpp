@@ -45,16 +45,18 @@ sim::Time Sender::timeout() const {
   return std::min(time, kLongestTimeout);
 }
 
-/// With nothing in flight, it is the timer of window probes.
+/// With nothing in flight, the timer paces the probes of a closed window.
 void Sender::set_timer(sim::Time now) {
   deadline_ = flight_B() > 0 || (pushed_ > next_ && edge_ <= next_) ? now + timeout() : sim::kNever;
 }
 
+// The first sample follows RFC 6298 (2.2), and the later ones (2.3).
 void Sender::measure(sim::Time round_trip) {
   variation_ = round_trip_ ? ((3 * variation_) + std::chrono::abs(*round_trip_ - round_trip)) / 4 : round_trip / 2;
   round_trip_ = round_trip_ ? ((7 * *round_trip_) + round_trip) / 8 : round_trip;
 }
 
+// The third duplicate ACK starts fast retransmit and recovery, and later ones inflate the window (RFC 5681, 3.2).
 void Sender::on_duplicate() {
   if (recovery_end_) {
     congestion_window_B_ += mss_B_;
@@ -66,6 +68,7 @@ void Sender::on_duplicate() {
   }
 }
 
+// The cases are a partial and a full ACK (RFC 6582, 3.2), then slow start and congestion avoidance (RFC 5681, 3.1).
 void Sender::on_progress(std::int64_t acked_B) {
   owes_resend_ = recovery_end_ && acknowledged_ < *recovery_end_;
   if (owes_resend_) {
@@ -115,6 +118,7 @@ void Sender::on_ack(Position ack, std::int64_t window_B, bool is_bare, sim::Time
 }
 
 std::int64_t Sender::sendable_B() const {
+  // Each of the first two duplicate ACKs lets one new segment go (limited transmit, RFC 3042).
   const std::int64_t limited_B = recovery_end_ ? 0 : mss_B_ * std::min(duplicates_, kDuplicatesForResend - 1);
   const std::int64_t room_B = std::min(edge_, acknowledged_ + congestion_window_B_ + limited_B) - next_;
   const std::int64_t wanted_B = std::min(mss_B_, pushed_ - next_);
@@ -164,6 +168,7 @@ bool Sender::on_timeout(sim::Time now) {
   owes_probe_ = flight_B() == 0;
   ++(owes_probe_ ? probes_ : backoff_);
   if (!owes_probe_) {
+    // A timeout halves the threshold, and leaves a window of one segment (RFC 5681, 3.1).
     if (unanswered_ == 1 && acknowledged_ > 0) {
       threshold_B_ = std::max(flight_B() / 2, 2 * mss_B_);
     }

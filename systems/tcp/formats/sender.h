@@ -10,7 +10,7 @@ namespace nicsim::proto::tcp {
 
 struct Settings {
   std::uint32_t mss_B = 0;
-  /// Of each direction.
+  /// The size of each direction's buffer.
   std::uint32_t buffer_B = 0;
   bool scales_window = true;
   std::uint32_t initial_segments = 0;
@@ -28,7 +28,7 @@ class Sender {
     std::uint32_t length_B = 0;
     Kind kind = Kind::fresh;
     bool is_syn = false, is_fin = false;
-    /// Nothing waits behind it.
+    /// No pushed byte waits behind this piece.
     bool is_last = false;
   };
 
@@ -43,7 +43,7 @@ class Sender {
   void on_syn(std::uint32_t peers_mss_B);
   /// `ack` is at most `highest()`. A bare one has no data, SYN or FIN.
   void on_ack(Position ack, std::int64_t window_B, bool is_bare, sim::Time now);
-  /// For a SYN that never left.
+  /// Starts again from the SYN, which never left because ARP had no answer yet.
   void restart();
 
   [[nodiscard]] bool has_piece() const;
@@ -61,9 +61,9 @@ class Sender {
   [[nodiscard]] Position acknowledged() const { return acknowledged_; }
   [[nodiscard]] bool lacks_only_ack_of_fin() const { return is_closed_ && acknowledged_ == written_; }
   [[nodiscard]] bool is_done() const { return acknowledged_ > written_; }
-  /// A loss or the congestion window holds it back.
+  /// Whether a loss or the congestion window holds the sender back.
   [[nodiscard]] bool is_congested() const;
-  /// Its own buffer or the peer's window does.
+  /// Whether its own buffer or the peer's window holds the sender back.
   [[nodiscard]] bool is_full() const;
 
  private:
@@ -93,7 +93,7 @@ class Sender {
   bool owes_resend_ = false, owes_probe_ = false;
 
   sim::Time deadline_ = sim::kNever;
-  /// The timeout doubles for each of the first two.
+  /// The timeout doubles for each step of `backoff_` and each of `probes_`.
   unsigned backoff_ = 0, probes_ = 0, unanswered_ = 0;
   /// The end of the one segment that is being timed, and when it left.
   std::optional<std::pair<Position, sim::Time>> timed_;

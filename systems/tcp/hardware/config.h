@@ -10,14 +10,15 @@ namespace nicsim::tcp {
 using byte_streams::Ending, byte_streams::Endpoint, byte_streams::Ipv4;
 using byte_streams::Session, byte_streams::Streams, byte_streams::User;
 
-/// Values of `spec` are EasyNet's.
+/// The values that are labelled `spec` are EasyNet's.
 struct Config {
   using enum sim::Origin;
   sim::Params params;
 
-  sim::Frequency clock = params.frequency({"clock", "250MHz", "10MHz..10GHz", spec, "Of the TCP engine and its user"});
+  sim::Frequency clock =
+      params.frequency({"clock", "250MHz", "10MHz..10GHz", spec, "Clock of the engine and its user"});
   std::uint32_t width_bits =
-      params.count({"width", "512", "64|128|256|512|1024|2048|4096", spec, "Of its datapaths and user buses, in bits"});
+      params.count({"width", "512", "64|128|256|512|1024|2048|4096", spec, "Bits of its datapaths and user buses"});
   std::uint32_t sessions = params.count({"sessions", "1000", "1..4096", spec, "Connections at one time"});
   std::uint32_t mss_B = params.size(
       {"mss", "4096", "64..8192", spec, "The longest payload; at most the multiple of 64 B that fits link.mtu"});
@@ -31,14 +32,15 @@ struct Config {
       params.time({"min_timeout", "100us", "1us..1s", assumed, "The first and least retransmission timeout"});
   std::uint32_t retries =
       params.count({"retries", "12", "0..20", assumed, "Timeouts in a row, each twice as long, before it gives up"});
-  sim::Cycles handshake_cycles = params.cycles({"handshake_cycles", "20", "1..100000", assumed,
-                                                "From a user's request to its first beat; EasyNet has 10 to 30"});
+  sim::Cycles handshake_cycles =
+      params.cycles({"handshake_cycles", "20", "1..100000", assumed,
+                     "Cycles from a user's request to its first beat; EasyNet has 10 to 30"});
   sim::Cycles stack_cycles =
-      params.cycles({"stack_cycles", "24", "1..100000", fitted, "Through the TCP, IP and Ethernet stages, each way"});
+      params.cycles({"stack_cycles", "24", "1..100000", fitted, "Latency of TCP, IP and Ethernet, each way"});
   sim::Cycles segment_cycles = params.cycles(
       {"segment_cycles", "8", "1..100000", assumed, "The least time between two frames each way, and two sends"});
   std::uint32_t frame_fifo_B =
-      params.size({"frame_fifo", "32KiB", "9KiB..16MiB", assumed, "For the frames to the MAC, and again from it"});
+      params.size({"frame_fifo", "32KiB", "9KiB..16MiB", assumed, "The FIFO for frames to the MAC, and that from it"});
   std::uint32_t tx_bypass_B = params.size(
       {"tx_bypass", "64KiB", "8KiB..16MiB", assumed, "The latest bytes from the user, which are sent from the chip"});
   std::uint32_t rx_bypass_B = params.size(

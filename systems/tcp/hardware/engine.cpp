@@ -195,7 +195,7 @@ void Engine::end(Slot& slot, Ending ending) {
   }
 }
 
-/// After anything that may have changed the connection.
+/// Call it after anything that may have changed the connection.
 void Engine::update(Slot& slot) {
   if (!slot.connection) {
     return;

@@ -38,7 +38,7 @@ class Engine final : public Streams {
   /// Bytes from the user that have not all been sent.
   struct Unsent {
     Position end = 0;
-    /// What `pushed_B_` was before them.
+    /// The value of `pushed_B_` before these bytes.
     std::uint64_t stamp_B = 0;
   };
 
@@ -49,7 +49,7 @@ class Engine final : public Streams {
   struct Slot {
     Session id{};
     std::uint32_t generation = 0;
-    /// One that has closed stays, without its user, until the slot is needed.
+    /// A connection that has closed stays, without its user, until the slot is needed.
     std::optional<proto::tcp::Connection> connection{};
     User* user = nullptr;
     bool is_known_to_user = false, is_queued = false, is_congested = false, is_full = false;
@@ -76,7 +76,7 @@ class Engine final : public Streams {
     return static_cast<std::uint64_t>(peer.ip) << 32U | std::uint64_t{peer.port} << 16U | port;
   }
   Slot& slot(Session session) { return slots_.at(static_cast<std::size_t>(session)); }
-  /// Null once its user has been told of its end.
+  /// Returns the session's connection, or null once its user has been told of its end.
   [[nodiscard]] const proto::tcp::Connection* live(Session session) const;
   [[nodiscard]] Ipv4 own_ip() const;
   [[nodiscard]] proto::MacAddress own_mac() const;
@@ -135,7 +135,7 @@ class Engine final : public Streams {
   TimedFifo rx_unwritten_{scope_, "rx_memory_fifo", config_.frame_fifo_B};
   sim::Gauge tx_frames_gauge_ = scope_.gauge("tx_frames", "B", config_.frame_fifo_B, 8);
   sim::Gauge rx_bypass_gauge_ = scope_.gauge("rx_bypass", "B", config_.rx_bypass_B, 8);
-  /// Addresses, sequence numbers, windows and timers.
+  /// A session's 512 bits hold its addresses, sequence numbers, windows and timers.
   sim::Gauge sessions_gauge_ = scope_.gauge("sessions", "sessions", config_.sessions, 512);
   std::uint64_t pushed_B_ = 0;
   std::uint32_t tx_frames_B_ = 0, rx_bypass_B_ = 0;
