@@ -141,6 +141,25 @@ Topology::Topology(const Config& defaults, bool has_gpus) {
     }
     device.link.check();
   }
+  mark_idle_keys(defaults, has_gpus);
+}
+
+void Topology::mark_idle_keys(const Config& defaults, bool has_gpus) const {
+  const sim::Params& params = defaults.params;
+  params.only_if(has_gpus, "gpu*", "gpu.enabled=true");
+  for (const Device& device : declared_) {
+    params.only_if(device.kind != DeviceKind::pcie_switch || std::ranges::count(present_, &device) > 0,
+                   device.name + ".*", "a device below it, as with pcie.nic0.parent=" + device.name);
+  }
+  params.only_if(!all(DeviceKind::pcie_switch).empty(), "switch_latency completion_headers completion_data",
+                 "a PCIe switch, as with pcie.nic0.parent=switch0");
+  const auto require_user = [&](const char* name, auto member) {
+    const auto uses_it = [&](const Device* device) { return device->link.*member == defaults.*member; };
+    params.only_if(std::ranges::any_of(present_, uses_it), name, "a link that has none of its own");
+  };
+  require_user("gen", &Config::generation);
+  require_user("lanes", &Config::lanes);
+  require_user("link_latency", &Config::link_latency);
 }
 
 Topology::Devices Topology::all(DeviceKind kind) const {
@@ -152,17 +171,6 @@ Topology::Devices Topology::all(DeviceKind kind) const {
 Topology::Devices Topology::below(const Device* parent) const {
   Devices found = present_;
   std::erase_if(found, [&](const Device* device) { return device->parent != parent; });
-  return found;
-}
-
-Topology::Devices Topology::unused_switches() const {
-  Devices found;
-  for (const Device& device : declared_) {
-    if (device.kind == DeviceKind::pcie_switch && device.link.params.mentions(device.name) &&
-        std::ranges::count(present_, &device) == 0) {
-      found.push_back(&device);
-    }
-  }
   return found;
 }
 

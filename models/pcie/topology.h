@@ -43,13 +43,13 @@ class Topology {
   [[nodiscard]] Devices all(DeviceKind kind) const;
   /// The devices directly below a switch, or for a null `parent` those on the root ports.
   [[nodiscard]] Devices below(const Device* parent) const;
-  /// The switches that have settings, but nothing below them.
-  [[nodiscard]] Devices unused_switches() const;
 
   /// The switch at which TLPs between two devices turn round, or null if they go through the root.
   static const Device* turning_point(const Device& from, const Device& to, bool is_translated_by_device);
 
  private:
+  void mark_idle_keys(const Config& defaults, bool has_gpus) const;
+
   std::deque<Device> declared_;
   /// All but the disabled GPUs, and the switches that lead to nothing.
   Devices present_;

@@ -41,7 +41,6 @@ struct NodeConfig {
   /// Whether a device hangs from socket 1.
   [[nodiscard]] bool has_far_device() const;
   void mark_idle_in_translation() const;
-  void mark_idle_in_tree() const;
 };
 
 }  // namespace nicsim::platforms

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 
+#include "config/node_name.h"
 #include "report/json.h"
 #include "report/results.h"
 #include "report/table.h"
@@ -75,7 +76,7 @@ Run read(const Compared& compared) try {
 json::array differing_texts(const std::map<std::string, std::string>& first,
                             const std::map<std::string, std::string>& second) {
   const auto value_in = [](const std::map<std::string, std::string>& texts, const std::string& key) {
-    const std::string for_all = key.starts_with("node") ? key.substr(key.find('.') + 1) : key;
+    const std::string for_all(sim::NodeKey(key).key);
     return texts.contains(key) ? texts.at(key) : texts.contains(for_all) ? texts.at(for_all) : "-";
   };
   std::map<std::string, std::string> all = first;
