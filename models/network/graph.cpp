@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "sim/error.h"
+#include "config/input_file.h"
 #include "sim/ring.h"
 
 namespace nicsim::network {
@@ -17,18 +17,12 @@ constexpr std::uint16_t kUnreachable = 0xFFFF;
 }  // namespace
 
 void Graph::add(Vertex one, Vertex other, sim::BitRate rate, sim::Time delay, double loss_rate) {
-  if (one == other) {
-    throw sim::InputError(fmt::format("the link joins {} to itself; remove it", one.name()));
-  }
-  if (links_.size() == kMostLinks) {
-    throw sim::InputError(fmt::format("a network may have {} links; make it smaller", kMostLinks));
-  }
+  sim::refuse_if(one == other, "the link joins {} to itself; remove it", one.name());
+  sim::refuse_if(links_.size() == kMostLinks, "a network may have {} links; make it smaller", kMostLinks);
   const auto plug_in = [this](Vertex vertex) {
-    if (vertex.index >= (vertex.is_switch ? kMostSwitches : kMostEndpoints)) {
-      throw sim::InputError(
-          fmt::format("a network may have {} nodes, or {} with no host, and {} switches; make it smaller", kMostNodes,
-                      kMostEndpoints, kMostSwitches));
-    }
+    sim::refuse_if(vertex.index >= (vertex.is_switch ? kMostSwitches : kMostEndpoints),
+                   "a network may have {} nodes, or {} with no host, and {} switches; make it smaller", kMostNodes,
+                   kMostEndpoints, kMostSwitches);
     auto& all = vertex.is_switch ? of_switch_ : of_node_;
     all.resize(std::max<std::size_t>(all.size(), vertex.index + 1));
     all[vertex.index].push_back(static_cast<std::uint32_t>(links_.size()));
@@ -77,17 +71,13 @@ void Graph::find_routes() {
     }
     for (unsigned nic = 0; nic < nics && (nodes() > 2 || switches() > 0); ++nic) {
       const Vertex edge = peer_of({node, nic}).vertex;
-      if (!edge.is_switch) {
-        throw sim::InputError(fmt::format("{} is linked to {}, and nodes do not forward; put a switch between them",
-                                          node.name(), edge.name()));
-      }
+      sim::refuse_if(!edge.is_switch, "{} is linked to {}, and nodes do not forward; put a switch between them",
+                     node.name(), edge.name());
       if (hops_[edge.index].empty()) {
         hops_[edge.index] = hops_from(edge.index);
       }
-      if (hops_[edge.index][peer_of({{false, 0}, nic}).vertex.index] == kUnreachable) {
-        throw sim::InputError(
-            fmt::format("no way leads from nic{} of {} to that of node0; add a link", nic, node.name()));
-      }
+      sim::refuse_if(hops_[edge.index][peer_of({{false, 0}, nic}).vertex.index] == kUnreachable,
+                     "no way leads from nic{} of {} to that of node0; add a link", nic, node.name());
     }
   }
 }

@@ -5,10 +5,9 @@
 #include <regex>
 #include <span>
 
-#include "config/input_file.h"
+#include "config/quantity.h"
 #include "config/word_table.h"
 #include "models/network/graph.h"
-#include "sim/error.h"
 
 namespace nicsim::network {
 namespace {
@@ -25,9 +24,8 @@ void add_written_link(const std::string& text, const Config& config, const link:
   static const std::regex form(
       R"re((node|switch)(\d{1,6}) ?[- ] ?(node|switch)(\d{1,6})(?: ([\d.]+ ?[a-z]*b(?:ps|/s)))?(?: (\S+ ?\S*))?)re");
   std::smatch match;
-  if (text.size() > 100 || !std::regex_match(text, match, form)) {
-    throw InputError("write two ends and perhaps a rate and a delay, as in switch0-switch1 400Gbps 1us");
-  }
+  sim::refuse_if(text.size() > 100 || !std::regex_match(text, match, form),
+                 "write two ends and perhaps a rate and a delay, as in switch0-switch1 400Gbps 1us");
   const auto vertex = [&](std::size_t group) {
     return Vertex{match.str(group) == "switch", static_cast<unsigned>(std::stoul(match.str(group + 1)))};
   };
@@ -90,15 +88,12 @@ class TopologyFile {
   // rates. SimAI has nodes, GPUs of a server, NVSwitches, switches, links and the name of the GPU.
   [[nodiscard]] Counts read_counts(const Line& header) const {
     const std::size_t columns = header.words.size();
-    if (columns != 3 && columns != 4 && columns != 6) {
-      table_.refuse(header, "begin with the counts of nodes, switches and links, as in 17 1 16");
-    }
+    table_.refuse_if(columns != 3 && columns != 4 && columns != 6, header,
+                     "begin with the counts of nodes, switches and links, as in 17 1 16");
     const bool is_simai = columns == 6 && !sim::WordTable::is_number(header.words.back());
     const auto count = [&](std::size_t column, std::string_view what, std::uint64_t most) {
       const std::uint64_t value = table_.whole(header, column, fmt::format("the count of {}", what), 1U << 30U);
-      if (value > most) {
-        table_.refuse(header, fmt::format("the file counts {} {}, and at most {} can be", value, what, most));
-      }
+      table_.refuse_if(value > most, header, "the file counts {} {}, and at most {} can be", value, what, most);
       return value;
     };
     Counts counts{.total = count(0, "nodes and switches", kMostEndpoints + (2 * kMostSwitches))};
@@ -109,10 +104,9 @@ class TopologyFile {
   }
 
   const Line& take_line(const std::string& wanted) {
-    if (next_ == table_.lines.size() || !table_.lines[next_].begins_with_number()) {
-      table_.refuse(table_.lines[std::min(next_, table_.lines.size() - 1)],
-                    fmt::format("the numbers end before {}; correct the counts in the first line", wanted));
-    }
+    const Line& line = table_.lines[std::min(next_, table_.lines.size() - 1)];
+    table_.refuse_if(next_ == table_.lines.size() || !line.begins_with_number(), line,
+                     "the numbers end before {}; correct the counts in the first line", wanted);
     return table_.lines[next_++];
   }
 
@@ -121,16 +115,15 @@ class TopologyFile {
     std::map<std::uint64_t, bool> is_nvswitch;
     while (is_nvswitch.size() < ids) {
       const Line& line = take_line("the last switch id");
-      if (is_link(line)) {
-        table_.refuse(line, fmt::format("the first line counts {} switches, and {} ids come before this link; correct "
-                                        "the count, or list the id of each",
-                                        ids, is_nvswitch.size()));
-      }
+      table_.refuse_if(is_link(line), line,
+                       "the first line counts {} switches, and {} ids come before this link; correct "
+                       "the count, or list the id of each",
+                       ids, is_nvswitch.size());
       for (std::size_t column = 0; column < line.words.size(); ++column) {
         const std::uint64_t id = table_.whole(line, column, "a switch id", counts.total - 1);
-        if (!is_nvswitch.emplace(id, is_nvswitch.size() < counts.nvswitches).second || is_nvswitch.size() > ids) {
-          table_.refuse(line, fmt::format("the first line counts {} switches; list the id of each once", ids));
-        }
+        table_.refuse_if(
+            !is_nvswitch.emplace(id, is_nvswitch.size() < counts.nvswitches).second || is_nvswitch.size() > ids, line,
+            "the first line counts {} switches; list the id of each once", ids);
       }
     }
     unsigned next_switch = 0;
@@ -144,7 +137,7 @@ class TopologyFile {
     }
   }
 
-  /// Its third word is a rate, with a unit or larger than any id.
+  /// A link's third word is a rate, with a unit or larger than any id.
   static bool is_link(const Line& line) {
     constexpr std::size_t kLongestId = 6;
     return line.words.size() >= 5 &&
@@ -184,27 +177,22 @@ class TopologyFile {
 
   void read_link(const Line& typed) {
     const Line line = with_units_joined(typed);
-    if (line.words.size() != 5) {
-      table_.refuse(line, "write a link as two ids, a rate, a delay and an error rate, as in 0 1 100Gbps 0.001ms 0");
-    }
+    table_.refuse_if(line.words.size() != 5, line,
+                     "write a link as two ids, a rate, a delay and an error rate, as in 0 1 100Gbps 0.001ms 0");
     std::array<std::optional<Vertex>, 2> ends;
     for (std::size_t end = 0; end < ends.size(); ++end) {
       const std::uint64_t id = table_.whole(line, end, "an id", 1U << 30U);
-      if (id >= vertices_.size()) {
-        table_.refuse(line, fmt::format("there is no node {}: the first line counts {}, from 0; correct one of them",
-                                        id, vertices_.size()));
-      }
+      table_.refuse_if(id >= vertices_.size(), line,
+                       "there is no node {}: the first line counts {}, from 0; correct one of them", id,
+                       vertices_.size());
       ends.at(end) = vertices_[id];
     }
     const double loss_rate = table_.real(line, 4, "the error rate", 1);
     const std::string rate = quantity_in(line, 2, sim::Dimension::rate);
     const std::string delay = quantity_in(line, 3, sim::Dimension::time);
-    try {
-      if (ends[0] && ends[1]) {
-        graph.add(*ends[0], *ends[1], link_rate(rate), link_delay(delay), loss_rate);
-      }
-    } catch (const InputError& error) {
-      table_.refuse(line, error.what());
+    if (ends[0] && ends[1]) {
+      sim::at_place(table_.place(line),
+                    [&] { graph.add(*ends[0], *ends[1], link_rate(rate), link_delay(delay), loss_rate); });
     }
   }
 
@@ -235,7 +223,7 @@ class TopologyFile {
 
   sim::WordTable table_;
   std::size_t next_ = 0;
-  /// By id. An NVSwitch has none.
+  /// The vertex of each id. An NVSwitch has none.
   std::vector<std::optional<Vertex>> vertices_;
 };
 

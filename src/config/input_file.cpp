@@ -1,12 +1,9 @@
 #include "config/input_file.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <fstream>
 
-#include "sim/error.h"
 #include "sim/units.h"
 
 namespace nicsim::sim {
@@ -19,20 +16,15 @@ std::string read_bytes(const std::filesystem::path& path, std::string_view what,
     file.read(chunk.data(), chunk.size());
     text.append(chunk.data(), static_cast<std::size_t>(file.gcount()));
   }
-  if (text.size() > most_MiB * kMiB) {
-    throw InputError(fmt::format("{}: {} may not be larger than {} MiB", path.string(), what, most_MiB));
-  }
-  if (!file.eof()) {
-    throw InputError(fmt::format("{}: the file cannot be read", path.string()));
-  }
+  refuse_if(text.size() > most_MiB * kMiB, "{}: {} may not be larger than {} MiB", path.string(), what, most_MiB);
+  refuse_if(!file.eof(), "{}: the file cannot be read", path.string());
   return text;
 }
 
 std::string read_input(const std::filesystem::path& path, std::string_view what, std::size_t most_MiB) {
   std::string text = read_bytes(path, what, most_MiB);
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw InputError(fmt::format("{}:1: the file is in UTF-16. Save the file as UTF-8", path.string()));
-  }
+  refuse_if(text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"),
+            "{}:1: the file is in UTF-16. Save the file as UTF-8", path.string());
   return text.erase(0, text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
 }
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
+#include <optional>
 #include <regex>
 #include <string>
 #include <string_view>
@@ -10,6 +12,14 @@
 // Numbers as people and spreadsheets write them. Each function looks at the number with which a text begins.
 
 namespace nicsim::sim {
+
+/// The value, if the whole text is one number. `how` is a base or a format, as `std::from_chars` takes it.
+template <class Number, class... How>
+std::optional<Number> exact_number(std::string_view text, How... how) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, how...);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
 
 inline std::string_view leading_number(std::string_view text) {
   return text.substr(0, text.find_first_not_of("0123456789.,"));
@@ -38,7 +48,7 @@ inline bool could_part_thousands(std::string_view text, char mark) {
          !has_exponent;
 }
 
-/// Whether it has a comma that can only mark decimals, as in 1,5 or 0,250.
+/// Whether the number has a comma that can only mark decimals, as in 1,5 or 0,250.
 inline bool has_decimal_comma(std::string_view text) {
   const std::string_view number = leading_number(text);
   return std::ranges::count(number, ',') == 1 && number.find_last_of(".,") == number.find(',') &&
@@ -58,7 +68,7 @@ inline std::string explain_doubtful_mark(std::string_view text) {
       text.substr(number.size()), number);
 }
 
-/// Without the separators that can only part thousands, and with a point for a comma that is left.
+/// The number without the separators that can only part thousands, and with a point for a comma that is left.
 inline std::string with_decimal_point(std::string text) {
   for (const char mark : {',', '.'}) {
     if (thousands_marks(leading_number(text), mark) > 0 &&

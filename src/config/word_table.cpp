@@ -1,17 +1,15 @@
 #include "config/word_table.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <charconv>
+#include <boost/tokenizer.hpp>
 #include <cmath>
+#include <iterator>
 #include <ranges>
 #include <regex>
+#include <sstream>
 
-#include "config/input_file.h"
 #include "config/numerals.h"
 #include "config/quantity.h"
-#include "sim/error.h"
 
 namespace nicsim::sim {
 namespace {
@@ -47,6 +45,22 @@ std::size_t end_of_word(std::string_view line, std::size_t begin, bool keeps_com
 
 }  // namespace
 
+std::vector<std::string> words_of(const std::string& text) {
+  std::istringstream stream(text);
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+std::vector<std::string> fields_of(const std::string& line, char separator) {
+  const std::string separators = separator == ' ' ? " \t" : std::string(1, separator);
+  std::vector<std::string> fields;
+  for (const std::string& field : boost::tokenizer(line, boost::escaped_list_separator<char>("", separators, "\""))) {
+    if (separator != ' ' || !field.empty()) {
+      fields.push_back(normalised(field));
+    }
+  }
+  return fields;
+}
+
 bool WordTable::is_number(std::string_view word) { return is_digit_at(word, word.find_first_not_of("+-.")); }
 
 WordTable::WordTable(std::string_view text, std::string its_label) : label(std::move(its_label)) {
@@ -62,9 +76,8 @@ WordTable::WordTable(std::string_view text, std::string its_label) : label(std::
     const std::string content = normalised(line.text);
     const bool keeps_commas = has_other_separator(content);
     for (std::size_t begin = content.find_first_not_of(kWordSeparators); begin != std::string::npos;) {
-      if (++words > kMostWords || lines.size() == kMostLines) {
-        throw InputError("the file has more than a million lines or eight million words; shorten it");
-      }
+      sim::refuse_if(++words > kMostWords || lines.size() == kMostLines,
+                     "the file has more than a million lines or eight million words; shorten it");
       const std::size_t end = end_of_word(content, begin, keeps_commas);
       line.words.push_back(content.substr(begin, end - begin));
       begin = content.find_first_not_of(kWordSeparators, end);
@@ -78,16 +91,12 @@ WordTable::WordTable(std::string_view text, std::string its_label) : label(std::
       lines.push_back(std::move(line));
     }
   });
-  if (lines.empty()) {
-    throw InputError(fmt::format("{}:1: the file is empty", label));
-  }
+  sim::refuse_if(lines.empty(), "{}:1: the file is empty", label);
 }
 
 void WordTable::skip_title() {
   const auto first = std::ranges::find_if(lines, &Line::begins_with_number);
-  if (first == lines.end()) {
-    refuse(lines.front(), "no line begins with a number; check that this is the right file");
-  }
+  refuse_if(first == lines.end(), lines.front(), "no line begins with a number; check that this is the right file");
   title.assign(lines.begin(), first);
   lines.erase(lines.begin(), first);
 }
@@ -109,33 +118,23 @@ void WordTable::refuse(const Line& line, std::string_view problem) const {
 }
 
 double WordTable::real(const Line& line, std::size_t column, std::string_view what, double most) const {
-  if (column >= line.words.size()) {
-    refuse(line, fmt::format("{} is missing; add it", what));
-  }
+  refuse_if(column >= line.words.size(), line, "{} is missing; add it", what);
   const std::string& word = line.words[column];
   if (could_part_thousands(word, doubtful_mark(has_decimal_commas_))) {
     refuse(line, explain_doubtful_mark(word));
   }
-  const std::string number = with_decimal_point(word.substr(word.starts_with('+') ? 1 : 0));
-  const char* end = number.data() + number.size();
-  double value = 0;
-  if (std::from_chars(number.data(), end, value) != std::from_chars_result{end, std::errc()} ||
-      !(value >= 0 && value <= most)) {
-    refuse(line, fmt::format("{} is '{:.40}'; write a number from 0 to {:.0f}", what, word, most));
-  }
+  const double value =
+      exact_number<double>(with_decimal_point(word.substr(word.starts_with('+') ? 1 : 0))).value_or(-1);
+  refuse_if(!(value >= 0 && value <= most), line, "{} is '{:.40}'; write a number from 0 to {:.0f}", what, word, most);
   return value;
 }
 
 std::uint64_t WordTable::whole(const Line& line, std::size_t column, std::string_view what, std::uint64_t most) const {
-  if (column < line.words.size() &&
-      (could_part_thousands(line.words[column], '.') || could_part_thousands(line.words[column], ','))) {
-    refuse(line, fmt::format("{} is '{:.40}', which could have thousands or decimals; write digits alone", what,
-                             line.words[column]));
-  }
+  const std::string_view word = column < line.words.size() ? line.words[column] : std::string_view();
+  refuse_if(could_part_thousands(word, '.') || could_part_thousands(word, ','), line,
+            "{} is '{:.40}', which could have thousands or decimals; write digits alone", what, word);
   const double value = real(line, column, what, static_cast<double>(most));
-  if (value != std::floor(value)) {
-    refuse(line, fmt::format("{} is '{:.40}'; write a whole number", what, line.words[column]));
-  }
+  refuse_if(value != std::floor(value), line, "{} is '{:.40}'; write a whole number", what, word);
   return static_cast<std::uint64_t>(value);
 }
 

@@ -5,9 +5,18 @@
 #include <string_view>
 #include <vector>
 
-#include "sim/units.h"
+#include "config/input_file.h"
 
 namespace nicsim::sim {
+
+// How every table of a user's is cut up. A `WordTable` is for files whose words may be parted in any way. A reader that
+// must keep empty fields, or skip text that is no table, takes its lines from `for_each_line` and cuts them with these.
+
+/// The runs of other characters than white space.
+std::vector<std::string> words_of(const std::string& text);
+/// The fields of a line as in CSV: trimmed, unquoted and in lower case. A blank as `separator` stands for any run of
+/// blanks and tabs.
+std::vector<std::string> fields_of(const std::string& line, char separator);
 
 /// A text file as lines of words, which blanks, commas, semicolons or bars part. Empty lines and # comments are left
 /// out. A comma between digits belongs to its number if something else parts the words of that line.
@@ -15,16 +24,16 @@ class WordTable {
  public:
   struct Line {
     std::size_t number = 0;
-    /// In lower case.
+    /// The words are in lower case.
     std::vector<std::string> words;
 
-    /// As it was typed, without its comment.
+    /// The line as it was typed, without its comment.
     std::string text{};
 
     [[nodiscard]] bool begins_with_number() const { return is_number(words.front()); }
   };
 
-  /// Whether it begins as a number does.
+  /// Whether a word begins as a number does.
   static bool is_number(std::string_view word);
 
   /// `label` names the file in messages.
@@ -39,6 +48,13 @@ class WordTable {
   [[nodiscard]] std::string place(const Line& line) const;
   // These throw an InputError with the place. `what` names the column.
   [[noreturn]] void refuse(const Line& line, std::string_view problem) const;
+  template <class... Arguments>
+  void refuse_if(bool is_wrong, const Line& line, fmt::format_string<Arguments...> problem,
+                 Arguments&&... arguments) const {
+    if (is_wrong) {
+      refuse(line, fmt::format(problem, std::forward<Arguments>(arguments)...));
+    }
+  }
   [[nodiscard]] double real(const Line& line, std::size_t column, std::string_view what, double most) const;
   [[nodiscard]] std::uint64_t whole(const Line& line, std::size_t column, std::string_view what,
                                     std::uint64_t most) const;

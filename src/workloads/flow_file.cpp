@@ -5,7 +5,6 @@
 #include <set>
 
 #include "config/quantity.h"
-#include "sim/error.h"
 #include "workloads/flow_list.h"
 
 namespace nicsim::workloads {
@@ -19,9 +18,8 @@ class CountedFlows {
   CountedFlows(const WordTable& table, const FlowReading& reading, const NetworkFacts& network)
       : table_(table), reading_(reading), network_(network), rows_(std::span(table.lines).subspan(1)) {
     const WordTable::Line& head = table.lines.front();
-    if (head.words.size() > 2 || (head.words.size() == 2 && WordTable::is_number(head.words.back()))) {
-      table.refuse(head, "the count of flows is missing; put it in a line of its own above the rows, in digits alone");
-    }
+    table.refuse_if(head.words.size() > 2 || (head.words.size() == 2 && WordTable::is_number(head.words.back())), head,
+                    "the count of flows is missing; put it in a line of its own above the rows, in digits alone");
     // HPCC's generator writes the true count over an estimate, whose last digit may stay.
     if (!rows_.empty() && rows_.front().words.size() == 1 && rows_.front().words.front().size() == 1) {
       rows_ = rows_.subspan(1);
@@ -36,16 +34,12 @@ class CountedFlows {
                                           table.place(head), count, listed));
       count = listed;
     }
-    if (count > listed) {
-      table.refuse(head, fmt::format("the file counts {} flows, and {} rows follow; {}", count, listed,
-                                     listed < rows_.size()
-                                         ? fmt::format("they end at line {}, which is no row", rows_[listed].number)
-                                     : listed > 0 ? "correct the count"
-                                                  : "add them"));
-    }
-    if (count == 0 || count > kMostFlows) {
-      table.refuse(head, fmt::format("a run takes from 1 to {} flows; change the count", kMostFlows));
-    }
+    table.refuse_if(count > listed, head, "the file counts {} flows, and {} rows follow; {}", count, listed,
+                    listed < rows_.size() ? fmt::format("they end at line {}, which is no row", rows_[listed].number)
+                    : listed > 0          ? "correct the count"
+                                          : "add them");
+    table.refuse_if(count == 0 || count > kMostFlows, head, "a run takes from 1 to {} flows; change the count",
+                    kMostFlows);
     if (listed > count) {
       list.warnings.push_back(fmt::format("{}: the file counts {} flows, so this row and the rest are left out",
                                           table.place(rows_[count]), count));
@@ -65,11 +59,10 @@ class CountedFlows {
 
  private:
   [[nodiscard]] Dialect choose_dialect() const {
-    if (!reading_.dialect && rows_.front().words.size() == 6) {
-      table_.refuse(rows_.front(),
-                    "six columns fit two dialects; add --dialect hpcc if the last three are a port, bytes and a start, "
-                    "or --dialect ns3-rdma if they are packets, a start and an end");
-    }
+    table_.refuse_if(
+        !reading_.dialect && rows_.front().words.size() == 6, rows_.front(),
+        "six columns fit two dialects; add --dialect hpcc if the last three are a port, bytes and a start, "
+        "or --dialect ns3-rdma if they are packets, a start and an end");
     return reading_.dialect.value_or(Dialect::conweave);
   }
 
@@ -77,9 +70,7 @@ class CountedFlows {
     constexpr std::uint64_t kUsualPacket_B = 1000;
     const SizeUnit unit = size_unit_above(table_, rows_.front(), list);
     if (unit.scale_B || (unit.name.empty() && list.dialect != Dialect::ns3_rdma)) {
-      if (reading_.size_B) {
-        throw sim::InputError(fmt::format("{}: the file gives the sizes; leave out -s", table_.label));
-      }
+      sim::refuse_if(reading_.size_B.has_value(), "{}: the file gives the sizes; leave out -s", table_.label);
       size_unit_B_ = unit.scale_B;
     } else {
       packet_B_ = std::max<std::uint64_t>(1, reading_.size_B.value_or(kUsualPacket_B));
@@ -97,10 +88,10 @@ class CountedFlows {
       used |= 1U << *flow.priority;
     }
     for (std::size_t place = 0; place < list.flows.size(); ++place) {
-      if (const unsigned priority = *list.flows[place].priority; (network_.priorities >> priority & 1U) == 0) {
-        table_.refuse(rows_[place], fmt::format("PFC does not protect priority {}; add --set link.more_lossless={}",
-                                                priority, network_.priorities | used));
-      }
+      const unsigned priority = *list.flows[place].priority;
+      table_.refuse_if((network_.priorities >> priority & 1U) == 0, rows_[place],
+                       "PFC does not protect priority {}; add --set link.more_lossless={}", priority,
+                       network_.priorities | used);
     }
   }
 
@@ -115,12 +106,9 @@ class CountedFlows {
   [[nodiscard]] unsigned node_in(const WordTable::Line& row, std::size_t column) const {
     const std::uint64_t id = table_.whole(row, column, column == 0 ? "the source" : "the destination", 1U << 30U);
     const std::vector<std::uint64_t>& ids = network_.file_ids;
-    if (!ids.empty() && !std::ranges::binary_search(ids, id)) {
-      table_.refuse(
-          row,
-          fmt::format("there is no node {}: the topology file has a switch with that id, or nothing; correct the row",
-                      id));
-    }
+    table_.refuse_if(!ids.empty() && !std::ranges::binary_search(ids, id), row,
+                     "there is no node {}: the topology file has a switch with that id, or nothing; correct the row",
+                     id);
     return static_cast<unsigned>(
         ids.empty() ? id : static_cast<std::uint64_t>(std::ranges::lower_bound(ids, id) - ids.begin()));
   }
@@ -135,25 +123,21 @@ class CountedFlows {
 
   [[nodiscard]] Flow read_row(const WordTable::Line& row) const {
     const Dialect dialect = list.dialect;
-    if (row.words.size() != (dialect == Dialect::conweave ? 5 : 6)) {
-      table_.refuse(row,
-                    fmt::format("the row has {} columns; write source, destination, priority, {}, or check --dialect",
-                                row.words.size(),
-                                dialect == Dialect::hpcc       ? "port, bytes and start"
-                                : dialect == Dialect::conweave ? "bytes and start"
-                                                               : "packets, start and end"));
-    }
+    table_.refuse_if(row.words.size() != (dialect == Dialect::conweave ? 5 : 6), row,
+                     "the row has {} columns; write source, destination, priority, {}, or check --dialect",
+                     row.words.size(),
+                     dialect == Dialect::hpcc       ? "port, bytes and start"
+                     : dialect == Dialect::conweave ? "bytes and start"
+                                                    : "packets, start and end");
     const std::size_t size_column = dialect == Dialect::hpcc ? 4 : 3;
     Flow flow{node_in(row, 0), node_in(row, 1), size_in(row, size_column),
               time_in(row, size_column + 1, "the start", kLatestStart)};
     flow.priority = table_.whole(row, 2, "the priority", 7);
     flow.stop =
         dialect == Dialect::ns3_rdma ? time_in(row, 5, "the end", std::chrono::duration<double>(1e12)) : sim::kNever;
-    if (flow.from == flow.to || flow.size_B == 0 || flow.stop <= flow.start) {
-      table_.refuse(row, flow.from == flow.to ? "the flow goes to its own source; change one"
-                         : flow.size_B == 0   ? "the flow is empty; give it a size, or check --dialect"
-                                              : "the flow ends before it starts; correct it, or check --dialect");
-    }
+    table_.refuse_if(flow.from == flow.to, row, "the flow goes to its own source; change one");
+    table_.refuse_if(flow.size_B == 0, row, "the flow is empty; give it a size, or check --dialect");
+    table_.refuse_if(flow.stop <= flow.start, row, "the flow ends before it starts; correct it, or check --dialect");
     return flow;
   }
 
@@ -219,10 +203,8 @@ FlowList read_flows(std::string_view text, const std::string& label, const FlowR
     return draw_flows(table, reading, network);
   }
   FlowList list = is_htsim ? read_htsim(table, reading, network) : CountedFlows(table, reading, network).list;
-  if (reading.load || reading.count) {
-    throw sim::InputError(fmt::format(
-        "{}: --load and -n are for a distribution of sizes, and this file lists flows; leave them out", label));
-  }
+  sim::refuse_if(reading.load || reading.count,
+                 "{}: --load and -n are for a distribution of sizes, and this file lists flows; leave them out", label);
   return list;
 }
 

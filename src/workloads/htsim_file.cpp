@@ -4,7 +4,6 @@
 #include <map>
 #include <utility>
 
-#include "sim/error.h"
 #include "workloads/flow_list.h"
 
 namespace nicsim::workloads {
@@ -53,9 +52,7 @@ class Matrix {
     check_unit_of_starts();
     check_nodes(table, list.flows, lines_, network,
                 headers_.contains("nodes") ? table_.whole(*headers_.at("nodes"), 1, "the count", 1U << 30U) : 0);
-    if (reading.size_B && !has_unsized_flow_) {
-      throw sim::InputError(fmt::format("{}: the file gives the sizes; leave out -s", table.label));
-    }
+    sim::refuse_if(reading.size_B && !has_unsized_flow_, "{}: the file gives the sizes; leave out -s", table.label);
   }
 
   FlowList list;
@@ -84,10 +81,9 @@ class Matrix {
     };
     const auto has = [&](std::string_view word) { return column_after(word) <= line.words.size(); };
     const std::size_t place = trigger_in(line, column_after("id"));
-    if (std::exchange(undeclared_[place], nullptr) == nullptr ||
-        !(has("oneshot") || has("multishot") || has("barrier"))) {
-      table_.refuse(line, "write each trigger once, with its kind: oneshot, multishot, or barrier and a count");
-    }
+    table_.refuse_if(std::exchange(undeclared_[place], nullptr) == nullptr ||
+                         !(has("oneshot") || has("multishot") || has("barrier")),
+                     line, "write each trigger once, with its kind: oneshot, multishot, or barrier and a count");
     ++declared_;
     list.triggers[place].is_multishot = has("multishot");
     list.triggers[place].count =
@@ -97,17 +93,13 @@ class Matrix {
   [[nodiscard]] Flow read_ends(const MatrixLine& line) const {
     const std::string& word = line.words.front();
     const std::size_t arrow = word.find("->");
-    if (arrow == std::string::npos || list.flows.size() == kMostFlows) {
-      table_.refuse(line, arrow == std::string::npos
-                              ? "write a flow as in 0->1 start 0 size 1000"
-                              : fmt::format("a run takes at most {} flows; shorten the file", kMostFlows));
-    }
+    table_.refuse_if(arrow == std::string::npos, line, "write a flow as in 0->1 start 0 size 1000");
+    table_.refuse_if(list.flows.size() == kMostFlows, line, "a run takes at most {} flows; shorten the file",
+                     kMostFlows);
     const MatrixLine ends{line.number, {word.substr(0, arrow), word.substr(arrow + 2)}};
     const auto from = static_cast<unsigned>(table_.whole(ends, 0, "the source", 1U << 30U));
     const auto to = static_cast<unsigned>(table_.whole(ends, 1, "the destination", 1U << 30U));
-    if (from == to) {
-      table_.refuse(line, "the flow goes to its own source; change one");
-    }
+    table_.refuse_if(from == to, line, "the flow goes to its own source; change one");
     return {from, to, 0, sim::kNever};
   }
 
@@ -123,17 +115,14 @@ class Matrix {
 
   /// Rows with `msg` and the same id are messages of one connection.
   void join_connection(const MatrixLine& line, std::optional<std::uint64_t> id, bool is_message, Flow& flow) {
-    if (is_message && !id) {
-      table_.refuse(line, "a message needs the id of its connection; add one, as in id 1 msg");
-    }
+    table_.refuse_if(is_message && !id, line, "a message needs the id of its connection; add one, as in id 1 msg");
     const std::size_t first = id ? first_with_id_.emplace(*id, list.flows.size()).first->second : 0;
     if (!is_message || first == list.flows.size()) {
       return;
     }
-    if (list.flows[first].from != flow.from || list.flows[first].to != flow.to) {
-      table_.refuse(line, fmt::format("connection {} joins other nodes in line {}; give this message another id", *id,
-                                      lines_[first]->number));
-    }
+    table_.refuse_if(list.flows[first].from != flow.from || list.flows[first].to != flow.to, line,
+                     "connection {} joins other nodes in line {}; give this message another id", *id,
+                     lines_[first]->number);
     flow.connection = first;
   }
 
@@ -144,9 +133,8 @@ class Matrix {
     std::optional<std::uint64_t> id;
     for (std::size_t column = 1; column < line.words.size(); column += 2) {
       const std::string& key = line.words[column];
-      if (column + 1 == line.words.size() || std::ranges::count(line.words, key) > 1) {
-        table_.refuse(line, fmt::format("give '{:.40}' once, with a value", key));
-      }
+      table_.refuse_if(column + 1 == line.words.size() || std::ranges::count(line.words, key) > 1, line,
+                       "give '{:.40}' once, with a value", key);
       if (key == "size") {
         flow.size_B = table_.whole(line, column + 1, "the size", kLargestFlow_B);
       } else if (key == "start") {
@@ -167,10 +155,8 @@ class Matrix {
     }
     has_unsized_flow_ = has_unsized_flow_ || flow.size_B == 0;
     flow.size_B = flow.size_B > 0 ? flow.size_B : reading_.size_B.value_or(0);
-    if (flow.size_B == 0 || is_triggered == (flow.start != sim::kNever)) {
-      table_.refuse(line, flow.size_B == 0 ? "the flow has no size, and so no end; give such flows one with -s"
-                                           : "give the flow either a start or a trigger");
-    }
+    table_.refuse_if(flow.size_B == 0, line, "the flow has no size, and so no end; give such flows one with -s");
+    table_.refuse_if(is_triggered == (flow.start != sim::kNever), line, "give the flow either a start or a trigger");
     join_connection(line, id, std::ranges::count(line.words, "msg") > 0, flow);
     list.flows.push_back(std::move(flow));
     lines_.push_back(&typed);
@@ -194,9 +180,8 @@ class Matrix {
 
   void check_count(const std::string& name, std::size_t listed) const {
     const auto header = headers_.find(name);
-    if (name == "connections" && (header == headers_.end() || listed == 0)) {
-      table_.refuse(table_.lines.front(), "a matrix needs a line such as Connections 1, and that many flows");
-    }
+    table_.refuse_if(name == "connections" && (header == headers_.end() || listed == 0), table_.lines.front(),
+                     "a matrix needs a line such as Connections 1, and that many flows");
     if (header != headers_.end() && table_.whole(*header->second, 1, "the count", 1ULL << 40U) != listed) {
       table_.refuse(*header->second, fmt::format("the file lists {} {}; correct this count", listed, name));
     }

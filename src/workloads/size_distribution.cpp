@@ -6,7 +6,6 @@
 
 #include "config/numerals.h"
 #include "config/quantity.h"
-#include "sim/error.h"
 #include "sim/random.h"
 #include "workloads/flow_list.h"
 
@@ -29,15 +28,13 @@ bool is_whole_share(double share) { return is_about(share, 1) || is_about(share,
 /// Sizes with their cumulative shares, between which it is linear.
 class SizeDistribution {
  public:
-  /// It adds its warnings to the list.
+  /// Warnings are added to `list`.
   SizeDistribution(const sim::WordTable& table, const FlowReading& reading, FlowList& list) : table_(table) {
     // Homa's files begin with their mean.
     const bool has_mean = table.lines.size() > 1 && table.lines.front().words.size() == 1;
     const auto rows = std::span(table.lines).subspan(has_mean ? 1 : 0);
     const auto first = std::ranges::find_if(rows, &SizeLine::begins_with_number);
-    if (first == rows.end()) {
-      table.refuse(rows.front(), "no row follows; write a size and its cumulative share in each");
-    }
+    table.refuse_if(first == rows.end(), rows.front(), "no row follows; write a size and its cumulative share in each");
     const double unit_B = choose_unit(*first, has_mean, reading, list);
     read_points({first, rows.end()}, unit_B);
     if (has_mean) {
@@ -77,9 +74,7 @@ class SizeDistribution {
     const SizeUnit unit = size_unit_above(table_, row, list);
     const bool counts_packets =
         !unit.scale_B && (!unit.name.empty() || row.words.size() == 3 || (has_mean && reading.size_B));
-    if (!counts_packets && reading.size_B) {
-      throw sim::InputError(fmt::format("{}: the file gives the sizes; leave out -s", table_.label));
-    }
+    sim::refuse_if(!counts_packets && reading.size_B, "{}: the file gives the sizes; leave out -s", table_.label);
     if (counts_packets && !reading.size_B) {
       list.warnings.push_back(fmt::format("{}: the sizes count packets of {} B, as pFabric's do; -s gives another size",
                                           table_.place(row), kPacket_B));
@@ -93,22 +88,19 @@ class SizeDistribution {
     const bool commas_part =
         first.text.find(',') != std::string::npos && first.words.back().find(',') == std::string::npos;
     const std::string share = commas_part ? sim::split(above.words.back(), ',').back() : above.words.back();
-    if (sim::WordTable::is_number(share) && rough_value(share) <= rough_value(first.words.back())) {
-      table_.refuse(above, "this line ends like a row, and has no size; correct it, or make it a comment with #");
-    }
+    table_.refuse_if(sim::WordTable::is_number(share) && rough_value(share) <= rough_value(first.words.back()), above,
+                     "this line ends like a row, and has no size; correct it, or make it a comment with #");
   }
 
   [[nodiscard]] Point read_point(SizeLine line, const SizeLine& first, double unit_B) const {
-    if (line.words.size() != first.words.size() || line.words.size() < 2 || line.words.size() > 3) {
-      table_.refuse(line, "write a size and its cumulative share in each row, and nothing else");
-    }
-    if (line.words.size() == 3 && (line.words[1] != first.words[1] || !sim::WordTable::is_number(line.words[1]) ||
-                                   !sim::WordTable::is_number(line.words[2]))) {
-      table_.refuse(line,
-                    "three columns are pFabric's only if they are numbers, and the second never changes; keep just the "
-                    "size and its "
-                    "cumulative share");
-    }
+    table_.refuse_if(line.words.size() != first.words.size() || line.words.size() < 2 || line.words.size() > 3, line,
+                     "write a size and its cumulative share in each row, and nothing else");
+    table_.refuse_if(
+        line.words.size() == 3 && (line.words[1] != first.words[1] || !sim::WordTable::is_number(line.words[1]) ||
+                                   !sim::WordTable::is_number(line.words[2])),
+        line,
+        "three columns are pFabric's only if they are numbers, and the second never changes; keep just the "
+        "size and its cumulative share");
     if (line.words.back().ends_with('%')) {
       line.words.back().pop_back();
     }
@@ -144,15 +136,12 @@ class SizeDistribution {
         std::ranges::reverse(line.words);
       }
       const Point point = read_point(line, rows.front(), unit_B);
-      if (!points_.empty() && (point.size_B < points_.back().size_B || point.share < points_.back().share)) {
-        table_.refuse(line, "a size or a share falls; sort the rows, and make the shares cumulative");
-      }
+      table_.refuse_if(!points_.empty() && (point.size_B < points_.back().size_B || point.share < points_.back().share),
+                       line, "a size or a share falls; sort the rows, and make the shares cumulative");
       points_.push_back(point);
     }
     const double whole = points_.back().share;
-    if (!is_whole_share(whole)) {
-      table_.refuse(rows.back(), "the shares must end at 1 or at 100; add the last row");
-    }
+    table_.refuse_if(!is_whole_share(whole), rows.back(), "the shares must end at 1 or at 100; add the last row");
     for (Point& point : points_) {
       point.share /= whole;
     }
@@ -165,9 +154,8 @@ class SizeDistribution {
     constexpr double kTolerance = 0.02;
     const SizeLine& line = table_.lines.front();
     const double stated_B = unit_B * table_.real(line, 0, "the mean", kLargestFlow_B);
-    if (stated_B < points_.front().size_B) {
-      table_.refuse(line, "one number is neither a row nor, at this size, the mean; write a size and its share");
-    }
+    table_.refuse_if(stated_B < points_.front().size_B, line,
+                     "one number is neither a row nor, at this size, the mean; write a size and its share");
     const auto error_of = [&](const std::vector<Point>& points) { return std::abs((stated_B / mean_of(points)) - 1); };
     std::vector<Point> steps;
     for (std::size_t i = 1; i < points_.size(); ++i) {
@@ -198,9 +186,8 @@ SizeUnit size_unit_above(const sim::WordTable& table, const sim::WordTable::Line
         kShareName);
     unit.name = table.unit_above(row, names, "(?:[kmg]i?|kilo|mega|giga)?b(?:ytes?)?|packets?|pkts?");
   }
-  if (unit.name.starts_with("bit")) {
-    table.refuse(row, "the header counts the sizes in bits; divide them by 8, and write size_B");
-  }
+  table.refuse_if(unit.name.starts_with("bit"), row,
+                  "the header counts the sizes in bits; divide them by 8, and write size_B");
   if (unit.name.empty() || unit.name.starts_with('p')) {
     return unit;
   }
@@ -221,22 +208,16 @@ FlowList draw_flows(const sim::WordTable& table, const FlowReading& reading, con
   FlowList list;
   const SizeDistribution sizes(table, reading, list);
   const std::uint64_t count = reading.count.value_or(1000);
-  if (!reading.load || count > kMostFlows) {
-    throw sim::InputError(
-        reading.load
-            ? fmt::format("a run takes at most {} flows; lower -n", kMostFlows)
-            : fmt::format(
-                  "{}: this is a distribution of sizes; say how full the nodes' links are to be, as in --load 0.3",
-                  table.label));
-  }
+  sim::refuse_if(!reading.load,
+                 "{}: this is a distribution of sizes; say how full the nodes' links are to be, as in --load 0.3",
+                 table.label);
+  sim::refuse_if(count > kMostFlows, "a run takes at most {} flows; lower -n", kMostFlows);
   const std::chrono::duration<double> mean_gap(8 * sizes.mean_B() / (*reading.load * network.capacity_bps));
   sim::Random random(reading.seed, kFlowStream);
   list.dialect = Dialect::cdf;
   for (std::chrono::duration<double> start{}; list.flows.size() < count;
        start -= mean_gap * std::log1p(-random.fraction())) {
-    if (start > kLatestStart) {
-      throw sim::InputError("the flows would start later than 30 minutes; raise --load, or lower -n");
-    }
+    sim::refuse_if(start > kLatestStart, "the flows would start later than 30 minutes; raise --load, or lower -n");
     const auto from = static_cast<unsigned>(random.below(network.nodes));
     const auto to = static_cast<unsigned>((from + 1 + random.below(network.nodes - 1)) % network.nodes);
     list.flows.push_back(

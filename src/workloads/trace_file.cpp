@@ -4,21 +4,17 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/algorithm/string.hpp>
-#include <boost/tokenizer.hpp>
 #include <charconv>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <optional>
 #include <regex>
 #include <span>
 #include <utility>
 
-#include "config/input_file.h"
 #include "config/numerals.h"
 #include "config/quantity.h"
-#include "sim/error.h"
+#include "config/word_table.h"
 
 namespace nicsim::workloads {
 namespace {
@@ -36,15 +32,8 @@ enum Column : std::uint8_t { kTime, kQp, kOperation, kRegion, kOffset, kSize, kC
 constexpr std::array<std::string_view, kColumns> kColumnNames = {"time|timestamp|t", "qp|qpn", "operation|op|opcode",
                                                                  "region|mr",        "offset", "size|length|bytes"};
 
-Fields fields_of(const std::string& line, char separator) {
-  const std::string separators = separator == ' ' ? " \t" : std::string(1, separator);
-  Fields fields;
-  for (const std::string& field : boost::tokenizer(line, boost::escaped_list_separator<char>("", separators, "\""))) {
-    if (separator != ' ' || !field.empty()) {
-      fields.push_back(sim::normalised(field));
-    }
-  }
-  return fields;
+std::string_view name_of(std::size_t column) {
+  return kColumnNames.at(column).substr(0, kColumnNames.at(column).find('|'));
 }
 
 std::optional<Verb> verb_of(std::string_view word) {
@@ -64,7 +53,7 @@ struct Layout {
   char separator = ',';
   bool has_header = false;
   std::array<std::size_t, kColumns> places{0, 1, 2, 3, 4, 5};
-  /// As in `time_us`, `time (us)` or `size [KiB]`.
+  /// The unit of each column, as in `time_us`, `time (us)` or `size [KiB]`.
   std::array<std::string, kColumns> units{};
   std::size_t width = kColumns;
   std::optional<std::size_t> node_place{};
@@ -82,18 +71,15 @@ std::optional<Layout> as_header(const Fields& fields, char separator) {
       if (std::ranges::count(sim::split(kColumnNames.at(column), '|'), match.str(1)) == 0) {
         continue;
       }
-      if (std::exchange(is_found.at(column), true)) {
-        throw InputError(fmt::format("two columns could be the {}; rename or remove one",
-                                     sim::split(kColumnNames.at(column), '|').front()));
-      }
+      sim::refuse_if(std::exchange(is_found.at(column), true), "two columns could be the {}; rename or remove one",
+                     name_of(column));
       layout.places.at(column) = place;
       layout.units.at(column) = match.str(2) == "bytes" ? "" : match.str(2);
     }
   }
   const auto missing = static_cast<std::size_t>(std::ranges::find(is_found, false) - is_found.begin());
   if (missing < kColumns && std::ranges::count(is_found, true) >= 4) {
-    throw InputError(
-        fmt::format("the header has no column '{}'; add it", sim::split(kColumnNames.at(missing), '|').front()));
+    throw InputError(fmt::format("the header has no column '{}'; add it", name_of(missing)));
   }
   return missing == kColumns ? std::optional(layout) : std::nullopt;
 }
@@ -103,7 +89,7 @@ bool is_comment(const std::string& line) { return line.starts_with('#') && !sim:
 /// The layout, if this line is the header or a first row that has none above it.
 std::optional<Layout> layout_of(const std::string& line) {
   for (const char separator : {',', ';', '\t', '|', ' '}) {
-    const Fields fields = fields_of(line, separator);
+    const Fields fields = sim::fields_of(line, separator);
     if (fields.size() >= kColumns && verb_of(fields[kOperation]) && !is_comment(line)) {
       return Layout{separator};
     }
@@ -126,40 +112,33 @@ std::uint64_t scale_of_column(const std::string& unit, sim::Dimension dimension)
 
 std::uint64_t parse_size(const std::string& text, const std::string& unit) {
   const bool is_hex = text.starts_with("0x");
-  const char* end = text.data() + text.size();
-  std::uint64_t value = 0;
-  if (std::from_chars(text.data() + (is_hex ? 2 : 0), end, value, is_hex ? 16 : 10) ==
-          std::from_chars_result{end, std::errc()} &&
-      (unit.empty() || unit == "b")) {
-    return value;
+  const std::optional value = sim::exact_number<std::uint64_t>(text.substr(is_hex ? 2 : 0), is_hex ? 16 : 10);
+  if (value && (unit.empty() || unit == "b")) {
+    return *value;
   }
   const bool is_bare = !text.empty() && std::isdigit(static_cast<unsigned char>(text.back())) != 0;
   // Only a unit of its own that is above a byte makes decimals the likelier reading of a point.
-  if (sim::could_part_thousands(text, ',') ||
-      (sim::could_part_thousands(text, '.') && text.find_first_of("kmg") == std::string::npos)) {
-    throw InputError(fmt::format("'{}' could have a thousands separator or decimals; write digits alone", text));
-  }
+  sim::refuse_if(sim::could_part_thousands(text, ',') ||
+                     (sim::could_part_thousands(text, '.') && text.find_first_of("kmg") == std::string::npos),
+                 "'{}' could have a thousands separator or decimals; write digits alone", text);
   if (is_bare && !unit.empty()) {
     scale_of_column(unit, sim::Dimension::size);
   }
   return sim::parse_quantity(sim::with_decimal_point(text) + (is_bare ? unit : ""), sim::Dimension::size);
 }
 
-/// In femtoseconds. Clocks may count from 1970, which takes more digits than a double has.
+/// Returns femtoseconds. Clocks may count from 1970, which takes more digits than a double has.
 long double parse_time(const std::string& typed, const std::string& column_unit) {
   const std::string text = sim::with_decimal_point(typed);
   long double value = 0;
   const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   const std::string own_unit = sim::normalised(rest);
-  if (error != std::errc() || !std::isfinite(value) || value < 0 ||
-      own_unit.find_first_of("0123456789.,") != std::string::npos) {
-    throw InputError(fmt::format("'{}' is not a time; write one such as 1.5us", typed));
-  }
+  sim::refuse_if(error != std::errc() || !std::isfinite(value) || value < 0 ||
+                     own_unit.find_first_of("0123456789.,") != std::string::npos,
+                 "'{}' is not a time; write one such as 1.5us", typed);
   const std::string& unit = own_unit.empty() ? column_unit : own_unit;
-  if (unit.empty() && value != 0) {
-    throw InputError(
-        fmt::format("the time '{}' has no unit; write it as {}ns, or name the column time_ns", text, text));
-  }
+  sim::refuse_if(unit.empty() && value != 0, "the time '{}' has no unit; write it as {}ns, or name the column time_ns",
+                 text, text);
   thread_local std::pair<std::string, long double> scale;
   if (!unit.empty() && unit != scale.first) {
     scale = {unit, static_cast<long double>(own_unit.empty() ? scale_of_column(unit, sim::Dimension::time)
@@ -198,22 +177,18 @@ class Reader {
   TimeMarks marks;
 
   void read(const std::string& line, std::size_t number) {
-    if (line.size() > kLongestLine) {
-      throw InputError("the line is longer than 4,096 characters; is this a trace?");
-    }
+    sim::refuse_if(line.size() > kLongestLine, "the line is longer than 4,096 characters; is this a trace?");
     if (!layout_) {
       layout_ = layout_of(line);
-      if (layout_ && !layout_->has_header && has_title_) {
-        throw InputError(
-            "the lines above this one are neither requests nor a header; begin with "
-            "time_ns,qp,operation,region,offset,size");
-      }
+      sim::refuse_if(layout_ && !layout_->has_header && has_title_,
+                     "the lines above this one are neither requests nor a header; begin with "
+                     "time_ns,qp,operation,region,offset,size");
       has_title_ = has_title_ || (!line.empty() && !is_comment(line));
       if (!layout_ || layout_->has_header) {
         return;
       }
     }
-    if (const Fields fields = fields_of(line, layout_->separator);
+    if (const Fields fields = sim::fields_of(line, layout_->separator);
         !is_comment(line) && !std::ranges::all_of(fields, &std::string::empty)) {
       add(fields);
       marks.see(fields[layout_->places[kTime]], number);
@@ -221,15 +196,12 @@ class Reader {
   }
 
   RequestTrace finish() {
-    if (trace_.requests.empty()) {
-      throw InputError(
-          "it has no requests; write a header time_ns,qp,operation,region,offset,size and rows such as "
-          "0,0,write,0,0,4096");
-    }
+    sim::refuse_if(trace_.requests.empty(),
+                   "it has no requests; write a header time_ns,qp,operation,region,offset,size and rows such as "
+                   "0,0,write,0,0,4096");
     const auto [first, last] = std::ranges::minmax(times_);
-    if (last - first > static_cast<long double>(sim::kLongestRun.count()) / 2) {
-      throw InputError("it lasts longer than 30 minutes; check the unit of its times");
-    }
+    sim::refuse_if(last - first > static_cast<long double>(sim::kLongestRun.count()) / 2,
+                   "it lasts longer than 30 minutes; check the unit of its times");
     for (std::size_t i = 0; i < times_.size(); ++i) {
       trace_.requests[i].at = sim::Time(std::llround(times_[i] - first));
     }
@@ -241,50 +213,35 @@ class Reader {
  private:
   static std::uint32_t number_of(std::map<std::string, std::uint32_t>& names, const std::string& name) {
     const std::uint32_t number = names.emplace(name, names.size()).first->second;
-    if (names.size() > kMostNames) {
-      throw InputError("a trace may name 65,536 QPs and as many regions");
-    }
+    sim::refuse_if(names.size() > kMostNames, "a trace may name 65,536 QPs and as many regions");
     return number;
   }
 
   void add(const Fields& fields) {
-    if (fields.size() > layout_->width &&
-        !std::ranges::all_of(std::span(fields).subspan(layout_->width), &std::string::empty)) {
-      throw InputError(
-          fmt::format("the row has more than {} fields; quote a field that holds the separator", layout_->width));
-    }
+    sim::refuse_if(fields.size() > layout_->width &&
+                       !std::ranges::all_of(std::span(fields).subspan(layout_->width), &std::string::empty),
+                   "the row has more than {} fields; quote a field that holds the separator", layout_->width);
     const auto field = [&](Column column) -> const std::string& {
       const std::size_t place = layout_->places.at(column);
-      if (place >= fields.size() || fields[place].empty()) {
-        throw InputError(
-            fmt::format("the row has no {}; fill it in", sim::split(kColumnNames.at(column), '|').front()));
-      }
+      sim::refuse_if(place >= fields.size() || fields[place].empty(), "the row has no {}; fill it in", name_of(column));
       return fields[place];
     };
     const std::optional verb = verb_of(field(kOperation));
-    if (!verb) {
-      throw InputError(
-          fmt::format("'{}' is not an operation; choose from write, read, send, atomic", field(kOperation)));
-    }
+    sim::refuse_if(!verb, "'{}' is not an operation; choose from write, read, send, atomic", field(kOperation));
     const std::uint64_t offset_B = parse_size(field(kOffset), layout_->units[kOffset]);
     const std::uint64_t size_B = parse_size(field(kSize), layout_->units[kSize]);
-    if (size_B > sim::kGiB || offset_B > kMostReach_B) {
-      throw InputError(
-          "a message may have 1 GiB, and all regions together 4 GiB; give offsets into a region, not addresses");
-    }
-    if (verb == Verb::atomic && (size_B != 8 || offset_B % 8 != 0)) {
-      throw InputError("an atomic has size 8, and an offset that is a multiple of 8");
-    }
-    if (trace_.requests.size() == kMostRequests) {
-      throw InputError("a trace may have 5,000,000 requests; split it");
-    }
+    sim::refuse_if(
+        size_B > sim::kGiB || offset_B > kMostReach_B,
+        "a message may have 1 GiB, and all regions together 4 GiB; give offsets into a region, not addresses");
+    sim::refuse_if(verb == Verb::atomic && (size_B != 8 || offset_B % 8 != 0),
+                   "an atomic has size 8, and an offset that is a multiple of 8");
+    sim::refuse_if(trace_.requests.size() == kMostRequests, "a trace may have 5,000,000 requests; split it");
     const std::uint32_t region = number_of(regions_, field(kRegion));
     trace_.regions_B.resize(regions_.size());
     const std::uint64_t before_B =
         std::exchange(trace_.regions_B[region], std::max(trace_.regions_B[region], offset_B + size_B));
-    if (reach_B_ += trace_.regions_B[region] - before_B; reach_B_ > kMostReach_B) {
-      throw InputError("the regions together reach past 4 GiB; use smaller offsets");
-    }
+    reach_B_ += trace_.regions_B[region] - before_B;
+    sim::refuse_if(reach_B_ > kMostReach_B, "the regions together reach past 4 GiB; use smaller offsets");
     times_.push_back(parse_time(field(kTime), layout_->units[kTime]));
     const std::uint8_t node = node_of(fields);
     trace_.requests.push_back({{},
@@ -303,9 +260,7 @@ class Reader {
     const std::string name = *layout_->node_place < fields.size() ? fields[*layout_->node_place] : "";
     static const std::regex node(R"((node ?)?([01])([.,]0+)?)");
     std::smatch match;
-    if (!std::regex_match(name, match, node)) {
-      throw InputError(fmt::format("'{}' is not a node; write 0 or 1", name));
-    }
+    sim::refuse_if(!std::regex_match(name, match, node), "'{}' is not a node; write 0 or 1", name);
     return match.str(2) == "1" ? 1 : 0;
   }
 
@@ -323,11 +278,7 @@ RequestTrace parse_trace(std::string_view text, const std::string& label) {
   Reader reader;
   sim::for_each_line(text, label, [&](const std::string& line, std::size_t number) { reader.read(line, number); });
   reader.marks.refuse_doubtful(label);
-  try {
-    return reader.finish();
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", label, error.what()));
-  }
+  return sim::at_place(label, [&] { return reader.finish(); });
 }
 
 }  // namespace nicsim::workloads

@@ -12,14 +12,14 @@ enum class Verb : std::uint8_t { write, read, send, atomic };
 /// Work requests as a trace file lists them. QPs and regions are numbered in order of appearance.
 struct RequestTrace {
   struct Request {
-    /// From the first.
+    /// The time since the first request.
     sim::Time at{};
     std::uint64_t offset_B = 0;
     std::uint32_t size_B = 0;
     std::uint32_t qp = 0;
     std::uint32_t region = 0;
     Verb verb = Verb::write;
-    /// Which posts it. A QP has requests of one node.
+    /// The node that posts the request. A QP has requests of one node.
     std::uint8_t node = 0;
   };
 

@@ -1,7 +1,6 @@
 #include "report/calibration/fit.h"
 
 #include <cminpack.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,9 +16,9 @@ struct Knob {
   double least = 0;
   double most = 0;
 
-  /// To three digits, which keeps a fitted value readable and lets equal ones be found again.
+  /// The value to three digits, which keeps a fitted value readable and lets equal ones be found again.
   [[nodiscard]] std::string text() const;
-  /// Far enough for a change to show through polls and clock edges.
+  /// A step that is large enough for a change to show through polls and clock edges.
   [[nodiscard]] double step() const;
 };
 
@@ -34,7 +33,7 @@ struct Fit {
 
 double root_mean_square(const std::vector<double>& residuals);
 
-/// By MINPACK's Levenberg-Marquardt. A knob that the points say nothing about stays near where it began.
+/// Fits by MINPACK's Levenberg-Marquardt. A knob that the points say nothing about stays near where it began.
 Fit fit(const std::vector<Knob>& start, const Residuals& residuals);
 
 struct Blindness {

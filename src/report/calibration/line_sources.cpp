@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "config/input_file.h"
-#include "sim/error.h"
 
 namespace nicsim::calibration {
 namespace {
@@ -21,9 +20,7 @@ constexpr std::string_view kPrefixEndings = ":]>|";
 using Sources = std::map<std::string, std::string, std::less<>>;
 
 void require_short(const std::string& line) {
-  if (line.size() > kLongestLine) {
-    throw sim::InputError("the line is longer than 4,096 characters; is this perftest's output?");
-  }
+  sim::refuse_if(line.size() > kLongestLine, "the line is longer than 4,096 characters; is this perftest's output?");
 }
 
 /// Without a terminal's colours, a web page's no-break spaces, and a time stamp. The stamps are those of ctime(3),
@@ -55,9 +52,8 @@ Sources find_sources(std::string_view text, const std::string& label) {
     if (!prefix.empty() && kPrefixEndings.find(prefix.back()) != std::string_view::npos) {
       sources.try_emplace(prefix);
     }
-    if (sources.size() > kMostSources) {
-      throw sim::InputError("more than 2,000 different prefixes stand before the tables; give a shorter log");
-    }
+    sim::refuse_if(sources.size() > kMostSources,
+                   "more than 2,000 different prefixes stand before the tables; give a shorter log");
   });
   return sources;
 }

@@ -3,18 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
-#include <iterator>
 #include <optional>
 #include <regex>
-#include <sstream>
 #include <utility>
 
+#include "config/numerals.h"
 #include "config/quantity.h"
+#include "config/word_table.h"
 #include "report/calibration/line_sources.h"
 #include "report/calibration/perftest_set_up.h"
-#include "sim/error.h"
 
 namespace nicsim::calibration {
 namespace {
@@ -35,10 +33,8 @@ struct Printed {
 std::optional<Printed> parse_number(std::string text) {
   // perftest follows no locale, so a comma comes from a spreadsheet and is a decimal one.
   std::ranges::replace(text, ',', '.');
-  double value = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, value, std::chars_format::fixed) != std::from_chars_result{end, std::errc()} ||
-      !(value >= 0 && value < 1e15)) {
+  const double value = sim::exact_number<double>(text, std::chars_format::fixed).value_or(-1);
+  if (!(value >= 0 && value < 1e15)) {
     return std::nullopt;
   }
   const std::size_t point = text.find('.');
@@ -63,15 +59,14 @@ double rate_of(const Columns& columns, double size_B, double unit_bits) {
       return implied.rounding < rate.rounding ? implied.value : rate.value;
     }
   }
-  if (columns.contains("bw_average")) {
-    throw InputError("the bandwidth and the message rate do not agree; check the row, and the unit in its header");
-  }
+  sim::refuse_if(columns.contains("bw_average"),
+                 "the bandwidth and the message rate do not agree; check the row, and the unit in its header");
   return rate.value;
 }
 
 struct Row {
   Columns columns;
-  /// Of the bandwidth, or 0 if it is not stated.
+  /// The bits in the bandwidth's unit, or 0 if the header states none.
   double unit_bits = 0;
   std::size_t line = 0;
 };
@@ -185,8 +180,7 @@ class Reader {
   }
 
   bool read_row(const std::string& line, std::size_t number) {
-    std::istringstream stream(line);
-    const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
+    const std::vector words = sim::words_of(line);
     if (titles_.empty() || words.size() < 2 || !parse_number(words[0]) || !parse_number(words[1])) {
       return false;
     }
@@ -201,18 +195,15 @@ class Reader {
       }
     }
     // A word too many or too few would shift the columns.
-    if (words.size() != titles_.size() || columns.size() != titles_.size()) {
-      throw InputError(
-          fmt::format("the row does not have the {} numbers that its header names; mend or remove it", titles_.size()));
-    }
+    sim::refuse_if(words.size() != titles_.size() || columns.size() != titles_.size(),
+                   "the row does not have the {} numbers that its header names; mend or remove it", titles_.size());
     add({std::move(columns), unit_bits_, number});
     return true;
   }
 
   void add(Row row) {
-    if (++rows_in_log_ > kMostRows) {
-      throw InputError(fmt::format("the log has too many rows; calibrate fits at most {} in all", kMostFittedRows));
-    }
+    sim::refuse_if(++rows_in_log_ > kMostRows, "the log has too many rows; calibrate fits at most {} in all",
+                   kMostFittedRows);
     // Messages between two tables belong to the second, also if it has no banner.
     if (!runs_.back().rows.empty() && (opening_.obstacle || !opening_.options.empty())) {
       runs_.push_back({runs_.back().set_up});
@@ -254,15 +245,11 @@ Measurement measurement_of(const Row& row, const SetUp& set_up) {
   if (set_up.has_region_per_qp && set_up.options.contains("--qp")) {
     found.options["--regions"] = set_up.options.at("--qp");
   }
-  if (found.size_B == 0) {
-    throw InputError("the row has no size of 1 B or more; mend or remove it");
-  }
+  sim::refuse_if(found.size_B == 0, "the row has no size of 1 B or more; mend or remove it");
   found.value = found.is_latency() ? value_of(found.is_mean ? "t_avg" : "t_typical")
                                    : rate_of(columns, value_of("msgsize"), row.unit_bits);
-  if (found.value <= 0) {
-    throw InputError(fmt::format("the row has no {} above 0; remove it, or check that it is one of ib_{}",
-                                 found.is_latency() ? "latency" : "rate", found.workload));
-  }
+  sim::refuse_if(found.value <= 0, "the row has no {} above 0; remove it, or check that it is one of ib_{}",
+                 found.is_latency() ? "latency" : "rate", found.workload);
   return found;
 }
 
@@ -270,12 +257,11 @@ using Readers = std::map<std::string, Reader>;
 
 [[noreturn]] void refuse_without_rows(const Readers& readers, const std::string& label) {
   for (const auto& [source, reader] : readers) {
-    if (reader.header_line() > 0) {
-      throw InputError(fmt::format(
-          "{}:{}: no row of numbers follows this header. If the run failed, or this is the server of ib_read_lat or "
-          "ib_atomic_lat, give the log of a client that finished; if the rows begin with other text, remove that",
-          label, reader.header_line()));
-    }
+    sim::refuse_if(
+        reader.header_line() > 0,
+        "{}:{}: no row of numbers follows this header. If the run failed, or this is the server of ib_read_lat or "
+        "ib_atomic_lat, give the log of a client that finished; if the rows begin with other text, remove that",
+        label, reader.header_line());
   }
   throw InputError(
       fmt::format("{}: it has no results of perftest; they begin with a line '#bytes #iterations ...', which --output "
@@ -335,11 +321,7 @@ std::vector<Measurement> parse_log(std::string_view text, const std::string& lab
   std::vector<Measurement> rows;
   for (const auto& [line, found] : by_line) {
     const std::string where = fmt::format("{}:{}", label, line);
-    try {
-      rows.push_back(measurement_of(*found.row, *found.set_up));
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}", where, error.what()));
-    }
+    rows.push_back(sim::at_place(where, [&own = found] { return measurement_of(*own.row, *own.set_up); }));
     rows.back().where = where;
     rows.back().end.source = *found.source;
   }
@@ -363,12 +345,11 @@ std::vector<Measurement> merge_ends(std::vector<Measurement> rows) {
     if (client.end.is_server || (!row.end.is_server && !client.options.contains("--tx-depth"))) {
       std::swap(client, row);
     }
-    if (client.options.contains("--memory") != row.options.contains("--memory")) {
-      throw InputError(fmt::format(
-          "{}: this run, whose server printed {}, uses GPU memory at one end only, which calibrate cannot simulate; "
-          "remove the run from the logs, or repeat it with the same memory at both ends",
-          client.where, row.where));
-    }
+    sim::refuse_if(
+        client.options.contains("--memory") != row.options.contains("--memory"),
+        "{}: this run, whose server printed {}, uses GPU memory at one end only, which calibrate cannot simulate; "
+        "remove the run from the logs, or repeat it with the same memory at both ends",
+        client.where, row.where);
     if (row.options.contains("--rx-depth")) {
       client.options["--rx-depth"] = row.options.at("--rx-depth");
     }

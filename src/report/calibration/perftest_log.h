@@ -17,7 +17,7 @@ struct Measurement {
   /// Options of `nicsim run` by long name, as `--mtu` to `1024`. A flag has an empty value.
   std::map<std::string, std::string> options;
   std::uint64_t size_B = 0;
-  /// For all QPs together, as perftest prints it. 0 if the run was timed.
+  /// The count for all QPs together, as perftest prints it, or 0 if the run was timed.
   std::uint64_t iterations = 0;
   /// Messages in a microsecond, or microseconds.
   double value = 0;

@@ -6,12 +6,12 @@
 #include <array>
 #include <boost/algorithm/string.hpp>
 #include <iterator>
+#include <ranges>
 #include <regex>
-#include <sstream>
 #include <vector>
 
 #include "config/quantity.h"
-#include "sim/error.h"
+#include "config/word_table.h"
 
 namespace nicsim::calibration {
 namespace {
@@ -90,14 +90,8 @@ std::string squeezed(std::string line) {
 
 template <typename Predicate>
 bool is_any_item(std::string_view list, const Predicate& holds) {
-  while (!list.empty()) {
-    const std::string_view item = list.substr(0, list.find(' '));
-    if (holds(item)) {
-      return true;
-    }
-    list.remove_prefix(std::min(list.size(), item.size() + 1));
-  }
-  return false;
+  return std::ranges::any_of(std::views::split(list, ' '),
+                             [&](const auto& item) { return holds(std::string_view(item.begin(), item.end())); });
 }
 
 /// Records each feature of which one item in the list `where` is `shown`.
@@ -141,8 +135,7 @@ void read_options(std::string text, std::size_t number, SetUp& set_up) {
   constexpr std::string_view kLettersWithValues = "wypdimsntuSxcqIoMrQAlDfBTLEJjKkXW";
   text.resize(std::min({text.size(), text.find_first_of("|;&>#"), text.find(" : ")}));
   std::erase_if(text, boost::is_any_of("'\"`"));
-  std::istringstream stream(text);
-  const std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
+  const std::vector words = sim::words_of(text);
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string& word = words[i];
     const std::string next = i + 1 < words.size() ? words[i + 1] : "";
@@ -204,17 +197,14 @@ void SetUp::require_simulable() const {
     throw sim::InputError(fmt::format("by line {}, this run uses {}, {}{}", obstacle->line, obstacle->what, kRefusal,
                                       obstacle->option.empty() ? "" : ", or repeat it without " + obstacle->option));
   }
-  if (unknown_title_line > 0) {
-    throw sim::InputError(
-        fmt::format("the title on line {} names none of perftest's tests of WRITE, READ, SEND and atomics; remove the "
-                    "run from the log",
-                    unknown_title_line));
-  }
-  if (workload.empty()) {
-    throw sim::InputError(
-        "nothing above says which test this is; keep the title of perftest's banner, or put the command, such as "
-        "ib_write_bw, above the run");
-  }
+  sim::refuse_if(unknown_title_line > 0,
+                 "the title on line {} names none of perftest's tests of WRITE, READ, SEND and atomics; remove the "
+                 "run from the log",
+                 unknown_title_line);
+  sim::refuse_if(
+      workload.empty(),
+      "nothing above says which test this is; keep the title of perftest's banner, or put the command, such as "
+      "ib_write_bw, above the run");
 }
 
 std::optional<SetUp> set_up_of_command(const std::string& line, std::size_t number) {

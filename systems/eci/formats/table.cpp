@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
 #include <span>
 
 #include "config/quantity.h"
 #include "config/word_table.h"
-#include "sim/error.h"
 
 namespace nicsim::proto::eci {
 namespace {
@@ -16,11 +15,6 @@ namespace {
 using TextLine = sim::WordTable::Line;
 
 constexpr std::string_view kOtherRequests = "other";
-
-std::string in_capitals(std::string word) {
-  std::ranges::transform(word, word.begin(), [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
-  return word;
-}
 
 std::optional<Event> event_named(const std::string& word) {
   const auto* found = std::ranges::find(kEventNames, word, [](std::string_view name) { return sim::normalised(name); });
@@ -73,9 +67,8 @@ class Table::Reader {
         return line.words.size() > 2 &&
                (line.words[1] == kOtherRequests || line.words[1].find('/') < 5 || event_named(line.words[1]));
       };
-      if (heading + 1 == lines.end() && std::none_of(lines.begin(), heading, is_row)) {
-        text_.refuse(*heading, "no row follows the heading; 'nicsim protocol --print' gives a table to start from");
-      }
+      text_.refuse_if(heading + 1 == lines.end() && std::none_of(lines.begin(), heading, is_row), *heading,
+                      "no row follows the heading; 'nicsim protocol --print' gives a table to start from");
       lines.erase(lines.begin(), std::find_if(lines.begin(), heading, is_row));
       std::erase_if(lines, is_heading);
     }
@@ -85,33 +78,26 @@ class Table::Reader {
     std::vector<std::string>& names = table_.names_;
     bool has_absent = false;
     for (const TextLine& line : text_.lines) {
-      if (line.words.size() < 3) {
-        text_.refuse(line,
-                     "a row is STATE EVENT NEXT [ACTION...], or STATE EVENT stall. Begin a remark with #, or put a "
-                     "title above the heading 'state event next actions'");
-      }
-      const std::string name = in_capitals(line.words[0]);
+      text_.refuse_if(line.words.size() < 3, line,
+                      "a row is STATE EVENT NEXT [ACTION...], or STATE EVENT stall. Begin a remark with #, or put a "
+                      "title above the heading 'state event next actions'");
+      const std::string name = boost::to_upper_copy(line.words[0]);
       has_absent = has_absent || name == names.front();
       if (std::ranges::count(names, name) == 0) {
         names.push_back(name);
       }
-      if (names.size() > kMostStates) {
-        text_.refuse(line, fmt::format("a table may have {} states; merge some", kMostStates));
-      }
+      text_.refuse_if(names.size() > kMostStates, line, "a table may have {} states; merge some", kMostStates);
     }
-    if (!has_absent) {
-      throw sim::InputError(
-          fmt::format("{}:1: no row is for the state I, in which every line begins; add its rows", table_.label_));
-    }
+    sim::refuse_if(!has_absent, "{}:1: no row is for the state I, in which every line begins; add its rows",
+                   table_.label_);
     table_.rows_.resize(names.size());
   }
 
   [[nodiscard]] State state(const TextLine& line, std::size_t column) const {
-    const std::string name = in_capitals(line.words[column]);
+    const std::string name = boost::to_upper_copy(line.words[column]);
     const auto found = std::ranges::find(table_.names_, name);
-    if (found == table_.names_.end()) {
-      text_.refuse(line, fmt::format("no row is for the state '{:.40}'; correct the name, or add its rows", name));
-    }
+    text_.refuse_if(found == table_.names_.end(), line,
+                    "no row is for the state '{:.40}'; correct the name, or add its rows", name);
     return static_cast<State>(found - table_.names_.begin());
   }
 
@@ -129,33 +115,29 @@ class Table::Reader {
   [[nodiscard]] Row row(const TextLine& line) const {
     const std::span actions = std::span(line.words).subspan(3);
     if (line.words[2] == "stall") {
-      if (!actions.empty()) {
-        text_.refuse(line, "a row that stalls has no actions; remove them, or begin a remark with #");
-      }
+      text_.refuse_if(!actions.empty(), line,
+                      "a row that stalls has no actions; remove them, or begin a remark with #");
       return {line.number, true};
     }
     Row made{line.number, false, state(line, 2)};
     for (const std::string& text : actions) {
       const Event action = word(line, text, true);
-      if (made.actions.size() == kMostActions) {
-        text_.refuse(line, fmt::format("a row may have {} actions; spread them over more states", kMostActions));
-      }
+      text_.refuse_if(made.actions.size() == kMostActions, line,
+                      "a row may have {} actions; spread them over more states", kMostActions);
       made.actions.push_back(action);
     }
     return made;
   }
 
   void check(const TextLine& line, State from, Event event, const Row& made) const {
-    if (made.stalls && !is_request(event)) {
-      text_.refuse(line, fmt::format("{} may not stall, since what it waits for could be queued behind it; take it "
-                                     "into a state of its own",
-                                     eci::name(event)));
-    }
-    if (from == State::absent && !is_request(event) && made.next != State::absent) {
-      text_.refuse(line, fmt::format("{} cannot wait for a free way, so it may not lead out of I; let the request "
-                                     "before it do so",
-                                     eci::name(event)));
-    }
+    text_.refuse_if(made.stalls && !is_request(event), line,
+                    "{} may not stall, since what it waits for could be queued behind it; take it "
+                    "into a state of its own",
+                    eci::name(event));
+    text_.refuse_if(from == State::absent && !is_request(event) && made.next != State::absent, line,
+                    "{} cannot wait for a free way, so it may not lead out of I; let the request "
+                    "before it do so",
+                    eci::name(event));
     for (const Event action : made.actions) {
       if (const std::string_view why = objection(event, action); !why.empty()) {
         text_.refuse(line, fmt::format("{} cannot follow {}: {}", eci::name(action), eci::name(event), why));

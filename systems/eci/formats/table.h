@@ -29,7 +29,7 @@ class Table {
   static constexpr std::size_t kMostFile_MiB = 1;
 
   struct Row {
-    /// Its place in the file.
+    /// The row's line in the file.
     std::size_t line = 0;
     bool stalls = false;
     State next{};
@@ -42,10 +42,10 @@ class Table {
   struct Step {
     State state{};
     Event event{};
-    /// None if the table has no row for these two.
+    /// Null if the table has no row for this state and event.
     const Row* row = nullptr;
   };
-  /// None for an event that stalls. The second is that of a waiting request, which is tried after every other event.
+  /// An event that stalls gives no step. A second step is that of a waiting request, which is tried after each event.
   using Steps = boost::container::static_vector<Step, 2>;
 
   /// Moves the entry on. The caller carries out the actions.
