@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include "proto/wire/ids.h"
+
 namespace nicsim::proto {
 
 using Bytes = std::span<std::uint8_t>;
@@ -21,8 +23,15 @@ class FieldReader {
   std::uint32_t u32() { return boost::endian::load_big_u32(advance(4)); }
   std::uint64_t u64() { return boost::endian::load_big_u64(advance(8)); }
   void copy_to(Bytes into) { std::copy_n(advance(into.size()), into.size(), into.data()); }
+  /// Reads integers, enums and message numbers, each of its own width.
+  void fields(auto&... values) { (field(values), ...); }
 
  private:
+  void field(Msn& value) { value = Msn(u24()); }
+  template <class T>
+  void field(T& value) {
+    value = boost::endian::endian_load<T, sizeof(T), boost::endian::order::big>(advance(sizeof(T)));
+  }
   const std::uint8_t* advance(std::size_t length_B) { return (at_ += length_B) - length_B; }
 
   const std::uint8_t* at_;
@@ -39,8 +48,14 @@ class FieldWriter {
   void u32(std::uint32_t value) { boost::endian::store_big_u32(advance(4), value); }
   void u64(std::uint64_t value) { boost::endian::store_big_u64(advance(8), value); }
   void copy(ConstBytes from) { std::ranges::copy(from, advance(from.size())); }
+  void fields(auto... values) { (field(values), ...); }
 
  private:
+  void field(Msn value) { u24(value.value()); }
+  template <class T>
+  void field(T value) {
+    boost::endian::endian_store<T, sizeof(T), boost::endian::order::big>(advance(sizeof(T)), value);
+  }
   std::uint8_t* advance(std::size_t length_B) { return (at_ += length_B) - length_B; }
 
   std::uint8_t* at_;

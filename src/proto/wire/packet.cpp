@@ -45,6 +45,30 @@ void build_ipv6(const Route& route, std::uint32_t udp_B, Bytes header) {
   out.copy(route.destination_ip.bytes);
 }
 
+/// Has `io` read or write each field of the extension headers that the opcode has, in their order on the wire.
+template <class ReaderOrWriter, class AnyTransport>
+void transfer_extensions(ReaderOrWriter& io, AnyTransport& t) {
+  const OpcodeInfo& opcode = info(t.opcode);
+  if (opcode.has(kDeth)) {
+    io.fields(t.queue_key, t.source_qp);
+  }
+  if (opcode.has(kReth)) {
+    io.fields(t.address.value, t.remote_key, t.length_B);
+  }
+  if (opcode.has(kAtomicEth)) {
+    io.fields(t.address.value, t.remote_key, t.swap_or_add, t.compare);
+  }
+  if (opcode.has(kAeth)) {
+    io.fields(t.aeth.syndrome, t.aeth.msn);
+  }
+  if (opcode.has(kAtomicAckEth)) {
+    io.fields(t.original_value);
+  }
+  if (opcode.has(kImmediate) || opcode.has(kInvalidate)) {
+    io.fields(t.immediate);
+  }
+}
+
 void build_transport(const Transport& t, std::uint32_t pad_B, FieldWriter& out) {
   out.u8(static_cast<unsigned>(t.opcode));
   out.u8((t.solicited ? 0x80U : 0U) | (t.migration_request ? 0x40U : 0U) | pad_B << 4U);
@@ -53,62 +77,7 @@ void build_transport(const Transport& t, std::uint32_t pad_B, FieldWriter& out) 
   out.u24(number(t.destination_qp));
   out.u8(t.ack_request ? 0x80 : 0);
   out.u24(t.psn.value());
-
-  const OpcodeInfo& opcode = info(t.opcode);
-  if (opcode.has(kDeth)) {
-    out.u32(t.queue_key);
-    out.u32(number(t.source_qp));
-  }
-  if (opcode.has(kReth) || opcode.has(kAtomicEth)) {
-    out.u64(t.address.value);
-    out.u32(number(t.remote_key));
-  }
-  if (opcode.has(kReth)) {
-    out.u32(t.length_B);
-  }
-  if (opcode.has(kAtomicEth)) {
-    out.u64(t.swap_or_add);
-    out.u64(t.compare);
-  }
-  if (opcode.has(kAeth)) {
-    out.u8(static_cast<unsigned>(t.aeth.syndrome));
-    out.u24(t.aeth.msn.value());
-  }
-  if (opcode.has(kAtomicAckEth)) {
-    out.u64(t.original_value);
-  }
-  if (opcode.has(kImmediate) || opcode.has(kInvalidate)) {
-    out.u32(t.immediate);
-  }
-}
-
-void parse_extensions(FieldReader& in, Transport& t) {
-  const OpcodeInfo& opcode = info(t.opcode);
-  if (opcode.has(kDeth)) {
-    t.queue_key = in.u32();
-    t.source_qp = QpNumber{in.u32() & Psn::kMask};
-  }
-  if (opcode.has(kReth) || opcode.has(kAtomicEth)) {
-    t.address = {in.u64()};
-    t.remote_key = Key{in.u32()};
-  }
-  if (opcode.has(kReth)) {
-    t.length_B = in.u32();
-  }
-  if (opcode.has(kAtomicEth)) {
-    t.swap_or_add = in.u64();
-    t.compare = in.u64();
-  }
-  if (opcode.has(kAeth)) {
-    t.aeth.syndrome = Syndrome{in.u8()};
-    t.aeth.msn = Msn(in.u24());
-  }
-  if (opcode.has(kAtomicAckEth)) {
-    t.original_value = in.u64();
-  }
-  if (opcode.has(kImmediate) || opcode.has(kInvalidate)) {
-    t.immediate = in.u32();
-  }
+  transfer_extensions(out, t);
 }
 
 /// The length of the UDP datagram that an IP header announces, if it announces one.
@@ -259,7 +228,8 @@ void build_udp_headers(const Route& route, std::uint16_t destination_port, std::
     return ParseResult::bad_length;
   }
   if (packet.has_all_headers()) {
-    parse_extensions(in, t);
+    transfer_extensions(in, t);
+    t.source_qp = QpNumber{number(t.source_qp) & Psn::kMask};  // the DETH reserves the byte before it
   }
   // A Flush has 4 B and then its RETH, so it reads as an RPC write of 4 B that states another length.
   if (t.opcode == Opcode::rpc_write_only && layout.payload_B == 4 && t.length_B != 4) [[unlikely]] {
