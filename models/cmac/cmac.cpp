@@ -96,6 +96,7 @@ void Cmac::update_transmitter() {
   tx.set_control(std::move(control));
 }
 
+// A tick makes the running counts readable (PG203, "Sample Statistics Counter").
 void Cmac::tick() {
   const sim::Cycles now = clock_.cycle_at(scope_.now());
   cycles_.add(static_cast<std::uint64_t>(now.count - std::exchange(last_tick_, now).count));

@@ -5,7 +5,7 @@
 
 namespace nicsim::cmac {
 
-/// AMD's UltraScale+ 100G Ethernet subsystem, with its registers, at any line rate.
+/// AMD's UltraScale+ 100G Ethernet subsystem (PG203 v3.1), with its registers, at any line rate.
 ///
 /// Its pipelines run at 322.265625 MHz whatever the rate. The user bus, 512 bits at 100 Gb/s, widens with
 /// the rate and so always carries 1.65 times as much as the line: it never holds a frame back.
@@ -21,7 +21,7 @@ class Cmac : public sc_core::sc_module {
   sim::Target<ports::PauseSignals> pause;
   sim::Target<ports::Line> line_rx;
 
-  /// Its registers and its link go back to their state at power-on.
+  /// Puts the registers and the link back into their state at power-on.
   void reset();
 
  private:

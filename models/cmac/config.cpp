@@ -3,7 +3,7 @@
 namespace nicsim::cmac {
 namespace {
 
-/// From the RS-FEC engine latency table of PG203.
+/// RS(528) is the code of IEEE 802.3 clause 91. Its latency is from PG203's table "RS-FEC Engine Latency".
 constexpr sim::Cycles kRs528CorrectionCycles{37};
 constexpr std::uint64_t kInterleaved_bps = 200'000'000'000;
 /// A codeword holds 80 blocks of 64 bits.

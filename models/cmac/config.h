@@ -7,7 +7,7 @@
 
 namespace nicsim::cmac {
 
-/// The core's clock in every mode: 25.78125 GHz over 80 bits.
+/// The core's clock in every mode: 25.78125 GHz over 80 bits (PG203, "TX CLK").
 inline constexpr sim::Frequency kCoreClock{322'265'625};
 
 enum class Mode : std::uint8_t { caui10, caui4, gaui4, gaui2 };
@@ -22,19 +22,20 @@ struct Config {
   Fec fec = params.choice<Fec>(
       {"fec", "auto", "auto|off|correct|detect|unchecked|rs544", assumed,
        "A mode of RS(528), or RS(544); auto is correct, off with caui10, and rs544 with GAUI or from 200Gbps"});
-  sim::Cycles rs544_cycles = params.cycles(
-      {"rs544_cycles", "36", "1..100000", assumed, "To decode and correct RS(544), once its codewords have arrived"});
-  sim::Cycles tx_cycles =
-      params.cycles({"tx_cycles", "12", "1..100000", assumed, "Through the transmit MAC and PCS, without RS-FEC"});
-  sim::Cycles rx_cycles =
-      params.cycles({"rx_cycles", "16", "1..100000", assumed, "Through the receive PCS and MAC, without RS-FEC"});
+  sim::Cycles rs544_cycles = params.cycles({"rs544_cycles", "36", "1..100000", assumed,
+                                            "Cycles to decode and correct RS(544), once its codewords have arrived"});
+  sim::Cycles tx_cycles = params.cycles(
+      {"tx_cycles", "12", "1..100000", assumed, "Cycles through the transmit MAC and PCS, without RS-FEC"});
+  sim::Cycles rx_cycles = params.cycles(
+      {"rx_cycles", "16", "1..100000", assumed, "Cycles through the receive PCS and MAC, without RS-FEC"});
   sim::Cycles serdes_words = params.cycles(
-      {"serdes_words", "6", "0..100000", assumed, "Through a transceiver, each way, in words of the mode's width"});
+      {"serdes_words", "6", "0..100000", assumed, "Latency of a transceiver, each way, in words of the mode's width"});
   sim::Cycles sync_cycles =
-      params.cycles({"sync_cycles", "3", "1..100", assumed, "For a signal to enter the core's clock domain"});
+      params.cycles({"sync_cycles", "3", "1..100", assumed, "Cycles for a signal to enter the core's clock domain"});
   std::uint32_t tx_fifo_B = params.size(
       {"tx_fifo", "2KiB", "64..16MiB", assumed, "The transmit FIFO takes another frame while it holds less than this"});
-  sim::Time align_time = params.time({"align_time", "10us", "0..100ms", assumed, "From a good signal to alignment"});
+  sim::Time align_time =
+      params.time({"align_time", "10us", "0..100ms", assumed, "Time from a good signal to alignment"});
 
   void check() const;
 
@@ -43,7 +44,7 @@ struct Config {
   /// IEEE 802.3 has RS(544) on every link of 200 Gb/s and more (clause 119), and on the lanes of 100GAUI.
   [[nodiscard]] bool needs_rs544(sim::BitRate rate) const;
   [[nodiscard]] bool uses_rs544(sim::BitRate rate) const;
-  /// What RS-FEC adds to the receiver, if it corrects errors.
+  /// The cycles that RS-FEC adds to the receiver if it corrects errors.
   [[nodiscard]] sim::Cycles correction_cycles(sim::BitRate rate) const;
   /// A receiver aligns only to a signal that has its own lanes and code.
   [[nodiscard]] std::uint8_t lane_mode(sim::BitRate rate) const;

@@ -13,7 +13,7 @@ using sim::Time;
 constexpr std::uint32_t kLatchLow = reg::kStatusOk | reg::kAligned;
 constexpr std::uint32_t kAllPcsLanes = 0xFFFFF;
 
-/// From the RS-FEC engine latency table of PG203.
+/// The latencies of sub-modes 2 and 3, from PG203's table "RS-FEC Engine Latency".
 sim::Cycles cycles_without_correction(std::uint64_t mode) { return {(mode & reg::kFecIndication) != 0 ? 24 : 12}; }
 
 std::uint32_t latch(std::uint32_t latched, std::uint32_t live) {
@@ -103,6 +103,7 @@ void Receiver::update_alignment() {
   signals_.post(out, std::move(signal));
 }
 
+// IEEE 802.3 discards a frame that is too short (4.2.4.2.2) or has a wrong FCS (4.2.4.1.2).
 bool Receiver::check(const ports::Frame& frame) {
   const std::uint32_t length_B = frame.buffer->size() + proto::kFcs_B;
   const bool is_short = length_B < reg::kSizeBins_B.front();
@@ -129,6 +130,7 @@ bool Receiver::check(const ports::Frame& frame) {
   return !is_short && !is_long && !is_damaged;
 }
 
+// The core consumes a pause frame and leaves it to the user to stop (PG203, "RX Pause Termination").
 bool Receiver::take_pause(proto::ConstBytes frame) {
   const std::optional pause = proto::parse_pause_frame(frame);
   if (!pause) {
@@ -152,7 +154,7 @@ void Receiver::update_pause() {
   }
 }
 
-// The user's buffer is behind its pause request, during which the transmitter withholds what is freed here.
+// Credits are freed at once. While the user's buffer asks for a pause, the transmitter does not report them.
 [[gnu::noinline]] bool Receiver::pass_link_layer(ports::Frame& frame) {
   const unsigned priority = link::classify(frame.buffer->bytes()).priority;
   if (mac_.receive(priority, frame, scope_.now()) != link::Mac::Verdict::taken) {

@@ -8,7 +8,7 @@
 
 namespace nicsim::cmac {
 
-/// The receive half: alignment, frame checks and pause timers. Nothing can stall it.
+/// The receive half of the CMAC: alignment, frame checks and pause timers. Nothing can stall it.
 class Receiver {
  public:
   /// `on_pause` gets the classes that the far end has paused, whenever they change.
@@ -22,13 +22,13 @@ class Receiver {
   void on_signal(sim::Time at, ports::LineSignal&& signal);
 
   void set_enabled(bool is_enabled);
-  /// The RS-FEC registers are read when the receiver leaves reset or is enabled.
+  /// The RS-FEC registers are read when the receiver leaves reset (PG203, "RS-FEC Sub-Modes") or is enabled.
   void set_reset(bool is_in_reset);
   /// Loses alignment, and finds it again if the signal is good.
   void resynchronise();
   void reset_transceivers();
 
-  /// A fault: it does not align until its transceivers have been reset this often.
+  /// Injects a fault: the receiver does not align until its transceivers have been reset this often.
   void jam(std::uint64_t resets) { jammed_for_resets_ = resets; }
 
  private:

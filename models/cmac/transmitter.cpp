@@ -10,8 +10,9 @@ namespace {
 namespace reg = proto::cmac_registers;
 using sim::Time;
 
+/// The encoder's latency, from PG203's table "RS-FEC Engine Latency".
 constexpr sim::Cycles kFecCycles{7};
-/// A pause request must hold its level this long.
+/// A pause request must hold its level this long (PG203, "TX Pause Generation").
 constexpr sim::Cycles kPauseHoldCycles{16};
 
 }  // namespace

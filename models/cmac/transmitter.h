@@ -8,7 +8,7 @@
 
 namespace nicsim::cmac {
 
-/// The transmit half: a FIFO, pause frames, padding, and the line's time.
+/// The transmit half of the CMAC: a FIFO and the user's pause requests, in front of a `link::Mac`.
 class Transmitter {
  public:
   /// `on_starved` gets the class whose frame waits for credits, as a mask, whenever that changes.
@@ -40,7 +40,7 @@ class Transmitter {
   sim::RegisterFile& registers_;
   sim::Clock clock_{kCoreClock};
 
-  // It takes a frame while it is not full, so it needs room for the longest besides.
+  // The FIFO takes a frame while it is not full, so it needs room for the longest besides.
   sim::Gauge fifo_gauge_ = scope_.gauge("tx_fifo", "B", config_.tx_fifo_B + sim::BufferPool::kLarge_B, 8);
   link::Mac mac_;
   sim::Process starter_{scope_.calendar(),

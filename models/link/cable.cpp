@@ -13,7 +13,7 @@ constexpr Time kLongestReorder = std::chrono::microseconds(10);
 constexpr std::uint64_t kCorruptionStream = 0xC0 << 16;
 constexpr std::uint64_t kFaultStreams = 0xFA017'0000;
 
-/// Each cable has its own of each stream.
+/// Gives each cable its own random streams.
 std::uint64_t stream_of(const Ends& ends, std::uint64_t stream) { return std::uint64_t{ends.cable} << 40U | stream; }
 
 }  // namespace

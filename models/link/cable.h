@@ -26,9 +26,9 @@ class Medium : public sc_core::sc_module {
 /// What a cable joins: for each end a node, or nothing for a switch.
 struct Ends {
   std::array<std::optional<unsigned>, 2> nodes{0U, 1U};
-  /// The share of frames, other than pauses, that it loses.
+  /// The share of frames, other than pauses, that the cable loses.
   double loss_rate = 0;
-  /// Its number in the network, which chooses its streams of the seed.
+  /// The cable's number in the network, which chooses its random streams.
   std::uint32_t cable = 0;
 };
 

@@ -11,30 +11,32 @@ namespace nicsim::link {
 enum class FlowControl : std::uint8_t { pfc, pause, off, cbfc };
 enum class IpVersion : std::uint8_t { v4, v6 };
 
-/// It keeps what LLR and CBFC have outstanding within half of their 20-bit counts.
+/// This limit keeps what LLR and CBFC have outstanding within half of their 20-bit counts.
 inline constexpr std::uint64_t kLargestLinkBuffer_B = 16 * sim::kMiB;
 
-/// Link-layer retry. Values of `spec` are the defaults in SAI's proposal.
+/// Link-layer retry (LLR). Values marked `spec` are the defaults of the Switch Abstraction Interface's proposal.
 struct RetryConfig {
   using enum sim::Origin;
   sim::Params params;
 
   bool is_enabled =
       params.flag({"enabled", "false", "false|true", assumed, "Each link replays the frames that it loses"});
-  std::optional<std::uint64_t> buffer_B = params.automatic(
-      {"buffer", "auto", "auto|10KiB..16MiB", assumed, "For frames without an ACK; auto is what keeps the link full"},
-      sim::Dimension::size);
+  sim::Params if_enabled = params.when(is_enabled, "link.llr.enabled=true");
+  std::optional<std::uint64_t> buffer_B =
+      if_enabled.automatic({"buffer", "auto", "auto|10KiB..16MiB", assumed,
+                            "Holds frames until their ACK; auto is what keeps the link full"},
+                           sim::Dimension::size);
   std::optional<std::uint64_t> replay_fs =
-      params.automatic({"replay_time", "auto", "auto|10ns..1s", assumed,
-                        "With no ACK for this long it replays; auto is twice an ACK's time"},
-                       sim::Dimension::time);
-  std::uint32_t replay_limit =
-      params.count({"replay_limit", "15", "0..255", assumed, "Replays in a row, after which it gives its frames up"});
-  std::uint32_t ack_spacing_B =
-      params.size({"ack_spacing", "2KiB", "64..1MiB", spec, "The least time between two ACKs, in bytes of the line"});
+      if_enabled.automatic({"replay_time", "auto", "auto|10ns..1s", assumed,
+                            "A sender replays after this long with no ACK; auto is twice an ACK's time"},
+                           sim::Dimension::time);
+  std::uint32_t replay_limit = if_enabled.count(
+      {"replay_limit", "15", "0..255", assumed, "Replays in a row, after which a sender gives its frames up"});
+  std::uint32_t ack_spacing_B = if_enabled.size(
+      {"ack_spacing", "2KiB", "64..1MiB", spec, "The least time between two ACKs, in bytes of the line"});
 };
 
-/// Credit-based flow control, likewise.
+/// Credit-based flow control (CBFC). Values marked `spec` are likewise the defaults of that interface.
 struct CreditConfig {
   using enum sim::Origin;
   sim::Params params;
@@ -44,15 +46,15 @@ struct CreditConfig {
                         "The credit limit of each lossless priority; auto is what keeps the link full"},
                        sim::Dimension::size);
   std::uint32_t credit_B =
-      params.size({"credit_size", "128", "64|128|256|512|1024", spec, "Frames take whole credits"});
+      params.size({"credit_size", "128", "64|128|256|512|1024", spec, "Bytes in a credit; frames take whole credits"});
   std::uint32_t overhead_B =
-      params.size({"overhead", "0", "0..127", spec, "What a frame is charged besides its bytes"});
+      params.size({"overhead", "0", "0..127", spec, "Bytes that a frame is charged besides its own"});
   sim::Time update_interval = params.time({"update_interval", "256us", "1us..1s", spec,
-                                           "Between two CC_Updates, which recover the credits of lost frames"});
+                                           "Time between two CC_Updates, which recover the credits of lost frames"});
   std::uint32_t min_spacing_B = params.size(
       {"min_spacing", "6400", "800..1MiB", spec, "The least time between CF_Updates, in bytes of the line"});
-  std::uint32_t max_spacing_B =
-      params.size({"max_spacing", "256KiB", "16KiB..1GiB", spec, "After this many they are repeated"});
+  std::uint32_t max_spacing_B = params.size(
+      {"max_spacing", "256KiB", "16KiB..1GiB", spec, "CF_Updates are repeated after this many bytes of the line"});
 };
 
 /// The Ethernet link, and the network settings that both of its ends agree on.
@@ -61,23 +63,26 @@ struct Config {
   sim::Params params;
 
   sim::BitRate rate = params.rate({"rate", "100Gbps", "10Gbps..800Gbps", spec, "Data rate of each direction"});
-  sim::Time delay = params.time({"delay", "25ns", "1ps..100ms", assumed, "One way; a metre of cable is 5 ns"});
+  sim::Time delay =
+      params.time({"delay", "25ns", "1ps..100ms", assumed, "Delay of a cable, one way; a metre of cable is 5 ns"});
   std::uint32_t mtu_B = params.size(
       {"mtu", "4200", "352..9578", assumed, "The longest IP packet. A path MTU needs 96 B more than its own size"});
   FlowControl flow_control =
       params.choice<FlowControl>({"flow_control", "pfc", "pfc|pause|off|cbfc", assumed,
                                   "What protects a receiver: PFC, 802.3x pause, nothing, or credits"});
   std::uint32_t priority = params.count({"priority", "3", "0..7", assumed, "The priority of RoCE traffic"});
-  std::uint32_t more_lossless = params.count(
-      {"more_lossless", "0", "0..255", assumed, "A bit for each further priority that PFC or CBFC protects"});
+  std::uint32_t more_lossless =
+      params.when(has_credits() || flow_control == FlowControl::pfc, "link.flow_control=pfc or cbfc")
+          .count(
+              {"more_lossless", "0", "0..255", assumed, "A bit for each further priority that PFC or CBFC protects"});
   IpVersion ip = params.choice<IpVersion>({"ip", "v4", "v4|v6", assumed, "IP version"});
   std::uint32_t vlan = params.count({"vlan", "0", "0..4094", assumed, "VLAN id; 0 for untagged frames"});
 
   RetryConfig retry{params.child("llr")};
-  CreditConfig credits{params.child("cbfc")};
+  CreditConfig credits{params.child("cbfc").when(has_credits(), "link.flow_control=cbfc")};
 
-  /// Over the slowest link of the network and both of its ends, for a frame of no length: until its ACK is back, and
-  /// until its credits are. A Design fills them in.
+  /// The times until a frame of no length has its ACK back, and its credits, on the slowest link of the network and
+  /// through both of its ends. The platform's builder fills them in.
   sim::Time ack_round_trip{}, credit_round_trip{};
 
   [[nodiscard]] bool has_credits() const { return flow_control == FlowControl::cbfc; }
@@ -90,15 +95,15 @@ struct Config {
                                                                            : 1U << priority | more_lossless);
   }
 
-  /// Without its FCS.
+  /// The longest frame, without its FCS.
   [[nodiscard]] std::uint32_t longest_frame_B() const { return mtu_B + proto::kEthernetHeader_B + proto::kVlanTag_B; }
   [[nodiscard]] std::uint64_t bytes_in(sim::Time time) const;
   [[nodiscard]] sim::Time time_of(std::uint64_t length_B) const;
 
-  /// From a frame's first bit until its ACK is back, at the most.
+  /// The longest time from a frame's first bit until its ACK is back.
   [[nodiscard]] sim::Time ack_time() const;
 
-  // These have `auto` worked out. The buffers are 0 for what is off.
+  // These give the values with `auto` worked out. The buffer of a feature that is off is 0.
   [[nodiscard]] std::uint64_t replay_buffer_B() const;
   [[nodiscard]] sim::Time replay_time() const;
   [[nodiscard]] std::uint64_t credit_buffer_B() const;

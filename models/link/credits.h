@@ -6,29 +6,29 @@
 
 namespace nicsim::link {
 
-/// Credit-based flow control at one end of a link. Both ends keep wrapping counts of the credits consumed and freed, so
-/// any update makes up for those that were lost.
+/// Credit-based flow control at one end of a link (Ultra Ethernet 5.2, by way of SAI's doc/CBFC). Both ends keep
+/// wrapping counts of the credits consumed and freed, so any update makes up for those that were lost.
 class Credits {
  public:
   Credits(const sim::Scope& scope, const Config& config, LineEnd& line);
 
-  /// If not, the transmitter is woken when they may.
+  /// Whether the free credits pay for this frame. If not, the transmitter is woken when more come.
   [[nodiscard]] bool cover(unsigned priority, std::uint32_t frame_B) const;
   void consume(unsigned priority, std::uint32_t frame_B);
   void receive(proto::OrderedSet freed);
   [[nodiscard]] bool has_update() const { return has_update_; }
   ports::Frame take_update();
 
-  /// A frame has entered the receiver's buffer, and has left it.
+  /// Call these when a frame enters the receiver's buffer, and when it leaves it.
   void count_in(unsigned priority, std::uint32_t frame_B);
   void free(unsigned priority, std::uint32_t frame_B);
   void receive(const proto::CreditsConsumed& consumed);
-  /// What is freed in these priorities is not reported until they are let go.
+  /// Credits that are freed in these priorities are not reported until a later call leaves the priorities out.
   void withhold(std::uint16_t priorities);
 
  private:
   struct Channel {
-    // Of the frames that it sends, and of those that it receives.
+    // The first line counts the frames that this end sends, and the second those that it receives.
     proto::CreditCount consumed, freed_afar;
     proto::CreditCount received, freed, reported;
 
@@ -52,7 +52,7 @@ class Credits {
   std::array<Channel, proto::kChannels> channels_{};
   sim::Time update_at_ = sim::kNever;
   bool has_update_ = false;
-  /// A bit for each channel.
+  /// A bit for each channel that has freed credits to report, and for each whose reports are withheld.
   unsigned news_ = 0, withheld_ = 0;
   sim::Time next_report_at_{}, repeat_at_ = sim::kNever;
   unsigned repeats_left_ = 0;

@@ -37,7 +37,7 @@ class FaultSelector {
   struct Flow {
     proto::Psn first;
     proto::Psn newest;
-    /// By 16 bits of the PSN, which keeps it bounded: the whole number, and its frames so far.
+    /// Each sequence number and how often it was sent. The key is 16 bits of the number, which bounds the table.
     boost::unordered_flat_map<std::uint16_t, std::pair<std::uint32_t, std::uint64_t>> attempts{};
   };
   struct FlowKey {

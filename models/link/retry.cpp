@@ -15,7 +15,7 @@ Retry::Retry(const sim::Scope& scope, const Config& config, LineEnd& line)
       replay_limit_(config.retry.replay_limit),
       ack_spacing_(config.time_of(config.retry.ack_spacing_B)) {}
 
-// Cables and switches change the frames that pass them.
+// The replay buffer needs bytes of its own, since cables and switches change the frames that pass them.
 ports::Frame Retry::copy_of(const ports::Frame& frame) const {
   ports::Frame copy = frame;
   copy.buffer = scope_.buffers().take(frame.buffer->size());

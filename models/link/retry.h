@@ -7,12 +7,12 @@
 
 namespace nicsim::link {
 
-/// Link-layer retry at one end of a link: go-back-N for the frames of each direction.
+/// Link-layer retry at one end of a link (Ultra Ethernet 5.1, by way of SAI's doc/LLR): go-back-N in each direction.
 class Retry {
  public:
   Retry(const sim::Scope& scope, const Config& config, LineEnd& line);
 
-  /// If not, the transmitter is woken when it may have.
+  /// Whether the replay buffer can take this frame. If not, the transmitter is woken when an ACK frees room.
   bool has_room(std::uint32_t frame_B);
   /// Numbers a new frame that leaves now, and keeps a copy.
   void protect(ports::Frame& frame);
@@ -23,7 +23,7 @@ class Retry {
   /// Whether a numbered frame is the next one, damaged or not. Its FCS is known at `checked_at`.
   bool receive(const ports::Frame& frame, sim::Time checked_at);
 
-  /// For untimed observers: the most that it has held since the last call.
+  /// For untimed observers: the most that the replay buffer has held since the last call.
   std::uint64_t take_peak_B() { return std::exchange(recent_peak_B_, held_B_); }
 
  private:
@@ -46,7 +46,7 @@ class Retry {
   std::uint64_t held_B_ = 0, recent_peak_B_ = 0;
   sim::Time replay_at_ = sim::kNever;
   std::uint32_t replays_in_a_row_ = 0;
-  /// After it has given frames up, and until an INIT_ECHO: when the next INIT may go.
+  /// When the next INIT may go. It is set from a flush until the INIT_ECHO, and meanwhile frames leave unprotected.
   std::optional<sim::Time> init_at_;
 
   proto::ReceiveWindow<proto::LinkSequence> received_;
@@ -57,8 +57,9 @@ class Retry {
   sim::Gauge fill_ = scope_.gauge("buffer", "B", capacity_B_, 8);
   sim::StallTimer full_{scope_.window("buffer", sim::WindowDepth::credits, "link.llr.buffer")};
   sim::Counter peak_B_ = scope_.peak("peak_bytes", "B", "The most that the replay buffer held");
-  sim::Counter replays_ = scope_.counter("replays", "replays", "Times that it went back, for a NACK or its timer");
-  sim::Counter replayed_ = scope_.counter("tx_replayed", "frames", "Frames that it sent again");
+  sim::Counter replays_ =
+      scope_.counter("replays", "replays", "Times that the sender went back, for a NACK or its timer");
+  sim::Counter replayed_ = scope_.counter("tx_replayed", "frames", "Frames that LLR sent again");
   sim::Counter flushed_ =
       scope_.counter("dropped_by_flush", "frames", "Frames that LLR gave up after link.llr.replay_limit");
   sim::Counter discarded_ = scope_.counter("rx_out_of_sequence", "frames", "Frames that came after a gap, or again");

@@ -37,7 +37,7 @@ class Graph {
  public:
   /// Throws an InputError for a link that cannot be.
   void add(Vertex one, Vertex other, sim::BitRate rate, sim::Time delay, double loss_rate = 0);
-  /// After the last link. Throws an InputError unless each NIC reaches the same NIC of every node.
+  /// Call this after the last link. Throws an InputError unless each NIC reaches the same NIC of every node.
   void find_routes();
   /// Takes the error rate off every link.
   void remove_losses();
@@ -53,7 +53,7 @@ class Graph {
   [[nodiscard]] std::vector<std::uint16_t> ports_towards(unsigned from_switch, Plug nic) const;
   struct Way {
     sim::BitRate lowest_rate;
-    /// Of the cables alone.
+    /// The delay of the cables alone.
     sim::Time delay{};
     unsigned switches = 0;
     /// Another of the shortest ways has a worse rate or delay.
@@ -62,7 +62,7 @@ class Graph {
   /// The best rate and the best delay among the shortest ways between two NICs.
   [[nodiscard]] Way best_way(Plug from, Plug to) const;
 
-  /// By node, if the graph came from a file: its number there.
+  /// If the graph came from a file, the id that each node has there.
   std::vector<std::uint64_t> file_ids;
   std::vector<std::string> warnings;
 
@@ -74,11 +74,11 @@ class Graph {
 
   std::vector<Link> links_;
   std::vector<std::vector<std::uint32_t>> of_node_, of_switch_;
-  /// By the switch of a NIC, and then by any switch.
+  /// `hops_[a][b]` is the distance from switch b to switch a. Only switches that have a NIC have a row.
   std::vector<std::vector<std::uint16_t>> hops_;
 };
 
-/// The graph of `network.links` or `network.file`, which has neither if it has no nodes. Throws an InputError.
+/// The graph of `network.links` or `network.file`, or an empty one if neither is set. Throws an InputError.
 Graph read_graph(const Config& config, const link::Config& link);
 /// The graph of `network.topology`. Throws an InputError.
 Graph make_graph(const Config& config, const link::Config& link, unsigned nodes, unsigned nics);

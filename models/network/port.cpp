@@ -4,7 +4,6 @@
 
 #include <bit>
 
-#include "config/quantity.h"
 #include "proto/wire/ecn.h"
 
 namespace nicsim::network {
@@ -87,7 +86,7 @@ void Port::explain_drop(unsigned priority, const Port& egress) {
       headroom_B_ < headroom_bound_B_ ? "raise switch.headroom" : "the sender did not obey, or the pause was lost"));
 }
 
-/// For a frame that came in by this port.
+/// Finds room for a frame that came in by this port, and pauses the sender if that takes it past the threshold.
 bool Port::admit(unsigned priority, const Queue& queue, std::uint32_t size_B) {
   const std::optional pause_class = class_of(priority);
   if (!pause_class) {
@@ -224,6 +223,7 @@ void Port::update_holds() {
   }
 }
 
+// The chance of a mark rises with the queue, as in RED. The mark is CE of RFC 3168, section 5.
 bool Port::draws_mark(std::uint64_t queue_B) {
   const SwitchConfig& config = core_.config;
   if (!config.has_ecn || queue_B <= config.ecn_min_B) {

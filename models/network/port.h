@@ -21,7 +21,7 @@ struct SwitchCore {
   sim::Random random;
   /// Gets the frames that are dropped.
   link::Cable::Tap tap;
-  /// A queue has been paused for as long as the watchdog allows.
+  /// Called when a queue has been paused for as long as the watchdog allows.
   std::function<void(const Port&, unsigned priority)> on_stuck{};
   sim::Clock clock{config.clock};
   sim::Gauge fill{};
@@ -39,12 +39,12 @@ class Port {
   static constexpr unsigned kPriorities = proto::kGlobalPauseClass;
 
   struct Spec {
-    /// With the rate and the delay of its own link.
+    /// The link's settings, with the rate and the delay of this port's own cable.
     link::Config link;
-    /// With credits, it is their limit.
+    /// The most that can come in after a pause. With credits, this is their limit.
     std::uint64_t headroom_bound_B = 0;
     proto::MacAddress address{};
-    /// The key that sets its rate.
+    /// The key that sets the port's rate.
     std::string rate_key;
   };
 
@@ -75,10 +75,11 @@ class Port {
     return queues_.at(priority) ? queues_.at(priority)->stuck_since : sim::kNever;
   }
   [[nodiscard]] bool holds_frames_of(const Port& ingress, unsigned priority) const;
-  /// The nodes whose frames it has sent on: the source in the upper half, and the destination in the lower.
+  /// The pairs of nodes whose frames this port has sent on: the source in the upper half, and the destination in the
+  /// lower.
   boost::unordered_flat_set<std::uint32_t> pairs_served;
-  /// For the frames that came in by it and left while it was pausing, or with credits all: the time that they waited,
-  /// by port.
+  /// How long frames that came in by this port waited, for each egress port. Without credits, only those count that
+  /// left while this port was pausing.
   boost::unordered_flat_map<unsigned, double> waited_ns;
 
  private:
@@ -87,7 +88,7 @@ class Port {
   struct Queued {
     ports::Frame frame;
     Port* ingress = nullptr;
-    /// In cells, and as it came. Both are 0 for a poisoned frame, and the second for a copy.
+    /// The frame's size in whole cells, and as it came. Both are 0 for a poisoned frame, and the second for a copy.
     std::uint32_t size_B = 0, frame_B = 0;
     unsigned priority = 0;
     sim::Time queued_at{};
@@ -137,7 +138,7 @@ class Port {
   unsigned filled_queues_ = 0;
   /// With round robin, the queues below the one that sent last.
   unsigned next_in_turn_ = 0;
-  /// It keeps its cells until its last bit has left.
+  /// The frame on the line, which keeps its cells until its last bit has left.
   std::optional<Queued> leaving_;
   /// The classes that are paused, or whose next frame lacks credits.
   unsigned held_ = 0;
@@ -151,13 +152,13 @@ class Port {
                                        : core_.pause_classes != 0 ? "switch.headroom nic.cc.algorithm"
                                                                   : "link.flow_control switch.buffer nic.cc.algorithm");
   sim::Counter received_ = scope_.counter("rx_frames", "frames", "Frames received, other than pauses");
-  sim::Counter sent_B_ = scope_.counter("tx_bytes", "B", "Bytes of the frames that its queues sent");
+  sim::Counter sent_B_ = scope_.counter("tx_bytes", "B", "Bytes of the frames that the port's queues sent");
   sim::Counter peak_headroom_B_ = scope_.peak("headroom_peak_bytes", "B", "The most headroom that one class used");
   sim::Counter headroom_drops_ =
       scope_.counter("rx_dropped_headroom_full", "frames", "Lossless frames dropped for want of headroom");
   sim::Counter damaged_ = scope_.counter("rx_crc_errors", "frames", "Frames dropped for their FCS");
   sim::Counter unroutable_ =
-      scope_.counter("rx_dropped_no_route", "frames", "Frames for a MAC address that it cannot reach");
+      scope_.counter("rx_dropped_no_route", "frames", "Frames for a MAC address that the switch cannot reach");
   sim::Counter watchdog_drops_ =
       scope_.counter("tx_dropped_by_watchdog", "frames", "Frames that the PFC watchdog dropped");
 };

@@ -22,7 +22,7 @@ class SharedBuffer {
 
   [[nodiscard]] std::uint64_t capacity_B() const { return capacity_B_; }
 
-  /// For a lossy queue that holds `held_B`.
+  /// Takes cells for a lossy queue that holds `held_B`, if the threshold allows it.
   bool take(std::uint64_t held_B, std::uint32_t size_B) {
     const bool fits = held_B + size_B <= threshold_B() && used_B_ + size_B <= capacity_B_;
     used_B_ += fits ? size_B : 0;

@@ -152,6 +152,7 @@ void Switch::receive(Arrival arrival) {
     return;
   }
   const bool is_damaged = frame.damage != ports::Damage::none;
+  // A bridge never forwards a frame for the address of MAC control (IEEE 802.3 31B.1).
   if (proto::is_control_frame(frame.buffer->bytes())) {
     if (const std::optional pause = proto::parse_pause_frame(frame.buffer->bytes()); pause && !is_damaged) {
       ingress.mac().obey(*pause);
@@ -160,7 +161,7 @@ void Switch::receive(Arrival arrival) {
   }
   ingress.count_received();
   if (is_damaged && ingress.mac().has_link_layer()) {
-    // It holds no credits, so it cannot wait in a queue.
+    // A damaged frame holds no credits, so it cannot wait in a queue.
     const bool is_known_bad = core.clock.edge_after(arrival.last_bit, core.config.cycles_in_mac()) <= core.scope.now();
     if (is_known_bad || arrival.egress == nullptr || !arrival.egress->pass_poisoned(ingress, arrival.priority, frame)) {
       ingress.drop_damaged(frame);

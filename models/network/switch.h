@@ -9,11 +9,11 @@ namespace nicsim::network {
 /// A NIC of the network.
 struct Station {
   unsigned node = 0;
-  /// Its place in a Forwarding table.
+  /// The NIC's place in `ForwardingTable::group_of`.
   unsigned index = 0;
 };
 
-/// By MAC address.
+/// Every NIC of the network, by MAC address.
 using Directory = boost::unordered_flat_map<std::uint64_t, Station>;
 
 struct ForwardingTable {
@@ -50,7 +50,7 @@ class Switch : public sc_core::sc_module {
     unsigned port = 0;
     Port* egress = nullptr;
     unsigned priority = 0;
-    /// When enough of it had come for the pipeline to begin, and when all had.
+    /// When enough of the frame had come for the pipeline to begin, and when all had.
     sim::Time known_at{}, last_bit{};
 
     [[nodiscard]] int rank() const { return static_cast<int>(port); }

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "models/network/graph.h"
-#include "sim/error.h"
 
 namespace nicsim::network {
 namespace {

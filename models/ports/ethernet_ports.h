@@ -18,12 +18,12 @@ enum class Damage : std::uint8_t { none, bad_fcs, first_of_bad_codeword, in_bad_
 /// An Ethernet frame without its FCS, which takes its time on the line and is right unless `damage` says not.
 struct Frame {
   sim::BufferRef buffer;
-  /// From its first beat or bit to its last.
+  /// The time from the frame's first beat or bit to its last.
   sim::Time duration{};
-  /// For untimed observers, if any wants it.
+  /// The request that the frame serves, if an untimed observer wants to know.
   sim::Subject subject{};
   Damage damage = Damage::none;
-  /// In its preamble, if LLR protects it.
+  /// The number in the frame's preamble, if LLR protects it.
   std::optional<proto::LinkSequence> sequence{};
 };
 
@@ -44,7 +44,7 @@ struct ReceiveStream {
   using Reply = sim::NoReply;
 };
 
-/// Levels, with a bit for each pause class: what the user asks of the far end, and the far end of it.
+/// Levels, with a bit for each pause class: a request pauses the far end, and a reply pauses the user.
 struct PauseSignals {
   struct Request {
     std::uint16_t classes = 0;
@@ -66,7 +66,7 @@ struct LineState {
   friend bool operator==(const LineState&, const LineState&) = default;
 };
 
-/// A frame, which arrives with its last bit, or without one an ordered set or a change of state.
+/// A frame, which arrives with its last bit. A signal with no frame is an ordered set, or else a change of state.
 struct LineSignal {
   Frame frame;
   LineState state;

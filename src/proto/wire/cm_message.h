@@ -28,7 +28,7 @@ enum class Reason : std::uint16_t { invalid_service_id = 8, consumer = 28 };
 enum class CommunicationId : std::uint32_t {};
 
 using Gid = std::array<std::uint8_t, 16>;
-/// RoCEv2's GID for an address, and back.
+/// These convert between an address and its RoCEv2 GID.
 Gid gid_of(const IpAddress& address);
 IpAddress address_of(const Gid& gid);
 
@@ -37,20 +37,20 @@ struct Message {
   Kind kind{};
   std::uint64_t transaction = 0;
   CommunicationId sender{}, receiver{};
-  /// The sender's in a request or a reply, and the receiver's in a disconnect request.
+  /// The sender's QP in a request or a reply, and the receiver's in a disconnect request.
   QpNumber qp{};
   std::uint64_t guid = 0;
   Psn first_psn{};
   std::uint8_t responder_resources = 0, initiator_depth = 0, rnr_retry = 0;
   bool has_flow_control = false, has_srq = false;
 
-  // Of a request. Timeouts are exponents, as a QP's is.
+  // Only a request has these. Timeouts are exponents, as a QP's is.
   std::uint16_t port_space = 0, source_port = 0, destination_port = 0;
   IpAddress source{}, destination{};
   std::uint32_t mtu_B = 0;
   std::uint8_t retry_count = 0, ack_timeout = 0, traffic_class = 0, response_timeout = 0, most_retries = 0;
 
-  // Of a reject.
+  // Only a reject has these.
   Reason reason{};
   Kind rejected = Kind::request;
 
@@ -62,7 +62,7 @@ std::uint32_t private_data_B(Kind kind);
 
 using Datagram = std::array<std::uint8_t, kMessage_B>;
 Datagram encode(const Message& message);
-/// Nothing, unless it is one of the kinds above.
+/// Returns nothing unless the datagram is one of the kinds above.
 std::optional<Message> decode(const Datagram& datagram);
 
 }  // namespace nicsim::proto::cm

@@ -36,7 +36,7 @@ bool mark_congestion(Bytes frame) {
   }
   ip[1] |= static_cast<std::uint8_t>(kCongestionExperienced << shift);
   if (type == kEtherTypeIpv4) {
-    // RFC 1624.
+    // The header's checksum is updated for the changed word alone, as in RFC 1624.
     const Bytes checksum = ip.subspan(10);
     const unsigned sum = (~unsigned{FieldReader(checksum).u16()} & 0xFFFFU) + kCongestionExperienced - before;
     FieldWriter(checksum).u16(~(sum + (sum >> 16U)));

@@ -4,7 +4,7 @@
 
 namespace nicsim::proto {
 
-/// The low bits of the traffic class.
+/// ECT(0) and CE, two values of the low two bits of the traffic class (RFC 3168, section 5).
 inline constexpr std::uint8_t kEcnCapable = 2;
 inline constexpr std::uint8_t kCongestionExperienced = 3;
 inline constexpr std::uint32_t kCnpPayload_B = 16;
@@ -13,15 +13,15 @@ inline bool is_marked(const Route& route) {
   return (route.traffic_class & kCongestionExperienced) == kCongestionExperienced;
 }
 
-/// From the VLAN tag, or else from the top of the DSCP.
+/// The priority is that of the VLAN tag, or else the top three bits of the DSCP.
 inline unsigned priority_of(const Route& route) {
   return route.vlan_tag ? *route.vlan_tag >> 13U : route.traffic_class >> 5U;
 }
 
-/// Sets Congestion Experienced. False if the frame is not capable of it, or has it already.
+/// Sets Congestion Experienced. Returns false if the frame has the mark already, or is Not-ECT and so may not get it.
 bool mark_congestion(Bytes frame);
 
-/// A quick look at the place of the opcode, before any check.
+/// Whether the place of the opcode holds that of a CNP. Nothing else of the frame is checked.
 bool may_be_cnp(ConstBytes frame);
 
 /// The way back to the sender of a marked packet, in the class of CNPs.

@@ -5,6 +5,7 @@
 namespace nicsim::proto {
 namespace {
 
+// IEEE 802.3 gives the address in 31B.1, the frame of PAUSE in 31B.3.1 and that of PFC in Annex 31D.
 constexpr MacAddress kMacControlAddress = {0x01, 0x80, 0xC2, 0x00, 0x00, 0x01};
 constexpr std::uint16_t kGlobalPauseOpcode = 0x0001;
 constexpr std::uint16_t kPriorityPauseOpcode = 0x0101;

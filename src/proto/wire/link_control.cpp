@@ -5,7 +5,7 @@
 namespace nicsim::proto {
 namespace {
 
-/// What IEEE 802.3 leaves to other organisations.
+/// The MAC control opcode that IEEE 802.3 leaves to other organisations.
 constexpr std::uint16_t kExtensionOpcode = 0xFFFE;
 constexpr std::uint32_t kLocalOrganisation = 0x02'0000;
 

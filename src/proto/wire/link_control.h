@@ -29,7 +29,7 @@ struct OrderedSet {
   explicit operator bool() const { return kind != Kind::none; }
 };
 
-/// CC_Update, by channel. Its layout is assumed.
+/// The content of a CC_Update (Ultra Ethernet 5.2.6.2): a count for each channel. Its layout here is assumed.
 using CreditsConsumed = std::array<CreditCount, kChannels>;
 
 /// Fills a frame of kShortestFrame_B bytes.

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cstring>
+#include <map>
 #include <utility>
 
 namespace nicsim::proto::suet {
@@ -51,33 +52,18 @@ class BodyReader {
 }  // namespace
 
 std::string describe(ReturnCode code) {
-  const auto words = [&]() -> std::string_view {
-    switch (code) {
-      using enum ReturnCode;
-      case ok:
-        return "OK";
-      case unsupported_operation:
-        return "unsupported operation";
-      case invalid_translation:
-        return "invalid translation";
-      case unsupported_atomic:
-        return "unsupported atomic";
-      case unsupported_type:
-        return "unsupported type";
-      case unsupported_size:
-        return "unsupported size";
-      case unaligned:
-        return "unaligned atomic";
-      case bad_job:
-        return "bad job";
-      case bad_address:
-        return "bad address";
-      case undeliverable:
-        return "undeliverable";
-    }
-    return "unknown";
-  };
-  return fmt::format("0x{:02X} ({})", static_cast<unsigned>(code), words());
+  using enum ReturnCode;
+  static const std::map<ReturnCode, std::string_view> words = {{ok, "OK"},
+                                                               {unsupported_operation, "unsupported operation"},
+                                                               {invalid_translation, "invalid translation"},
+                                                               {unsupported_atomic, "unsupported atomic"},
+                                                               {unsupported_type, "unsupported type"},
+                                                               {unsupported_size, "unsupported size"},
+                                                               {unaligned, "unaligned atomic"},
+                                                               {bad_job, "bad job"},
+                                                               {bad_address, "bad address"},
+                                                               {undeliverable, "undeliverable"}};
+  return fmt::format("0x{:02X} ({})", static_cast<unsigned>(code), words.contains(code) ? words.at(code) : "unknown");
 }
 
 Operands operands_of(const sim::Atomic& atomic) {

@@ -20,7 +20,7 @@ constexpr std::uint32_t padded_B(std::size_t length_B) {
   return sim::round_up(static_cast<std::uint32_t>(length_B), 4U);
 }
 
-/// A `response` carries one, with its data, in delivery ACK mode. It is the first of the vendors' opcodes.
+/// In delivery ACK mode, a `response` command carries a Response and its data. It has the first opcode for vendors.
 enum class Opcode : std::uint8_t { no_op, write, read, atomic, fetching_atomic, response = 0x30 };
 
 enum class ReturnCode : std::uint8_t {
@@ -36,27 +36,27 @@ enum class ReturnCode : std::uint8_t {
   undeliverable = 0x1F,
 };
 
-/// As in `0x1B (bad job)`.
+/// The code for a message, as in `0x1B (bad job)`.
 std::string describe(ReturnCode code);
 
 /// A request of the semantic sublayer.
 struct Command {
   Opcode opcode{};
   std::uint8_t job = 0;
-  /// In the far XPU's memory.
+  /// The address in the far XPU's memory.
   sim::PhysicalAddress address{};
-  /// Of its data, or of what a read asks for.
+  /// The length of the data, or of what a read asks for.
   std::uint32_t length_B = 0;
   ConstBytes data{};
-  /// Of 0, 4, 8 or 16 B.
+  /// The bus's user bits: 0, 4, 8 or 16 B.
   ConstBytes extension{};
   sim::Atomic::Operation operation{};
   sim::Atomic::Type type{};
-  /// Its ACK is to say that it has taken effect.
+  /// Whether the ACK must wait until the command has taken effect.
   bool is_delivery_complete = false;
 
   [[nodiscard]] bool is_atomic() const { return opcode == Opcode::atomic || opcode == Opcode::fetching_atomic; }
-  /// With the full header.
+  /// The command's size in a packet, with a header that is not compressed.
   [[nodiscard]] std::uint32_t size_B() const {
     return kCommandHeader_B + padded_B(extension.size() + (is_atomic() ? kAtomicHeader_B : 0) + data.size());
   }

@@ -36,11 +36,12 @@ struct Header {
   /// In a request, the low bits of the reverse cumulative ACK, or else the cleared PSN less its own. In an ACK, the PSN
   /// of its responses less its own. In a NACK, the code.
   std::uint16_t detail = 0;
-  /// In an ACK, the cumulative one.
+  /// The packet's PSN. In an ACK, this is the cumulative PSN.
   PacketNumber psn{};
-  /// The PDCs. A request that opens one has, for its destination, its distance from the first PSN.
+  /// The packet delivery contexts (PDCs). A request that opens one has its distance from the first PSN in
+  /// `destination`.
   std::uint16_t source = 0, destination = 0;
-  /// Only in a NACK, the PSN that was expected, and in a clear, the last that is cleared.
+  /// A NACK has the PSN that was expected here, and a clear the last PSN that is cleared. Others lack the field.
   PacketNumber subject{};
 
   [[nodiscard]] bool has(std::uint8_t flag) const { return (flags & flag) != 0; }
@@ -58,10 +59,10 @@ struct Header {
 struct Encapsulation {
   bool is_udp = false;
   bool is_v6 = false;
-  /// Zero for no tag.
+  /// The VLAN id, or zero for no tag.
   std::uint16_t vlan = 0;
 
-  /// With the Ethernet header.
+  /// The bytes before the transport's header, with the Ethernet header.
   [[nodiscard]] std::uint32_t size_B() const;
 };
 
@@ -73,12 +74,12 @@ struct Packet {
   ConstBytes body{};
 };
 
-/// With the CRC, and padded to the shortest frame.
+/// The size of a packet's frame, with the CRC and padded to the shortest frame.
 std::uint32_t frame_size_B(const Encapsulation& encapsulation, const Packet& packet);
 /// Fills a frame of that size.
 void build_frame(const Encapsulation& encapsulation, const Packet& packet, Bytes frame);
 
-/// Of either encapsulation. It does not check the CRC.
+/// Reads a frame of either encapsulation, and does not check the CRC.
 std::optional<Packet> parse_packet(ConstBytes frame);
 bool has_valid_crc(ConstBytes frame, const Packet& parsed);
 

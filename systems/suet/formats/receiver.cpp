@@ -81,7 +81,7 @@ bool Receiver::add_ack(Header& request) {
   return true;
 }
 
-/// Nothing, if those that were asked for again have been cleared since.
+/// Returns null if the responses that were asked for again have been cleared since.
 Receiver::Held* Receiver::next_responses(sim::Time now) {
   while (!asked_for_.empty()) {
     if (Held* held = find_sent(asked_for_.pop())) {

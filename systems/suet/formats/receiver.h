@@ -21,10 +21,10 @@ class Receiver {
       : rules_(rules), window_(first.value_or(PacketNumber())), finished_until_(window_.expected()), is_open_(first) {}
 
   Verdict on_request(const Header& request, sim::Time now);
-  /// The oldest request that it took is finished, and its ACK may leave from `ready` on.
+  /// Finishes the oldest request that was taken. Its ACK may leave from `ready` on.
   void finish(bool is_urgent, sim::Time ready, sim::Subject subject);
   void finish(Body responses, bool has_error);
-  /// Returns what the responses up to `last` held.
+  /// Drops the responses up to `last`, and returns the bytes that they held.
   std::uint64_t on_clear(PacketNumber last, sim::Time now);
 
   /// Makes a request of the other half carry the ACK, if one is owed.
@@ -74,7 +74,7 @@ class Receiver {
   ReceiveWindow<PacketNumber> window_;
   PacketNumber finished_until_;
   bool is_open_;
-  /// No clear has come in time.
+  /// No clear has come in time, so the next ACK asks for one.
   bool is_reminding_ = false;
   /// The first `sent_` have left at least once.
   sim::Ring<Held> held_;

@@ -12,7 +12,7 @@ namespace nicsim::proto::suet {
 /// What both ends of every RODL connection agree on.
 struct Rules {
   bool resends = true;
-  /// In packets.
+  /// The most packets that may lack an ACK.
   std::uint32_t window = 0;
   /// How long an ACK or a clear waits for a request to ride in, and how long one takes that does not wait.
   sim::Time ack_delay{}, reply_time{};
@@ -20,7 +20,7 @@ struct Rules {
   std::uint32_t retries = 0;
 };
 
-/// Runs while an answer is owed. Each timeout in a row doubles the next.
+/// A timer that runs while an answer is owed. Each timeout in a row doubles the next.
 class Patience {
  public:
   [[nodiscard]] sim::Time deadline() const { return deadline_; }
@@ -54,9 +54,9 @@ class Patience {
 struct Body {
   sim::BufferRef owner;
   ConstBytes bytes{};
-  /// What it takes of the buffer that holds it.
+  /// The bytes that the body takes of the buffer that holds it.
   std::uint32_t held_B = 0;
-  /// The user's bytes in it.
+  /// The user's bytes in the body.
   std::uint32_t payload_B = 0;
   /// For untimed observers.
   sim::Subject subject{};

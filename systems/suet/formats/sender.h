@@ -14,12 +14,12 @@ class Sender {
   struct Sent {
     Body body;
     std::uint32_t commands = 0;
-    /// No cumulative ACK finishes it, but only one with its responses.
+    /// Only an ACK with its responses finishes such a packet. A cumulative ACK does not.
     bool awaits_responses = false;
     Body responses{};
   };
 
-  /// One that is not open says so in its requests, until it hears from the other end.
+  /// A sender that is not open says so in its requests, until it hears from the other end.
   Sender(const Rules& rules, PacketNumber first, bool is_open)
       : rules_(rules), window_(first), opened_with_(first), acknowledged_until_(first), is_open_(is_open) {}
 
@@ -28,13 +28,13 @@ class Sender {
   [[nodiscard]] bool has_resend() const { return window_.has_resend(); }
 
   [[nodiscard]] PacketNumber oldest() const { return window_.first(); }
-  /// A loss has had no remedy.
+  /// Whether a packet was lost for good: resending is off, or the retries are spent.
   [[nodiscard]] bool has_failed() const { return has_failed_ || patience_.is_lost(rules_); }
 
   // Each fills in a request, all but its PDCs, and returns what it carries.
   Sent& send(Sent sent, bool is_last_queued, sim::Time now, Header& header);
   Sent& resend(Header& header);
-  /// The request carries this half's clear, for want of an ACK to carry.
+  /// Puts this half's clear into a request that has no ACK to carry.
   void add_clear(Header& header);
 
   void on_ack(PacketNumber last);
@@ -70,7 +70,7 @@ class Sender {
   bool is_open_;
   bool has_failed_ = false;
   bool has_gone_back_for_oldest_ = false;
-  /// Such a clear cannot ride in a request, which may be stuck behind those that wait for it.
+  /// An urgent clear cannot ride in a request, which may be stuck behind those that wait for it.
   bool is_clear_urgent_ = false;
   sim::Time clear_at_ = sim::kNever;
   Patience patience_;

@@ -19,19 +19,19 @@ constexpr std::uint64_t xpu_address(unsigned xpu, std::uint64_t offset_B) {
 
 /// An ignorable extension for a transaction on that bus.
 struct XpuSideband : tlm::tlm_extension<XpuSideband> {
-  /// Set, with TLM_IGNORE_COMMAND, for an atomic. The data has its size, and takes the old value if it `fetches`.
+  /// An atomic sets this and TLM_IGNORE_COMMAND. Its data has the operand's size, and gets the old value if `fetches`.
   std::optional<sim::Atomic> atomic;
   bool fetches = true;
   /// As many of these as `suet.extension` says go with each command.
   std::array<std::uint8_t, 16> user{};
-  /// With the response.
+  /// The endpoint fills this in with its response.
   proto::suet::ReturnCode code = proto::suet::ReturnCode::ok;
 
   [[nodiscard]] tlm_extension_base* clone() const override { return new XpuSideband(*this); }
   void copy_from(const tlm_extension_base& other) override { *this = static_cast<const XpuSideband&>(other); }
 };
 
-/// Stations have 15 bits.
+/// The `sim::Subject` of a span has 15 bits for its station, and each XPU takes 16 stations.
 inline constexpr unsigned kMostTracedXpus = 2048;
 
 /// What untimed observers call the transactions from one XPU to another.
@@ -41,13 +41,13 @@ constexpr sim::Subject xpu_subject(unsigned from, unsigned to, std::uint32_t ind
 
 /// What an XPU has used since it was last asked.
 struct XpuUsage {
-  /// All that it put on the line, with preambles, gaps, ACKs and ordered sets.
+  /// All that the XPU put on the line, with preambles, gaps, ACKs and ordered sets.
   std::uint64_t line_B = 0;
-  /// Its frames that had payload: with their FCS, and without the transport's CRC.
+  /// The bytes of the frames that had payload: with their FCS, and without the transport's CRC.
   std::uint64_t data_frames_B = 0;
   /// The most that it kept for resending, and for LLR's replays.
   std::uint64_t resend_peak_B = 0, replay_peak_B = 0;
-  /// Its packets, and those of them that were full or left others waiting.
+  /// The packets that it sent, and those of them that were full or left others waiting.
   std::uint64_t packets = 0, pressed_packets = 0;
 };
 

@@ -92,7 +92,7 @@ void BusInterface::on_request(sim::Payload& payload, Time at) {
   arrivals_.post(context_.clock.edge_after(at, {1}), &access);
 }
 
-/// Issues its next command, if there is room.
+/// Issues the access's next command, if there is room.
 bool BusInterface::issue(Access& access) {
   const Piece piece{&access, access.issued_B, std::min(access.whole.length_B - access.issued_B, longest_command_B_)};
   const std::uint32_t size_B = piece.command().size_B();
@@ -105,7 +105,7 @@ bool BusInterface::issue(Access& access) {
   access.issued_B += piece.length_B;
   ++commands_;
 
-  // Its first cycle on the bus has passed in the inbox.
+  // The command's first cycle on the bus has passed in the inbox.
   const Config& config = context_.config;
   const Time crossed =
       context_.clock.edge_after(from_cores_.send(scope_.now(), piece.sent_B()).end, {config.bus_cycles.count - 1});

@@ -10,7 +10,7 @@ struct Access {
   sim::Payload* payload = nullptr;
   software::XpuSideband* sideband = nullptr;
   proto::suet::XpuNumber peer{};
-  /// As if it were one.
+  /// The whole transaction, as if it were one command.
   proto::suet::Command whole{};
   proto::suet::Operands operands{};
   std::uint32_t issued_B = 0, completed_B = 0;
@@ -27,7 +27,7 @@ struct Piece {
   std::uint32_t offset_B = 0, length_B = 0;
 
   [[nodiscard]] proto::suet::Command command() const;
-  /// The user's bytes that go out with it, and those that come back.
+  /// The user's bytes that go out with the command, and those that come back.
   [[nodiscard]] std::uint32_t sent_B() const;
   [[nodiscard]] std::uint32_t fetched_B() const;
 };
@@ -40,10 +40,10 @@ class BusInterface {
 
   sim::MemoryTarget socket;
 
-  /// It has left its queue.
+  /// Call this when a command has left its queue for a packet.
   void on_packed(const Piece& piece);
   void complete(const Piece& piece, const proto::suet::Response& response);
-  /// Until then, responses are still on their way to the cores.
+  /// The time until which responses are still on their way to the cores.
   [[nodiscard]] sim::Time busy_until() const { return to_cores_.free_at(); }
 
  private:
@@ -70,8 +70,10 @@ class BusInterface {
                   context_.config.tx_buffer_B, 8};
   Room load_buffer_{scope_, scope_.window("load_buffer", sim::WindowDepth::protocol, "xpu.load_buffer"), "B",
                     context_.config.load_buffer_B, 8};
-  sim::Counter commands_ = scope_.counter("commands", "commands", "Those that its cores' transactions were cut into");
-  sim::Counter failures_ = scope_.counter("failed_transactions", "transactions", "Those that ended with an error");
+  sim::Counter commands_ =
+      scope_.counter("commands", "commands", "Commands into which the cores' transactions were cut");
+  sim::Counter failures_ =
+      scope_.counter("failed_transactions", "transactions", "Transactions that ended with an error");
 };
 
 }  // namespace nicsim::xpu

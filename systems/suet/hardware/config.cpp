@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "systems/suet/formats/commands.h"
-
 namespace nicsim::xpu {
 
 std::uint32_t ProtocolConfig::packet_overhead_B(const link::Config& link) const {

@@ -20,9 +20,10 @@ struct ProtocolConfig {
                                              "An ACK says that a packet was carried out, or only that it came"});
   bool resends =
       params.flag({"resend", "true", "false|true", assumed, "Go-back-N; without it a loss closes the connection"});
-  bool is_dynamic = params.choice<bool>(
-      {"connections", "static", "static|dynamic", assumed, "They are set up beforehand, or by their first packet"});
-  std::uint32_t commands = params.count({"commands", "16", "1..16", assumed, "The most in a packet; 1 for no packing"});
+  bool is_dynamic = params.choice<bool>({"connections", "static", "static|dynamic", assumed,
+                                         "Connections are set up beforehand, or by their first packet"});
+  std::uint32_t commands =
+      params.count({"commands", "16", "1..16", assumed, "The most commands in a packet; 1 for no packing"});
   std::uint32_t payload_B = params.size(
       {"payload", "4KiB", "2KiB|4KiB|8KiB", assumed, "The most that the commands of a packet store or load"});
   std::uint32_t longest_command_B = params.size(
@@ -32,7 +33,7 @@ struct ProtocolConfig {
   std::uint32_t extension_B =
       params.size({"extension", "0", "0|4|8|16", assumed, "The bus's user bits that go with each command"});
   std::uint32_t response_priority = params.count(
-      {"response_priority", "4", "0..7", assumed, "That of ACKs and responses; requests have link.priority"});
+      {"response_priority", "4", "0..7", assumed, "The priority of ACKs and responses; requests have link.priority"});
   std::uint32_t window = params.count({"window", "2048", "1..4096", assumed, "Packets of a connection without an ACK"});
   sim::Time ack_delay = params.time(
       {"ack_delay", "100ns", "0..100us", assumed, "How long an ACK or a clear waits for a request to ride in"});
@@ -60,46 +61,48 @@ struct Config {
   sim::Params params;
 
   sim::Frequency clock = params.frequency({"clock", "2GHz", "10MHz..10GHz", assumed, "Clock of the endpoint"});
-  std::uint32_t lanes = params.count({"lanes", "2", "1..16", assumed, "Commands that its bus takes in a cycle"});
+  std::uint32_t lanes = params.count({"lanes", "2", "1..16", assumed, "Commands that the XPU's bus takes in a cycle"});
   std::uint32_t width_bits = params.count({"width", "512", "64|128|256|512|1024|2048", assumed, "Bits of each lane"});
-  sim::Cycles bus_cycles =
-      params.cycles({"bus_cycles", "20", "1..100000", assumed, "Between the endpoint and the cores or the memory"});
-  sim::Cycles map_cycles =
-      params.cycles({"map_cycles", "10", "1..100000", assumed, "Through the address map, or the checks of a request"});
+  sim::Cycles bus_cycles = params.cycles(
+      {"bus_cycles", "20", "1..100000", assumed, "Cycles between the endpoint and the cores or the memory"});
+  sim::Cycles map_cycles = params.cycles(
+      {"map_cycles", "10", "1..100000", assumed, "Cycles through the address map, or the checks of a request"});
   sim::Cycles pack_cycles =
-      params.cycles({"pack_cycles", "70", "1..100000", assumed, "Through the transport, to the MAC"});
+      params.cycles({"pack_cycles", "70", "1..100000", assumed, "Cycles through the transport, to the MAC"});
   sim::Cycles unpack_cycles =
-      params.cycles({"unpack_cycles", "70", "1..100000", assumed, "From the MAC, through the transport"});
+      params.cycles({"unpack_cycles", "70", "1..100000", assumed, "Cycles from the MAC, through the transport"});
   sim::Cycles mac_tx_cycles =
-      params.cycles({"mac_tx_cycles", "100", "1..100000", assumed, "Through the MAC and PHY, out"});
-  sim::Cycles mac_rx_cycles = params.cycles({"mac_rx_cycles", "100", "1..100000", assumed, "And in, with FEC"});
+      params.cycles({"mac_tx_cycles", "100", "1..100000", assumed, "Cycles out through the MAC and PHY"});
+  sim::Cycles mac_rx_cycles =
+      params.cycles({"mac_rx_cycles", "100", "1..100000", assumed, "Cycles in through the PHY and MAC, with FEC"});
 
-  std::uint32_t tags = params.count({"tags", "8192", "1..1048576", assumed, "Its commands that have not completed"});
+  std::uint32_t tags = params.count({"tags", "8192", "1..1048576", assumed, "The most commands that may be under way"});
   std::uint32_t tx_buffer_B =
-      params.size({"tx_buffer", "64KiB", "10KiB..1GiB", assumed, "For the commands that wait to be packed"});
+      params.size({"tx_buffer", "64KiB", "10KiB..1GiB", assumed, "Holds the commands that wait to be packed"});
   std::uint32_t load_buffer_B =
-      params.size({"load_buffer", "256KiB", "10KiB..1GiB", assumed, "For the data that its loads have asked for"});
+      params.size({"load_buffer", "256KiB", "10KiB..1GiB", assumed, "Holds the data that loads have asked for"});
   std::uint32_t resend_buffer_B = params.size(
-      {"resend_buffer", "600000", "10KiB..1GiB", assumed, "For requests without an ACK; this is 6 us at 800 Gb/s"});
+      {"resend_buffer", "600000", "10KiB..1GiB", assumed, "Holds requests until their ACK; this is 6 us at 800 Gb/s"});
   std::uint32_t response_buffer_B = params.size({"response_buffer", "512KiB", "20KiB..1GiB", assumed,
-                                                 "For responses, from their request's start to their clear"});
-  std::optional<std::uint64_t> rx_buffer_B =
-      params.automatic({"rx_buffer", "auto", "auto|10KiB..1GiB", assumed,
-                        "For each class; auto is 256KiB, or twice what flow control needs if that is more"},
-                       sim::Dimension::size);
-  std::uint32_t memory_window_B = params.size({"memory_window", "128KiB", "10KiB..1GiB", assumed,
-                                               "Others' accesses to its memory that are under way, in whole lines"});
+                                                 "Holds responses, from their request's start to their clear"});
+  std::optional<std::uint64_t> rx_buffer_B = params.automatic(
+      {"rx_buffer", "auto", "auto|10KiB..1GiB", assumed,
+       "The receive buffer of each class; auto is 256KiB, or twice what flow control needs if that is more"},
+      sim::Dimension::size);
+  std::uint32_t memory_window_B =
+      params.size({"memory_window", "128KiB", "10KiB..1GiB", assumed,
+                   "The most bytes, in whole lines, that other XPUs may be accessing in this one's memory"});
 
-  std::uint32_t job = params.count({"job", "1", "0..255", assumed, "Its commands carry this, and it takes no other"});
+  std::uint32_t job = params.count({"job", "1", "0..255", assumed, "The job id that the XPU sends and accepts"});
   std::uint64_t memory_B = params.large_size(
-      {"memory_size", "64GiB", "4KiB..1024GiB", assumed, "The part of its memory that others can reach"});
+      {"memory_size", "64GiB", "4KiB..1024GiB", assumed, "The part of the XPU's memory that others can reach"});
 
   [[nodiscard]] sim::Time time_of(sim::Cycles cycles) const { return sim::Clock(clock).time_of(cycles); }
-  /// With `auto` worked out. Throws an InputError if flow control needs more.
+  /// `xpu.rx_buffer`, with `auto` worked out. Throws an InputError if flow control needs more.
   [[nodiscard]] std::uint64_t receive_buffer_B(const link::Config& link) const;
 };
 
-/// What can still come in a class after an XPU has asked for a pause, or without one with credits.
+/// The bytes that can still come in a class after an XPU has asked for a pause. With credits, this is their limit.
 std::uint64_t headroom_B(const link::Config& link);
 
 }  // namespace nicsim::xpu

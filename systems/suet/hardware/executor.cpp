@@ -10,7 +10,7 @@ using proto::suet::Opcode;
 using proto::suet::ReturnCode;
 using sim::Time;
 
-/// The most that memory gives back for it.
+/// The most bytes that memory gives back for a command.
 std::uint32_t most_fetched_B(const Command& command) {
   return command.opcode == Opcode::read ? command.length_B : command.is_atomic() ? sim::Atomic::kWord_B : 0;
 }
@@ -72,7 +72,7 @@ ReturnCode Executor::check(const Command& command, sim::Atomic& atomic) {
   return code;
 }
 
-/// Takes the place for its data off the front of `room`, and returns when it has crossed the bus.
+/// Takes the place for the command's data off the front of `room`, and returns when the command has crossed the bus.
 Time Executor::start_command(Job& job, std::size_t index, proto::Bytes& room) {
   const Command& command = job.commands[index];
   const Config& config = context_.config;

@@ -14,16 +14,16 @@ namespace nicsim::xpu {
 class Executor {
  public:
   struct Request {
-    /// The transport's place for its sender.
+    /// The sender's index among the transport's peers.
     std::uint32_t peer = 0;
     proto::suet::Body body;
     bool wants_ack = false;
   };
 
   struct Client {
-    /// The frame of a request has left the receive buffer by then.
+    /// Gets the size of a request's frame, and the time by which it has left the receive buffer.
     std::function<void(std::uint32_t frame_B, sim::Time)> on_started;
-    /// Returns how much of the response buffer it goes on using, until `release`.
+    /// Returns how much of the response buffer the responses go on using, until `release`.
     std::function<std::uint32_t(const Request&, const proto::suet::Responses&)> on_finished;
   };
 
@@ -35,7 +35,7 @@ class Executor {
   void release(std::uint64_t responses_B);
   [[nodiscard]] bool is_short_of_room() const { return response_buffer_.is_over_half_full(); }
 
-  /// A fault: this 4 KiB page of its memory has no translation.
+  /// Injects a fault: this 4 KiB page of the XPU's memory has no translation.
   void unmap(std::uint64_t page, const sim::Firings& firings) { unmapped_.emplace(page, firings); }
 
  private:

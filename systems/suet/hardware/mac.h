@@ -21,12 +21,12 @@ class Mac {
   sim::Initiator<ports::Line> line_tx;
   sim::Target<ports::Line> line_rx;
 
-  /// There may be a packet to pull.
+  /// Call this when there may be a packet to pull.
   void wake() { mac_.transmitter.wake_at(next_choice()); }
   void release(TrafficClass traffic, std::uint32_t frame_B, sim::Time at);
 
   [[nodiscard]] const sim::Load& line_load() const { return line_load_; }
-  // For untimed observers: what it has used since the last call.
+  // For untimed observers: what the port has used since the last call.
   std::uint64_t take_line_B() { return std::exchange(mac_.used_B, 0); }
   std::uint64_t take_replay_peak_B() { return mac_.retry ? mac_.retry->take_peak_B() : 0; }
 
@@ -59,7 +59,7 @@ class Mac {
   sim::Serialiser packer_{scope_.rate("packer", "xpu.clock suet.commands"), context_.clock};
   sim::Process receiver_{scope_.calendar(), [this] { receive(); }};
   link::PlainMac mac_;
-  /// By class: a frame that waits for credits, or for room in the replay buffer.
+  /// For each class, a frame that waits for credits, or for room in the replay buffer.
   std::array<ports::Frame, kClasses.size()> staged_;
   TrafficClass turn_ = kResponses;
 
@@ -73,8 +73,8 @@ class Mac {
   sim::Gauge fill_ = scope_.gauge("rx_buffer", "B", kClasses.size() * capacity_B_, 8);
   sim::StallTimer held_{scope_.window("paused", sim::WindowDepth::buffer, "link.flow_control")};
   sim::Load& overflow_ = scope_.window("rx_buffer", sim::WindowDepth::overflow, "link.flow_control xpu.rx_buffer");
-  sim::Counter sent_ = scope_.counter("tx_frames", "frames", "Frames of every kind that it sent");
-  sim::Counter received_ = scope_.counter("rx_frames", "frames", "And that it received");
+  sim::Counter sent_ = scope_.counter("tx_frames", "frames", "Frames of every kind that the XPU sent");
+  sim::Counter received_ = scope_.counter("rx_frames", "frames", "Frames of every kind that the XPU received");
   sim::Counter damaged_ = scope_.counter("rx_crc_errors", "frames", "Frames dropped for their FCS");
   sim::Counter overflows_ = scope_.counter("rx_dropped_buffer_full", "frames", "Frames that found their buffer full");
   sim::Counter peak_B_ = scope_.peak("rx_peak_bytes", "B", "The most that the buffer of one class held");

@@ -15,7 +15,7 @@ struct Context {
   sim::Scope scope;
   const Config& config;
   const ProtocolConfig& protocol;
-  /// With the rate of its own link.
+  /// The link's settings, with the rate of this XPU's own cable.
   link::Config link;
   proto::suet::XpuNumber self;
   unsigned xpus;
@@ -41,7 +41,7 @@ struct Context {
   }
 };
 
-/// For a window that is asked for only while `companion` is idle.
+/// Marks `window` as one that its users wait for only while `companion` is idle.
 inline sim::Load& beside(const sim::Load& companion, sim::Load& window) {
   window.companion = &companion;
   return window;
@@ -50,7 +50,7 @@ inline sim::Load& beside(const sim::Load& companion, sim::Load& window) {
 /// A buffer or a table of the endpoint, of which users take a share and give it back at a time not known before.
 class Room {
  public:
-  /// `stall` has its name.
+  /// The gauge takes its name from `stall`.
   Room(const sim::Scope& scope, sim::Load& stall, std::string_view unit, std::uint64_t capacity, std::uint32_t bits)
       : calendar_(scope.calendar()),
         capacity_(capacity),
@@ -59,7 +59,7 @@ class Room {
 
   [[nodiscard]] bool is_over_half_full() const { return 2 * used_ > capacity_; }
 
-  /// If not, it counts as stalled until something is given back.
+  /// Whether `amount` fits. If not, the room counts as stalled until something is given back.
   bool has(std::uint64_t amount) {
     const bool fits = used_ + amount <= capacity_;
     stall_.set(calendar_.now(), !fits);

@@ -53,7 +53,7 @@ bool Transport::has_for_response_class(const Peer& peer) const {
          (!peer.replies.empty() && responses.sender.has_room());
 }
 
-/// After any change to a peer: asks for its turns and its timer.
+/// Asks for a peer's turns and its timer. Call this after any change to the peer.
 void Transport::schedule(Peer& peer) {
   const Time now = scope_.now();
   const auto has_failed = [](const Connection& own) { return own.sender.has_failed() || own.receiver.has_failed(); };
@@ -83,8 +83,7 @@ void Transport::schedule(Peer& peer) {
   for (const Connection& connection : peer.connections) {
     next = std::min({next, connection.sender.next_event(now), connection.receiver.next_event(now)});
   }
-  if (next < peer.timer_at) {
-    timers_.emplace(peer.timer_at = next, peer.place);
+  if (timers_.set(peer.place, next)) {
     process_.wake_at(next);
   }
 }
@@ -95,7 +94,7 @@ void Transport::keep(std::int64_t more_B) {
   kept_peak_B_.raise_to(kept_B_);
 }
 
-/// Of what had left in that class, and was kept.
+/// Frees bytes that were kept for resending in that class.
 void Transport::release(TrafficClass traffic, std::uint64_t held_B) {
   keep(-static_cast<std::int64_t>(held_B));
   if (traffic == kResponses) {
@@ -130,7 +129,6 @@ void Transport::close(Peer& peer) {
 }
 
 void Transport::on_timer(Peer& peer) {
-  peer.timer_at = sim::kNever;
   for (Connection& connection : peer.connections) {
     const Time waited = connection.sender.on_time(scope_.now());
     if (waited > Time{}) {
@@ -170,13 +168,10 @@ void Transport::run() {
   while (arrivals_.ready()) {
     receive(arrivals_.pop());
   }
-  while (!timers_.empty() && process_.reached(timers_.top().first)) {
-    const auto [at, place] = timers_.top();
-    timers_.pop();
-    if (peers_[place].timer_at == at) {
-      on_timer(peers_[place]);
-    }
+  while (const std::optional place = timers_.take_due(scope_.now())) {
+    on_timer(peers_[*place]);
   }
+  process_.wake_at(timers_.next());
 }
 
 }  // namespace nicsim::xpu

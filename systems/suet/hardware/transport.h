@@ -2,8 +2,8 @@
 
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <deque>
-#include <queue>
 
+#include "sim/alarms.h"
 #include "sim/arbiter.h"
 #include "systems/suet/formats/receiver.h"
 #include "systems/suet/formats/sender.h"
@@ -35,20 +35,19 @@ class Transport {
   struct Connection {
     proto::suet::Sender sender;
     proto::suet::Receiver receiver;
-    /// The lowest bit of each is the class.
+    /// The ids of the two packet delivery contexts (PDCs). The lowest bit of each is the class.
     std::uint16_t own_id = 0, peer_id = 0;
   };
 
   struct Peer {
     proto::suet::XpuNumber number;
     std::uint32_t place;
-    /// By class. That of responses has requests only in delivery ACK mode.
+    /// A connection for each class. That of responses has requests only in delivery ACK mode.
     std::array<Connection, kClasses.size()> connections;
     /// Commands that have not been packed, and then those that have not completed.
     sim::Ring<Piece> queued{}, awaited{};
     /// In delivery ACK mode, responses that have not been packed.
     sim::Ring<Body> replies{};
-    sim::Time timer_at = sim::kNever;
     bool is_window_full = false;
     bool is_closed = false;
     bool owes_close = false;
@@ -104,10 +103,10 @@ class Transport {
 
   std::deque<Peer> peers_;
   boost::unordered_flat_map<proto::suet::XpuNumber, std::uint32_t> places_;
-  /// Peers take turns in each: with new requests, with requests to resend, and with anything of the response class.
+  /// Peers take turns in each of these: with new requests, with requests to resend, and with anything of the response
+  /// class.
   sim::Arbiter packing_, resending_, responding_;
-  using Timer = std::pair<sim::Time, std::uint32_t>;
-  std::priority_queue<Timer, std::vector<Timer>, std::greater<>> timers_;
+  sim::Alarms timers_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<Piece> commands_{process_};
   sim::Inbox<Arrival> arrivals_{process_};
@@ -121,23 +120,23 @@ class Transport {
   sim::StallTimer window_stall_{
       beside(mac_.line_load(), scope_.window("window", sim::WindowDepth::buffer, "suet.window suet.commands"))};
   sim::Load& timeout_stall_ = scope_.window("timeout", sim::WindowDepth::paging, "suet.timeout link.llr.enabled");
-  /// Requests and responses that have left and may have to again.
+  /// The bytes of the requests and responses that have left and may have to be sent again.
   std::uint64_t kept_B_ = 0;
   software::XpuUsage usage_;
   bool was_packet_full_ = false;
 
   sim::Counter kept_peak_B_ =
-      scope_.peak("resend_peak_bytes", "B", "The most that it kept of requests and responses that had left");
+      scope_.peak("resend_peak_bytes", "B", "The most bytes of requests and responses that were kept for resending");
   sim::Counter requests_ =
-      scope_.counter("tx_requests", "packets", "Packets of commands that it sent for the first time");
-  sim::Counter resent_ = scope_.counter("tx_resent", "packets", "And again");
+      scope_.counter("tx_requests", "packets", "Packets of commands that were sent for the first time");
+  sim::Counter resent_ = scope_.counter("tx_resent", "packets", "Packets of commands that were sent again");
   sim::Counter acks_ = scope_.counter("tx_acks", "packets", "ACK packets, with or without responses");
   sim::Counter carried_acks_ = scope_.counter("tx_carried_acks", "packets", "Requests that carried an ACK");
   sim::Counter nacks_ = scope_.counter("tx_nacks", "packets", "NACKs, one for each gap");
   sim::Counter clears_ = scope_.counter("tx_clears", "packets", "Clears that had a packet of their own");
   sim::Counter timeouts_ = scope_.counter("timeouts", "timeouts", "Times that no ACK came within suet.timeout");
-  sim::Counter closed_ = scope_.counter("closed_connections", "peers", "Peers that it has given up");
-  sim::Counter duplicates_ = scope_.counter("rx_duplicates", "packets", "Requests that it had taken before");
+  sim::Counter closed_ = scope_.counter("closed_connections", "peers", "Peers that the XPU has given up");
+  sim::Counter duplicates_ = scope_.counter("rx_duplicates", "packets", "Requests that the XPU had taken before");
   sim::Counter out_of_order_ = scope_.counter("rx_out_of_order", "packets", "Requests that came after a gap");
   sim::Counter bad_packets_ =
       scope_.counter("rx_packet_errors", "packets", "Packets dropped for their CRC or their addresses");

@@ -35,7 +35,7 @@ void Transport::take_replies(Peer& peer, proto::ConstBytes body) {
   }
 }
 
-/// True if the executor has taken it.
+/// Returns true if the executor has taken the request, and so will release its frame.
 bool Transport::take_request(Peer& peer, TrafficClass traffic, const Header& header, Body body) {
   using enum proto::suet::Receiver::Verdict;
   Connection& connection = peer.connections.at(traffic);
@@ -73,7 +73,7 @@ void Transport::take_ack(Peer& peer, TrafficClass traffic, const Header& header,
   }
 }
 
-/// True if the executor has taken it.
+/// Returns true if the executor has taken the packet, and so will release its frame.
 bool Transport::take_packet(const proto::suet::Packet& packet, const ports::Frame& frame) {
   using enum proto::suet::Type;
   const Header& header = packet.header;
