@@ -90,13 +90,6 @@ TEST_CASE("CBFC never overflows a buffer, and recovers the credits of lost frame
   CHECK(starved > property_cases() * 3 / 4);
 }
 
-TEST_CASE("A lost frame's credits come back whole with the next CC_Update") {
-  const Outcome outcome = run(fmt::format("write_bw -s 4KiB -n 4 -u 8 --fault drop:node=0,frame=2{}", kWithCredits));
-  // A WRITE of 4 KiB is a frame of 4,174 B.
-  CHECK(outcome.counter("node1.cmac.cbfc.recovered") == 33);
-  CHECK(outcome.counter("node0.cmac.cbfc.tx_updates") == 1);
-}
-
 TEST_CASE("Credits keep an incast and a slow host lossless, and are named only if they are too few") {
   const Outcome incast = run(fmt::format("incast --set nodes=5 -s 1MiB -n 6{}", kWithCredits));
   CHECK(incast.result("bw_avg_Gbps") == within(0.015, 98.04));

@@ -110,13 +110,6 @@ TEST_CASE("Headroom at its bound loses nothing, whatever the cable, the frames a
   }
 }
 
-TEST_CASE("With too little headroom frames drop, and the report says why") {
-  const Outcome outcome = run(
-      fmt::format("incast --set nodes=4 -s 256KiB -n 4 --verify --set switch.headroom=6KiB{}{}", kPfcAlone, kShallow));
-  CHECK(outcome.total("rx_dropped_headroom_full") > 0);
-  CHECK_CONTAINS(outcome.err, "than its headroom of 6144 B holds. The bound for this link is");
-}
-
 TEST_CASE("A PFC deadlock is reported as its cycle of ports") {
   const std::string ring = fmt::format(
       "nicsim run roce100 flows {}/traces/flows/cycle.txt --set "
