@@ -10,6 +10,7 @@
 #include "proto/wire/ids.h"
 #include "sim/bounded_queue.h"
 #include "sim/cache.h"
+#include "sim/clock.h"
 
 namespace nicsim::roce {
 

@@ -281,7 +281,7 @@ TEST_CASE("The responder places a WRITE before its ACK leaves, and reads a READ'
 }
 
 TEST_CASE("The scheduler and the responder each take a packet every packet_cycles") {
-  Rig rig({{"nic.packet_cycles", "7"}});
+  Rig rig(Bench::Values{{"nic.packet_cycles", "7"}});
   for (std::uint32_t packet = 0; packet < 4; ++packet) {
     rig.post(kStart, 0, 8);
     rig.arrive_write(1000 + (2 * packet), 0, packet);
@@ -294,7 +294,7 @@ TEST_CASE("The scheduler and the responder each take a packet every packet_cycle
 }
 
 TEST_CASE("Long frames leave at a beat a cycle, and ask for an ACK every ack_interval packets and at the last") {
-  Rig rig({{"nic.ack_interval", "2"}});
+  Rig rig(Bench::Values{{"nic.ack_interval", "2"}});
   rig.post(kStart, 0, 5 * 1024);
   rig.run();
   // With 58 B of headers and ICRC, 1,024 B take 17 beats of 64 B. The RETH of the first makes it 18.
@@ -305,7 +305,7 @@ TEST_CASE("Long frames leave at a beat a cycle, and ask for an ACK every ack_int
 }
 
 TEST_CASE("A full transmit buffer holds the scheduler until a frame leaves") {
-  Rig rig({{"nic.tx_packets", "2"}});
+  Rig rig(Bench::Values{{"nic.tx_packets", "2"}});
   for (int packet = 0; packet < 3; ++packet) {
     rig.post(kStart, 0, 8, Rig::Payload::in_memory);
   }
@@ -385,7 +385,7 @@ TEST_CASE("With room for one atomic, each waits until the one before has retired
 }
 
 TEST_CASE("The receive buffer pauses the link from XOFF down to XON, and drops what does not fit") {
-  Rig rig({{"nic.rx_buffer", "8KiB"}});
+  Rig rig(Bench::Values{{"nic.rx_buffer", "8KiB"}});
   rig.first_dma_cycles.assign(8, 1000);
   for (std::uint32_t psn = 0; psn < 8; ++psn) {
     rig.arrive_write(kStart + (20 * psn), 0, psn, 1024);

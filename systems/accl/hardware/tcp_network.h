@@ -4,6 +4,7 @@
 
 #include "models/ports/byte_streams.h"
 #include "models/ports/dma_port.h"
+#include "sim/clock.h"
 #include "sim/tickets.h"
 #include "systems/accl/formats/message.h"
 #include "systems/accl/hardware/network.h"

@@ -5,6 +5,7 @@
 #include "models/memory/memory.h"
 #include "models/ports/dma_port.h"
 #include "sim/arbiter.h"
+#include "sim/clock.h"
 #include "sim/tickets.h"
 #include "systems/coyote/formats/registers.h"
 #include "systems/coyote/hardware/config.h"
