@@ -33,10 +33,6 @@ Config::Config(const sim::Params& node, const attach::Config& its_host_link, Fro
       offloads(read_offloads(node)) {}
 
 void Config::settle(const link::Config& link) {
-  params.only_if(transport().selective_window > 0, "selective_window", "nic.recovery=selective_repeat");
-  params.only_if(congestion.algorithm == roce::Algorithm::delay, "cc.delay_*", "nic.cc.algorithm=delay");
-  params.only_if(congestion.algorithm == roce::Algorithm::dcqcn,
-                 "cc.rpg_* cc.dce_* cc.rate_* cc.clamp_* cc.cnp_* cc.initial_* cc.min_*", "nic.cc.algorithm=dcqcn");
   check();
   tlb.check();
   ats.check();

@@ -90,7 +90,6 @@ void Design::mark_idle_in_switches() const {
   const sim::Params& params = switches.params;
   params.only_if(graph.switches() > 0, "*", "a switch; try --set network.topology=star");
   params.only_if(!suet, "ecn*", "RoCE: SUE-T has no congestion control");
-  params.only_if(switches.has_ecn, "ecn_*", "switch.ecn=true");
   params.only_if(!suet || !link.has_credits(), "alpha_percent", "PFC or lossy traffic");
   const bool pauses = link.flow_control == link::FlowControl::pfc || link.flow_control == link::FlowControl::pause;
   params.only_if(pauses, "xon_gap headroom", "PFC");
@@ -100,13 +99,6 @@ void Design::mark_idle_in_switches() const {
 
 /// A default rate or delay does nothing if each link has its own.
 void Design::mark_idle_in_links() const {
-  using network::Topology;
-  network.params.only_if(network.topology == Topology::leaf_spine, "leaves spines", "network.topology=leaf_spine");
-  network.params.only_if(network.topology == Topology::fat_tree, "radix", "network.topology=fat_tree");
-  link.params.only_if(link.retry.is_enabled, "llr.buffer llr.replay_* llr.ack_*", "link.llr.enabled=true");
-  link.params.only_if(link.has_credits(), "cbfc.*", "link.flow_control=cbfc");
-  link.params.only_if(link.has_credits() || link.flow_control == link::FlowControl::pfc, "more_lossless",
-                      "link.flow_control=pfc or cbfc");
   const auto any_link = [&](const auto& holds) {
     return network.file.empty() && std::ranges::any_of(graph.links(), holds);
   };
