@@ -31,6 +31,7 @@ target_link_libraries(nicsim_machine PUBLIC nicsim_proto nicsim_systemc
 
 nicsim_library(nicsim_platforms platforms/*.cpp EXCLUDE platforms/cli/nicsim.cpp platforms/cli/exec_command.cpp)
 nicsim_ship_files(nicsim_platforms)
+target_compile_definitions(nicsim_platforms PRIVATE NICSIM_VERSION="${PROJECT_VERSION}")
 # Nothing refers to a system by name, so the linker must be told to keep them.
 target_link_libraries(nicsim_platforms PUBLIC "$<LINK_LIBRARY:WHOLE_ARCHIVE,nicsim_machine>"
                                        PRIVATE Boost::json PkgConfig::isal PkgConfig::toml)
@@ -61,7 +62,6 @@ nicsim_no_link_time_optimisation(nicsim_exec)
 
 nicsim_program(nicsim platforms/cli/nicsim.cpp platforms/cli/exec_command.cpp)
 target_link_libraries(nicsim PRIVATE nicsim_exec)
-target_compile_definitions(nicsim PRIVATE NICSIM_VERSION="${PROJECT_VERSION}")
 
 include(cmake/guest.cmake)
 include(cmake/package.cmake)

@@ -13,7 +13,7 @@ const System kReference({"reference", "A RoCEv2 NIC with slots for kernels, on P
                         std::vector<slot::ShippedKernel>{{"copy", slot::make_copy},
                                                          {"transform", slot::make_transform},
                                                          {"search", slot::make_search}},
-                        platforms::kernel_workloads());
+                        slot::kernel_kind());
 
 }  // namespace
 }  // namespace nicsim::systems

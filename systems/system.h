@@ -20,7 +20,7 @@ class System {
  public:
   /// Each argument after the first is one part, or a vector of them.
   template <class... Parts>
-  explicit System(const About& about, Parts... parts) : rank_(about.rank) {
+  explicit System(const About& about, Parts... parts) : about_(about) {
     add(about);
     (add(std::move(parts)), ...);
   }
@@ -28,7 +28,10 @@ class System {
  private:
   template <class Part>
   void add(Part part) const {
-    sim::Catalogue<Part>::add(rank_, std::move(part));
+    if constexpr (requires { part.system; }) {
+      part.system = about_.name;
+    }
+    sim::Catalogue<Part>::add(about_.rank, std::move(part));
   }
 
   template <class Part>
@@ -38,7 +41,7 @@ class System {
     }
   }
 
-  int rank_;
+  About about_;
 };
 
 }  // namespace nicsim::systems

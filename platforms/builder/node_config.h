@@ -6,7 +6,6 @@
 #include "models/iommu/iommu.h"
 #include "models/nic/config.h"
 #include "models/pcie/topology.h"
-#include "systems/card/hardware/config.h"
 
 namespace nicsim::platforms {
 
@@ -25,7 +24,6 @@ struct NodeConfig {
   pcie::Topology topology{pcie, gpu.is_enabled};
   nic::Config nic{params, host_link};
   const cmac::Config& cmac = nic.cmac;
-  const card::Memories& card = params.keep<card::Memories>(params);
 
   /// Refuses parameters that do not fit together or do not fit the link, and notes those that do nothing.
   void settle(const link::Config& link);

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <boost/algorithm/string/erase.hpp>
 
+#include "config/catalogue.h"
 #include "platforms/builder/design.h"
+#include "report/calibration/usual_knob.h"
 #include "sim/error.h"
 
 namespace nicsim::cli {
@@ -101,8 +103,11 @@ std::vector<Knob> knobs_of(const std::string& platform, const Words& overrides, 
           fmt::format("--fit {}: {}", text, boost::erase_first_copy(std::string(error.what()), "--set: ")));
     }
   }
-  for (const std::string usual : {"host.post_time=10ns..5us", "link.delay=1ns..50us", "pcie.link_latency=20ns..2us",
-                                  "opencapi.device.latency=10ns..2us", "eci.link_latency=20ns..2us"}) {
+  Words usuals = {"host.post_time=10ns..5us", "link.delay=1ns..50us", "pcie.link_latency=20ns..2us"};
+  for (const calibration::UsualKnob& knob : sim::Catalogue<calibration::UsualKnob>::all()) {
+    usuals.emplace_back(knob.range);
+  }
+  for (const std::string& usual : usuals) {
     const std::string key = key_of_setting(usual);
     if (std::ranges::count(asked, key, key_of_setting) > 0 || std::ranges::count(overrides, key, key_of_setting) > 0) {
       continue;

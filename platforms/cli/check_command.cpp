@@ -3,7 +3,6 @@
 #include <iostream>
 
 #include "platforms/cli/commands.h"
-#include "platforms/cli/run_options.h"
 #include "report/capture/capture_check.h"
 
 namespace nicsim::cli {

@@ -2,13 +2,16 @@
 # Completion for bash, and for zsh after bashcompinit. It asks nicsim, so it knows what nicsim knows.
 
 _nicsim_words() {
-  local program=$1 command=$2 platform=$3 previous=$4 current=$5
+  local program=$1 command=$2 platform=$3 previous=$4 current=$5 operands=()
   if ((COMP_CWORD == 1)); then
     "$program" --help | awk '$1 == "nicsim" && !seen[$2]++ { print $2 }'
   elif [[ $previous == --set || $previous == --vary || $previous == --fit ]]; then
     "$program" describe "$platform" | awk 'NR > 3 { if (!NF) exit; print $1 "=" }'
   elif [[ $current == -* ]]; then
-    "$program" "$command" --help | grep -E '^  -' | grep -oE '^  (-. \[ )?--[a-z_-]+' | grep -oE -- '--.*'
+    # Once the platform and the workload are there, the help has that workload's options too.
+    [[ $command =~ ^(run|sweep)$ ]] && ((COMP_CWORD > 3)) && operands=("${COMP_WORDS[@]:2:2}")
+    [[ ${operands[*]} =~ (^| )- ]] && operands=()
+    "$program" "$command" "${operands[@]}" --help | grep -E '^  -' | grep -oE '^  (-. \[ )?--[a-z_-]+' | grep -oE -- '--.*'
   elif ((COMP_CWORD == 2)) && [[ $command =~ ^(run|exec|sweep|describe|calibrate)$ ]]; then
     "$program" list | awk '/^Workloads/ { exit } NR > 1 { print $1 }'
     compgen -f -X '!*.toml' -- "$current"

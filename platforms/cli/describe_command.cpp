@@ -4,12 +4,11 @@
 
 #include "platforms/builder/shipped.h"
 #include "platforms/cli/commands.h"
-#include "platforms/cli/offload_workloads.h"
-#include "platforms/cli/run_options.h"
 #include "platforms/cli/tree_text.h"
 #include "proto/device/register_list.h"
 #include "report/table.h"
-#include "workloads/options.h"
+#include "systems/system.h"
+#include "workloads/kind.h"
 
 namespace nicsim::cli {
 namespace {
@@ -35,7 +34,10 @@ report::Table counter_table(const platforms::Design& design) {
 }  // namespace
 
 int list_command(const Words& words) {
-  if (!Arguments("usage: nicsim list\n\nNames the shipped platforms and the workloads.", {}).parse(words)) {
+  if (!Arguments(
+           "usage: nicsim list\n\nNames the shipped platforms, and the systems that are built in with their workloads.",
+           {})
+           .parse(words)) {
     return kSucceeded;
   }
   report::Table table = {{"Platforms"}};
@@ -43,13 +45,19 @@ int list_command(const Words& words) {
     table.push_back({fmt::format("  {}", shipped.name), platforms::Design(std::string(shipped.name), {}).description});
   }
   table.push_back({"Workloads"});
-  for (const workloads::WorkloadInfo& workload : workloads::kWorkloads) {
-    table.push_back({fmt::format("  {}", workload.name), std::string(workload.description)});
-  }
-  table.push_back({"Compute on the NIC"});
-  for (const platforms::OffloadSystem& system : platforms::offload_systems()) {
-    for (const platforms::OffloadWorkload& workload : system.workloads) {
-      table.push_back({"  " + workload.name, workload.description});
+  const std::vector<systems::About>& all = sim::Catalogue<systems::About>::all();
+  for (const systems::About& system : all) {
+    // A system may register its parts in several places. The first with a summary stands for all.
+    const auto described = std::ranges::find_if(
+        all, [&](const auto& other) { return other.name == system.name && !other.summary.empty(); });
+    if (described != all.end() && &*described != &system) {
+      continue;
+    }
+    table.push_back({fmt::format("System {}", system.name), std::string(system.summary)});
+    for (const workloads::Kind& kind : sim::Catalogue<workloads::Kind>::all()) {
+      if (kind.system == system.name) {
+        table.push_back({"  " + kind.name, kind.description});
+      }
     }
   }
   std::cout << report::format_table(table, "ll");

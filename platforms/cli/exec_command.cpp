@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "config/input_file.h"
+#include "config/node_name.h"
 #include "platforms/cli/commands.h"
 #include "software/exec/session.h"
 
@@ -25,7 +26,7 @@ exec::Options::Kill parse_kill(const std::string& text, std::size_t nodes) {
   if (parts.size() != 2) {
     throw sim::InputError(fmt::format("--kill {}: write NODE@TIME, as in node1@5ms", text));
   }
-  return {node_named(parts[0], nodes), sim::parse_time(parts[1], "0..1800s")};
+  return {sim::parse_node(parts[0], nodes), sim::parse_time(parts[1], "0..1800s")};
 }
 
 std::optional<unsigned> parse_memory(const std::string& text) {
@@ -101,7 +102,8 @@ int exec_command(const Words& words) {
     throw sim::InputError("name from 1 to 256 programs, as in --on node0 ibv_devinfo");
   }
   for (const auto& [node, text] : programs) {
-    const exec::Command& command = options.commands.emplace_back(exec::parse_command(node_named(node, nodes), text));
+    const exec::Command& command =
+        options.commands.emplace_back(exec::parse_command(sim::parse_node(node, nodes), text));
     if (options.gpu && *options.gpu >= design.nodes[command.node].topology.all(pcie::DeviceKind::gpu).size()) {
       throw sim::InputError(
           fmt::format("--memory: node{} has no gpu{}; see gpu.enabled and pcie.gpuN", command.node, *options.gpu));
@@ -109,7 +111,7 @@ int exec_command(const Words& words) {
   }
   std::ranges::transform(kills, std::back_inserter(options.kills),
                          [&](const std::string& text) { return parse_kill(text, nodes); });
-  options.debugged_node = debugged.empty() ? std::nullopt : std::optional(node_named(debugged, nodes));
+  options.debugged_node = debugged.empty() ? std::nullopt : std::optional(sim::parse_node(debugged, nodes));
   options.prints_to_error = run.is_json();
   options.keeps_output = run.is_json() || !run.folder().empty();
   const platforms::RunOptions run_options = run.options();

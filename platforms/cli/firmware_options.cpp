@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "config/input_file.h"
+#include "config/node_name.h"
 #include "platforms/builder/shipped.h"
 #include "platforms/cli/results_folder.h"
 
@@ -20,22 +21,12 @@ std::pair<std::optional<unsigned>, std::string> split_off_node(const std::string
       head.find_first_not_of("0123456789", digits) != std::string::npos) {
     return {std::nullopt, text};
   }
-  return {node_named(head, network::kMostNodes), text.substr(equals + 1)};
+  return {sim::parse_node(head, network::kMostNodes), text.substr(equals + 1)};
 }
 
 std::string read_firmware(const std::string& path) { return sim::read_input(path, "a firmware file", 256); }
 
 }  // namespace
-
-unsigned node_named(const std::string& word, std::size_t nodes) {
-  for (unsigned node = 0; node < nodes; ++node) {
-    if (const std::string name = sim::normalised(word);
-        name == fmt::format("node{}", node) || name == std::to_string(node)) {
-      return node;
-    }
-  }
-  throw sim::InputError(fmt::format("'{}' is not a node; choose from node0 to node{}", word, nodes - 1));
-}
 
 void FirmwareArguments::declare(Arguments& arguments) {
   arguments.repeated("firmware", "[NODE=]FILE", firmware_,

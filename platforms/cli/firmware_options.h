@@ -5,9 +5,6 @@
 
 namespace nicsim::cli {
 
-/// `node1` or `1`. Throws an InputError.
-unsigned node_named(const std::string& word, std::size_t nodes);
-
 /// The options about the NICs' processors.
 class FirmwareArguments {
  public:

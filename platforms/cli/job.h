@@ -1,18 +1,12 @@
 #pragma once
 
-#include <filesystem>
-#include <memory>
+#include <map>
+#include <optional>
 
 #include "platforms/cli/lone_runs.h"
 #include "platforms/cli/run_options.h"
-#include "systems/card/workloads/plan.h"
-#include "systems/suet/workloads/plan.h"
+#include "workloads/kind.h"
 #include "workloads/mix.h"
-#include "workloads/options.h"
-
-namespace nicsim::platforms {
-struct OffloadWorkload;
-}
 
 namespace nicsim::cli {
 
@@ -20,21 +14,13 @@ namespace nicsim::cli {
 /// Making one throws an InputError.
 class Job {
  public:
-  /// Declares the options of `run`, for a command that passes them on.
-  struct Declared {
-    explicit Declared(Arguments& arguments);
-
-    RunArguments run;
-    workloads::Request request;
-  };
-
   explicit Job(const Words& words);
 
-  /// If so, it has printed the help, and nothing else may be called.
+  /// The words asked for the help. It has been printed, and nothing else may be called.
   [[nodiscard]] bool is_help() const { return !design_; }
-  [[nodiscard]] const RunArguments& arguments() const { return declared_.run; }
+  [[nodiscard]] const RunArguments& arguments() const { return run_; }
   /// Whether what is printed on the consoles is part of its result.
-  [[nodiscard]] bool shows_console() const { return is_bare() || workload_ == "kernel" || workload_ == "strom_kernel"; }
+  [[nodiscard]] bool shows_console() const { return shows_console_; }
   /// Throws an InputError if the folder of --out cannot take all that this job writes.
   void claim_folder() const;
   /// Differs between two jobs whose results could differ.
@@ -47,42 +33,25 @@ class Job {
   report::Results run() { return run(arguments().options()); }
 
  private:
-  [[nodiscard]] bool is_bare() const { return workload_ == "boot" || workload_ == "driver"; }
-  std::map<std::string, std::string> add(const Words& operands, const workloads::Request& request,
-                                         const std::filesystem::path& folder, const std::string& name, sim::Time start);
-  std::map<std::string, std::string> add_flows(const Words& operands, const workloads::Request& request,
-                                               const std::filesystem::path& folder, const std::string& name,
-                                               sim::Time start);
-  void add_alone(std::unique_ptr<workloads::Workload> workload);
-  /// Puts --duration into the options of a workload that is not of the verbs, in the place of -n.
-  void describe_duration();
-  void keep_warnings(const workloads::Options& options, const std::string& name);
-  void add_scenario(const Words& operands);
-  void add_offload(const platforms::OffloadWorkload& workload, const Words& operands);
-  void add_udp(const workloads::WorkloadInfo& workload);
-  void add_for_card(const workloads::WorkloadInfo& workload);
-  void add_bare(const Words& operands);
-  void add_for_core(const workloads::WorkloadInfo& workload);
-  void add_for_xpus(workloads::WorkloadInfo workload);
-  report::Results run_on_xpus(platforms::Platform& platform) const;
-  /// Refuses the workload options that are not among these.
-  void require_only(Words options) const;
+  /// Reads the platform, with all that the workloads in `lines_` need.
+  void read_design(const std::string& platform, const Words& overrides);
+  void add(const workloads::RunLine& line);
+  void add_scenario(const std::string& platform, const workloads::RunLine& line);
+  report::Results simulate(platforms::Platform& platform, workloads::Mix& mix) const;
 
   Arguments arguments_;
-  Declared declared_{arguments_};
-  std::optional<platforms::Design> design_;
+  RunArguments run_{arguments_};
   std::string workload_;
+  std::vector<workloads::RunLine> lines_;
+  std::optional<platforms::Design> design_;
+  std::optional<workloads::Facts> facts_;
+  workloads::Commons commons_;
+  /// The options in force, for the results. In a scenario each begins with the name of its workload.
   std::map<std::string, std::string> options_;
-  /// Of the files that it has read, and of the scenario's options.
-  std::string digests_;
-  bool has_flows_ = false;
-  std::vector<std::string> warnings_;
+  workloads::Kind::Software software_ = workloads::Kind::Software::driver;
+  bool shows_console_ = false;
   workloads::Mix mix_;
   LoneRuns lone_runs_;
-  std::optional<workloads::XpuPlan> xpu_plan_;
-  std::optional<workloads::CardPlan> card_plan_;
-  unsigned sides_ = 0, threads_ = 0;
-  std::vector<unsigned> busy_test_engines_;
 };
 
 /// `nicsim run`. `adjust` may change how the platform is built.

@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 
 #include <csignal>
-#include <regex>
 #include <tuple>
 
+#include "config/node_name.h"
 #include "platforms/cli/processes.h"
 #include "workloads/flow_ideals.h"
 #include "workloads/mix.h"
@@ -19,10 +19,9 @@ class WayKinds {
  public:
   explicit WayKinds(const platforms::Design& design) : graph_(design.graph), hosts_(design.nodes.size()) {
     // A parameter is listed for each node only if the nodes differ in it.
-    static const std::regex of_node(R"(node(\d+)(\..*))");
     for (const auto& [key, parameter] : design.settings.parameters()) {
-      if (std::smatch match; std::regex_match(key, match, of_node)) {
-        hosts_.at(std::stoul(match.str(1))) += match.str(2) + '=' + parameter.value + '\n';
+      if (const sim::NodeKey parts(key); parts.node) {
+        hosts_.at(*parts.node) += std::string(parts.key) + '=' + parameter.value + '\n';
       }
     }
   }
@@ -135,11 +134,10 @@ class LoneRuns::Child {
 LoneRuns::LoneRuns() = default;
 LoneRuns::~LoneRuns() = default;
 
-std::unique_ptr<workloads::Workload> LoneRuns::add(workloads::FlowList list, const workloads::Options& options,
-                                                   const workloads::NetworkFacts& network) {
-  auto flows = std::make_unique<workloads::Flows>(std::move(list), options, network);
-  children_.push_back(std::make_unique<Child>(flows->list(), options, network));
-  return flows;
+void LoneRuns::watch(const workloads::Workload& workload) {
+  if (const auto* flows = dynamic_cast<const workloads::Flows*>(&workload)) {
+    children_.push_back(std::make_unique<Child>(flows->list(), flows->options(), flows->network()));
+  }
 }
 
 void LoneRuns::stand_by(platforms::Design& design, const platforms::RunOptions& options, bool is_scenario) {

@@ -17,9 +17,9 @@ class LoneRuns {
   LoneRuns& operator=(const LoneRuns&) = delete;
   ~LoneRuns();
 
-  /// Makes a workload of flows, and keeps what it needs to run them again.
-  std::unique_ptr<workloads::Workload> add(workloads::FlowList list, const workloads::Options& options,
-                                           const workloads::NetworkFacts& network);
+  /// If this is a workload of flows, keeps what it takes to run them again.
+  void watch(const workloads::Workload& workload);
+  [[nodiscard]] bool has_flows() const { return !children_.empty(); }
   /// Call this before the platform is built. Only the children change the design.
   void stand_by(platforms::Design& design, const platforms::RunOptions& options, bool is_scenario);
   /// Puts the rows of the flows, with their slowdowns, in the place of the one row of each such workload.

@@ -1,6 +1,5 @@
 #include "platforms/cli/processes.h"
 
-#include <fmt/format.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <iostream>
-#include <set>
 
 #include "config/input_file.h"
 #include "report/output_file.h"
@@ -29,12 +28,6 @@ void parse_window(const std::string& text, report::TraceFilter& filter) {
 }
 
 }  // namespace
-
-Words RunArguments::names() {
-  return {"--set",    "--fault",    "--seed", "--json",         "--details",      "--out",
-          "--pcap",   "--trace",    "--vcd",  "--trace-window", "--trace-blocks", "--no-shortcuts",
-          "--effort", "--firmware", "--gdb",  "--profile",      "--register-log"};
-}
 
 RunArguments::RunArguments(Arguments& arguments) {
   arguments.repeated("set", "KEY=VALUE", overrides_,
@@ -99,7 +92,7 @@ std::string RunArguments::fingerprint(const platforms::Design& design, const std
     text += fmt::format("\n{}={}", key, parameter.value);
   }
   for (const std::string& file : design.files()) {
-    text += digest(sim::read_input(file, "a file of the design", 1024));
+    text += digest(sim::read_input(file, "a file of the platform", 1024));
   }
   return digest(text + firmware_.fingerprint());
 }

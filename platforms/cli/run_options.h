@@ -20,8 +20,6 @@ class RunArguments {
   [[nodiscard]] const std::string& folder() const { return folder_; }
   [[nodiscard]] bool is_json() const { return is_json_; }
   [[nodiscard]] std::uint64_t seed() const { return seed_.value_or(1); }
-  /// The long names of these options.
-  static Words names();
 
   /// Stands for the build, the design, these options and the `workload`'s own description.
   [[nodiscard]] std::string fingerprint(const platforms::Design& design, const std::string& workload) const;

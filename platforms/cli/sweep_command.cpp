@@ -8,9 +8,9 @@
 #include <set>
 
 #include "platforms/cli/commands.h"
-#include "platforms/cli/job.h"
 #include "platforms/cli/processes.h"
 #include "platforms/cli/slurm.h"
+#include "platforms/cli/workload_lookup.h"
 #include "report/json.h"
 #include "report/study.h"
 
@@ -193,6 +193,7 @@ int sweep_command(const Words& words) {
       "usage: nicsim sweep PLATFORM WORKLOAD [FILE] [options of run] --vary KEY=A,B,C... --out DIR\n\n"
       "Runs every combination, and writes results.csv and report.html. The same command resumes a sweep that was "
       "stopped.\n"
+      "'nicsim sweep PLATFORM WORKLOAD --help' shows that workload's own options too.\n"
       "Example: nicsim sweep roce100 write_bw -s 1MiB -n 20 --vary pcie.lanes=2,4,16 --out study",
       {"PLATFORM", "WORKLOAD", "[FILE]"});
   Words varied;
@@ -216,15 +217,16 @@ int sweep_command(const Words& words) {
   const Words own = {"--vary", "--seeds", "--target",  "--jobs", "--backend", "--slurm",
                      "--out",  "--json",  "--details", "--seed", "--help"};
   arguments.section("Options of run");
-  Job::Declared declared(arguments);  // NOLINT(misc-const-correctness): parsing fills it
+  RunArguments run(arguments);  // NOLINT(misc-const-correctness): parsing fills it
+  accept_workload_options(arguments, words);
   std::optional base = arguments.parse(words);
   if (!base) {
     return kSucceeded;
   }
-  if (declared.run.folder().empty() || (varied.empty() && !seeds)) {
+  if (run.folder().empty() || (varied.empty() && !seeds)) {
     throw sim::InputError("a sweep needs --vary KEY=A,B,C or --seeds N, and --out DIR");
   }
-  if (declared.run.options().debugger) {
+  if (run.options().debugger) {
     throw sim::InputError("--gdb belongs to one run; leave it out of a sweep");
   }
   if (backend.is_slurm ? backend.jobs.has_value() : !backend.sbatch_options.empty()) {
@@ -238,7 +240,7 @@ int sweep_command(const Words& words) {
     }
   }
   std::ranges::copy(arguments.given_except(own), std::back_inserter(*base));
-  SweepFolder::Plan plan = make_plan(arguments, *base, varied, seeds.value_or(1), declared.run);
+  SweepFolder::Plan plan = make_plan(arguments, *base, varied, seeds.value_or(1), run);
   plan.command = "nicsim sweep " + shell_line(words);
   plan.target = target;
   if (backend.is_slurm && report::as_utf8(plan.command) != plan.command) {
@@ -246,12 +248,12 @@ int sweep_command(const Words& words) {
         "Slurm's tasks read their words from JSON, and a name here is not in UTF-8; rename that file");
   }
   report::Study study(plan.command, plan.keys, target);
-  const SweepFolder folder(declared.run.folder(), std::move(plan));
+  const SweepFolder folder(run.folder(), std::move(plan));
   complete(folder, backend);
   folder.save_plan();
   folder.add_runs_to(study);
   write_study(folder.path(), study);
-  std::cout << (declared.run.is_json() ? study.to_json() : study.to_text()) << std::flush;
+  std::cout << (run.is_json() ? study.to_json() : study.to_text()) << std::flush;
   for (const std::string& warning : study.warnings()) {
     std::cerr << "nicsim: " << warning << '\n';
   }

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "config/catalogue.h"
 #include "config/input_file.h"
 #include "platforms/cli/job.h"
 #include "platforms/cli/processes.h"
@@ -20,9 +21,23 @@ namespace fs = std::filesystem;
 namespace json = boost::json;
 
 constexpr int kSweepFormat = 1;
-constexpr std::array<std::string_view, 5> kOutputOptions = {"--pcap", "--trace", "--vcd", "--register-log", "--save"};
 /// These change no result, and so no fingerprint.
 constexpr std::array<std::string_view, 2> kCheckOptions = {"--verify", "--no-shortcuts"};
+
+/// Whether the word is an option of every run, or of any workload, that names a file to write.
+bool names_output(const std::string& word) {
+  static const Words options = [] {
+    Words names = {"--pcap", "--trace", "--vcd", "--register-log"};
+    for (const workloads::Kind& kind : sim::Catalogue<workloads::Kind>::all()) {
+      for (const workloads::Option& option : kind.options) {
+        names.insert(names.end(), option.type == workloads::Option::Type::output ? 1 : 0,
+                     fmt::format("--{}", option.name()));
+      }
+    }
+    return names;
+  }();
+  return std::ranges::count(options, word) > 0;
+}
 
 fs::path extras_file(fs::path result) { return result.replace_extension(".extras"); }
 
@@ -89,7 +104,7 @@ SweepFolder::SweepFolder(fs::path path) : path_(std::move(path)), plan_(read_pla
 
 void SweepFolder::place_outputs(const fs::path& path, std::size_t run, Words& words) {
   for (std::size_t i = 1; i < words.size(); ++i) {
-    if (std::ranges::count(kOutputOptions, words[i - 1]) > 0) {
+    if (names_output(words[i - 1])) {
       const std::string name = fmt::format("{}-{}", run, fs::path(words[i]).filename().string());
       words[i] = (path / "points" / name).lexically_normal().string();
     }
@@ -103,7 +118,7 @@ std::string SweepFolder::extras_of(std::size_t run) const {
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (std::ranges::count(kCheckOptions, words[i]) > 0) {
       extras += words[i] + '\n';
-    } else if (i > 0 && std::ranges::count(kOutputOptions, words[i - 1]) > 0) {
+    } else if (i > 0 && names_output(words[i - 1])) {
       extras += fmt::format("{} {}\n", words[i - 1], fs::exists(words[i]) ? "was written" : "is absent");
     }
   }

@@ -35,12 +35,22 @@ struct Arguments::Parser {
   std::string usage;
   Words operands;
   std::deque<po::options_description> sections;
-  Words long_names;
+  Words titles, long_names, passed_on;
   std::vector<po::option> given;
 
   void add(const char* name, const po::value_semantic* value, const char* help) {
     sections.back().add_options()(name, value, help);
     long_names.push_back("--" + sim::split(name, ',').front());
+  }
+
+  void print_help() const {
+    po::options_description shown(kHelpWidth);
+    for (std::size_t index = 0; index < sections.size(); ++index) {
+      if (!titles[index].empty()) {
+        shown.add(sections[index]);
+      }
+    }
+    std::cout << usage << '\n' << shown;
   }
 };
 
@@ -53,7 +63,10 @@ Arguments::Arguments(std::string usage, Words operands) : parser_(std::make_uniq
 
 Arguments::~Arguments() = default;
 
-void Arguments::section(const std::string& title) { parser_->sections.emplace_back(title, kHelpWidth); }
+void Arguments::section(const std::string& title) {
+  parser_->sections.emplace_back(title, kHelpWidth);
+  parser_->titles.push_back(title);
+}
 
 void Arguments::flag(const char* name, bool& into, const char* help) {
   parser_->add(name, po::bool_switch(&into), help);
@@ -82,6 +95,24 @@ void Arguments::quantity(const char* name, sim::Dimension dimension, const char*
       name, dimension == sim::Dimension::size ? "SIZE" : "N",
       [&into, dimension, allowed](const std::string& text) { into = sim::parse_quantity(text, dimension, allowed); },
       help);
+}
+
+void Arguments::pass_on(const std::string& name, const std::string& value, const std::string& help) {
+  parser_->add(
+      name.c_str(),
+      value.empty() ? static_cast<po::value_semantic*>(po::bool_switch()) : po::value<std::string>()->value_name(value),
+      help.c_str());
+  parser_->passed_on.push_back(sim::split(name, ',').front());
+}
+
+std::vector<std::pair<std::string, std::string>> Arguments::passed_on() const {
+  std::vector<std::pair<std::string, std::string>> options;
+  for (const po::option& option : parser_->given) {
+    if (std::ranges::count(parser_->passed_on, option.string_key) > 0) {
+      options.emplace_back(option.string_key, option.value.empty() ? "" : option.value.front());
+    }
+  }
+  return options;
 }
 
 std::optional<Arguments::Known> Arguments::find(const std::string& name) const {
@@ -121,7 +152,10 @@ std::optional<Words> Arguments::parse(const Words& words) {
     po::variables_map values;
     po::store(parsed, values);
     if (values["help"].as<bool>()) {
-      std::cout << parser_->usage << '\n' << all;
+      if (before_help) {
+        before_help(operands);
+      }
+      parser_->print_help();
       return std::nullopt;
     }
     po::notify(values);

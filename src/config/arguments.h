@@ -25,7 +25,7 @@ class Arguments {
   Arguments& operator=(const Arguments&) = delete;
   ~Arguments();
 
-  /// Options that are added after this stand under `title` in the help.
+  /// Options that are added after this stand under `title` in the help. With no title, the help leaves them out.
   void section(const std::string& title);
 
   // A name is `long` or `long,s`.
@@ -34,6 +34,11 @@ class Arguments {
   void option(const char* name, const char* value, std::function<void(const std::string&)> take, const char* help);
   void quantity(const char* name, sim::Dimension dimension, const char* allowed, std::optional<std::uint64_t>& into,
                 const char* help);
+  /// Declares an option that the command passes on, and reads through `passed_on`. A flag has no `value`.
+  void pass_on(const std::string& name, const std::string& value, const std::string& help = {});
+
+  /// If this is set, it gets the operands before the help is printed, and may add sections to it.
+  std::function<void(const Words&)> before_help;
 
   /// Returns the operands, or nothing if it has printed the help instead.
   std::optional<Words> parse(const Words& words);
@@ -47,6 +52,8 @@ class Arguments {
   [[nodiscard]] std::optional<Known> find(const std::string& name) const;
   /// The options that were parsed, each as its long name and perhaps a value, but for those named here.
   [[nodiscard]] Words given_except(const Words& long_names) const;
+  /// The long name, without dashes, and the value of each option of `pass_on` that was parsed.
+  [[nodiscard]] std::vector<std::pair<std::string, std::string>> passed_on() const;
 
  private:
   struct Parser;

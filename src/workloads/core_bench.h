@@ -1,35 +1,35 @@
 #pragma once
 
-#include "workloads/options.h"
+#include <functional>
+
 #include "workloads/workload.h"
 
 namespace nicsim::workloads {
 
-/// A core of node0 reaches its NIC. In `reg_read_lat` it reads a register. In `load_lat` and `store_bw` it uses random
-/// slots of the memory on an OpenCAPI device.
-class CoreBench final : public Workload {
+/// A workload in which one core of node0 reaches its NIC, and that has one row.
+class CoreBench : public Workload {
  public:
-  explicit CoreBench(Options options) : options_(std::move(options)) {}
-
   [[nodiscard]] bool is_on(unsigned node) const override { return node == 0; }
-  void set_up(software::Host& /*host*/) override {}
-  void begin(software::Host& host, const Round& round, Threads& threads) override;
+  void begin(software::Host& host, const Round& /*round*/, Threads& threads) override {
+    threads.emplace_back([this, &host] { row_ = measure(host); });
+  }
   void report(software::Host& /*host*/, std::vector<report::Row>& rows) override { rows.push_back(row_); }
 
- private:
-  void read_register(software::Host& host);
-  [[nodiscard]] sim::PhysicalAddress slot_of(const software::Host& host, std::uint64_t access) const;
-  void load(software::Host& host);
-  void store(software::Host& host);
-  /// Times each call of `access`.
-  void measure_latency(software::Host& host, const std::function<void(std::uint64_t)>& access);
+ protected:
+  CoreBench(unsigned its_nic, std::uint32_t its_size_B, std::uint64_t its_iterations)
+      : nic(its_nic), size_B(its_size_B), iterations(its_iterations) {}
 
-  Options options_;
+  virtual report::Row measure(software::Host& host) = 0;
+  /// Times each call of `access`, and counts that time as `activity` in the stages of the row.
+  report::Row measure_latency(software::Host& host, sim::Activity activity,
+                              const std::function<void(std::uint64_t)>& access) const;
+
+  unsigned nic;
+  std::uint32_t size_B;
+  std::uint64_t iterations;
+
+ private:
   report::Row row_;
 };
-
-/// Throws an InputError for options that do not go together. `memory_B` is the size of the device's memory.
-Options resolve_core(const WorkloadInfo& workload, const Request& request, const Limits& limits,
-                     std::uint64_t memory_B);
 
 }  // namespace nicsim::workloads

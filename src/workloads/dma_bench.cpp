@@ -7,6 +7,7 @@
 #include "proto/device/address_map.h"
 #include "sim/clock.h"
 #include "sim/pattern.h"
+#include "workloads/kinds.h"
 #include "workloads/latency_samples.h"
 #include "workloads/option_checks.h"
 
@@ -175,10 +176,29 @@ const software::Buffer& open_window(software::Host& host, software::Driver& driv
   return window;
 }
 
+constexpr std::string_view kTestEngine = "DMA test engine";
+/// The window of pcie-bench, where it varies the size.
+constexpr std::uint64_t kDmaWindow_B = 8 * sim::kKiB;
 /// A run that stalls must still come to an end.
 constexpr Time kLongestBackground = std::chrono::seconds(1);
 
-}  // namespace
+/// The `dma_` workloads: node0's NIC reads or writes a window of its own node's memory, as in pcie-bench.
+class DmaBench final : public Workload {
+ public:
+  explicit DmaBench(Options options) : options_(std::move(options)) {}
+
+  [[nodiscard]] std::size_t sizes() const override { return options_.sizes_B.size(); }
+  [[nodiscard]] std::vector<sim::Subject> queues() const override { return {subject_}; }
+  void set_up(software::Host& host) override;
+  void begin(software::Host& host, const Round& round, Threads& threads) override;
+  void report(software::Host& /*host*/, std::vector<report::Row>& rows) override { rows.push_back(row_); }
+
+ private:
+  Options options_;
+  const software::Buffer* window_ = nullptr;
+  sim::Subject subject_;
+  report::Row row_;
+};
 
 void DmaBench::set_up(software::Host& host) {
   if (host.node == 0) {
@@ -201,6 +221,57 @@ void DmaBench::begin(software::Host& host, const Round& round, Threads& threads)
                ? run.measure_latency(subject_, [&](sim::Interval sample) { note_sample(sample, round); })
                : run.measure_bandwidth();
   });
+}
+
+std::unique_ptr<Workload> make_dma_bench(const Traffic& workload, Order& order) {
+  refuse_if(read_nics(order).size() > 1, "{} takes one NIC in -d", workload.name);
+  Options options = read_placement(order, workload);
+  refuse_if(options.memory == software::MemoryKind::card,
+            "the DMA test engine reaches host and GPU memory; leave out --memory card");
+  read_cold(order, options);
+  options.iterations = order.iterations();
+  check_samples(order, workload.measures_latency);
+  options.sizes_B = read_sizes(order, {}, kDmaWindow_B);
+  refuse_if(options.sizes_B.front() == 0, "{} does not take -s 0; raise it", workload.name);
+  const std::uint64_t stride_B = reg::Slots{0, options.sizes_B.back(), 0}.stride_B();
+  options.window_B = order.number(option::kWindow, std::max(kDmaWindow_B, stride_B));
+  check_window(options.window_B, stride_B, "a transfer", "lower -s");
+  refuse_if(std::min(options.window_B, most_messages(options.iterations, options.duration, stride_B) *
+                                           (stride_B + sim::kPage_B)) > kMostResident_B,
+            "the window would take more than {} of real memory; lower --window", size_text(kMostResident_B));
+  check_bar(options, options.window_B, order.facts, smaller_buffers(options));
+  order.claim(fmt::format("nic{} of node0", options.nics.front()), kTestEngine, "choose another NIC with -d");
+  return std::make_unique<DmaBench>(std::move(options));
+}
+
+Kind dma_kind(std::string_view name, reg::Mode mode, bool measures_latency, const char* description) {
+  using namespace option;  // NOLINT(google-build-using-namespace)
+  return {std::string(name),
+          description,
+          {option::kSize.with("64", "Bytes in a transfer"), kAllSizes.with("", "Run every size from 2 B to 8 KiB"),
+           kIterations.with(measures_latency ? "1000" : "10000", "Transfers to time"), kDuration, kNic,
+           kWindow.with("8KiB"), kMemory, kGpu, kCold, kAlwaysVerified, kConnection.only("rc")},
+          std::bind_front(make_dma_bench, Traffic{.name = name, .measures_latency = measures_latency, .dma = mode})};
+}
+
+}  // namespace
+
+std::vector<Kind> dma_kinds() {
+  using enum reg::Mode;
+  return {
+      dma_kind("dma_read_bw", read, false, "Bandwidth of the NIC's DMA reads, as in pcie-bench"),
+      dma_kind("dma_write_bw", write, false, "Bandwidth of its DMA writes"),
+      dma_kind("dma_read_write_bw", read_and_write, false, "Reads and writes in turn: the bandwidth of each"),
+      dma_kind("dma_read_lat", read, true, "Latency of a DMA read"),
+      dma_kind("dma_write_lat", write, true, "Latency of a DMA write until its response; on PCIe, until it has left"),
+      dma_kind("dma_write_read_lat", write_then_read, true, "Latency of a DMA write and then a read of it")};
+}
+
+BackgroundDma::BackgroundDma(Commons& commons, sim::BitRate rate, std::optional<unsigned> node)
+    : rate_(rate), node_(node) {
+  if (node.value_or(0) == 0) {
+    commons.claim("the background", "nic0 of node0", kTestEngine, "");
+  }
 }
 
 void BackgroundDma::set_up(software::Host& host) {

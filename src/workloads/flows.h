@@ -25,6 +25,8 @@ class Flows final : public Workload {
 
   /// With the size of each flow's messages.
   [[nodiscard]] const FlowList& list() const { return list_; }
+  [[nodiscard]] const Options& options() const { return options_; }
+  [[nodiscard]] const NetworkFacts& network() const { return network_; }
 
   [[nodiscard]] bool is_on(unsigned node) const override { return !ends_[node].connections.empty(); }
   [[nodiscard]] std::vector<sim::Subject> queues() const override;

@@ -1,11 +1,9 @@
 #include "workloads/latency_samples.h"
 
 #include <algorithm>
-#include <cmath>
-#include <utility>
 
 #include "config/quantity.h"
-#include "workloads/option_checks.h"
+#include "workloads/common_options.h"
 
 namespace nicsim::workloads {
 

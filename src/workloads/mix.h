@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "workloads/workload.h"
+#include "workloads/standalone.h"
 
 namespace nicsim::workloads {
 
@@ -25,6 +25,18 @@ class Mix {
   /// The program of every node.
   void run(software::Host& host);
 
+  // These serve the members that are Standalone, in mix_standalone.cpp.
+  void attach(sim::Simulation& simulation, std::span<sc_core::sc_module* const> nodes);
+  /// The program of every node in a run with no driver.
+  void run_bare(software::BareHost& host) const;
+  /// On nodes without hosts, this comes before the simulation. Each member starts itself, and calls `end_row` at its
+  /// end.
+  void start_without_hosts();
+  [[nodiscard]] bool has_finished() const;
+  [[nodiscard]] sim::Time moved_at() const;
+  /// After a run with no driver or no hosts, this takes over the members' rows.
+  void collect_rows();
+
   /// A row for each size that has finished and passed its data check.
   [[nodiscard]] const std::vector<report::Row>& rows() const { return rows_; }
   /// Their rows are named as incomplete.
@@ -41,6 +53,7 @@ class Mix {
     sim::Time row_end = sim::kNever;
     sim::Stalls stalls{};
 
+    [[nodiscard]] Standalone& standalone() const { return dynamic_cast<Standalone&>(*workload); }
     [[nodiscard]] std::string name_of_row(const std::string& own) const {
       return role.name + (role.name.empty() || own.empty() ? "" : " ") + own;
     }
@@ -49,6 +62,7 @@ class Mix {
   void forget_last_round();
   void run_round(software::Host& host, const Workload::Round& round);
   void run_thread(software::Host& host, Member& member, bool is_warm_up, const software::Cpu::Thread& thread);
+  void end_without_hosts(Member& member);
   void end_terms_if_due(sim::Time now);
   [[nodiscard]] sim::Stalls stalls_of(const Member& member) const;
   /// The first call in a round counts.

@@ -3,8 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "proto/device/udp_registers.h"
+#include "workloads/kinds.h"
+#include "workloads/nanet.h"
+#include "workloads/option_checks.h"
 
 namespace nicsim::workloads {
 namespace {
@@ -29,7 +33,77 @@ void await_datagrams(const software::RegisterWindow& engine, const std::uint64_t
   }
 }
 
+constexpr Option kChannels{"channels", Option::Type::count, "1", "1..16", "UDP channels"};
+
+/// The channels become `qps`, and the slots of a ring `rx_depth`.
+Options read_udp(Order& order, const Traffic& workload) {
+  refuse_if(!order.facts.is_plain_ipv4, "the UDP path has neither IPv6 nor VLAN tags; leave out link.ip and link.vlan");
+  refuse_if(read_nics(order).size() > 1, "{} takes one NIC in -d", workload.name);
+  Options options = read_placement(order, workload);
+  options.qps = order.number<std::uint32_t>(kChannels);
+  options.rx_depth = order.number<std::uint32_t>(option::kRxDepth, 64);
+  options.rate = {order.number(option::kRate)};
+  options.sizes_B = read_sizes(order);
+  options.iterations = order.iterations();
+  order.number(option::kWindow);
+  const std::uint32_t longest_B = order.facts.link_mtu_B - proto::kIpv4Header_B - proto::kUdpHeader_B;
+  refuse_if(options.sizes_B.front() == 0 || options.sizes_B.front() > longest_B,
+            "a datagram holds from 1 to {} B with this link.mtu; change -s", longest_B);
+  return options;
+}
+
+void check_datagrams(const Options& options) {
+  refuse_if(options.iterations < 2, "{} takes at least 2 datagrams on a channel; raise {}", options.workload.name,
+            length_option(options.duration));
+  refuse_if(options.workload.measures_latency && options.iterations * options.qps > kMostLatencySamples,
+            "{} keeps every sample, and takes at most 10,000,000 datagrams in all; lower {}", options.workload.name,
+            length_option(options.duration));
+}
+
+std::unique_ptr<Workload> make_udp_bench(const Traffic& workload, Order& order) {
+  Options options = read_udp(order, workload);
+  check_datagrams(options);
+  return std::make_unique<UdpBench>(std::move(options));
+}
+
+std::unique_ptr<Workload> make_nanet(Order& order) {
+  Options options = read_udp(order, {"nanet", Verb::send, true});
+  const std::uint32_t size_B = options.sizes_B.front();
+  if (order.duration) {
+    // Each channel sends once in a period.
+    const double period_ns = 8e9 * static_cast<double>(size_B * options.qps) / static_cast<double>(options.rate.bps);
+    options.iterations = static_cast<std::uint64_t>(std::llround(sim::to_ns(*order.duration) / period_ns));
+  }
+  check_datagrams(options);
+  refuse_if(options.memory == software::MemoryKind::card,
+            "nanet writes to host or GPU memory; leave out --memory card");
+  fit_to_nics(order, options);
+  check_bar(options, std::uint64_t{options.qps} * options.rx_depth * udp::slot_B(size_B), order.facts,
+            "lower -s, -r or --channels");
+  return std::make_unique<Nanet>(std::move(options));
+}
+
 }  // namespace
+
+std::vector<Kind> udp_kinds() {
+  using namespace option;  // NOLINT(google-build-using-namespace)
+  constexpr Option kDatagram = option::kSize.with("1KiB", "Bytes in a datagram");
+  constexpr Option kDatagrams = kIterations.with("1000", "Datagrams on each channel");
+  // NaNet3 reads 320 MB/s on four channels.
+  return {{"udp_bw",
+           "Bandwidth of UDP from one NIC to the other, with no host",
+           {kDatagram, kDatagrams, kDuration, kChannels, kRate, kNic, kAlwaysVerified},
+           std::bind_front(make_udp_bench, Traffic{"udp_bw", Verb::send})},
+          {"udp_lat",
+           "The round trip of a UDP datagram, likewise",
+           {kDatagram.with("18"), kDatagrams, kNic, kAlwaysVerified},
+           std::bind_front(make_udp_bench, Traffic{"udp_lat", Verb::send, true})},
+          {"nanet",
+           "UDP channels into rings in host or GPU memory, directly and by a bounce buffer",
+           {kDatagram, kDatagrams, kDuration, kChannels.with("4"), kRate.with("320MB/s", "The payload of all channels"),
+            kRxDepth.with("64", "Slots of a ring"), kMemory, kGpu, kNic, kAlwaysVerified},
+           make_nanet}};
+}
 
 const software::RegisterWindow& set_up_udp(software::Host& host, const Options& options) {
   const unsigned nic = options.nics.front();

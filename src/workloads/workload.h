@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <functional>
 #include <vector>
 
 #include "report/results.h"
@@ -44,7 +44,7 @@ class Workload {
   /// The option that gives its receivers more requests, if it has one.
   [[nodiscard]] virtual std::string_view receive_depth_option() const { return {}; }
 
-  virtual void set_up(software::Host& host) = 0;
+  virtual void set_up(software::Host& /*host*/) {}
   virtual void connect(software::Host& /*host*/) {}
   /// Adds what this node runs in the round.
   virtual void begin(software::Host& host, const Round& round, Threads& threads) = 0;

@@ -1,6 +1,7 @@
 #include "systems/system.h"
 
 #include "models/attach/config.h"
+#include "report/calibration/usual_knob.h"
 #include "systems/eci/formats/search.h"
 #include "systems/eci/hardware/link.h"
 #include "systems/eci/protocol.h"
@@ -47,6 +48,7 @@ attach::Config read_config(const sim::Params& section) {
 
 const systems::System kSystem({"eci", "Enzian's coherent link as the host link", 30},
                               attach::HostLinkKind{"eci", "enzian", read_config},
+                              calibration::UsualKnob{"eci.link_latency=20ns..2us"},
                               cli::Command{"protocol", "[TABLE]",
                                            "Search a table of ECI's directory for faults, or print the shipped one",
                                            protocol_command});

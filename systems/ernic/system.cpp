@@ -4,6 +4,7 @@
 #include "systems/ernic/hardware/core.h"
 #include "systems/ernic/hardware/memory_port.h"
 #include "systems/ernic/software/card.h"
+#include "systems/ernic/workloads/restriction.h"
 
 namespace nicsim::ernic {
 namespace {
@@ -102,7 +103,7 @@ nic::FrontEndConfig read_config(const sim::Params& node, const attach::Config& h
 }
 
 const systems::System kSystem({"ernic", "AMD's ERNIC: its registers, queues and driver", 10},
-                              nic::FrontEndKind{"ernic", read_config});
+                              nic::FrontEndKind{"ernic", read_config}, restriction());
 
 }  // namespace
 }  // namespace nicsim::ernic

@@ -1,8 +1,10 @@
 #include "systems/system.h"
 
 #include "models/attach/config.h"
+#include "report/calibration/usual_knob.h"
 #include "systems/opencapi/hardware/link.h"
 #include "systems/opencapi/software/shared_pages.h"
+#include "systems/opencapi/workloads/kinds.h"
 
 namespace nicsim::opencapi {
 namespace {
@@ -28,7 +30,8 @@ attach::Config read_config(const sim::Params& section) {
 }
 
 const systems::System kSystem({"opencapi", "OpenCAPI 3.0 as the host link", 20},
-                              attach::HostLinkKind{"opencapi", "opencapi", read_config});
+                              attach::HostLinkKind{"opencapi", "opencapi", read_config}, workload_kinds(),
+                              calibration::UsualKnob{"opencapi.device.latency=10ns..2us"});
 
 }  // namespace
 }  // namespace nicsim::opencapi

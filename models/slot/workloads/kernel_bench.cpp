@@ -2,11 +2,12 @@
 
 #include "models/slot/offload.h"
 #include "models/slot/workloads/kernel_calls.h"
-#include "workloads/option_checks.h"
+#include "workloads/common_options.h"
 
-namespace nicsim::platforms {
+namespace nicsim::slot {
 namespace {
 
+namespace common = workloads::option;
 using workloads::refuse_if;
 
 constexpr std::uint64_t kMostKernelBuffers_B = sim::kGiB;
@@ -15,7 +16,7 @@ struct KernelPlan {
   std::uint32_t depth = 0;
   std::uint64_t calls = 0;
   software::MemoryKind memory{};
-  /// Of a core that does the work instead.
+  /// The rate of a core that does the work instead.
   std::optional<sim::BitRate> host_rate{};
 };
 
@@ -66,7 +67,7 @@ class KernelBench final : public workloads::Workload {
       return;
     }
     const KernelCalls::Return found = driver_->wait();
-    KernelCalls::require_success(call, static_cast<slot::Status>(found.status));
+    KernelCalls::require_success(call, static_cast<Status>(found.status));
     host.memory.flush(*buffer_);
     landed_.resize(calls_.place_B());
     buffer_->read(offset_of(call), landed_);
@@ -109,61 +110,49 @@ class KernelBench final : public workloads::Workload {
   report::Row row_;
 };
 
-std::unique_ptr<workloads::Workload> make_kernel_bench(const OffloadOrder& order) {
-  const workloads::Request& request = order.request;
-  const NodeConfig& node = order.design.nodes.front();
-  KernelCalls calls(order, sim::kMiB);
-  KernelPlan plan;
-  const auto* slots = node.params.find<slot::OffloadConfig>();
+std::unique_ptr<workloads::Workload> make_kernel_bench(workloads::Order& order) {
+  KernelCalls calls(order);
+  const auto* slots = order.facts.find<OffloadConfig>(0);
   refuse_if(slots == nullptr || !slots->kernels.front().is(calls.kernel.name),
-            "kernel puts {} in slot 0 of node0; leave out nic.kernels", order.operand);
-  plan.calls = request.iterations_or(20);
-  refuse_if(request.iterations > workloads::kMostLatencySamples, "kernel takes at most -n {}",
-            workloads::kMostLatencySamples);
-  plan.memory = request.memory;
+            "kernel puts {} in slot 0 of node0; leave out nic.kernels", *order.line.operand);
+  KernelPlan plan{.calls = order.iterations(),
+                  .memory = order.choice<software::MemoryKind>(common::kMemory),
+                  .host_rate = read_host_rate(order, 0)};
+  check_samples(order);
   const bool is_on_gpu = plan.memory == software::MemoryKind::gpu;
-  refuse_if(plan.memory == software::MemoryKind::card || (is_on_gpu && order.limits.gpus == 0),
+  refuse_if(plan.memory == software::MemoryKind::card || (is_on_gpu && order.facts.gpus == 0),
             "--memory: kernel takes host, or gpu on a node that has one");
-  if (order.choice("run-on", "nic|host") == 1) {
-    refuse_if(request.tx_depth || is_on_gpu,
-              "a core does one call at a time, in host memory; leave out -t and --memory");
-    const std::string usual = fmt::format("{}bps", node.host.costs.copy_rate.bps);
-    plan.host_rate = {order.quantity("host-rate", sim::Dimension::rate, usual.c_str(), "1Mbps..8000Gbps")};
-  }
-  refuse_if(!plan.host_rate && request.of_offloads.contains("host-rate"), "--host-rate needs --run-on host");
-  plan.depth = static_cast<std::uint32_t>(std::min(plan.calls, request.tx_depth.value_or(plan.host_rate ? 1 : 2)));
+  refuse_if(plan.host_rate && (order.has(common::kTxDepth) || is_on_gpu),
+            "a core does one call at a time, in host memory; leave out -t and --memory");
+  plan.depth =
+      order.note(common::kTxDepth,
+                 static_cast<std::uint32_t>(std::min(plan.calls, plan.host_rate ? 1 : order.number(common::kTxDepth))));
   refuse_if(plan.depth > proto::slot_registers::kRingEntries, "a slot's ring holds {} calls; lower -t",
             proto::slot_registers::kRingEntries);
-  const std::uint64_t most_B =
-      is_on_gpu ? std::min(kMostKernelBuffers_B, order.limits.gpu_bar_B) : kMostKernelBuffers_B;
+  const std::uint64_t most_B = is_on_gpu ? std::min(kMostKernelBuffers_B, order.facts.gpu_bar_B) : kMostKernelBuffers_B;
   refuse_if(calls.place_B() * plan.depth > most_B,
             "the buffers would take {}, and the limit is {}; lower -s, --room or -t",
             workloads::size_text(calls.place_B() * plan.depth), workloads::size_text(most_B));
-  order.options.insert({{"iters", std::to_string(plan.calls)},
-                        {"tx-depth", std::to_string(plan.depth)},
-                        {"memory", is_on_gpu ? "gpu" : "host"}});
   return std::make_unique<KernelBench>(plan, std::move(calls));
 }
 
 }  // namespace
 
-OffloadSystem kernel_workloads() {
-  OffloadSystem system;
-  system.workloads.push_back(
-      {"kernel", "kernel KERNEL: calls a shipped kernel, or your own, on buffers of node0",
-       "size iters duration tx-depth memory verify run-on host-rate arguments input room save", make_kernel_bench,
-       [](const std::string& kernel) {
-         return Design::Needs{{"nic.kernels", kernel.empty() ? "none" : find_kernel(kernel).name}};
-       },
-       "KERNEL"});
-  system.options = {
-      {"run-on", "nic|host", "Who does the work (nic)"},
-      {"host-rate", "RATE", "How fast a core does it (host.copy_bandwidth)"},
-      {"arguments", "WORD,...", "Of a kernel's calls: numbers, text:BYTES, or input, size, output, room and key"},
-      {"input", "FILE", "The bytes of each call's input (random ones)"},
-      {"room", "SIZE", "For a call's output (the size of its input, and at least 4KiB)"},
-      {"save", "FILE", "Write the last call's output there"}};
-  return system;
+workloads::Kind kernel_kind() {
+  return {
+      .name = "kernel",
+      .description = "kernel KERNEL: calls a shipped kernel, or your own, on buffers of node0",
+      .options = {common::kSize.with("1MiB", "Bytes of a call's input"),
+                  common::kIterations.with("20", "Calls to make"), common::kDuration,
+                  common::kTxDepth.with("2", "Calls in flight"), common::kMemory, common::kAlwaysVerified,
+                  option::kRunOn, option::kHostRate, option::kArguments, option::kInput, option::kRoom, option::kSave},
+      .make = make_kernel_bench,
+      .operand = {"KERNEL", "write kernel KERNEL"},
+      .needs =
+          [](const workloads::RunLine& line) {
+            return std::vector<workloads::Need>{{"nic.kernels", kernel_of(line).name, true}};
+          },
+      .shows_console = true};
 }
 
-}  // namespace nicsim::platforms
+}  // namespace nicsim::slot

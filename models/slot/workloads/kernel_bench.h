@@ -1,10 +1,10 @@
 #pragma once
 
-#include "platforms/cli/offload_workloads.h"
+#include "workloads/kind.h"
 
-namespace nicsim::platforms {
+namespace nicsim::slot {
 
-/// Adds the workload `kernel`, and its options.
-OffloadSystem kernel_workloads();
+/// The workload `kernel`.
+workloads::Kind kernel_kind();
 
-}  // namespace nicsim::platforms
+}  // namespace nicsim::slot

@@ -4,9 +4,9 @@
 
 #include "config/input_file.h"
 #include "models/slot/workloads/plain_stream.h"
-#include "workloads/option_checks.h"
+#include "workloads/common_options.h"
 
-namespace nicsim::platforms {
+namespace nicsim::slot {
 namespace {
 
 using workloads::refuse_if;
@@ -35,34 +35,52 @@ KernelArgument parse_argument(const std::string& text) {
 
 }  // namespace
 
-std::vector<KernelArgument> read_kernel_arguments(const OffloadOrder& order) {
+NamedKernel kernel_of(const workloads::RunLine& line) {
+  const std::string& word = line.operand.value();
+  return find_kernel(word.find_first_of("./") == std::string::npos ? word : (line.folder / word).string());
+}
+
+std::optional<sim::BitRate> read_host_rate(workloads::Order& order, unsigned node) {
+  if (!order.choice<bool>(option::kRunOn)) {
+    refuse_if(order.has(option::kHostRate), "--host-rate needs --run-on host");
+    return std::nullopt;
+  }
+  const sim::BitRate rate{order.number(option::kHostRate, order.facts.copy_rates.at(node).bps)};
+  order.note(option::kHostRate, sim::format_quantity(rate.bps, sim::Dimension::rate));
+  return rate;
+}
+
+std::vector<KernelArgument> read_kernel_arguments(workloads::Order& order) {
   std::vector<KernelArgument> arguments;
-  if (const std::string words = order.text("arguments", ""); !words.empty()) {
+  if (const std::string words = order.text(option::kArguments); !words.empty()) {
     std::ranges::transform(sim::split(words, ','), std::back_inserter(arguments), parse_argument);
   }
-  refuse_if(arguments.size() > slot::Arguments().size(), "--arguments: a call has 8; leave some out");
+  refuse_if(arguments.size() > Arguments().size(), "--arguments: a call has 8; leave some out");
   return arguments;
 }
 
-KernelCalls::KernelCalls(const OffloadOrder& order, std::uint64_t usual_size_B)
-    : kernel(find_kernel(order.operand)), plain_kernel_(kernel.make()) {
-  const std::string input_file = order.text("input", "");
+KernelCalls::KernelCalls(workloads::Order& order) : kernel(kernel_of(order.line)), plain_kernel_(kernel.make()) {
+  const auto path_of = [&](const workloads::Option& file) {
+    const std::string name = order.text(file);
+    return name.empty() ? name : (order.line.folder / name).string();
+  };
+  const std::string input_file = path_of(option::kInput);
   if (!input_file.empty()) {
-    refuse_if(order.request.size_B.has_value(), "--input gives the size; leave out -s");
+    refuse_if(order.has(workloads::option::kSize), "--input gives the size; leave out -s");
     input_ = sim::read_bytes(input_file, "an input", 256);
-    order.options["input-hash"] = fmt::format("{:x}", std::hash<std::string>()(*input_));
+    order.record["input-hash"] = fmt::format("{:x}", std::hash<std::string>()(*input_));
   }
-  size_B = static_cast<std::uint32_t>(input_ ? input_->size() : order.request.size_B.value_or(usual_size_B));
+  size_B = order.number<std::uint32_t>(workloads::option::kSize, input_ ? std::optional(input_->size()) : std::nullopt);
   refuse_if(size_B == 0, "the input is empty; give it a byte or more");
-  room_B_ = static_cast<std::uint32_t>(
-      order.quantity("room", sim::Dimension::size, std::to_string(std::max(size_B, sim::kPage_B)).c_str(), "1..1GiB"));
-  saved_output_ = order.text("save", "");
+  room_B_ = order.number<std::uint32_t>(option::kRoom, std::max(size_B, sim::kPage_B));
+  order.note(option::kRoom, workloads::size_text(room_B_));
+  saved_output_ = path_of(option::kSave);
   std::error_code absent;
   refuse_if(std::filesystem::equivalent(input_file, saved_output_, absent),
             "--save {}: that is the input; name another file", saved_output_);
   report::require_replaceable(saved_output_, kKernelOutput);
   arguments_ = read_kernel_arguments(order);
-  order.options.insert({{"kernel", kernel.name}, {"size", std::to_string(size_B)}});
+  order.record["kernel"] = kernel.name;
 }
 
 std::uint64_t KernelCalls::place_B() const {
@@ -75,8 +93,8 @@ proto::Segment KernelCalls::room_in(const proto::Segment& place) const {
   return {place.address + output_offset_B(), room_B_, place.key};
 }
 
-slot::Arguments KernelCalls::arguments_for(const proto::Segment& place) const {
-  slot::Arguments words{};
+Arguments KernelCalls::arguments_for(const proto::Segment& place) const {
+  Arguments words{};
   std::ranges::transform(arguments_, words.begin(), [&](const KernelArgument& argument) {
     return std::to_array<std::uint64_t>(
                {place.address.value, size_B, room_in(place).address.value, room_B_, number(place.key), argument.value})
@@ -90,17 +108,17 @@ proto::ConstBytes KernelCalls::bytes_for(std::uint64_t seed, std::uint64_t call)
   if (input_) {
     std::ranges::copy(*input_, plain_.bytes.begin());
   } else {
-    std::ranges::copy(workloads::stream_input(seed, call, size_B), plain_.bytes.begin());
+    std::ranges::copy(stream_input(seed, call, size_B), plain_.bytes.begin());
   }
   return plain_.bytes;
 }
 
-void KernelCalls::require_success(std::uint64_t call, slot::Status status) {
-  if (status != slot::Status::ok) {
+void KernelCalls::require_success(std::uint64_t call, Status status) {
+  if (status != Status::ok) {
     throw sim::RunError(fmt::format("call {} failed: {}{}", call, describe(status),
-                                    status == slot::Status::no_room    ? "; raise --room"
-                                    : status == slot::Status::bad_call ? "; change --arguments"
-                                                                       : ""));
+                                    status == Status::no_room    ? "; raise --room"
+                                    : status == Status::bad_call ? "; change --arguments"
+                                                                 : ""));
   }
 }
 
@@ -108,10 +126,10 @@ void KernelCalls::run_plainly(std::uint64_t seed, std::uint64_t call, const prot
   bytes_for(seed, call);
   plain_.address = place.address;
   plain_.key = place.key;
-  const slot::Job job{{{}, arguments_for(place)},
-                      slot::Transfer{{}, place.address, size_B, place.key},
-                      slot::Transfer{{}, room_in(place).address, room_B_, place.key}};
-  last_ = slot::run_untimed(*plain_kernel_, job, plain_, plain_registers_);
+  const Job job{{{}, arguments_for(place)},
+                Transfer{{}, place.address, size_B, place.key},
+                Transfer{{}, room_in(place).address, room_B_, place.key}};
+  last_ = run_untimed(*plain_kernel_, job, plain_, plain_registers_);
   require_success(call, last_.status);
 }
 
@@ -166,4 +184,4 @@ void KernelCalls::open_saved_file() {
   }
 }
 
-}  // namespace nicsim::platforms
+}  // namespace nicsim::slot

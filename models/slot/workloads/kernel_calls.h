@@ -2,11 +2,35 @@
 
 #include "models/slot/kernel_list.h"
 #include "models/slot/untimed.h"
-#include "platforms/cli/offload_workloads.h"
 #include "report/output_file.h"
 #include "software/driver/kernel_driver.h"
+#include "workloads/kind.h"
 
-namespace nicsim::platforms {
+namespace nicsim::slot {
+
+namespace option {
+
+using enum workloads::Option::Type;
+using workloads::Option;
+
+inline constexpr Option kRunOn{"run-on", choice, "nic", "nic|host", "Who does the work"};
+inline constexpr Option kHostRate{"host-rate", rate, "", "1Mbps..8000Gbps",
+                                  "How fast a core does it (host.copy_bandwidth)"};
+inline constexpr Option kArguments{
+    "arguments", text, "", "WORD,...",
+    "The arguments of each call: numbers, text:BYTES, or input, size, output, room and key"};
+inline constexpr Option kStreamArguments = kArguments.with("", "The arguments of each call: numbers or text:BYTES");
+inline constexpr Option kInput{"input", text, "", "FILE", "The bytes of each call's input (random ones)"};
+inline constexpr Option kRoom{"room", size, "", "1..1GiB",
+                              "Room for a call's output (the size of its input, and at least 4KiB)"};
+inline constexpr Option kSave{"save", output, "", "FILE", "Write the last call's output there"};
+
+}  // namespace option
+
+/// The kernel that the operand names. A library is taken from the line's folder.
+NamedKernel kernel_of(const workloads::RunLine& line);
+/// The rate of a core that does the work in place of a kernel on `node`, if --run-on says so.
+std::optional<sim::BitRate> read_host_rate(workloads::Order& order, unsigned node);
 
 /// A word of --arguments: a number, or something that is known only when the buffers are.
 struct KernelArgument {
@@ -16,8 +40,8 @@ struct KernelArgument {
   std::uint64_t value = 0;
 };
 
-/// Throws an InputError.
-std::vector<KernelArgument> read_kernel_arguments(const OffloadOrder& order);
+/// Reads --arguments.
+std::vector<KernelArgument> read_kernel_arguments(workloads::Order& order);
 
 /// The calls that a user asks of any kernel, and what they give when it runs as a plain function.
 ///
@@ -27,7 +51,7 @@ class KernelCalls {
   using Return = software::KernelDriver::Return;
 
   /// Reads the operand, -s, --input, --room, --arguments and --save.
-  KernelCalls(const OffloadOrder& order, std::uint64_t usual_size_B);
+  explicit KernelCalls(workloads::Order& order);
 
   NamedKernel kernel;
   std::uint32_t size_B = 0;
@@ -38,12 +62,12 @@ class KernelCalls {
 
   [[nodiscard]] proto::Segment input_in(const proto::Segment& place) const;
   [[nodiscard]] proto::Segment room_in(const proto::Segment& place) const;
-  [[nodiscard]] slot::Arguments arguments_for(const proto::Segment& place) const;
+  [[nodiscard]] Arguments arguments_for(const proto::Segment& place) const;
   /// What that call finds in its place. It lasts until the next use of this object.
   proto::ConstBytes bytes_for(std::uint64_t seed, std::uint64_t call);
 
   // These throw a RunError. The last two take the calls in order.
-  static void require_success(std::uint64_t call, slot::Status status);
+  static void require_success(std::uint64_t call, Status status);
   void run_plainly(std::uint64_t seed, std::uint64_t call, const proto::Segment& place);
   void check(std::uint64_t seed, std::uint64_t call, const proto::Segment& place, const Return& found,
              proto::ConstBytes landed);
@@ -66,10 +90,10 @@ class KernelCalls {
   std::string saved_output_;
   std::unique_ptr<report::OutputFile> saved_file_;
 
-  std::unique_ptr<slot::Kernel> plain_kernel_;
-  slot::PlainMemory plain_;
-  std::array<std::uint64_t, slot::kControlRegisters> plain_registers_{};
-  slot::Outcome last_;
+  std::unique_ptr<Kernel> plain_kernel_;
+  PlainMemory plain_;
+  std::array<std::uint64_t, kControlRegisters> plain_registers_{};
+  Outcome last_;
 };
 
-}  // namespace nicsim::platforms
+}  // namespace nicsim::slot

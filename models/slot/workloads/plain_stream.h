@@ -7,15 +7,17 @@
 #include <optional>
 #include <vector>
 
+#include "models/slot/kernel_list.h"
 #include "proto/device/slot_call.h"
 #include "proto/wire/bytes.h"
 #include "sim/address.h"
 #include "sim/random.h"
 #include "sim/statistics.h"
+#include "workloads/order.h"
 
 // What the workloads of kernels share: above all, what they hold a stream kernel against.
 
-namespace nicsim::workloads {
+namespace nicsim::slot {
 
 struct StreamOutput {
   std::vector<std::uint8_t> bytes;
@@ -25,27 +27,30 @@ struct StreamOutput {
 };
 
 /// A kernel as a plain function of its arguments and its input. It keeps its state from call to call.
-using PlainStream = std::function<StreamOutput(const slot::Arguments&, proto::ConstBytes)>;
-/// Gives one that has had no call.
+using PlainStream = std::function<StreamOutput(const Arguments&, proto::ConstBytes)>;
+/// Makes such a function, which has had no call yet.
 using PlainStreamMaker = std::function<PlainStream()>;
 
-/// For the output of a kernel that gives a beat for each that it takes.
+/// The room for the output of a kernel that gives a beat for each that it takes.
 constexpr std::uint32_t stream_room_B(std::uint32_t input_B) { return sim::round_up(input_B, sim::kCacheLine_B); }
 
 struct StreamArguments {
-  std::optional<slot::Arguments> given;
+  std::optional<Arguments> given;
 
-  /// If none are given: one byte, which suits all shipped kernels.
-  [[nodiscard]] slot::Arguments of(std::uint64_t call) const {
-    return given.value_or(slot::Arguments{1 + (call % 255)});
-  }
+  /// With no arguments given, a call gets one byte, which suits all shipped kernels.
+  [[nodiscard]] Arguments of(std::uint64_t call) const { return given.value_or(Arguments{1 + (call % 255)}); }
 };
+
+/// Throws an InputError if the kernel has no streams.
+PlainStreamMaker plain_stream_of(const NamedKernel& kernel);
+/// Reads --arguments, which may hold only numbers and text.
+StreamArguments read_stream_arguments(workloads::Order& order);
 
 inline std::string describe_stream_failure(std::uint16_t status) {
   return fmt::format("status {}{}", status,
-                     static_cast<slot::Status>(status) == slot::Status::no_room    ? ": it gave more than it took"
-                     : static_cast<slot::Status>(status) == slot::Status::bad_call ? "; change --arguments"
-                                                                                   : "");
+                     static_cast<Status>(status) == Status::no_room    ? ": it gave more than it took"
+                     : static_cast<Status>(status) == Status::bad_call ? "; change --arguments"
+                                                                       : "");
 }
 
 inline std::vector<std::uint8_t> stream_input(std::uint64_t seed, std::uint64_t call, std::uint32_t size_B) {
@@ -67,4 +72,4 @@ inline sim::Bottleneck with_own_relief(sim::Bottleneck found, const std::vector<
   return found;
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::slot

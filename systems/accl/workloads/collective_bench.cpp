@@ -2,7 +2,7 @@
 
 #include <set>
 
-namespace nicsim::workloads {
+namespace nicsim::accl {
 namespace {
 
 /// What nccl-tests multiplies the algorithm bandwidth by.
@@ -62,7 +62,7 @@ void CollectiveBench::run(software::Host& host) {
   Buffers& own = buffers_[host.node];
   for (std::uint64_t done = 0; done < calls_; ++done) {
     // All ranks must know the last call before they begin it, so it is one that none has begun.
-    if (calls_ == kEndless && term.is_over(host.cpu.now())) {
+    if (calls_ == workloads::kEndless && term.is_over(host.cpu.now())) {
       calls_ = calls_begun_ + 1;
     }
     calls_begun_ = std::max(calls_begun_, done + 1);
@@ -140,4 +140,4 @@ void CollectiveBench::report(software::Host& /*host*/, std::vector<report::Row>&
                              {"busbw_GBps", algorithm_GBps * bus_factor(call.collective, setup_.ranks)}}});
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::accl

@@ -4,10 +4,10 @@
 #include "systems/accl/workloads/content.h"
 #include "workloads/workload.h"
 
-namespace nicsim::workloads {
+namespace nicsim::accl {
 
 /// `allreduce` and its kin. Every node is a rank, and makes one call after another.
-class CollectiveBench final : public Workload {
+class CollectiveBench final : public workloads::Workload {
  public:
   struct Setup {
     proto::accl::Rank ranks = 0;
@@ -53,9 +53,9 @@ class CollectiveBench final : public Workload {
   unsigned ranks_running_ = 0;
   /// The calls of each rank in this round, and the most that any has begun.
   std::uint64_t calls_ = 0, calls_begun_ = 0;
-  LimitFinder limit_;
+  workloads::LimitFinder limit_;
   sim::Time elapsed_{};
   sim::Bottleneck bottleneck_;
 };
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::accl

@@ -6,7 +6,7 @@
 
 #include "sim/pattern.h"
 
-namespace nicsim::workloads {
+namespace nicsim::accl {
 namespace {
 
 using proto::accl::Part;
@@ -89,4 +89,4 @@ void CollectiveContent::check(const software::Buffer& result, const proto::accl:
   }
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::accl

@@ -5,7 +5,7 @@
 #include "software/os/buffer.h"
 #include "systems/accl/formats/plan.h"
 
-namespace nicsim::workloads {
+namespace nicsim::accl {
 
 /// What the ranks put into a collective, and what must come out, by its definition and not by an algorithm.
 /// It takes no simulated time.
@@ -29,4 +29,4 @@ class CollectiveContent {
   std::optional<std::uint64_t> sum_edition_;
 };
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::accl

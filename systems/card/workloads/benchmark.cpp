@@ -4,15 +4,21 @@
 
 #include <algorithm>
 
-namespace nicsim::workloads {
+namespace nicsim::card {
 
-CardBenchmark::CardBenchmark(const sc_core::sc_module_name& name, const sim::Scope& memory, const CardPlan& plan,
-                             const sim::Clock& clock, sim::Storage& storage)
-    : sc_module(name), scope_(memory), plan_(plan), clock_(clock), content_(plan, storage) {
+CardBenchmark::CardBenchmark(const sc_core::sc_module_name& name, const sim::Scope& scope, Memory& memory,
+                             const CardPlan& plan, workloads::Standalone& workload)
+    : sc_module(name),
+      scope_(scope),
+      plan_(plan),
+      term_(workload.term),
+      rows_(workload.rows),
+      content_(plan, memory.storage) {
   for (const CardStream& stream : plan.streams) {
     if (engines_.empty() || engines_.back().stream.port != stream.port) {
       sockets_.emplace_back(fmt::format("port{}", stream.port).c_str(), scope_.calendar(),
                             [this](sim::Payload& payload, sim::Time at) { responses_.post(at, &payload); });
+      sockets_.back().bind(memory.port(stream.port));
     }
     engines_.push_back({stream, sockets_.back(), std::vector<std::uint8_t>(plan.depth * plan.size_B)});
   }
@@ -81,9 +87,9 @@ sim::Bottleneck CardBenchmark::find_limit() const {
   // The host boots meanwhile.
   std::erase_if(limit.busy, [&](const auto& load) { return !load.first.starts_with(prefix); });
   limit.stalled.clear();
-  std::ranges::replace(limit.relief, plan_.memory.name + ".channels", std::string("--ports"));
+  std::ranges::replace(limit.relief, plan_.memory_name + ".channels", std::string("--ports"));
   if (limit.resource.empty()) {
-    const std::string& name = plan_.memory.name;
+    const std::string& name = plan_.memory_name;
     limit.relief = {name + ".latency_cycles", name + ".mapping"};
     if (!plan_.measures_latency) {
       limit.relief.insert(limit.relief.begin(), {"--iters", "--tx-depth", name + ".outstanding"});
@@ -101,7 +107,7 @@ void CardBenchmark::add_latency_row() {
                   .bottleneck = find_limit()};
   const auto in_cycles = [&](sim::Time time) {
     // The distance between two edges may be a femtosecond more than that many cycles.
-    return static_cast<double>(clock_.cycle_at(time - sim::kInstant).count);
+    return static_cast<double>(sim::Clock(plan_.memory.dram.clock).cycle_at(time - sim::kInstant).count);
   };
   const std::size_t count = latencies_.size();
   row.ratios = {{"t_typical_cycles", (in_cycles(latencies_[(count - 1) / 2]) + in_cycles(latencies_[count / 2])) / 2}};
@@ -138,4 +144,4 @@ void CardBenchmark::add_bandwidth_rows() {
   }
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::card

@@ -7,25 +7,23 @@
 #include "sim/memory_socket.h"
 #include "sim/simulation.h"
 #include "software/cpu.h"
+#include "systems/card/hardware/memory.h"
 #include "systems/card/workloads/content.h"
+#include "workloads/standalone.h"
 
-namespace nicsim::workloads {
+namespace nicsim::card {
 
 /// Runs mem_bw or mem_lat as Shuhai does, with an engine at each port that sends as fast as the port takes.
 /// The measurement ends when the first stream has all its responses, so that it covers only the time of contention.
 class CardBenchmark : public sc_core::sc_module {
  public:
-  /// `memory` is the scope of the memory under test, and `clock` that of its ports.
-  CardBenchmark(const sc_core::sc_module_name& name, const sim::Scope& memory, const CardPlan& plan,
-                const sim::Clock& clock, sim::Storage& storage);
-
-  /// For the n-th port of the plan. The caller binds it.
-  sim::MemoryInitiator& socket(std::size_t index) { return sockets_[index]; }
+  /// Binds itself to the plan's ports of `memory`, whose scope that is. It gives `workload` a row for the sum of all
+  /// streams, and then one for each if there are several.
+  CardBenchmark(const sc_core::sc_module_name& name, const sim::Scope& scope, Memory& memory, const CardPlan& plan,
+                workloads::Standalone& workload);
 
   /// Returns when every request has its response.
   void wait_for_end(software::Cpu& cpu);
-  /// The sum of all streams, and then each if there are several. There are none until the measurement has ended.
-  [[nodiscard]] const std::vector<report::Row>& rows() const { return rows_; }
 
  private:
   struct Engine {
@@ -52,17 +50,16 @@ class CardBenchmark : public sc_core::sc_module {
 
   sim::Scope scope_;
   const CardPlan& plan_;
-  sim::Clock clock_;
-  Term term_{plan_.duration};
+  workloads::Term& term_;
+  std::vector<report::Row>& rows_;
   CardContent content_;
   std::deque<sim::MemoryInitiator> sockets_;
   std::deque<Engine> engines_;
   sim::PayloadPool<Sent> payloads_;
   std::vector<sim::Time> latencies_;
-  std::vector<report::Row> rows_;
   sc_core::sc_event ended_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<sim::Payload*> responses_{process_};
 };
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::card

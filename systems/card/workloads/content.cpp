@@ -4,7 +4,7 @@
 
 #include "sim/pattern.h"
 
-namespace nicsim::workloads {
+namespace nicsim::card {
 namespace {
 
 constexpr std::uint64_t kCardReadSalt = 0;
@@ -16,7 +16,7 @@ std::uint64_t salt_of_lap(std::uint64_t lap) { return sim::scramble(lap + 1); }
 CardContent::CardContent(const CardPlan& plan, sim::Storage& storage)
     : plan_(plan),
       storage_(storage),
-      is_filled_(plan.memory.channels * plan.memory.channel_B / sim::kPage_B),
+      is_filled_(plan.memory.size_B() / sim::kPage_B),
       expected_(plan.size_B),
       stored_(plan.size_B) {}
 
@@ -58,4 +58,4 @@ bool CardContent::is_right(const CardStream& stream, std::uint64_t access, std::
   return true;
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::card

@@ -5,7 +5,7 @@
 #include "sim/storage.h"
 #include "systems/card/workloads/plan.h"
 
-namespace nicsim::workloads {
+namespace nicsim::card {
 
 /// The bytes that mem_bw and mem_lat move, and their untimed check. They depend on the address, and those of a write
 /// also on its lap through the window.
@@ -27,4 +27,4 @@ class CardContent {
   std::vector<std::uint8_t> expected_, stored_;
 };
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::card

@@ -1,29 +1,36 @@
 #include "systems/centaur/workloads/kinds.h"
 
 #include <bit>
-#include <filesystem>
 
-#include "models/slot/workloads/plain_streams.h"
-#include "platforms/cli/offload_workloads.h"
+#include "models/slot/workloads/kernel_calls.h"
 #include "systems/centaur/offload.h"
 #include "systems/centaur/software/driver.h"
 #include "systems/centaur/workloads/workloads.h"
-#include "workloads/option_checks.h"
+#include "workloads/common_options.h"
 
-namespace nicsim::platforms {
+namespace nicsim::centaur {
 namespace {
 
-std::unique_ptr<workloads::Workload> make_centaur(bool is_pipeline, const OffloadOrder& order) {
-  using workloads::refuse_if;
-  const auto* config = order.design.nodes.front().params.find<centaur::OffloadConfig>();
+namespace option = workloads::option;
+using workloads::Option;
+using workloads::Order;
+using workloads::refuse_if;
+
+constexpr Option kOperators{"operators", Option::Type::text, "", "KERNEL,...",
+                            "The operator of each FThread (that of the first slot)"};
+constexpr Option kRing{"ring", Option::Type::size, "64KiB", "8KiB..64MiB",
+                       "The size of each of a pipeline's rings in memory"};
+
+std::unique_ptr<workloads::Workload> make_centaur(bool is_pipeline, Order& order) {
+  const auto* config = order.facts.find<OffloadConfig>(0);
   refuse_if(config == nullptr, "node0 has no Centaur; use the platform centaur, or set nic.centaur.operators");
-  workloads::CentaurPlan plan{.join_interval = config->shell.join_interval, .arguments = stream_arguments_of(order)};
-  for (const NamedKernel& kernel : config->kernels) {
+  CentaurPlan plan{.join_interval = config->shell.join_interval, .arguments = slot::read_stream_arguments(order)};
+  for (const slot::NamedKernel& kernel : config->kernels) {
     plan.slots.push_back(kernel.name);
     plan.plain.push_back(plain_stream_of(kernel));
   }
   const auto usual = std::span(plan.slots).first(std::min<std::size_t>(is_pipeline ? 2 : 1, plan.slots.size()));
-  std::vector words = sim::split(order.text("operators", fmt::to_string(fmt::join(usual, ","))), ',');
+  std::vector words = sim::split(order.text(kOperators, workloads::with_commas(usual)), ',');
   if (is_pipeline) {
     refuse_if(words.size() < 2, "--operators: a pipeline has two stages or more, as in transform,software");
     plan.is_fed = sim::normalised(words.front()) == "software";
@@ -40,32 +47,35 @@ std::unique_ptr<workloads::Workload> make_centaur(bool is_pipeline, const Offloa
     plan.places = software::place_pipeline(plan.slots, plan.operators);
     refuse_if(plan.places.empty(), "--operators: each stage needs a slot of its own, and they hold {}",
               fmt::join(plan.slots, ","));
-    plan.ring_B = static_cast<std::uint32_t>(order.quantity("ring", sim::Dimension::size, "64KiB", "8KiB..64MiB"));
+    plan.ring_B = order.number<std::uint32_t>(kRing);
+    order.note(kRing, workloads::size_text(plan.ring_B));
     refuse_if(!std::has_single_bit(plan.ring_B), "--ring: give a power of two, such as 64KiB");
   }
-  const std::uint64_t size_B = order.request.size_B.value_or(is_pipeline ? sim::kMiB : sim::kCacheLine_B);
-  refuse_if(size_B == 0 || size_B * words.size() > 256 * sim::kMiB,
+  plan.size_B = order.number<std::uint32_t>(option::kSize);
+  refuse_if(plan.size_B == 0 || plan.size_B * words.size() > 256 * sim::kMiB,
             "-s: give 1 B or more, and at most 256MiB for all FThreads together");
-  plan.size_B = static_cast<std::uint32_t>(size_B);
-  std::tie(plan.iterations, plan.duration) = stream_length_of(order, is_pipeline ? 1 : 100);
-  refuse_if(plan.iterations > workloads::kMostLatencySamples, "this workload takes at most -n {}",
-            workloads::kMostLatencySamples);
-  order.options["size"] = std::to_string(size_B);
-  return workloads::make_centaur_workload(std::move(plan));
+  plan.iterations = order.term.is_set() ? 1 : order.iterations();
+  plan.duration = order.duration.value_or(sim::Time{});
+  check_samples(order);
+  return make_centaur_workload(std::move(plan));
 }
 
 }  // namespace
 
-}  // namespace nicsim::platforms
-
-nicsim::platforms::OffloadSystem nicsim::centaur::workload_kinds() {
-  using namespace platforms;
-  OffloadSystem system;
-  system.workloads = {{"centaur_fthreads", "The time from creating FThreads to having joined them",
-                       "size iters duration verify arguments operators", std::bind_front(make_centaur, false)},
-                      {"centaur_pipeline", "A pipeline of FThreads on the chip, and the same through memory",
-                       "size iters duration verify arguments operators ring", std::bind_front(make_centaur, true)}};
-  system.options = {{"operators", "KERNEL,...", "Of Centaur's FThreads; software may begin and end a pipeline"},
-                    {"ring", "SIZE", "Of each of a pipeline's rings in memory (64KiB)"}};
-  return system;
+std::vector<workloads::Kind> workload_kinds() {
+  constexpr Option kInput = option::kSize.with("64", "Bytes of an FThread's input");
+  constexpr Option kRounds = option::kIterations.with("100", "Times that the FThreads are created and joined");
+  return {{"centaur_fthreads",
+           "The time from creating FThreads to having joined them",
+           {kInput, kRounds, option::kDuration, option::kAlwaysVerified, slot::option::kStreamArguments, kOperators},
+           std::bind_front(make_centaur, false)},
+          {"centaur_pipeline",
+           "A pipeline of FThreads on the chip, and the same through memory",
+           {kInput.with("1MiB"), kRounds.with("1"), option::kDuration, option::kAlwaysVerified,
+            slot::option::kStreamArguments,
+            kOperators.with("", "The stages, of which software may be the first and the last (the first two slots)"),
+            kRing},
+           std::bind_front(make_centaur, true)}};
 }
+
+}  // namespace nicsim::centaur

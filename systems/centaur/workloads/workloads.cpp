@@ -4,13 +4,13 @@
 
 #include "systems/centaur/software/driver.h"
 
-namespace nicsim::workloads {
+namespace nicsim::centaur {
 namespace {
 
 namespace shared = proto::centaur;
 using shared::StreamEnd;
 
-class CentaurWorkload final : public Workload {
+class CentaurWorkload final : public workloads::Workload {
  public:
   explicit CentaurWorkload(CentaurPlan plan) : plan_(std::move(plan)) {}
 
@@ -37,7 +37,7 @@ class CentaurWorkload final : public Workload {
   /// Each has buffers of its own.
   Jobs make_jobs() {
     Jobs jobs(plan_.operators.size());
-    const std::uint32_t room_B = stream_room_B(plan_.size_B);
+    const std::uint32_t room_B = slot::stream_room_B(plan_.size_B);
     for (shared::JobEntry& job : jobs) {
       job.source = {driver_->allocate(plan_.size_B), plan_.size_B};
       job.destination = {driver_->allocate(room_B), room_B};
@@ -46,7 +46,7 @@ class CentaurWorkload final : public Workload {
     return jobs;
   }
 
-  std::vector<std::uint8_t> next_input() { return stream_input(host_->machine.seed, inputs_++, plan_.size_B); }
+  std::vector<std::uint8_t> next_input() { return slot::stream_input(host_->machine.seed, inputs_++, plan_.size_B); }
 
   std::vector<shared::StatusLine> create_and_join(Jobs& jobs) {
     for (std::size_t index = 0; index < jobs.size(); ++index) {
@@ -56,8 +56,8 @@ class CentaurWorkload final : public Workload {
     std::vector<shared::StatusLine> lines;
     for (const shared::JobEntry& job : jobs) {
       if (const shared::StatusLine& line = lines.emplace_back(driver_->join(job.status_address)); line.status != 0) {
-        throw sim::RunError(
-            fmt::format("the FThread in slot {} failed with {}", line.slot, describe_stream_failure(line.status)));
+        throw sim::RunError(fmt::format("the FThread in slot {} failed with {}", line.slot,
+                                        slot::describe_stream_failure(line.status)));
       }
     }
     return lines;
@@ -66,8 +66,8 @@ class CentaurWorkload final : public Workload {
   /// Returns its output. That of an FThread that writes a pipe is checked at the pipeline's end.
   std::vector<std::uint8_t> check_fthread(const shared::JobEntry& job, const shared::StatusLine& line,
                                           proto::ConstBytes input) {
-    StreamOutput expected = plain_.at(line.slot)(job.arguments, input);
-    StreamOutput found{expected.bytes, line.value};
+    slot::StreamOutput expected = plain_.at(line.slot)(job.arguments, input);
+    slot::StreamOutput found{expected.bytes, line.value};
     if (job.destination.kind == StreamEnd::Kind::buffer) {
       found.bytes.resize(line.output_B);
       driver_->space.read(job.destination.address, found.bytes);
@@ -88,7 +88,7 @@ class CentaurWorkload final : public Workload {
                         registers.read(shared::kControlLines)};
     };
     const std::array before = traffic();
-    LimitFinder finder;
+    workloads::LimitFinder finder;
     finder.start(host_->machine.scope);
     std::vector<sim::Time> samples;
     while (samples.size() < plan_.iterations || host_->cpu.now() - finder.started_at() < plan_.duration) {
@@ -105,7 +105,7 @@ class CentaurWorkload final : public Workload {
         plan_.size_B > plan_.ring_B && std::ranges::any_of(jobs, [](const shared::JobEntry& job) {
           return job.source.kind == StreamEnd::Kind::ring || job.destination.kind == StreamEnd::Kind::ring;
         });
-    row.bottleneck = with_own_relief(
+    row.bottleneck = slot::with_own_relief(
         finder.result(), {ring_limits ? "--ring" : "--size", "nic.centaur.poll_cycles", "nic.centaur.join_interval"});
     const std::array after = traffic();
     const auto mean = [&](std::size_t index) {
@@ -139,7 +139,8 @@ class CentaurWorkload final : public Workload {
       driver_->space.write(jobs.front().source.address, bytes);
     }
     if (plan_.is_collected) {
-      threads.emplace_back([&] { collected = driver_->collect(jobs.back().destination, stream_room_B(plan_.size_B)); });
+      threads.emplace_back(
+          [&] { collected = driver_->collect(jobs.back().destination, slot::stream_room_B(plan_.size_B)); });
     }
     host_->cpu.run_threads(threads);
     for (std::size_t stage = 0; stage < jobs.size(); ++stage) {
@@ -183,15 +184,15 @@ class CentaurWorkload final : public Workload {
   software::Host* host_ = nullptr;
   std::optional<software::CentaurDriver> driver_;
   /// By slot.
-  std::vector<PlainStream> plain_;
+  std::vector<slot::PlainStream> plain_;
   std::uint64_t inputs_ = 0, fthreads_ = 0;
   std::vector<report::Row> rows_;
 };
 
 }  // namespace
 
-std::unique_ptr<Workload> make_centaur_workload(CentaurPlan plan) {
+std::unique_ptr<workloads::Workload> make_centaur_workload(CentaurPlan plan) {
   return std::make_unique<CentaurWorkload>(std::move(plan));
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::centaur

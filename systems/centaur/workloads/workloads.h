@@ -3,14 +3,14 @@
 #include "models/slot/workloads/plain_stream.h"
 #include "workloads/workload.h"
 
-namespace nicsim::workloads {
+namespace nicsim::centaur {
 
 struct CentaurPlan {
   /// Each slot's operator, and the same as a plain function.
   std::vector<std::string> slots{};
-  std::vector<PlainStreamMaker> plain{};
+  std::vector<slot::PlainStreamMaker> plain{};
   sim::Time join_interval{};
-  StreamArguments arguments{};
+  slot::StreamArguments arguments{};
   /// Of the FThreads that are created together.
   std::vector<std::string> operators{};
   /// If they are a pipeline: their slots, and whether software is a stage before and after them.
@@ -23,6 +23,6 @@ struct CentaurPlan {
 };
 
 /// It runs on node0.
-std::unique_ptr<Workload> make_centaur_workload(CentaurPlan plan);
+std::unique_ptr<workloads::Workload> make_centaur_workload(CentaurPlan plan);
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::centaur

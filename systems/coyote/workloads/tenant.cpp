@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-namespace nicsim::workloads {
+namespace nicsim::coyote {
 
 Tenant::Tenant(software::CoyoteDriver& driver, unsigned its_vfpga, std::uint32_t its_size_B, std::uint32_t its_depth,
-               const StreamArguments& arguments)
+               const slot::StreamArguments& arguments)
     : vfpga(its_vfpga),
       size_B(its_size_B),
       depth(its_depth),
@@ -15,7 +15,7 @@ Tenant::Tenant(software::CoyoteDriver& driver, unsigned its_vfpga, std::uint32_t
       driver_(driver),
       arguments_(arguments) {}
 
-void Tenant::attach(const PlainStreamMaker& make_plain) {
+void Tenant::attach(const slot::PlainStreamMaker& make_plain) {
   plain_ = make_plain();
   returned_ = posted_;
   kernel.emplace(driver_.nic, proto::coyote_registers::kFirstSlot + vfpga);
@@ -25,7 +25,7 @@ void Tenant::attach(const PlainStreamMaker& make_plain) {
 }
 
 std::vector<std::uint8_t> Tenant::input_of(std::uint64_t message) const {
-  return stream_input(driver_.nic.machine.seed, message << 16U | static_cast<std::uint64_t>(process), size_B);
+  return slot::stream_input(driver_.nic.machine.seed, message << 16U | static_cast<std::uint64_t>(process), size_B);
 }
 
 void Tenant::prepare() {
@@ -35,22 +35,22 @@ void Tenant::prepare() {
 
 void Tenant::post(Location location) {
   kernel->post({arguments_.of(posted_), memory_of(source.address + offset_of(posted_), size_B, location),
-                memory_of(destination.address + offset_of(posted_), stream_room_B(size_B), location)});
+                memory_of(destination.address + offset_of(posted_), slot::stream_room_B(size_B), location)});
   ++posted_;
 }
 
 void Tenant::wait() {
   last_ = kernel->wait();
   if (last_.status != 0) {
-    throw sim::RunError(
-        fmt::format("message {} of vFPGA {} failed with {}", returned_, vfpga, describe_stream_failure(last_.status)));
+    throw sim::RunError(fmt::format("message {} of vFPGA {} failed with {}", returned_, vfpga,
+                                    slot::describe_stream_failure(last_.status)));
   }
   ++returned_;
 }
 
 void Tenant::check() {
   const std::uint64_t message = returned_ - 1;
-  StreamOutput found{std::vector<std::uint8_t>(last_.output_B), last_.value};
+  slot::StreamOutput found{std::vector<std::uint8_t>(last_.output_B), last_.value};
   destination.read(offset_of(message), found.bytes);
   if (found != plain_(arguments_.of(message), input_of(message))) {
     throw sim::RunError(fmt::format(
@@ -65,4 +65,4 @@ void Tenant::expect_refusal(const Memory& from, const Memory& to, std::string_vi
   }
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::coyote

@@ -4,7 +4,7 @@
 #include "software/driver/kernel_driver.h"
 #include "systems/coyote/software/driver.h"
 
-namespace nicsim::workloads {
+namespace nicsim::coyote {
 
 /// A process that streams messages through its vFPGA's kernel, and checks each.
 class Tenant {
@@ -14,7 +14,7 @@ class Tenant {
 
   /// Its buffers hold `depth` messages.
   Tenant(software::CoyoteDriver& driver, unsigned its_vfpga, std::uint32_t its_size_B, std::uint32_t its_depth,
-         const StreamArguments& arguments);
+         const slot::StreamArguments& arguments);
 
   const unsigned vfpga;
   const std::uint32_t size_B, depth;
@@ -28,7 +28,7 @@ class Tenant {
   }
 
   /// Takes its vFPGA, which has that kernel and has had no call.
-  void attach(const PlainStreamMaker& make_plain);
+  void attach(const slot::PlainStreamMaker& make_plain);
 
   /// Writes the next message, and wipes its destination. The buffers must be on the host.
   void prepare();
@@ -49,11 +49,11 @@ class Tenant {
   [[nodiscard]] std::vector<std::uint8_t> input_of(std::uint64_t message) const;
 
   software::CoyoteDriver& driver_;
-  StreamArguments arguments_;
+  slot::StreamArguments arguments_;
   std::uint64_t stride_B_ = destination.size_B / depth;
-  PlainStream plain_;
+  slot::PlainStream plain_;
   std::uint64_t posted_ = 0, returned_ = 0;
   software::KernelDriver::Return last_;
 };
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::coyote

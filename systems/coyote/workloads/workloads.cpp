@@ -6,13 +6,13 @@
 
 #include "systems/coyote/workloads/tenant.h"
 
-namespace nicsim::workloads {
+namespace nicsim::coyote {
 namespace {
 
 namespace vfpga_reg = proto::coyote_registers;
 using Location = Tenant::Location;
 
-class CoyoteWorkload final : public Workload {
+class CoyoteWorkload final : public workloads::Workload {
  public:
   explicit CoyoteWorkload(CoyotePlan plan) : plan_(std::move(plan)) {}
 
@@ -67,13 +67,13 @@ class CoyoteWorkload final : public Workload {
         return load.name.starts_with("node0.") && (is_own(load) || load.name.find(".vfpga") == std::string::npos);
       });
     }
-    return with_own_relief(found, {"--size", "nic.coyote.slot.calls"});
+    return slot::with_own_relief(found, {"--size", "nic.coyote.slot.calls"});
   }
 
   /// Adds a sample to the row of that name. The bottleneck is that of the last.
   void measure(const std::string& name, std::uint64_t size_B, const std::function<void()>& work,
                const char* size_key = "--size") {
-    LimitFinder finder;
+    workloads::LimitFinder finder;
     finder.start(host_->machine.scope);
     work();
     std::vector<sim::Time>& samples = samples_[name];
@@ -88,7 +88,7 @@ class CoyoteWorkload final : public Workload {
            {},
            report::Times::of(samples, 1),
            {},
-           with_own_relief(finder.result(), {size_key})};
+           slot::with_own_relief(finder.result(), {size_key})};
     if (plan_.kind != CoyotePlan::Kind::isolation) {
       row.rates.emplace().add(samples.size(), samples.size() * size_B, std::reduce(samples.begin(), samples.end()));
     }
@@ -236,7 +236,7 @@ void CoyoteWorkload::intrude() {
   intruder.check();
   const auto try_read = [&](const std::string& name, const Tenant::Memory& from) {
     const std::uint64_t read_B = read_B_of(intruder);
-    const Tenant::Memory to = Tenant::memory_of(intruder.destination.address, stream_room_B(size_B));
+    const Tenant::Memory to = Tenant::memory_of(intruder.destination.address, slot::stream_room_B(size_B));
     measure(name, size_B, [&] { intruder.expect_refusal(from, to, name); });
     if (read_B_of(intruder) != read_B) {
       throw sim::RunError("wrong data: a call that was refused has read memory");
@@ -253,10 +253,10 @@ void CoyoteWorkload::intrude() {
     driver_->migrate(victim.source, location);
     try_read(fmt::format("read_on_{}", place), Tenant::memory_of(victim.source.address, size_B, location));
     try_write(fmt::format("write_on_{}", place),
-              Tenant::memory_of(victim.source.address, stream_room_B(size_B), location));
+              Tenant::memory_of(victim.source.address, slot::stream_room_B(size_B), location));
   }
   driver_->migrate(victim.source, Location::host);
-  try_write("write_by_bus_address", Tenant::memory_of({on_bus.value}, stream_room_B(size_B)));
+  try_write("write_by_bus_address", Tenant::memory_of({on_bus.value}, slot::stream_room_B(size_B)));
   if (bytes_of(victim.source) != secret) {
     throw sim::RunError("wrong data: a call that was refused has changed memory");
   }
@@ -328,7 +328,7 @@ void CoyoteWorkload::share_time() {
     }
     if (before != nullptr) {
       tenant.expect_refusal(Tenant::memory_of(before->source.address, 1),
-                            Tenant::memory_of(tenant.destination.address, stream_room_B(1)),
+                            Tenant::memory_of(tenant.destination.address, slot::stream_room_B(1)),
                             "read of the memory of the tenant before");
     }
     tenant.kernel->registers.write(control, kSecret);
@@ -340,8 +340,8 @@ void CoyoteWorkload::share_time() {
 
 }  // namespace
 
-std::unique_ptr<Workload> make_coyote_workload(CoyotePlan plan) {
+std::unique_ptr<workloads::Workload> make_coyote_workload(CoyotePlan plan) {
   return std::make_unique<CoyoteWorkload>(std::move(plan));
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::coyote

@@ -3,14 +3,14 @@
 #include "models/slot/workloads/plain_stream.h"
 #include "workloads/workload.h"
 
-namespace nicsim::workloads {
+namespace nicsim::coyote {
 
 struct CoyotePlan {
   enum class Kind : std::uint8_t { bandwidth, isolation, migration, time_sharing };
 
   Kind kind{};
   /// Those of `nic.coyote.kernels`.
-  std::vector<PlainStreamMaker> kernels{};
+  std::vector<slot::PlainStreamMaker> kernels{};
   std::uint32_t bitstream_B = 0;
   /// A message's size, for each tenant.
   std::vector<std::uint32_t> sizes_B{};
@@ -19,10 +19,10 @@ struct CoyotePlan {
   sim::Time duration{};
   /// So many of the tenants, the last ones, take no data until the others are done.
   std::uint32_t stalled = 0;
-  StreamArguments arguments{};
+  slot::StreamArguments arguments{};
 };
 
 /// It runs on node0.
-std::unique_ptr<Workload> make_coyote_workload(CoyotePlan plan);
+std::unique_ptr<workloads::Workload> make_coyote_workload(CoyotePlan plan);
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::coyote

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "platforms/cli/offload_workloads.h"
+#include "workloads/kind.h"
 
 namespace nicsim::strom {
 
-platforms::OffloadSystem workload_kinds();
+std::vector<workloads::Kind> workload_kinds();
 
 }  // namespace nicsim::strom

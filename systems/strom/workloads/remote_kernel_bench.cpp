@@ -1,12 +1,12 @@
 #include "systems/strom/workloads/remote_kernel_bench.h"
 
-namespace nicsim::platforms {
+namespace nicsim::strom {
 namespace {
 
 /// Each call has a place of its own on both nodes, as a return does not say that node1's memory has the output yet.
-class RemoteKernelBench final : public strom::Bench {
+class RemoteKernelBench final : public Bench {
  public:
-  RemoteKernelBench(strom::Plan its_plan, KernelCalls calls, bool is_on_sender, std::uint32_t depth)
+  RemoteKernelBench(Plan its_plan, slot::KernelCalls calls, bool is_on_sender, std::uint32_t depth)
       : Bench(std::move(its_plan)), calls_(std::move(calls)), kernel_node_(is_on_sender ? 0 : 1), depth_(depth) {}
 
   void set_up(software::Host& host) override {
@@ -62,7 +62,7 @@ class RemoteKernelBench final : public strom::Bench {
 
   void finish(std::uint64_t call) {
     returns_.push_back(driver_ ? driver_->wait() : client->wait());
-    KernelCalls::require_success(call, static_cast<slot::Status>(returns_.back().status));
+    slot::KernelCalls::require_success(call, static_cast<slot::Status>(returns_.back().status));
   }
 
   void measure(const software::Host& host) {
@@ -75,18 +75,18 @@ class RemoteKernelBench final : public strom::Bench {
     find_bottleneck();
   }
 
-  KernelCalls calls_;
+  slot::KernelCalls calls_;
   unsigned kernel_node_;
   std::uint32_t depth_;
   std::optional<software::KernelDriver> driver_;
-  std::vector<KernelCalls::Return> returns_;
+  std::vector<slot::KernelCalls::Return> returns_;
 };
 
 }  // namespace
 
-std::unique_ptr<workloads::Workload> make_remote_kernel_bench(strom::Plan plan, KernelCalls calls, bool is_on_sender,
+std::unique_ptr<workloads::Workload> make_remote_kernel_bench(Plan plan, slot::KernelCalls calls, bool is_on_sender,
                                                               std::uint32_t depth) {
   return std::make_unique<RemoteKernelBench>(std::move(plan), std::move(calls), is_on_sender, depth);
 }
 
-}  // namespace nicsim::platforms
+}  // namespace nicsim::strom

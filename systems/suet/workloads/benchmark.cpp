@@ -6,7 +6,7 @@
 
 #include "config/quantity.h"
 
-namespace nicsim::workloads {
+namespace nicsim::suet {
 namespace {
 
 /// The last ACKs and clears of a round are long gone by then.
@@ -42,8 +42,8 @@ std::vector<double> rates_of_sources(std::span<const XpuStream> streams, sim::Ti
 }  // namespace
 
 XpuBenchmark::XpuBenchmark(const sc_core::sc_module_name& name, sim::Simulation& simulation, const XpuPlan& plan,
-                           std::vector<software::XpuPort> xpus)
-    : sc_module(name), scope_(simulation, "workload"), plan_(plan), xpus_(std::move(xpus)) {
+                           std::vector<software::XpuPort> xpus, workloads::Standalone& workload)
+    : sc_module(name), scope_(simulation, "workload"), plan_(plan), workload_(workload), xpus_(std::move(xpus)) {
   for (const software::XpuPort& xpu : xpus_) {
     cores_
         .emplace_back(
@@ -86,7 +86,7 @@ void XpuBenchmark::prepare_memory(XpuStream& stream) {
 }
 
 void XpuBenchmark::begin_round() {
-  content_.round = plan_.rounds[rows_.size()];
+  content_.round = plan_.rounds[workload_.rows.size()];
   streams_.clear();
   std::ranges::transform(plan_.pairs, std::back_inserter(streams_), [](sim::NodePair pair) { return XpuStream{pair}; });
   for (std::size_t xpu = 0; xpu < xpus_.size(); ++xpu) {
@@ -125,7 +125,7 @@ void XpuBenchmark::check_landings(const XpuStream& stream, bool is_last) const {
 
 void XpuBenchmark::on_message(const XpuStream& stream, sim::Interval message) {
   check_landings(stream, stream.completed == content_.round.iterations);
-  moved_at_ = message.end;
+  workload_.moved_at = message.end;
   if (stages_) {
     stages_->add(message);
   } else if (plan_.rate.bps > 0) {
@@ -222,19 +222,21 @@ void XpuBenchmark::end_round() {
   for (const XpuStream& stream : streams_) {
     check_landings(stream, true);
   }
-  report::Row& row = rows_.emplace_back(stages_ ? latency_row() : bandwidth_row());
+  report::Row& row = workload_.rows.emplace_back(stages_ ? latency_row() : bandwidth_row());
   sim::Stalls stalls;
   for (const auto& [queue, own] : scope_.statistics().stalls) {
     stalls += own;
   }
-  note_stalls(row, stalls);
+  workloads::note_stalls(row, stalls);
   if (row.bottleneck.name == "timeouts") {
     row.bottleneck.relief = {"suet.timeout"};
   }
   content_.term.fit_relief(row.bottleneck.relief);
-  if (rows_.size() < plan_.rounds.size()) {
+  if (workload_.rows.size() < plan_.rounds.size()) {
     starter_.wake_at(scope_.now() + kBetweenRounds);
+  } else {
+    workload_.end_row();
   }
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::suet

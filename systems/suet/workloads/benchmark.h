@@ -5,21 +5,16 @@
 
 #include "systems/suet/workloads/cores.h"
 #include "workloads/latency_samples.h"
-#include "workloads/workload.h"
+#include "workloads/standalone.h"
 
-namespace nicsim::workloads {
+namespace nicsim::suet {
 
-/// Runs the rounds of a plan on the buses of all XPUs, checks what lands, and makes a row of each.
+/// Runs the rounds of a plan on the buses of all XPUs, checks what lands, and gives `workload` a row for each.
 class XpuBenchmark : public sc_core::sc_module {
  public:
   XpuBenchmark(const sc_core::sc_module_name& name, sim::Simulation& simulation, const XpuPlan& plan,
-               std::vector<software::XpuPort> xpus);
+               std::vector<software::XpuPort> xpus, workloads::Standalone& workload);
   ~XpuBenchmark() override;
-
-  [[nodiscard]] const std::vector<report::Row>& rows() const { return rows_; }
-  [[nodiscard]] bool has_finished() const { return rows_.size() == plan_.rounds.size(); }
-  /// Its last completion.
-  [[nodiscard]] sim::Time moved_at() const { return moved_at_; }
 
  private:
   void prepare_memory(XpuStream& stream);
@@ -34,21 +29,20 @@ class XpuBenchmark : public sc_core::sc_module {
 
   sim::Scope scope_;
   const XpuPlan& plan_;
+  workloads::Standalone& workload_;
   std::vector<software::XpuPort> xpus_;
-  XpuContent content_{plan_};
+  XpuContent content_{plan_, workload_.term};
   /// By XPU.
   std::deque<XpuCores> cores_;
   std::deque<XpuLandingCheck> checks_;
 
   std::vector<XpuStream> streams_;
   std::size_t sources_running_ = 0;
-  sim::Time moved_at_{};
-  LimitFinder limit_;
-  std::optional<LatencySamples> stages_;
-  /// Of paced messages.
+  workloads::LimitFinder limit_;
+  std::optional<workloads::LatencySamples> stages_;
+  /// The latencies of paced messages.
   std::vector<sim::Time> latencies_;
-  std::vector<report::Row> rows_;
   sim::Process starter_{scope_.calendar(), [this] { begin_round(); }};
 };
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::suet

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <boost/endian/conversion.hpp>
 
-namespace nicsim::workloads {
+namespace nicsim::suet {
 
 XpuCores::XpuCores(const sim::Scope& scope, XpuContent& content, Listener on_message, std::function<void()> on_end)
     : socket(sc_core::sc_gen_unique_name("cores"), scope.calendar(),
@@ -125,4 +125,4 @@ void XpuCores::run() {
   }
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::suet

@@ -5,7 +5,7 @@
 #include "systems/suet/hardware/bus.h"
 #include "systems/suet/workloads/stream.h"
 
-namespace nicsim::workloads {
+namespace nicsim::suet {
 
 /// An XPU's cores, as a source of traffic. They take no time of their own: each message begins as soon as the depth and
 /// the rate allow. A transaction that fails, or loads wrong data, throws a RunError.
@@ -69,4 +69,4 @@ class XpuCores {
   sim::StallTimer depth_stall_{depth_load};
 };
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::suet

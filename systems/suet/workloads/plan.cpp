@@ -2,17 +2,39 @@
 
 #include <set>
 
+#include "config/params.h"
+#include "sim/atomic.h"
 #include "systems/suet/formats/commands.h"
-#include "workloads/option_checks.h"
 
-namespace nicsim::workloads {
+namespace nicsim::suet {
 namespace {
 
-constexpr std::uint64_t kMostPairs = 1'048'576;
+namespace option = workloads::option;
+using workloads::kMostLatencySamples;
+using workloads::kMostResident_B;
+using workloads::Option;
+using workloads::Order;
+using workloads::refuse_if;
+using workloads::size_text;
 
-std::vector<sim::NodePair> all_pairs(WorkloadInfo workload, const Request& request, NodeCount xpus) {
-  workload.shape = Shape::permutation;
-  const std::vector<sim::NodePair> ring = choose_pairs(workload, request, xpus, 0);
+constexpr std::uint64_t kMostPairs = 1'048'576;
+constexpr Option kOperation{"op", Option::Type::text, "store", "store|load|atomic", "What each XPU does"};
+/// The verbs in the order of --op.
+constexpr std::array kXpuVerbs = {Verb::write, Verb::read, Verb::atomic};
+
+Verb choose_verb(Order& order, Verb usual) {
+  // `write` and `read` are other names for the first two.
+  const auto parse = [](const std::string& text) {
+    return sim::parse_choice(text, "store|load|atomic|write|read") % kXpuVerbs.size();
+  };
+  const std::size_t place =
+      order.parsed(kOperation, parse).value_or(std::ranges::find(kXpuVerbs, usual) - kXpuVerbs.begin());
+  order.note(kOperation, sim::split(kOperation.allowed, '|').at(place));
+  return kXpuVerbs.at(place);
+}
+
+std::vector<sim::NodePair> all_pairs(Order& order) {
+  const std::vector<sim::NodePair> ring = choose_pairs(order, Shape::permutation);
   refuse_if(ring.size() * (ring.size() - 1) > kMostPairs,
             "alltoall takes up to 1,024 XPUs; name them with --from, or run permutation");
   // Each begins with its next neighbour, so that they do not all begin with the same target.
@@ -22,20 +44,20 @@ std::vector<sim::NodePair> all_pairs(WorkloadInfo workload, const Request& reque
       pairs.push_back({ring[from].from, ring[(from + distance) % ring.size()].from});
     }
   }
+  std::set<unsigned> members;
+  std::ranges::transform(ring, std::inserter(members, members.end()), &sim::NodePair::from);
+  order.note(option::kFrom, workloads::with_commas(members));
   return pairs;
 }
 
-std::vector<std::uint32_t> sizes_of(const WorkloadInfo& workload, const Request& request) {
-  refuse_if(request.all_sizes && request.size_B, "give either -s or -a");
-  refuse_if(request.size_B == 0U, "a transaction has at least one byte; raise -s");
-  if (workload.verb == Verb::atomic) {
-    refuse_if(request.size_B.value_or(8) != 8, "the workloads' atomics have 8 B; leave out -s");
-    return {sim::Atomic::kWord_B};
-  }
-  if (!request.all_sizes) {
-    return {static_cast<std::uint32_t>(request.size_B.value_or(workload.measures_latency ? 64 : 65536))};
-  }
-  return all_sizes_up_to(kLargestOfAllSizes_B);
+std::vector<std::uint32_t> sizes_of(Order& order, Verb verb) {
+  const bool is_atomic = verb == Verb::atomic;
+  order.refuse_unless(is_atomic, option::kAtomicType);
+  order.refuse_unless(!is_atomic, option::kAllSizes);
+  std::vector sizes_B = read_sizes(order, is_atomic ? std::optional(sim::Atomic::kWord_B) : std::nullopt);
+  refuse_if(sizes_B.front() == 0, "a transaction has at least one byte; raise -s");
+  refuse_if(is_atomic && sizes_B.front() != sim::Atomic::kWord_B, "the workloads' atomics have 8 B; leave out -s");
+  return sizes_B;
 }
 
 /// How many XPUs send and how many are sent to.
@@ -58,7 +80,7 @@ std::uint64_t resident_B(const XpuRound& round, std::uint64_t pairs, std::uint64
 }
 
 /// Enough that the one round trip of a run does not count, as far as the number of XPUs allows.
-std::uint64_t usual_iterations(const WorkloadInfo& workload, std::uint64_t size_B, std::uint64_t pairs,
+std::uint64_t usual_iterations(const XpuTraffic& workload, std::uint64_t size_B, std::uint64_t pairs,
                                std::uint64_t sources) {
   if (workload.measures_latency || workload.shape == Shape::pair) {
     return std::clamp<std::uint64_t>(64 * sim::kMiB / size_B, 16, workload.measures_latency ? 1000 : 500'000);
@@ -68,29 +90,29 @@ std::uint64_t usual_iterations(const WorkloadInfo& workload, std::uint64_t size_
   return std::max<std::uint64_t>(1, of_source * sources / pairs);
 }
 
-XpuRound plan_round(const XpuPlan& plan, const Request& request, std::uint32_t size_B, std::uint64_t sources,
+XpuRound plan_round(const XpuPlan& plan, Order& order, std::uint32_t size_B, std::uint64_t sources,
                     std::uint64_t targets) {
   const std::uint64_t pairs = plan.pairs.size();
   XpuRound round{size_B};
-  round.iterations = request.iterations_or(usual_iterations(plan.workload, size_B, pairs, sources));
+  round.iterations = order.iterations(usual_iterations(plan.workload, size_B, pairs, sources));
   round.depth = plan.workload.measures_latency
                     ? 1
-                    : request.tx_depth.value_or(std::clamp<std::uint64_t>(sim::kMiB / size_B, 2, 8192));
+                    : order.number(option::kTxDepth, std::clamp<std::uint64_t>(sim::kMiB / size_B, 2, 8192));
   const std::uint64_t slot_for_all_B = round.stride_B() * (pairs / targets);
   round.slots = plan.window_B > 0 ? plan.window_B / slot_for_all_B
                                   : std::clamp<std::uint64_t>(256 * sim::kKiB / slot_for_all_B, 1, round.iterations);
   if (plan.window_B > 0) {
-    check_window(plan.window_B, slot_for_all_B, "a message of each source", "leave out --window");
+    workloads::check_window(plan.window_B, slot_for_all_B, "a message of each source", "leave out --window");
   }
   const double per_second = static_cast<double>(plan.rate.bps) / 8 / size_B;
-  const double of_source =
-      plan.duration ? per_second * sim::to_ns(*plan.duration) / 1e9
-                    : static_cast<double>(round.iterations) * static_cast<double>(pairs) / static_cast<double>(sources);
+  const double of_source = order.duration ? per_second * sim::to_ns(*order.duration) / 1e9
+                                          : static_cast<double>(round.iterations) * static_cast<double>(pairs) /
+                                                static_cast<double>(sources);
   refuse_if((plan.workload.measures_latency || plan.rate.bps > 0) &&
                 of_source * static_cast<double>(sources) > kMostLatencySamples,
             "every latency is kept, and the limit is {} in all; lower {}", kMostLatencySamples,
-            length_option(plan.duration));
-  refuse_if(plan.rate.bps > 0 && !plan.duration && of_source > 1800 * per_second,
+            workloads::length_option(order.duration));
+  refuse_if(plan.rate.bps > 0 && !order.duration && of_source > 1800 * per_second,
             "the messages would take more than half an hour; raise --rate, or lower -n");
   refuse_if(resident_B(round, pairs, sources) > kMostResident_B,
             "the run would take more than {} of real memory; lower -s{}{} or nodes", size_text(kMostResident_B),
@@ -102,67 +124,55 @@ XpuRound plan_round(const XpuPlan& plan, const Request& request, std::uint32_t s
 
 std::uint32_t XpuRound::transaction_B() const { return size_B <= proto::suet::kLongestTransaction_B ? size_B : 8192; }
 
-std::map<std::string, std::string> XpuPlan::describe() const {
-  const auto joined = [](const auto& items, const auto& text_of) {
-    std::vector<std::string> texts;
-    std::ranges::transform(items, std::back_inserter(texts), text_of);
-    return fmt::to_string(fmt::join(texts, ","));
-  };
-  const auto of_rounds = [&](auto member) {
-    return joined(rounds, [&](const XpuRound& round) { return std::to_string(round.*member); });
-  };
-  std::map<std::string, std::string> described = {
-      {"size", of_rounds(&XpuRound::size_B)},    {"iters", of_rounds(&XpuRound::iterations)},
-      {"tx-depth", of_rounds(&XpuRound::depth)}, {"window", std::to_string(window_B)},
-      {"offset", std::to_string(offset_B)},      {"rate", std::to_string(rate.bps)}};
-  if (workload.shape == Shape::all_to_all) {
-    std::set<unsigned> members;
-    std::ranges::transform(pairs, std::inserter(members, members.end()), &sim::NodePair::from);
-    described["from"] = fmt::to_string(fmt::join(members, ","));
-  } else {
-    described["pairs"] = joined(pairs, [](sim::NodePair pair) { return fmt::format("{}>{}", pair.from, pair.to); });
-  }
-  described["op"] = sim::split(kXpuVerbNames, '|')
-                        .at(static_cast<std::size_t>(std::ranges::find(kXpuVerbs, workload.verb) - kXpuVerbs.begin()));
-  if (workload.verb == Verb::atomic) {
-    described["atomic_type"] = is_compare_swap ? "cmp_and_swap" : "fetch_and_add";
-  }
-  return described;
-}
-
-std::vector<std::string> xpu_options_of(const WorkloadInfo& workload) {
-  // The data is always checked as it lands.
-  std::vector<std::string> options = {"--size", "--iters", "--window", "--offset", "--from", "--verify"};
-  const auto add_if = [&](bool holds, std::initializer_list<const char*> more) {
-    options.insert(options.end(), holds ? more.begin() : more.end(), more.end());
-  };
-  add_if(workload.shape == Shape::pair || workload.shape == Shape::incast, {"--to"});
-  add_if(workload.shape != Shape::pair, {"--op"});
-  add_if(!workload.measures_latency, {"--duration", "--tx-depth", "--rate"});
-  add_if(!workload.measures_latency && workload.shape == Shape::pair, {"--bidirectional"});
-  options.emplace_back(workload.verb == Verb::atomic ? "--atomic_type" : "--all");
+std::vector<Option> xpu_options(const XpuTraffic& workload) {
+  const bool is_pair = workload.shape == Shape::pair;
+  const bool is_atomic = workload.verb == Verb::atomic;
+  std::vector options = {option::kSize.with(is_atomic                   ? "8"
+                                            : workload.measures_latency ? "64"
+                                                                        : "64KiB"),
+                         option::kIterations.with("", "Messages of each pair (enough for a steady result)"),
+                         option::kWindow,
+                         option::kOffset,
+                         option::kAlwaysVerified,
+                         is_pair ? option::kClient : option::kFrom};
+  append(options, {option::kTo.with(is_pair ? "1" : "0", "The target")}, is_pair || workload.shape == Shape::incast);
+  append(options, {kOperation}, !is_pair);
+  append(options, {option::kAllSizes}, !is_atomic);
+  append(options, {option::kAtomicType}, is_atomic || !is_pair);
+  append(options,
+         {option::kDuration, option::kTxDepth.with("", "An XPU's messages in flight (1MiB of them)"),
+          option::kRate.with("", "The payload of each XPU (no limit)")},
+         !workload.measures_latency);
+  append(options, {option::kBidirectional}, is_pair && !workload.measures_latency);
   return options;
 }
 
-XpuPlan plan_for_xpus(const WorkloadInfo& workload, const Request& request, NodeCount xpus, std::uint64_t seed) {
-  XpuPlan plan{workload,
-               workload.shape == Shape::all_to_all ? all_pairs(workload, request, xpus)
-                                                   : choose_pairs(workload, request, xpus, seed),
-               {},
-               request.offset_B.value_or(0),
-               request.window_B.value_or(0),
-               request.is_compare_swap.value_or(false),
-               {request.rate_bps.value_or(0)},
-               seed,
-               request.duration};
-  if (request.bidirectional) {
+XpuPlan plan_for_xpus(Order& order, XpuTraffic workload) {
+  workload.verb = choose_verb(order, workload.verb);
+  XpuPlan plan{.workload = workload,
+               .pairs = workload.shape == Shape::all_to_all ? all_pairs(order) : choose_pairs(order, workload.shape),
+               .rounds = {},
+               .offset_B = order.number(option::kOffset),
+               .window_B = order.number(option::kWindow),
+               .is_compare_swap = workload.verb == Verb::atomic && order.choice<bool>(option::kAtomicType),
+               .rate = {order.number(option::kRate)},
+               .seed = order.facts.seed};
+  if (order.has(option::kBidirectional)) {
     plan.pairs.push_back({plan.pairs.front().to, plan.pairs.front().from});
   }
-  const auto [sources, targets] = count_ends(plan.pairs);
-  for (const std::uint32_t size_B : sizes_of(workload, request)) {
-    plan.rounds.push_back(plan_round(plan, request, size_B, sources, targets));
+  if (workload.shape != Shape::all_to_all) {
+    note_pairs(order, plan.pairs);
   }
+  const auto [sources, targets] = count_ends(plan.pairs);
+  std::vector<std::uint64_t> iterations, depths;
+  for (const std::uint32_t size_B : sizes_of(order, workload.verb)) {
+    const XpuRound& round = plan.rounds.emplace_back(plan_round(plan, order, size_B, sources, targets));
+    iterations.push_back(round.iterations);
+    depths.push_back(round.depth);
+  }
+  order.note(option::kIterations, workloads::with_commas(iterations));
+  order.note(option::kTxDepth, workloads::with_commas(depths));
   return plan;
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::suet

@@ -1,14 +1,21 @@
 #pragma once
 
-#include <map>
-#include <string>
+#include <vector>
 
-#include "workloads/options.h"
+#include "workloads/common_options.h"
+#include "workloads/trace_file.h"
 
-namespace nicsim::workloads {
+namespace nicsim::suet {
 
-inline constexpr std::array kXpuVerbs = {Verb::write, Verb::read, Verb::atomic};
-inline constexpr std::string_view kXpuVerbNames = "store|load|atomic";
+using workloads::Shape;
+using workloads::Verb;
+
+/// What tells one workload of XPUs from the others.
+struct XpuTraffic {
+  Verb verb = Verb::write;
+  bool measures_latency = false;
+  Shape shape = Shape::pair;
+};
 
 /// What an XPU's cores have in flight at the most, whatever the depth.
 inline constexpr std::uint64_t kMostInFlight_B = 16 * sim::kMiB;
@@ -16,7 +23,7 @@ inline constexpr std::uint64_t kMostInFlight_B = 16 * sim::kMiB;
 /// The traffic of one message size between XPUs.
 struct XpuRound {
   std::uint32_t size_B = 0;
-  /// For each pair.
+  /// The messages of each pair.
   std::uint64_t iterations = 0;
   /// The messages that an XPU keeps in flight.
   std::uint64_t depth = 0;
@@ -31,25 +38,20 @@ struct XpuRound {
 
 /// A workload on XPUs, with every choice made.
 struct XpuPlan {
-  WorkloadInfo workload{};
+  XpuTraffic workload{};
   std::vector<sim::NodePair> pairs;
   std::vector<XpuRound> rounds;
   std::uint64_t offset_B = 0;
   /// If this is not 0, messages take their slots at random.
   std::uint64_t window_B = 0;
   bool is_compare_swap = false;
-  /// Of each source; 0 for as fast as can be.
+  /// The payload of each source; 0 for as fast as can be.
   sim::BitRate rate{};
   std::uint64_t seed = 0;
-  std::optional<sim::Time> duration{};
-
-  /// The options in force, by their long names.
-  [[nodiscard]] std::map<std::string, std::string> describe() const;
 };
 
-/// The options that it takes, with their dashes.
-std::vector<std::string> xpu_options_of(const WorkloadInfo& workload);
-/// Throws an InputError.
-XpuPlan plan_for_xpus(const WorkloadInfo& workload, const Request& request, NodeCount xpus, std::uint64_t seed);
+std::vector<workloads::Option> xpu_options(const XpuTraffic& workload);
+/// Throws an InputError for options that do not go together.
+XpuPlan plan_for_xpus(workloads::Order& order, XpuTraffic workload);
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::suet

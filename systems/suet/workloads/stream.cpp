@@ -7,15 +7,15 @@
 #include "sim/random.h"
 #include "systems/suet/formats/commands.h"
 
-namespace nicsim::workloads {
+namespace nicsim::suet {
 namespace {
 
 constexpr std::size_t kWindows = 65536;
 
 }  // namespace
 
-XpuContent::XpuContent(const XpuPlan& its_plan)
-    : plan(its_plan), noise_(kWindows + proto::suet::kLongestTransaction_B) {
+XpuContent::XpuContent(const XpuPlan& its_plan, workloads::Term& its_term)
+    : plan(its_plan), term(its_term), noise_(kWindows + proto::suet::kLongestTransaction_B) {
   sim::Random random(plan.seed);
   std::ranges::generate(noise_, [&] { return static_cast<std::uint8_t>(random.next()); });
 }
@@ -69,4 +69,4 @@ void XpuLandingCheck::after_atomic(std::uint64_t offset_B, std::span<const std::
   }
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::suet

@@ -6,7 +6,7 @@
 #include "sim/storage.h"
 #include "systems/suet/workloads/plan.h"
 
-namespace nicsim::workloads {
+namespace nicsim::suet {
 
 /// The messages of one round from one XPU to another.
 struct XpuStream {
@@ -28,17 +28,18 @@ struct XpuStream {
 /// Where each message of a round goes, and what it holds.
 class XpuContent {
  public:
-  explicit XpuContent(const XpuPlan& its_plan);
+  XpuContent(const XpuPlan& its_plan, workloads::Term& its_term);
 
   const XpuPlan& plan;
+  workloads::Term& term;
   XpuRound round{};
-  Term term{plan.duration};
 
   [[nodiscard]] std::uint64_t slot_of(const XpuStream& stream, std::uint64_t message) const;
   [[nodiscard]] std::uint64_t address_of(const XpuStream& stream, std::uint64_t slot) const {
     return stream.base_B + (slot * round.stride_B());
   }
-  /// Of a store by its number, or of a load by its slot. They lie within one transaction.
+  /// The bytes of a store, whose `key` is its number, or of a load, whose `key` is its slot. They lie within one
+  /// transaction.
   std::span<std::uint8_t> bytes_of(const XpuStream& stream, std::uint64_t key, std::uint32_t offset_B,
                                    std::size_t length_B);
 
@@ -68,4 +69,4 @@ class XpuLandingCheck final : public sim::StorageObserver {
   XpuContent& content_;
 };
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::suet

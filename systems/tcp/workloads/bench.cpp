@@ -7,7 +7,7 @@
 #include "systems/tcp/formats/registers.h"
 #include "systems/tcp/software/driver.h"
 
-namespace nicsim::workloads {
+namespace nicsim::tcp {
 namespace {
 
 namespace tcp_reg = proto::tcp_registers;
@@ -153,7 +153,7 @@ void TcpBench::start_sending(software::Host& host) {
 void TcpBench::measure_bandwidth(software::Host& host) {
   const TcpLogic logic(host);
   row_ = {.size_B = plan_.sizes_B[round_]};
-  LimitFinder limit;
+  workloads::LimitFinder limit;
   limit.start(host.machine.scope);
   if (term.is_set()) {
     term.sleep_to_end(host.cpu);
@@ -175,7 +175,7 @@ void TcpBench::measure_round_trips(software::Host& host) {
   const TcpLogic logic(host);
   row_ = {.size_B = plan_.sizes_B[round_], .iterations = plan_.iterations};
   std::vector<sim::Time> samples;
-  LimitFinder limit;
+  workloads::LimitFinder limit;
   limit.start(host.machine.scope);
   while (samples.size() < plan_.iterations) {
     logic.command(tcp_reg::Command::send);
@@ -199,4 +199,4 @@ void TcpBench::flush(software::Host& host) {
   }
 }
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::tcp

@@ -2,10 +2,10 @@
 
 #include "workloads/workload.h"
 
-namespace nicsim::workloads {
+namespace nicsim::tcp {
 
 /// `tcp_bw` and `tcp_lat`. The hosts only start the logic on the NICs, and read its counts and times.
-class TcpBench final : public Workload {
+class TcpBench final : public workloads::Workload {
  public:
   struct Plan {
     bool measures_latency = false;
@@ -49,4 +49,4 @@ class TcpBench final : public Workload {
   report::Row row_;
 };
 
-}  // namespace nicsim::workloads
+}  // namespace nicsim::tcp
