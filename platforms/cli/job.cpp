@@ -127,8 +127,11 @@ void Job::read_design(const std::string& platform, const Words& overrides) {
 void Job::add(const RunLine& line) {
   const Kind& kind = kind_for(line.workload, *facts_);
   workloads::Order order(kind, line, *facts_, commons_);
-  refuse_if(!order.is_alone() && (kind.system != "reference" || kind.software != Kind::Software::driver),
-            "{} cannot be part of a scenario", kind.name);  // GUARD
+  refuse_if(
+      !order.is_alone() && (kind.software == Kind::Software::own_driver || kind.software == Kind::Software::firmware),
+      "{} cannot be part of a scenario, because it takes the NIC from the driver that the others need; run it by "
+      "itself",
+      kind.name);
   std::unique_ptr workload = kind.make(order);
   lone_runs_.watch(*workload);
   mix_.add(std::move(workload), {line.name, line.start, order.term, !kind.ends_with_file});

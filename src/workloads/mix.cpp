@@ -232,7 +232,7 @@ void Mix::run(software::Host& host) {
     host.synchronise();
   };
   const bool is_alone = members_.size() == 1;
-  for (std::size_t size = 0; size < members_.front().workload->sizes(); ++size) {
+  for (std::size_t size = 0; size < (is_alone ? members_.front().workload->sizes() : 1); ++size) {
     if (std::ranges::any_of(members_, [](const Member& member) { return member.workload->warms_up(); })) {
       between_meetings(&sim::Statistics::begin_leaving_out);
       run_round(host, {size, true, is_alone});

@@ -19,7 +19,7 @@ struct Role {
 /// Workloads that run together.
 class Mix {
  public:
-  /// With several, each has one size.
+  /// With several, only the first round of each runs.
   void add(std::unique_ptr<Workload> workload, Role role = {});
 
   /// The program of every node.

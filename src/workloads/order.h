@@ -115,6 +115,9 @@ class Order {
   void claim(std::string_view owner, std::string_view piece, std::string_view remedy) {
     commons.claim(fmt::format("'{}'", line.name), owner, piece, remedy);
   }
+  [[nodiscard]] bool is_claimed(const std::string& owner, const std::string& piece) const {
+    return commons.claims.contains({owner, piece});
+  }
   /// The one object of that type that the workloads of the run share.
   template <class Shared>
   Shared& shared() {

@@ -26,6 +26,7 @@ class Term {
   [[nodiscard]] sim::Time end() const { return end_; }
   /// Throws a RunError if the others have taken so long that they may never end.
   [[nodiscard]] bool is_over(sim::Time now) const;
+  [[nodiscard]] bool waits_for_others(sim::Time now) const { return awaits_others_ && !is_over(now); }
   void sleep_to_end(software::Cpu& cpu) const;
   /// Replaces the advice to raise the count of messages, which would be refused.
   void fit_relief(std::vector<std::string>& relief) const;

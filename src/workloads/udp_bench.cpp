@@ -49,6 +49,7 @@ Options read_udp(Order& order, const Traffic& workload) {
   const std::uint32_t longest_B = order.facts.link_mtu_B - proto::kIpv4Header_B - proto::kUdpHeader_B;
   refuse_if(options.sizes_B.front() == 0 || options.sizes_B.front() > longest_B,
             "a datagram holds from 1 to {} B with this link.mtu; change -s", longest_B);
+  order.claim(fmt::format("nic{} of node0", options.nics.front()), "UDP path", "choose another NIC with -d");
   return options;
 }
 
@@ -69,6 +70,8 @@ std::unique_ptr<Workload> make_udp_bench(const Traffic& workload, Order& order) 
 std::unique_ptr<Workload> make_nanet(Order& order) {
   Options options = read_udp(order, {"nanet", Verb::send, true});
   const std::uint32_t size_B = options.sizes_B.front();
+  refuse_if(order.term.awaits_others(),
+            "nanet sets the number of its datagrams beforehand; leave out until_others_end");
   if (order.duration) {
     // Each channel sends once in a period.
     const double period_ns = 8e9 * static_cast<double>(size_B * options.qps) / static_cast<double>(options.rate.bps);

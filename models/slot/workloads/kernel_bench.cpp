@@ -1,6 +1,5 @@
 #include "models/slot/workloads/kernel_bench.h"
 
-#include "models/slot/offload.h"
 #include "models/slot/workloads/kernel_calls.h"
 #include "workloads/common_options.h"
 
@@ -13,6 +12,7 @@ using workloads::refuse_if;
 constexpr std::uint64_t kMostKernelBuffers_B = sim::kGiB;
 
 struct KernelPlan {
+  unsigned slot = 0;
   std::uint32_t depth = 0;
   std::uint64_t calls = 0;
   software::MemoryKind memory{};
@@ -29,7 +29,7 @@ class KernelBench final : public workloads::Workload {
 
   void set_up(software::Host& host) override {
     calls_.open_saved_file();
-    driver_.emplace(host.device.driver(), 0);
+    driver_.emplace(host.device.driver(), plan_.slot);
     const software::Buffer& buffer = *(buffer_ = &host.memory.allocate(calls_.place_B() * plan_.depth, plan_.memory));
     for (std::uint32_t index = 0; index < plan_.depth; ++index) {
       places_.push_back(host.device.register_part(buffer, {offset_of(index), calls_.place_B()}).segment(0, 0));
@@ -112,10 +112,11 @@ class KernelBench final : public workloads::Workload {
 
 std::unique_ptr<workloads::Workload> make_kernel_bench(workloads::Order& order) {
   KernelCalls calls(order);
-  const auto* slots = order.facts.find<OffloadConfig>(0);
-  refuse_if(slots == nullptr || !slots->kernels.front().is(calls.kernel.name),
-            "kernel puts {} in slot 0 of node0; leave out nic.kernels", *order.line.operand);
-  KernelPlan plan{.calls = order.iterations(),
+  const std::optional place = claim_slot(order, 0, [&](const NamedKernel& held) { return held.is(calls.kernel.name); });
+  refuse_if(!place || (order.is_alone() && *place != 0), "kernel puts {} in {} of node0; leave out nic.kernels",
+            *order.line.operand, order.is_alone() ? "slot 0" : "a slot");
+  KernelPlan plan{.slot = place.value(),
+                  .calls = order.iterations(),
                   .memory = order.choice<software::MemoryKind>(common::kMemory),
                   .host_rate = read_host_rate(order, 0)};
   check_samples(order);

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "config/input_file.h"
+#include "models/slot/offload.h"
 #include "models/slot/workloads/plain_stream.h"
 #include "workloads/common_options.h"
 
@@ -38,6 +39,23 @@ KernelArgument parse_argument(const std::string& text) {
 NamedKernel kernel_of(const workloads::RunLine& line) {
   const std::string& word = line.operand.value();
   return find_kernel(word.find_first_of("./") == std::string::npos ? word : (line.folder / word).string());
+}
+
+std::optional<unsigned> claim_slot(workloads::Order& order, unsigned node,
+                                   const std::function<bool(const NamedKernel&)>& matches) {
+  const auto* slots = order.facts.find<OffloadConfig>(node);
+  const std::string owner = fmt::format("node{}", node);
+  const auto piece = [&](unsigned place) { return fmt::format("{} in slot {}", slots->kernels[place].name, place); };
+  std::optional<unsigned> found;
+  for (unsigned place = 0; slots != nullptr && place < slots->kernels.size(); ++place) {
+    if (matches(slots->kernels[place]) && (!found || order.is_claimed(owner, piece(*found)))) {
+      found = place;
+    }
+  }
+  if (found) {
+    order.claim(owner, piece(*found), "name it once more in nic.kernels");
+  }
+  return found;
 }
 
 std::optional<sim::BitRate> read_host_rate(workloads::Order& order, unsigned node) {

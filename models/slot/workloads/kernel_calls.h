@@ -29,6 +29,9 @@ inline constexpr Option kSave{"save", output, "", "FILE", "Write the last call's
 
 /// The kernel that the operand names. A library is taken from the line's folder.
 NamedKernel kernel_of(const workloads::RunLine& line);
+/// Claims one of a node's slots whose kernel `matches`, if there is any.
+std::optional<unsigned> claim_slot(workloads::Order& order, unsigned node,
+                                   const std::function<bool(const NamedKernel&)>& matches);
 /// The rate of a core that does the work in place of a kernel on `node`, if --run-on says so.
 std::optional<sim::BitRate> read_host_rate(workloads::Order& order, unsigned node);
 

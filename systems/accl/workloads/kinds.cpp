@@ -126,6 +126,10 @@ std::unique_ptr<workloads::Workload> make_collective(Collective collective, bool
   choose_collective_transport(order, setup);
   check_collective_memory(order.facts, setup, tuning);
   check_collective_sessions(order.facts, setup, tuning);
+  order.claim("each node", "collective engine", "run one collective at a time");
+  for (unsigned node = 0; uses_tcp && node < setup.ranks; ++node) {
+    order.claim(fmt::format("node{}", node), "TCP engine", "the collectives go over TCP here, so run them apart");
+  }
   return std::make_unique<CollectiveBench>(std::move(setup));
 }
 

@@ -22,8 +22,13 @@ CardBenchmark::CardBenchmark(const sc_core::sc_module_name& name, const sim::Sco
     }
     engines_.push_back({stream, sockets_.back(), std::vector<std::uint8_t>(plan.depth * plan.size_B)});
   }
-  term_.start({});
-  process_.wake_at({});
+}
+
+void CardBenchmark::start(sim::Time at) {
+  began_ = at;
+  before_ = scope_.statistics().snapshot();
+  term_.start(at);
+  process_.wake_at(at);
 }
 
 void CardBenchmark::wait_for_end(software::Cpu& cpu) {
@@ -83,7 +88,7 @@ void CardBenchmark::run() {
 sim::Bottleneck CardBenchmark::find_limit() const {
   const std::string prefix = scope_.path() + '.';
   sim::Bottleneck limit = scope_.statistics().bottleneck(
-      {}, scope_.now(), {}, [&](const sim::Load& load) { return load.name.starts_with(prefix); });
+      before_, scope_.now() - began_, {}, [&](const sim::Load& load) { return load.name.starts_with(prefix); });
   // The host boots meanwhile.
   std::erase_if(limit.busy, [&](const auto& load) { return !load.first.starts_with(prefix); });
   limit.stalled.clear();
@@ -129,7 +134,7 @@ void CardBenchmark::add_bandwidth_rows() {
     report::Row row{.name = std::move(name), .size_B = plan_.size_B, .iterations = accesses};
     // What limits the run need not touch each port.
     row.bottleneck = rows_.empty() ? find_limit() : sim::Bottleneck{};
-    row.rates.emplace().add(accesses, accesses * plan_.size_B, scope_.now());
+    row.rates.emplace().add(accesses, accesses * plan_.size_B, scope_.now() - began_);
     row.ratios = {{"bw_avg_GBps", row.rates->bandwidth_Gbps / 8}};
     if (engines_.size() > 1) {
       row.ratios.emplace_back("share", static_cast<double>(accesses) / static_cast<double>(total));

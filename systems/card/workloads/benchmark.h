@@ -22,6 +22,7 @@ class CardBenchmark : public sc_core::sc_module {
   CardBenchmark(const sc_core::sc_module_name& name, const sim::Scope& scope, Memory& memory, const CardPlan& plan,
                 workloads::Standalone& workload);
 
+  void start(sim::Time at);
   /// Returns when every request has its response.
   void wait_for_end(software::Cpu& cpu);
 
@@ -53,6 +54,8 @@ class CardBenchmark : public sc_core::sc_module {
   workloads::Term& term_;
   std::vector<report::Row>& rows_;
   CardContent content_;
+  sim::Time began_{};
+  sim::Statistics::Snapshot before_;
   std::deque<sim::MemoryInitiator> sockets_;
   std::deque<Engine> engines_;
   sim::PayloadPool<Sent> payloads_;

@@ -57,6 +57,9 @@ std::unique_ptr<workloads::Workload> make_centaur(bool is_pipeline, Order& order
   plan.iterations = order.term.is_set() ? 1 : order.iterations();
   plan.duration = order.duration.value_or(sim::Time{});
   check_samples(order);
+  refuse_if(is_pipeline && order.term.awaits_others(),
+            "centaur_pipeline measures its rows one after another; leave out until_others_end");
+  order.claim("node0", "queue of FThreads", "name all operators in one workload");
   return make_centaur_workload(std::move(plan));
 }
 

@@ -91,7 +91,8 @@ class CentaurWorkload final : public workloads::Workload {
     workloads::LimitFinder finder;
     finder.start(host_->machine.scope);
     std::vector<sim::Time> samples;
-    while (samples.size() < plan_.iterations || host_->cpu.now() - finder.started_at() < plan_.duration) {
+    while (samples.size() < plan_.iterations || host_->cpu.now() - finder.started_at() < plan_.duration ||
+           term.waits_for_others(host_->cpu.now())) {
       const sim::Time start = host_->cpu.now();
       iterate();
       samples.push_back(host_->cpu.now() - start);

@@ -69,6 +69,7 @@ std::unique_ptr<workloads::Workload> make_coyote(CoyotePlan::Kind kind, Order& o
   }
   refuse_if(std::reduce(plan.sizes_B.begin(), plan.sizes_B.end()) > 256 * sim::kMiB,
             "one message of each tenant may take 256MiB together; lower the sizes or --tenants");
+  order.claim("node0", "shell for vFPGAs", "give all tenants to one workload");
   return make_coyote_workload(std::move(plan));
 }
 

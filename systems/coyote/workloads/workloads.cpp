@@ -179,7 +179,7 @@ void CoyoteWorkload::share_bandwidth() {
   for (std::size_t index = 0; index < running; ++index) {
     threads.emplace_back([&, index, &tenant = tenants_[index], &row = rows_[index]] {
       row = {fmt::format("vfpga{}", tenant.vfpga), tenant.size_B};
-      while (satisfied < running || now() - start < plan_.duration) {
+      while (satisfied < running || now() - start < plan_.duration || term.waits_for_others(now())) {
         fill_ring(tenant);
         tenant.wait();
         tenant.check();

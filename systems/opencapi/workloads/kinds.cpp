@@ -29,6 +29,7 @@ class DeviceMemoryBench final : public workloads::CoreBench {
         loads_(loads),
         window_B_(order.number(option::kWindow, std::min(device_memory_B(order.facts), 256 * sim::kMiB))) {
     const std::uint64_t memory_B = device_memory_B(order.facts);
+    order.claim("the device of node0", "memory, whose content is checked", "run them apart");
     check_samples(order);
     refuse_if(size_B > sim::kCacheLine_B || !std::has_single_bit(size_B),
               "a core loads or stores 1, 2, 4, 8, 16, 32 or 64 B; change -s");

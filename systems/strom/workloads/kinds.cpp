@@ -35,11 +35,10 @@ unsigned strom_slot_of(Order& order, const std::string& kernel, unsigned node) {
   const auto* slots = order.facts.find<slot::OffloadConfig>(node);
   refuse_if(slots == nullptr || order.facts.find<OffloadConfig>(node) == nullptr,
             "node{} has no slots on the network; leave out nic.kernels and nic.strom.enabled", node);
-  auto found = std::ranges::find_if(slots->kernels, [&](const slot::NamedKernel& held) { return held.is(kernel); });
-  found = found != slots->kernels.end() ? found : std::ranges::find_if(slots->kernels, &slot::NamedKernel::is_library);
-  refuse_if(found == slots->kernels.end(), "node{} has neither {} nor a kernel of your own; add one to nic.kernels",
-            node, kernel);
-  return static_cast<unsigned>(found - slots->kernels.begin());
+  std::optional found = slot::claim_slot(order, node, [&](const slot::NamedKernel& held) { return held.is(kernel); });
+  found = found ? found : slot::claim_slot(order, node, &slot::NamedKernel::is_library);
+  refuse_if(!found, "node{} has neither {} nor a kernel of your own; add one to nic.kernels", node, kernel);
+  return found.value();
 }
 
 /// `gave_up` explains the status of a kernel that does not finish its work.

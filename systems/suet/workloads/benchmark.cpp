@@ -42,18 +42,17 @@ std::vector<double> rates_of_sources(std::span<const XpuStream> streams, sim::Ti
 }  // namespace
 
 XpuBenchmark::XpuBenchmark(const sc_core::sc_module_name& name, sim::Simulation& simulation, const XpuPlan& plan,
-                           std::vector<software::XpuPort> xpus, workloads::Standalone& workload)
+                           std::vector<software::XpuPort> xpus, workloads::Standalone& workload, XpuBenchmark* first)
     : sc_module(name), scope_(simulation, "workload"), plan_(plan), workload_(workload), xpus_(std::move(xpus)) {
   for (const software::XpuPort& xpu : xpus_) {
-    cores_
-        .emplace_back(
-            sim::Scope(simulation, fmt::format("node{}", cores_.size())), content_,
-            [this](const XpuStream& stream, sim::Interval message) { on_message(stream, message); },
-            [this] { on_source_end(); })
-        .socket.bind(xpu.bus);
+    const sim::Scope node(simulation, fmt::format("node{}", cores_.size()));
+    cores_.emplace_back(
+        is_alone() ? node : node.part(plan.name), xpu.bus, first != nullptr ? &first->cores_[cores_.size()] : nullptr,
+        content_, [this](const XpuStream& stream, sim::Interval message) { on_message(stream, message); },
+        [this] { on_source_end(); });
     checks_.emplace_back(content_);
   }
-  starter_.wake_at({});
+  starter_.wake_at(plan.start);
 }
 
 // SystemC looks for each socket from the end of a list, so any other order takes quadratic time.
@@ -105,7 +104,9 @@ void XpuBenchmark::begin_round() {
     ++sources_running_;
   }
   content_.term.start(scope_.now());
-  scope_.simulation().statistics.stalls.clear();
+  if (is_alone()) {
+    scope_.simulation().statistics.stalls.clear();
+  }
   latencies_.clear();
   if (plan_.workload.measures_latency) {
     stages_.emplace(scope_.simulation().spans,
@@ -203,11 +204,14 @@ report::Row XpuBenchmark::bandwidth_row() {
   std::vector<software::XpuUsage> usages;
   std::ranges::transform(xpus_, std::back_inserter(usages),
                          [](const software::XpuPort& xpu) { return xpu.take_usage(); });
-  add_usage(usages, row);
+  // An XPU does not tell whose frames it has sent, so its usage says nothing of one workload among several.
+  if (is_alone()) {
+    add_usage(usages, row);
+  }
   limit_.end(scope_, scope_.now(), depths, both_ways);
   // Packets with room to spare fill a line that could carry more.
-  if (std::ranges::none_of(usages,
-                           [](const software::XpuUsage& own) { return 2 * own.pressed_packets > own.packets; })) {
+  if (is_alone() && std::ranges::none_of(
+                        usages, [](const software::XpuUsage& own) { return 2 * own.pressed_packets > own.packets; })) {
     limit_.look_past_lines(scope_, depths);
   }
   row.bottleneck = plan_.rate.bps > 0 ? limit_.paced_result() : limit_.result();
@@ -218,7 +222,7 @@ report::Row XpuBenchmark::bandwidth_row() {
 }
 
 void XpuBenchmark::end_round() {
-  scope_.simulation().gauges.set_measuring(false);
+  scope_.simulation().gauges.set_measuring(!is_alone());
   for (const XpuStream& stream : streams_) {
     check_landings(stream, true);
   }

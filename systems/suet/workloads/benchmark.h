@@ -12,11 +12,13 @@ namespace nicsim::suet {
 /// Runs the rounds of a plan on the buses of all XPUs, checks what lands, and gives `workload` a row for each.
 class XpuBenchmark : public sc_core::sc_module {
  public:
+  /// `first` is the benchmark of an earlier workload of the scenario, which has bound the buses.
   XpuBenchmark(const sc_core::sc_module_name& name, sim::Simulation& simulation, const XpuPlan& plan,
-               std::vector<software::XpuPort> xpus, workloads::Standalone& workload);
+               std::vector<software::XpuPort> xpus, workloads::Standalone& workload, XpuBenchmark* first);
   ~XpuBenchmark() override;
 
  private:
+  [[nodiscard]] bool is_alone() const { return plan_.name.empty(); }
   void prepare_memory(XpuStream& stream);
   void begin_round();
   void check_landings(const XpuStream& stream, bool is_last) const;

@@ -7,14 +7,25 @@
 
 namespace nicsim::suet {
 
-XpuCores::XpuCores(const sim::Scope& scope, XpuContent& content, Listener on_message, std::function<void()> on_end)
-    : socket(sc_core::sc_gen_unique_name("cores"), scope.calendar(),
-             [this](sim::Payload& payload, sim::Time at) { responses_.post(at, static_cast<Transaction*>(&payload)); }),
-      depth_load(scope.window("send_queue_depth", sim::WindowDepth::send_queue, "--tx-depth")),
+XpuCores::XpuCores(const sim::Scope& scope, sim::MemoryTarget& bus, XpuCores* first, XpuContent& content,
+                   Listener on_message, std::function<void()> on_end)
+    : depth_load(scope.window("send_queue_depth", sim::WindowDepth::send_queue, "--tx-depth")),
+      socket_(first != nullptr ? first->socket_
+                               : std::make_shared<sim::MemoryInitiator>(sc_core::sc_gen_unique_name("cores"),
+                                                                        scope.calendar(), respond)),
       scope_(scope),
       content_(content),
       on_message_(std::move(on_message)),
-      on_end_(std::move(on_end)) {}
+      on_end_(std::move(on_end)) {
+  if (first == nullptr) {
+    socket_->bind(bus);
+  }
+}
+
+void XpuCores::respond(sim::Payload& payload, sim::Time at) {
+  auto& transaction = static_cast<Transaction&>(payload);
+  transaction.cores->responses_.post(at, &transaction);
+}
 
 void XpuCores::begin_round(std::span<XpuStream> streams) {
   streams_ = streams;
@@ -55,6 +66,7 @@ void XpuCores::issue() {
   const std::uint64_t slot = content_.slot_of(stream, current_.number);
   const std::uint32_t length_B = std::min(round.transaction_B(), round.size_B - current_.offset_B);
   Transaction& transaction = transactions_.take();
+  transaction.cores = this;
   transaction.message = current_;
   transaction.fetched.assign(verb == Verb::write ? 0 : length_B, 0);
   if (verb == Verb::atomic) {
@@ -75,7 +87,7 @@ void XpuCores::issue() {
   in_flight_B_ += length_B;
   current_.offset_B += length_B;
   current_.stream = current_.offset_B < round.size_B ? &stream : nullptr;
-  socket.send(transaction, scope_.now());
+  socket_->send(transaction, scope_.now());
 }
 
 bool XpuCores::has_right_data(const Transaction& transaction) const {

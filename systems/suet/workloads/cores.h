@@ -14,10 +14,11 @@ class XpuCores {
   /// Gets each message's stream, and the time from when it was due until its last response.
   using Listener = std::function<void(const XpuStream&, sim::Interval)>;
 
-  /// `on_end` is called when its last message of a round has completed.
-  XpuCores(const sim::Scope& scope, XpuContent& content, Listener on_message, std::function<void()> on_end);
+  /// `on_end` is called when its last message of a round has completed. A bus takes one socket, so the workloads of a
+  /// scenario send through the cores of the `first`.
+  XpuCores(const sim::Scope& scope, sim::MemoryTarget& bus, XpuCores* first, XpuContent& content, Listener on_message,
+           std::function<void()> on_end);
 
-  sim::MemoryInitiator socket;
   /// The time for which the depth held messages back.
   sim::Load& depth_load;
 
@@ -40,12 +41,14 @@ class XpuCores {
     ~Transaction() override { clear_extension(&sideband); }
     void clear() {}
 
+    XpuCores* cores = nullptr;
     software::XpuSideband sideband;
     Message message;
     std::vector<std::uint8_t> fetched;
     std::uint64_t old_word = 0;
   };
 
+  static void respond(sim::Payload& payload, sim::Time at);
   [[nodiscard]] sim::Time next_due() const;
   [[nodiscard]] bool has_more() const;
   bool begin_message();
@@ -54,6 +57,7 @@ class XpuCores {
   void complete(Transaction& transaction);
   void run();
 
+  std::shared_ptr<sim::MemoryInitiator> socket_;
   sim::Scope scope_;
   XpuContent& content_;
   Listener on_message_;

@@ -9,18 +9,21 @@ namespace {
 
 class XpuWorkload final : public workloads::Standalone {
  public:
-  explicit XpuWorkload(XpuPlan plan) : plan_(std::move(plan)) {}
+  XpuWorkload(workloads::Order& order, const XpuTraffic& traffic)
+      : plan_(plan_for_xpus(order, traffic)), first_(order.shared<XpuBenchmark*>()) {}
 
   void attach(sim::Simulation& simulation, std::span<sc_core::sc_module* const> nodes) override {
     std::vector<software::XpuPort> ports;
     for (sc_core::sc_module* node : nodes) {
       ports.push_back(dynamic_cast<platforms::XpuNode&>(*node).port());
     }
-    benchmark_.emplace(sc_core::sc_gen_unique_name("workload"), simulation, plan_, std::move(ports), *this);
+    benchmark_.emplace(sc_core::sc_gen_unique_name("workload"), simulation, plan_, std::move(ports), *this, first_);
+    first_ = first_ != nullptr ? first_ : &*benchmark_;
   }
 
  private:
   XpuPlan plan_;
+  XpuBenchmark*& first_;
   std::optional<XpuBenchmark> benchmark_;
 };
 
@@ -28,7 +31,7 @@ workloads::Kind xpu_kind(const char* name, const XpuTraffic& traffic, const char
   return {.name = name,
           .description = description,
           .options = xpu_options(traffic),
-          .make = [=](workloads::Order& order) { return std::make_unique<XpuWorkload>(plan_for_xpus(order, traffic)); },
+          .make = [=](workloads::Order& order) { return std::make_unique<XpuWorkload>(order, traffic); },
           .platforms = {[](const workloads::Facts& facts) { return facts.find<xpu::Config>(0) != nullptr; },
                         "a platform of XPUs, such as suet"}};
 }

@@ -22,6 +22,10 @@ constexpr Option kOperation{"op", Option::Type::text, "store", "store|load|atomi
 /// The verbs in the order of --op.
 constexpr std::array kXpuVerbs = {Verb::write, Verb::read, Verb::atomic};
 
+struct TakenMemory {
+  std::uint64_t size_B = 0;
+};
+
 Verb choose_verb(Order& order, Verb usual) {
   // `write` and `read` are other names for the first two.
   const auto parse = [](const std::string& text) {
@@ -105,9 +109,9 @@ XpuRound plan_round(const XpuPlan& plan, Order& order, std::uint32_t size_B, std
     workloads::check_window(plan.window_B, slot_for_all_B, "a message of each source", "leave out --window");
   }
   const double per_second = static_cast<double>(plan.rate.bps) / 8 / size_B;
-  const double of_source = order.duration ? per_second * sim::to_ns(*order.duration) / 1e9
-                                          : static_cast<double>(round.iterations) * static_cast<double>(pairs) /
-                                                static_cast<double>(sources);
+  const double of_source = order.term.is_set() ? per_second * sim::to_ns(order.duration.value_or(sim::Time{})) / 1e9
+                                               : static_cast<double>(round.iterations) * static_cast<double>(pairs) /
+                                                     static_cast<double>(sources);
   refuse_if((plan.workload.measures_latency || plan.rate.bps > 0) &&
                 of_source * static_cast<double>(sources) > kMostLatencySamples,
             "every latency is kept, and the limit is {} in all; lower {}", kMostLatencySamples,
@@ -156,7 +160,9 @@ XpuPlan plan_for_xpus(Order& order, XpuTraffic workload) {
                .window_B = order.number(option::kWindow),
                .is_compare_swap = workload.verb == Verb::atomic && order.choice<bool>(option::kAtomicType),
                .rate = {order.number(option::kRate)},
-               .seed = order.facts.seed};
+               .seed = order.facts.seed,
+               .name = order.line.name,
+               .start = order.line.start};
   if (order.has(option::kBidirectional)) {
     plan.pairs.push_back({plan.pairs.front().to, plan.pairs.front().from});
   }
@@ -172,6 +178,11 @@ XpuPlan plan_for_xpus(Order& order, XpuTraffic workload) {
   }
   order.note(option::kIterations, workloads::with_commas(iterations));
   order.note(option::kTxDepth, workloads::with_commas(depths));
+  // The workloads of a scenario lie one after another in each memory, and each checks whole pages.
+  std::uint64_t& taken_B = order.shared<TakenMemory>().size_B;
+  plan.offset_B += taken_B;
+  taken_B = sim::round_up<std::uint64_t>(plan.offset_B + (plan.rounds.front().region_B() * plan.pairs.size() / targets),
+                                         sim::kPage_B);
   return plan;
 }
 

@@ -48,6 +48,9 @@ struct XpuPlan {
   /// The payload of each source; 0 for as fast as can be.
   sim::BitRate rate{};
   std::uint64_t seed = 0;
+  /// Its name and its start in a scenario. A workload that runs by itself has no name.
+  std::string name;
+  sim::Time start{};
 };
 
 std::vector<workloads::Option> xpu_options(const XpuTraffic& workload);

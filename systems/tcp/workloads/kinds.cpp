@@ -23,6 +23,7 @@ void require_sessions(Order& order, unsigned node, std::uint64_t connections) {
   refuse_if(connections > config->engine.sessions, "node{} would have {} connections, and has {} sessions; lower -q{}",
             node, connections, config->engine.sessions,
             connections <= kMostTcpSessions ? ", or raise nic.tcp.sessions" : "");
+  order.claim(fmt::format("node{}", node), "TCP engine", "choose other nodes with --from and --to, or run them apart");
 }
 
 std::unique_ptr<workloads::Workload> make_tcp_bench(bool measures_latency, Order& order) {
