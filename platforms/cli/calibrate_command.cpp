@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "config/input_file.h"
+#include "config/refusal.h"
 #include "config/toml_file.h"
 #include "platforms/builder/design.h"
 #include "platforms/builder/shipped.h"
@@ -180,8 +181,7 @@ int calibrate_command(const Words& words) {
   Words asked;
   std::string file = "calibrated.toml";
   bool is_json = false;
-  arguments.option(
-      "out", "FILE", [&](const std::string& path) { file = path; }, "The platform file to write (calibrated.toml)");
+  arguments.text("out", "FILE", file, "The platform file to write (calibrated.toml)");
   arguments.repeated("set", "KEY=VALUE", overrides, "What you know of the machine. It is not fitted");
   arguments.repeated("fit", "KEY=A..B", asked, "Also fit this parameter, within these bounds");
   arguments.flag("json", is_json, "Print the points and the findings as JSON");
@@ -196,10 +196,9 @@ int calibrate_command(const Words& words) {
     std::ranges::move(calibration::parse_log(sim::read_input(log, "a log", 16), log), std::back_inserter(measurements));
   }
   measurements = calibration::merge_ends(std::move(measurements));
-  if (measurements.size() > calibration::kMostFittedRows) {
-    throw sim::InputError(fmt::format("the logs have {} rows, and the limit is {}; give fewer", measurements.size(),
-                                      calibration::kMostFittedRows));
-  }
+  sim::refuse_if(measurements.size() > calibration::kMostFittedRows,
+                 "the logs have {} rows, and the limit is {}; give fewer", measurements.size(),
+                 calibration::kMostFittedRows);
   if (fs::exists(file) || !fs::is_directory(fs::absolute(file).parent_path())) {
     throw sim::InputError(fmt::format("{} {}; name another file with --out", file,
                                       fs::exists(file) ? "is already there" : "is in no folder that exists"));

@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/erase.hpp>
 
 #include "config/catalogue.h"
+#include "config/refusal.h"
 #include "platforms/builder/design.h"
 #include "report/calibration/usual_knob.h"
 #include "sim/error.h"
@@ -24,9 +25,8 @@ const sim::Parameter& parameter_to_fit(const std::string& key, const Parameters&
   if (parameters.contains(key)) {
     return parameters.at(key);
   }
-  if (parameters.contains("node0." + key)) {
-    throw sim::InputError(fmt::format("{0} differs between the nodes; name one of them, as in node0.{0}", key));
-  }
+  sim::refuse_if(parameters.contains("node0." + key),
+                 "{0} differs between the nodes; name one of them, as in node0.{0}", key);
   if (const std::string shared = key.substr(key.find('.') + 1);
       key.starts_with("node") && parameters.contains(shared)) {
     throw sim::InputError(fmt::format("the nodes have one value of {0}, and it is fitted for all; write {0}", shared));
@@ -57,24 +57,18 @@ Knob knob_of(const std::string& text, const Parameters& parameters) {
   const std::string key = key_of_setting(text);
   const sim::Parameter& parameter = parameter_to_fit(key, parameters);
   const std::optional dimension = dimension_of_range(parameter.allowed);
-  if (!dimension) {
-    throw sim::InputError(
-        fmt::format("{} takes {}, and only a range of whole numbers or quantities can be fitted; state it with --set",
-                    key, parameter.allowed));
-  }
+  sim::refuse_if(!dimension,
+                 "{} takes {}, and only a range of whole numbers or quantities can be fitted; state it with --set", key,
+                 parameter.allowed);
   const std::size_t equals = text.find('=');
   const std::size_t dots = text.find("..", equals);
-  if (dots == std::string::npos) {
-    throw sim::InputError(fmt::format("write KEY=LEAST..MOST, as in {}={}", key, parameter.allowed));
-  }
+  sim::refuse_if(dots == std::string::npos, "write KEY=LEAST..MOST, as in {}={}", key, parameter.allowed);
   const auto read = [&](const std::string& value) {
     return static_cast<double>(sim::parse_quantity(value, *dimension, parameter.allowed));
   };
   const double least = read(text.substr(equals + 1, dots - equals - 1));
   const double most = read(text.substr(dots + 2));
-  if (least >= most) {
-    throw sim::InputError("the first bound must be below the second");
-  }
+  sim::refuse_if(least >= most, "the first bound must be below the second");
   // `auto` stands for a value that the platform works out, so the fit begins at the lower bound.
   const double value = parameter.value == "auto" ? least : std::clamp(read(parameter.value), least, most);
   return {key, *dimension, value, least, most};
@@ -94,9 +88,8 @@ std::vector<Knob> knobs_of(const std::string& platform, const Words& overrides, 
   std::vector<Knob> knobs;
   for (const std::string& text : asked) {
     try {
-      if (std::ranges::count(knobs, key_of_setting(text), &Knob::key) > 0) {
-        throw sim::InputError("another --fit has the same key; leave one of them out");
-      }
+      sim::refuse_if(std::ranges::count(knobs, key_of_setting(text), &Knob::key) > 0,
+                     "another --fit has the same key; leave one of them out");
       require_settable(knobs.emplace_back(knob_of(text, parameters)), platform, overrides);
     } catch (const sim::InputError& error) {
       throw sim::InputError(
@@ -120,14 +113,10 @@ std::vector<Knob> knobs_of(const std::string& platform, const Words& overrides, 
       continue;
     }
   }
-  if (knobs.empty()) {
-    throw sim::InputError("nothing is left to fit; leave out a --set, or name a parameter with --fit");
-  }
-  if (knobs.size() > kMostKnobs) {
-    throw sim::InputError(fmt::format(
-        "calibrate fits at most {} parameters, and the usual ones are {} of them; give --fit at most {} times",
-        kMostKnobs, knobs.size() - asked.size(), kMostKnobs - (knobs.size() - asked.size())));
-  }
+  sim::refuse_if(knobs.empty(), "nothing is left to fit; leave out a --set, or name a parameter with --fit");
+  sim::refuse_if(knobs.size() > kMostKnobs,
+                 "calibrate fits at most {} parameters, and the usual ones are {} of them; give --fit at most {} times",
+                 kMostKnobs, knobs.size() - asked.size(), kMostKnobs - (knobs.size() - asked.size()));
   return knobs;
 }
 

@@ -2,6 +2,7 @@
 
 #include "config/input_file.h"
 #include "config/node_name.h"
+#include "config/refusal.h"
 #include "platforms/cli/commands.h"
 #include "software/exec/session.h"
 
@@ -12,9 +13,8 @@ namespace {
 std::vector<std::pair<std::string, std::string>> take_programs(Words& words) {
   std::vector<std::pair<std::string, std::string>> programs;
   for (auto on = std::ranges::find(words, "--on"); on != words.end(); on = std::find(on, words.end(), "--on")) {
-    if (words.end() - on < 3 || on[2].starts_with('-')) {
-      throw sim::InputError("--on takes a node and one quoted command, as in --on node0 'ib_write_bw node1'");
-    }
+    sim::refuse_if(words.end() - on < 3 || on[2].starts_with('-'),
+                   "--on takes a node and one quoted command, as in --on node0 'ib_write_bw node1'");
     programs.emplace_back(on[1], on[2]);
     on = words.erase(on, on + 3);
   }
@@ -23,17 +23,13 @@ std::vector<std::pair<std::string, std::string>> take_programs(Words& words) {
 
 exec::Options::Kill parse_kill(const std::string& text, std::size_t nodes) {
   const Words parts = sim::split(text, '@');
-  if (parts.size() != 2) {
-    throw sim::InputError(fmt::format("--kill {}: write NODE@TIME, as in node1@5ms", text));
-  }
+  sim::refuse_if(parts.size() != 2, "--kill {}: write NODE@TIME, as in node1@5ms", text);
   return {sim::parse_node(parts[0], nodes), sim::parse_time(parts[1], "0..1800s")};
 }
 
 std::optional<unsigned> parse_memory(const std::string& text) {
   const std::string name = sim::normalised(text);
-  if (name != "host" && !name.starts_with("gpu")) {
-    throw sim::InputError("choose from host, gpu, gpu1, gpu2 and so on");
-  }
+  sim::refuse_if(name != "host" && !name.starts_with("gpu"), "choose from host, gpu, gpu1, gpu2 and so on");
   return name == "host" ? std::nullopt
                         : std::optional(static_cast<unsigned>(
                               name == "gpu" ? 0 : sim::parse_quantity(name.substr(3), sim::Dimension::count, "0..15")));
@@ -72,13 +68,9 @@ int exec_command(const Words& words) {
   arguments.option(
       "memory", "host|gpu", [&](const std::string& text) { options.gpu = parse_memory(text); },
       "Where the memory that programs register lies (host)");
-  arguments.option(
-      "record", "FILE", [&](const std::string& path) { options.record_path = path; },
-      "Write their send requests as a trace for replay");
+  arguments.text("record", "FILE", options.record_path, "Write their send requests as a trace for replay");
   arguments.repeated("kill", "NODE@TIME", kills, "Kill a node's programs at a simulated time, as in node1@5ms");
-  arguments.option(
-      "debug", "NODE", [&](const std::string& node) { debugged = node; },
-      "Hold a node's programs at their start until gdb attaches");
+  arguments.text("debug", "NODE", debugged, "Hold a node's programs at their start until gdb attaches");
   arguments.option(
       "hang-after", "TIME",
       [&](const std::string& text) { options.hang_limit = sim::parse_time(text, "100ms..3600s"); },
@@ -95,12 +87,9 @@ int exec_command(const Words& words) {
     node.host_link.check_exec();
   }
   const std::size_t nodes = design.nodes.size();
-  if (nodes > guest::kMostNodes) {
-    throw sim::InputError(fmt::format("exec takes up to {} nodes; use fewer", guest::kMostNodes));
-  }
-  if (programs.empty() || programs.size() > 256) {
-    throw sim::InputError("name from 1 to 256 programs, as in --on node0 ibv_devinfo");
-  }
+  sim::refuse_if(nodes > guest::kMostNodes, "exec takes up to {} nodes; use fewer", guest::kMostNodes);
+  sim::refuse_if(programs.empty() || programs.size() > 256,
+                 "name from 1 to 256 programs, as in --on node0 ibv_devinfo");
   for (const auto& [node, text] : programs) {
     const exec::Command& command =
         options.commands.emplace_back(exec::parse_command(sim::parse_node(node, nodes), text));

@@ -4,6 +4,7 @@
 
 #include "config/input_file.h"
 #include "config/node_name.h"
+#include "config/refusal.h"
 #include "platforms/builder/shipped.h"
 #include "platforms/cli/results_folder.h"
 
@@ -39,18 +40,15 @@ void FirmwareArguments::declare(Arguments& arguments) {
       },
       "Hold that processor until GDB connects on loopback; 0 for any free port");
   arguments.flag("profile", shows_profile_, "Also print its cycles by function");
-  arguments.option(
-      "register-log", "FILE", [this](const std::string& path) { log_path_ = path; },
-      "Write each register access of firmware, or of a driver of your own");
+  arguments.text("register-log", "FILE", log_path_,
+                 "Write each register access of firmware, or of a driver of your own");
 }
 
 std::map<std::optional<unsigned>, std::string> FirmwareArguments::files() const {
   std::map<std::optional<unsigned>, std::string> given;
   for (const std::string& text : firmware_) {
-    if (!given.insert(split_off_node(text)).second) {
-      throw sim::InputError(
-          fmt::format("--firmware {}: a NIC runs one file; give each node's once, as in node0=a.elf", text));
-    }
+    sim::refuse_if(!given.insert(split_off_node(text)).second,
+                   "--firmware {}: a NIC runs one file; give each node's once, as in node0=a.elf", text);
   }
   return given;
 }

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "config/input_file.h"
+#include "config/refusal.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/progress.h"
 #include "platforms/cli/scenario_file.h"
@@ -17,7 +18,6 @@ namespace nicsim::cli {
 namespace {
 
 using workloads::Kind;
-using workloads::refuse_if;
 using workloads::RunLine;
 
 /// Blocks that both kinds of platform share name what would help on either, and know credits only as pauses.
@@ -46,9 +46,9 @@ platforms::Design::Needs needs_of(const std::vector<RunLine>& lines) {
     for (const Kind* kind : kinds_named(line.workload)) {
       for (const workloads::Need& need : kind->needs ? kind->needs(line) : std::vector<workloads::Need>()) {
         std::string& value = needs[need.key];
-        refuse_if(!need.is_item && !value.empty() && value != need.value,
-                  "'{}' needs {}={}, and another workload needs {}; run them apart", line.name, need.key, need.value,
-                  value);
+        sim::refuse_if(!need.is_item && !value.empty() && value != need.value,
+                       "'{}' needs {}={}, and another workload needs {}; run them apart", line.name, need.key,
+                       need.value, value);
         value = need.is_item && !value.empty() ? value + ',' + need.value : need.value;
       }
     }
@@ -61,9 +61,9 @@ RunLine run_line_in(const platforms::ScenarioFile::Entry& entry, const std::file
   accept_workload_options(arguments, entry.words);
   const bool asks_for_help = std::ranges::count(entry.words, "--help") + std::ranges::count(entry.words, "-h") > 0;
   const std::optional operands = asks_for_help ? std::nullopt : arguments.parse(entry.words);
-  refuse_if(!operands || sim::normalised(operands->front()) == kScenario ||
-                std::ranges::count(arguments.given_except({}), "--all") > 0,
-            "a run line is one workload with one size; leave out -a, --help and other scenarios");
+  sim::refuse_if(!operands || sim::normalised(operands->front()) == kScenario ||
+                     std::ranges::count(arguments.given_except({}), "--all") > 0,
+                 "a run line is one workload with one size; leave out -a, --help and other scenarios");
   RunLine line = run_line_of(arguments, *operands);
   line.workload = operands->front();
   line.folder = file.parent_path();
@@ -127,7 +127,7 @@ void Job::read_design(const std::string& platform, const Words& overrides) {
 void Job::add(const RunLine& line) {
   const Kind& kind = kind_for(line.workload, *facts_);
   workloads::Order order(kind, line, *facts_, commons_);
-  refuse_if(
+  sim::refuse_if(
       !order.is_alone() && (kind.software == Kind::Software::own_driver || kind.software == Kind::Software::firmware),
       "{} cannot be part of a scenario, because it takes the NIC from the driver that the others need; run it by "
       "itself",

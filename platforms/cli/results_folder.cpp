@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "config/input_file.h"
+#include "config/refusal.h"
 #include "report/output_file.h"
 #include "report/study.h"
 #include "sim/error.h"
@@ -62,15 +63,12 @@ ResultsFolder::~ResultsFolder() {
 
 void ResultsFolder::lock() {
   lock_ = sim::OwnedFd(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (lock_.get() < 0 || access(path_.c_str(), W_OK) != 0) {
-    throw sim::InputError(fmt::format("--out {}: no folder can be made or written there", path_.string()));
-  }
+  sim::refuse_if(lock_.get() < 0 || access(path_.c_str(), W_OK) != 0,
+                 "--out {}: no folder can be made or written there", path_.string());
   // The children of a sweep that was just killed may need a moment to end.
   for (int tries = 0; flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries) {
-    if (tries == 20) {
-      throw sim::InputError(fmt::format(
-          "--out {}: another nicsim is writing there; wait for it, or choose another folder", path_.string()));
-    }
+    sim::refuse_if(tries == 20, "--out {}: another nicsim is writing there; wait for it, or choose another folder",
+                   path_.string());
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
 }
@@ -84,16 +82,12 @@ void ResultsFolder::require_no_other_results() const {
   if (holds(kMarkFile.name) && sim::read_input(path_ / kMarkFile.name, "a fingerprint", 1) == fingerprint_ + '\n') {
     return;
   }
-  if (holds("results.json") || holds("sweep.json")) {
-    throw sim::InputError(
-        fmt::format("--out {0}: it holds the results of another configuration or another build of nicsim; choose "
-                    "another folder. 'nicsim report {1}' shows those",
-                    path_.string(), shell_line({path_.string()})));
-  }
+  sim::refuse_if(holds("results.json") || holds("sweep.json"),
+                 "--out {0}: it holds the results of another configuration or another build of nicsim; choose "
+                 "another folder. 'nicsim report {1}' shows those",
+                 path_.string(), shell_line({path_.string()}));
   for (const std::string_view name : {"results.csv", "storage.csv", "report.html", "points", "slurm"}) {
-    if (holds(name)) {
-      throw sim::InputError(fmt::format("--out {}: it already holds {}; choose another folder", path_.string(), name));
-    }
+    sim::refuse_if(holds(name), "--out {}: it already holds {}; choose another folder", path_.string(), name);
   }
 }
 
@@ -112,11 +106,10 @@ bool is_finished_run(const fs::path& file) {
 void ResultsFolder::require_apart(const fs::path& output) const {
   const fs::path name = output.filename();
   std::error_code error;
-  if (fs::equivalent(fs::absolute(output, error).parent_path(), path_, error) &&
-      (name == kMarkFile.name || name == kFlowsFile.name ||
-       std::ranges::count(kResultFiles, name.string(), &OwnFile::name) > 0)) {
-    throw sim::InputError(fmt::format("{} is a file of --out; name another", output.string()));
-  }
+  sim::refuse_if(fs::equivalent(fs::absolute(output, error).parent_path(), path_, error) &&
+                     (name == kMarkFile.name || name == kFlowsFile.name ||
+                      std::ranges::count(kResultFiles, name.string(), &OwnFile::name) > 0),
+                 "{} is a file of --out; name another", output.string());
 }
 
 void ResultsFolder::mark() const { report::write_whole_file(path_ / kMarkFile.name, fingerprint_ + '\n'); }

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "config/input_file.h"
+#include "config/refusal.h"
 #include "report/output_file.h"
 #include "report/study.h"
 
@@ -14,17 +15,13 @@ namespace {
 
 void parse_window(const std::string& text, report::TraceFilter& filter) {
   const std::size_t dots = text.find("..");
-  if (dots == std::string::npos) {
-    throw sim::InputError("write FROM..UNTIL, as in 100us..120us; either may be left out");
-  }
+  sim::refuse_if(dots == std::string::npos, "write FROM..UNTIL, as in 100us..120us; either may be left out");
   const auto time_or = [](const std::string& part, sim::Time otherwise) {
     return part.empty() ? otherwise : sim::parse_time(part, "0..3600s");
   };
   filter.from = time_or(text.substr(0, dots), {});
   filter.until = time_or(text.substr(dots + 2), sim::kNever);
-  if (filter.until <= filter.from) {
-    throw sim::InputError("the window must end after it begins");
-  }
+  sim::refuse_if(filter.until <= filter.from, "the window must end after it begins");
 }
 
 }  // namespace
@@ -41,18 +38,10 @@ RunArguments::RunArguments(Arguments& arguments) {
   arguments.flag("json", is_json_, "Print the results, every counter and the configuration as JSON");
   arguments.flag("details", has_details_,
                  "With --json, add each queue's occupancy, each resource's load and the percentiles");
-  arguments.option(
-      "out", "DIR", [this](const std::string& path) { folder_ = path; },
-      "Also write the results and report.html to a folder");
-  arguments.option(
-      "pcap", "FILE", [this](const std::string& path) { pcap_path_ = path; },
-      "Write every frame to a capture with nanosecond stamps");
-  arguments.option(
-      "trace", "FILE", [this](const std::string& path) { trace_path_ = path; },
-      "Write what each block does for each request, for Perfetto");
-  arguments.option(
-      "vcd", "FILE", [this](const std::string& path) { vcd_path_ = path; },
-      "Write queue depths, credits and states, for GTKWave");
+  arguments.text("out", "DIR", folder_, "Also write the results and report.html to a folder");
+  arguments.text("pcap", "FILE", pcap_path_, "Write every frame to a capture with nanosecond stamps");
+  arguments.text("trace", "FILE", trace_path_, "Write what each block does for each request, for Perfetto");
+  arguments.text("vcd", "FILE", vcd_path_, "Write queue depths, credits and states, for GTKWave");
   arguments.option(
       "trace-window", "A..B", [this](const std::string& text) { parse_window(text, trace_filter_); },
       "Keep both to this simulated time, as in 100us..120us");
@@ -69,12 +58,9 @@ RunArguments::RunArguments(Arguments& arguments) {
 platforms::RunOptions RunArguments::options() const {
   const bool filters =
       trace_filter_.from != sim::Time{} || trace_filter_.until != sim::kNever || !trace_filter_.blocks.empty();
-  if (filters && trace_path_.empty() && vcd_path_.empty()) {
-    throw sim::InputError("--trace-window and --trace-blocks need --trace or --vcd");
-  }
-  if (has_details_ && !is_json_ && folder_.empty()) {
-    throw sim::InputError("--details needs --json or --out");
-  }
+  sim::refuse_if(filters && trace_path_.empty() && vcd_path_.empty(),
+                 "--trace-window and --trace-blocks need --trace or --vcd");
+  sim::refuse_if(has_details_ && !is_json_ && folder_.empty(), "--details needs --json or --out");
   platforms::RunOptions options{
       seed_.value_or(1), !has_no_shortcuts_, pcap_path_,   faults_, has_details_ || !folder_.empty(),
       trace_path_,       vcd_path_,          trace_filter_};

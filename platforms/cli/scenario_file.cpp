@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "config/quantity.h"
+#include "config/refusal.h"
 #include "config/toml_file.h"
 #include "sim/error.h"
 
@@ -23,15 +24,12 @@ class Section {
  public:
   Section(const toml::node& node, const std::string& label, const std::vector<std::string>& keys)
       : label_(label), where(place_of(node)) {
-    if (!node.is_table()) {
-      throw InputError(fmt::format("{}: write a section here, with the keys {}", where, fmt::join(keys, ", ")));
-    }
+    sim::refuse_if(!node.is_table(), "{}: write a section here, with the keys {}", where, fmt::join(keys, ", "));
     for (const auto& [name, value] : *node.as_table()) {
       const std::string key = sim::normalised(name.str());
-      if (std::ranges::count(keys, key) == 0 || !values_.emplace(key, &value).second) {
-        throw InputError(fmt::format("{}: '{}' is unknown or repeated; the keys here are {}", place_of(value), key,
-                                     fmt::join(keys, ", ")));
-      }
+      sim::refuse_if(std::ranges::count(keys, key) == 0 || !values_.emplace(key, &value).second,
+                     "{}: '{}' is unknown or repeated; the keys here are {}", place_of(value), key,
+                     fmt::join(keys, ", "));
     }
   }
 
@@ -82,10 +80,8 @@ ScenarioFile::Entry entry_of(const Section& section) {
   for (std::string word; run >> std::quoted(word, '\'', '\0');) {
     entry.words.push_back(word);
   }
-  if (entry.words.empty()) {
-    throw InputError(
-        fmt::format("{}: the workload needs a line such as run = \"write_bw -s 1MiB -n 100\"", section.where));
-  }
+  sim::refuse_if(entry.words.empty(), "{}: the workload needs a line such as run = \"write_bw -s 1MiB -n 100\"",
+                 section.where);
   entry.name = entry.name.empty() ? entry.words.front() : entry.name;
   entry.where = section.place_of(*section.find("run"));
   return entry;
@@ -101,24 +97,18 @@ ScenarioFile::ScenarioFile(const std::string& text, const std::string& label) {
                                  top.place_of(*top.find("format")), top.text("format")));
   }
   const toml::array* list = top.find("workload") != nullptr ? top.find("workload")->as_array() : nullptr;
-  if (list == nullptr || list->empty() || list->size() > kMostWorkloads) {
-    throw InputError(fmt::format(
-        "{}:1: a scenario has 1 to 64 sections [[workload]], with two brackets, each with a line run = \"...\"",
-        label));
-  }
+  sim::refuse_if(
+      list == nullptr || list->empty() || list->size() > kMostWorkloads,
+      "{}:1: a scenario has 1 to 64 sections [[workload]], with two brackets, each with a line run = \"...\"", label);
   for (const toml::node& node : *list) {
     const Entry entry = entry_of(Section(node, label, {"name", "run", "start", "until_others_end"}));
-    if (std::ranges::count(workloads, entry.name, &Entry::name) > 0) {
-      throw InputError(
-          fmt::format("{}: two workloads are called '{}'; give each a name of its own", entry.where, entry.name));
-    }
+    sim::refuse_if(std::ranges::count(workloads, entry.name, &Entry::name) > 0,
+                   "{}: two workloads are called '{}'; give each a name of its own", entry.where, entry.name);
     workloads.push_back(entry);
   }
-  if (std::ranges::all_of(workloads, &Entry::runs_until_others_end)) {
-    throw InputError(
-        fmt::format("{}: every workload runs until the others end, so none would; take until_others_end from one",
-                    workloads.back().where));
-  }
+  sim::refuse_if(std::ranges::all_of(workloads, &Entry::runs_until_others_end),
+                 "{}: every workload runs until the others end, so none would; take until_others_end from one",
+                 workloads.back().where);
   if (const toml::node* node = top.find("background")) {
     const Section background(*node, label, {"memory", "pcie", "node"});
     memory_load = {background.quantity("memory", sim::Dimension::rate, "1Mbps..80000Gbps").value_or(0)};

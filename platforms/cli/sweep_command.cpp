@@ -7,6 +7,7 @@
 #include <iostream>
 #include <set>
 
+#include "config/refusal.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/processes.h"
 #include "platforms/cli/slurm.h"
@@ -57,13 +58,10 @@ Axis parse_axis(const std::string& text) {
   if (axis.key == "fault") {
     axis.values = join_faults(axis.values);
   }
-  if (axis.key.empty() || axis.values.empty() || std::ranges::count(axis.values, "") > 0) {
-    throw sim::InputError(
-        fmt::format("--vary {}: write KEY=A,B,C, as in --vary pcie.lanes=4,8,16 or --vary size=64,4KiB", text));
-  }
-  if (std::set(axis.values.begin(), axis.values.end()).size() < axis.values.size()) {
-    throw sim::InputError(fmt::format("--vary {}: a value is there twice; remove one", text));
-  }
+  sim::refuse_if(axis.key.empty() || axis.values.empty() || std::ranges::count(axis.values, "") > 0,
+                 "--vary {}: write KEY=A,B,C, as in --vary pcie.lanes=4,8,16 or --vary size=64,4KiB", text);
+  sim::refuse_if(std::set(axis.values.begin(), axis.values.end()).size() < axis.values.size(),
+                 "--vary {}: a value is there twice; remove one", text);
   return axis;
 }
 
@@ -88,9 +86,7 @@ SweepFolder::Plan make_plan(const Arguments& arguments, const Words& base, const
                             const RunArguments& shared) {
   SweepFolder::Plan plan{.command = {}, .keys = {}, .target = {}, .runs = {{{}, base, {}}}};
   const auto multiply = [&](std::size_t count, const std::function<void(SweepFolder::Run&, std::size_t)>& change) {
-    if (plan.runs.size() * count > kMostRuns) {
-      throw sim::InputError("a sweep may have 10,000 runs; vary less, or split it");
-    }
+    sim::refuse_if(plan.runs.size() * count > kMostRuns, "a sweep may have 10,000 runs; vary less, or split it");
     for (const SweepFolder::Run& run : std::exchange(plan.runs, {})) {
       for (std::size_t i = 0; i < count; ++i) {
         change(plan.runs.emplace_back(run), i);
@@ -100,11 +96,10 @@ SweepFolder::Plan make_plan(const Arguments& arguments, const Words& base, const
   for (const std::string& text : varied) {
     const Axis axis = parse_axis(text);
     const std::optional option = arguments.find(axis.key);
-    if (std::ranges::count(plan.keys, axis.key) > 0 ||
-        (option && option->long_name != "--fault" && std::ranges::count(base, option->long_name) > 0) ||
-        (axis.key == "seed" && seeds > 1)) {
-      throw sim::InputError(fmt::format("--vary {}: {} is already given; give it once", text, axis.key));
-    }
+    sim::refuse_if(std::ranges::count(plan.keys, axis.key) > 0 ||
+                       (option && option->long_name != "--fault" && std::ranges::count(base, option->long_name) > 0) ||
+                       (axis.key == "seed" && seeds > 1),
+                   "--vary {}: {} is already given; give it once", text, axis.key);
     plan.keys.push_back(axis.key);
     multiply(axis.values.size(), [&](SweepFolder::Run& run, std::size_t i) {
       apply(arguments, axis.key, run.values.emplace_back(axis.values[i]), run.words);
@@ -223,15 +218,11 @@ int sweep_command(const Words& words) {
   if (!base) {
     return kSucceeded;
   }
-  if (run.folder().empty() || (varied.empty() && !seeds)) {
-    throw sim::InputError("a sweep needs --vary KEY=A,B,C or --seeds N, and --out DIR");
-  }
-  if (run.options().debugger) {
-    throw sim::InputError("--gdb belongs to one run; leave it out of a sweep");
-  }
-  if (backend.is_slurm ? backend.jobs.has_value() : !backend.sbatch_options.empty()) {
-    throw sim::InputError("--jobs goes with --backend local, and --slurm with --backend slurm");
-  }
+  sim::refuse_if(run.folder().empty() || (varied.empty() && !seeds),
+                 "a sweep needs --vary KEY=A,B,C or --seeds N, and --out DIR");
+  sim::refuse_if(run.options().debugger.has_value(), "--gdb belongs to one run; leave it out of a sweep");
+  sim::refuse_if(backend.is_slurm ? backend.jobs.has_value() : !backend.sbatch_options.empty(),
+                 "--jobs goes with --backend local, and --slurm with --backend slurm");
   for (const std::string& text : varied) {
     if (const std::optional option = arguments.find(parse_axis(text).key);
         option && option->long_name != "--seed" &&
@@ -243,10 +234,8 @@ int sweep_command(const Words& words) {
   SweepFolder::Plan plan = make_plan(arguments, *base, varied, seeds.value_or(1), run);
   plan.command = "nicsim sweep " + shell_line(words);
   plan.target = target;
-  if (backend.is_slurm && report::as_utf8(plan.command) != plan.command) {
-    throw sim::InputError(
-        "Slurm's tasks read their words from JSON, and a name here is not in UTF-8; rename that file");
-  }
+  sim::refuse_if(backend.is_slurm && report::as_utf8(plan.command) != plan.command,
+                 "Slurm's tasks read their words from JSON, and a name here is not in UTF-8; rename that file");
   report::Study study(plan.command, plan.keys, target);
   const SweepFolder folder(run.folder(), std::move(plan));
   complete(folder, backend);

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "config/quantity.h"
+#include "config/refusal.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/processes.h"
 #include "platforms/cli/validation_cases.h"
@@ -23,10 +24,8 @@ std::string written_part(const std::string& path) {
   std::ostringstream page;
   page << std::ifstream(path).rdbuf();
   const std::size_t marker = page.view().find(kGeneratedFrom);
-  if (marker == std::string::npos) {
-    throw sim::InputError(fmt::format("--docs {}: name a page that has the line {}", path,
-                                      kGeneratedFrom.substr(0, kGeneratedFrom.size() - 1)));
-  }
+  sim::refuse_if(marker == std::string::npos, "--docs {}: name a page that has the line {}", path,
+                 kGeneratedFrom.substr(0, kGeneratedFrom.size() - 1));
   return page.str().substr(0, marker + kGeneratedFrom.size());
 }
 
@@ -52,24 +51,18 @@ int validate_command(const Words& words) {
   std::string docs;
   Words overrides;
   arguments.flag("json", is_json, "Print the rows as JSON, each with its source and its command");
-  arguments.option(
-      "only", "TEXT", [&](const std::string& text) { filter = text; }, "Run the cases whose names hold this");
+  arguments.text("only", "TEXT", filter, "Run the cases whose names hold this");
   arguments.repeated("set", "KEY=VALUE", overrides, "Change a parameter in every case");
-  arguments.option(
-      "docs", "PAGE", [&](const std::string& path) { docs = path; },
-      "Also rewrite the generated part of docs/validation.md, and its plots");
+  arguments.text("docs", "PAGE", docs, "Also rewrite the generated part of docs/validation.md, and its plots");
   if (!arguments.parse(words)) {
     return kSucceeded;
   }
-  if (!docs.empty() && (!filter.empty() || !overrides.empty())) {
-    throw sim::InputError("--docs publishes every case as shipped; leave out --only and --set");
-  }
+  sim::refuse_if(!docs.empty() && (!filter.empty() || !overrides.empty()),
+                 "--docs publishes every case as shipped; leave out --only and --set");
   const std::string head = docs.empty() ? "" : written_part(docs);
   platforms::ValidationCases cases(filter);
   const std::vector<report::ValidationRow>& rows = cases.validation.rows;
-  if (rows.empty()) {
-    throw sim::InputError(fmt::format("--only: no case has '{}' in its name; try cx5, pciebench or shuhai", filter));
-  }
+  sim::refuse_if(rows.empty(), "--only: no case has '{}' in its name; try cx5, pciebench or shuhai", filter);
   std::vector<Words> runs;
   for (report::ValidationRow& row : cases.validation.rows) {
     Words& run = runs.emplace_back(sim::split(row.command, ' '));

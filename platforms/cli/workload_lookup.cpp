@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "config/refusal.h"
 #include "platforms/cli/workload_facts.h"
 #include "systems/system.h"
 
@@ -11,7 +12,6 @@ namespace {
 
 using workloads::Kind;
 using workloads::Option;
-using workloads::refuse_if;
 
 const systems::System kScenarios({"reference", "", 1},
                                  Kind{.name = std::string(kScenario),
@@ -103,8 +103,8 @@ workloads::RunLine run_line_of(const Arguments& arguments, std::span<const std::
   const bool has_operand = operands.size() > 1;
   const std::string remedy =
       operand.remedy.empty() ? "" : fmt::format("{} {}", has_operand ? ';' : ':', operand.remedy);
-  refuse_if(has_operand && operand.name.empty(), "'{}' is one word too many{}", operands.back(), remedy);
-  refuse_if(!has_operand && !operand.name.empty(), "{} is missing{}", operand.name, remedy);
+  sim::refuse_if(has_operand && operand.name.empty(), "'{}' is one word too many{}", operands.back(), remedy);
+  sim::refuse_if(!has_operand && !operand.name.empty(), "{} is missing{}", operand.name, remedy);
   return {.workload = kinds.front()->name,
           .operand = has_operand ? std::optional(operands.back()) : std::nullopt,
           .options = arguments.passed_on()};

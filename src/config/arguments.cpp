@@ -72,6 +72,10 @@ void Arguments::flag(const char* name, bool& into, const char* help) {
   parser_->add(name, po::bool_switch(&into), help);
 }
 
+void Arguments::text(const char* name, const char* value, std::string& into, const char* help) {
+  parser_->add(name, po::value(&into)->value_name(value), help);
+}
+
 void Arguments::repeated(const char* name, const char* value, Words& into, const char* help) {
   parser_->add(name, po::value(&into)->value_name(value), help);
 }

@@ -30,6 +30,7 @@ class Arguments {
 
   // A name is `long` or `long,s`.
   void flag(const char* name, bool& into, const char* help);
+  void text(const char* name, const char* value, std::string& into, const char* help);
   void repeated(const char* name, const char* value, Words& into, const char* help);
   void option(const char* name, const char* value, std::function<void(const std::string&)> take, const char* help);
   void quantity(const char* name, sim::Dimension dimension, const char* allowed, std::optional<std::uint64_t>& into,

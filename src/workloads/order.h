@@ -10,7 +10,7 @@
 #include <typeindex>
 
 #include "config/quantity.h"
-#include "sim/error.h"
+#include "config/refusal.h"
 #include "workloads/facts.h"
 #include "workloads/option.h"
 #include "workloads/term.h"
@@ -19,12 +19,7 @@ namespace nicsim::workloads {
 
 struct Kind;
 
-template <class... Arguments>
-void refuse_if(bool is_wrong, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
-  if (is_wrong) {
-    throw sim::InputError(fmt::format(message, std::forward<Arguments>(arguments)...));
-  }
-}
+using sim::refuse_if;
 
 /// One workload as the user wrote it, on the command line or in a scenario.
 struct RunLine {

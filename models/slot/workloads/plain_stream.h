@@ -53,6 +53,7 @@ inline std::string describe_stream_failure(std::uint16_t status) {
                                                                        : "");
 }
 
+/// Random bytes that depend on the seed and the call.
 inline std::vector<std::uint8_t> stream_input(std::uint64_t seed, std::uint64_t call, std::uint32_t size_B) {
   sim::Random random(seed, call);
   std::vector<std::uint8_t> bytes(stream_room_B(size_B));

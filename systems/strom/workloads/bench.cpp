@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "sim/random.h"
-
 namespace nicsim::strom {
 
 Bench::End& Bench::open(software::Host& host, std::uint64_t region_B, std::uint32_t receives) {
@@ -97,16 +95,6 @@ bool Bench::find_bottleneck() {
     relief = {plan.host_rate.bps == 0 ? "--size" : "--host-rate", "host.post_time"};
   }
   return !row.bottleneck.resource.empty();
-}
-
-std::vector<std::uint8_t> random_bytes(std::uint64_t seed, std::uint64_t stream, std::size_t length_B) {
-  sim::Random random(seed, stream);
-  std::vector<std::uint8_t> bytes(length_B);
-  for (std::size_t at_B = 0; at_B < length_B; at_B += sizeof(std::uint64_t)) {
-    const std::uint64_t word = random.next();
-    std::memcpy(&bytes[at_B], &word, std::min(sizeof word, length_B - at_B));
-  }
-  return bytes;
 }
 
 }  // namespace nicsim::strom

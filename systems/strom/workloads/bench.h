@@ -65,7 +65,4 @@ class Bench : public workloads::Workload {
   report::Row row;
 };
 
-/// Random bytes that depend on the seed and the stream.
-std::vector<std::uint8_t> random_bytes(std::uint64_t seed, std::uint64_t stream, std::size_t length_B);
-
 }  // namespace nicsim::strom

@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "models/slot/workloads/plain_stream.h"
 #include "sim/random.h"
 #include "systems/strom/formats/digests.h"
 
@@ -67,7 +68,7 @@ class TraverseBench final : public Bench {
                            place + 1 < elements_ ? address_of(place + 1) : tails.at(static_cast<std::size_t>(end_))},
                    bytes);
       server.buffer->write(address_of(place) - base, bytes);
-      server.buffer->write(value_offset_B(place), random_bytes(seed, place, plan.size_B));
+      server.buffer->write(value_offset_B(place), slot::stream_input(seed, place, plan.size_B));
     }
   }
 
@@ -105,7 +106,7 @@ class TraverseBench final : public Bench {
   void check_value(const software::Host& host, std::uint64_t call) const {
     std::vector<std::uint8_t> found(plan.size_B);
     ends[0].buffer->read(0, found);
-    if (places_seen_ != elements_ || found != random_bytes(host.machine.seed, elements_ - 1, plan.size_B)) {
+    if (places_seen_ != elements_ || found != slot::stream_input(host.machine.seed, elements_ - 1, plan.size_B)) {
       throw sim::RunError(fmt::format("wrong data: call {} did not bring the value of the last element", call));
     }
   }
@@ -145,7 +146,7 @@ class ConsistentReadBench final : public Bench {
 
   /// Its version, bytes of that version's own, and the CRC.
   [[nodiscard]] std::vector<std::uint8_t> object_of(const software::Host& host, std::uint64_t version) const {
-    std::vector object = random_bytes(host.machine.seed, version, plan.size_B);
+    std::vector object = slot::stream_input(host.machine.seed, version, plan.size_B);
     proto::store(version, object);
     proto::store(rpc::crc64(std::span(object).first(plan.size_B - rpc::kCrc_B)), std::span(object).last(rpc::kCrc_B));
     return object;
