@@ -133,7 +133,7 @@ TEST_CASE("A kernel's own DMA reaches its region and nothing else, and its mista
 
 TEST_CASE("The kernel workload refuses what it cannot do, and says what to change") {
   write_file("text.so", "no library");
-  write_file("mix.toml", "[[workload]]\nname = 'a'\nrun = 'allreduce'\n");
+  write_file("mix.toml", "[[workload]]\nname = 'a'\nrun = 'boot'\n");
   for (const auto& [arguments, status, remedy] : std::to_array<std::tuple<const char*, int, const char*>>({
            {"roce100 kernel", 2, "KERNEL is missing"},
            {"roce100 kernel serach", 2, "one of copy, transform, search"},
