@@ -126,14 +126,14 @@ std::vector<Kind> file_kinds() {
                        kVerify, kConnection.only("rc")},
            .make = make_flows,
            .operand = {"FILE", "write flows flow.txt"},
-           .ends_with_file = true},
+           .length = Kind::Length::file},
           {.name = "replay",
            .description = "replay FILE: the requests of a trace, each at its time",
            .options = {kMtu, kTxDepth, kOutstanding, kTimeout, kRetries, kNic, kMemory, kGpu, kOnDemand, kCold, kVerify,
                        kConnection.only("rc")},
            .make = make_replay,
            .operand = {"FILE", "write replay trace.csv"},
-           .ends_with_file = true}};
+           .length = Kind::Length::file}};
 }
 
 }  // namespace nicsim::workloads

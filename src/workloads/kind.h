@@ -47,6 +47,16 @@ struct Kind {
     firmware,
   };
 
+  /// What says how long it runs.
+  enum class Length : std::uint8_t {
+    /// If it takes --duration, it watches its Term, and so can run until the others of a scenario end.
+    count_or_term,
+    /// It must know its length before it starts.
+    count_or_duration,
+    /// A file does, and it gets no Term.
+    file,
+  };
+
   std::string name;
   std::string description;
   std::vector<Option> options{};
@@ -58,8 +68,7 @@ struct Kind {
   Software software = Software::driver;
   /// What the consoles print is part of its result, and so goes to standard output.
   bool shows_console = false;
-  /// A file says how long it runs, so `--duration` and `until_others_end` give it no Term.
-  bool ends_with_file = false;
+  Length length = Length::count_or_term;
   /// Registration fills in the name of the system.
   std::string_view system{};
 };

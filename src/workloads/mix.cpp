@@ -90,10 +90,7 @@ std::optional<double> Mix::overlap_of(const Member& member) {
     const std::string remedy =
         early > late || member.active.begin >= first_to_end.active.end
             ? fmt::format("give it and '{}' the same start", (early > late ? last_to_start : first_to_end).role.name)
-        : first_to_end.role.takes_term
-            ? fmt::format("'{}' ended first, so give that until_others_end = true in place of -n or --duration",
-                          first_to_end.role.name)
-            : fmt::format("'{}' ended first, so lengthen its file", first_to_end.role.name);
+            : fmt::format("'{}' ended first, so {}", first_to_end.role.name, first_to_end.role.lengthening);
     simulation_->warnings.push_back(fmt::format("'{}' ran beside all other workloads for only {:.0f} % of its {}; {}",
                                                 member.role.name, 100 * overlap, samples.empty() ? "time" : "samples",
                                                 remedy));

@@ -12,8 +12,8 @@ struct Role {
   std::string name{};
   sim::Time start{};
   Term term{};
-  /// Whether it could run until the others end, which a file of flows or requests cannot.
-  bool takes_term = true;
+  /// The advice that makes it run longer, for when it ends before the others.
+  std::string_view lengthening{};
 };
 
 /// Workloads that run together.

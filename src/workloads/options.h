@@ -40,7 +40,7 @@ inline constexpr Option kOutstanding{"outs,o", count, "", "1..255", "READs or at
 inline constexpr Option kOnDemand{"odp", flag, "", "", "Bring pages in when the NIC first asks for them"};
 inline constexpr Option kCold{"cold", flag, "", "", "The buffers start outside the host's cache"};
 inline constexpr Option kPattern{"pattern", choice, "", "sequential|strided|random|zipf",
-                                 "How messages move over --window (random)"};
+                                 "How messages move over --window, by default at random"};
 
 }  // namespace option
 

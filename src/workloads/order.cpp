@@ -66,16 +66,19 @@ Order::Order(const Kind& its_kind, const RunLine& its_line, const Facts& its_fac
     note(option::kDuration, sim::format_quantity(static_cast<std::uint64_t>(duration->count()), sim::Dimension::time));
   }
   if (line.runs_until_others_end) {
-    refuse_if(kind.ends_with_file, "{} ends with its file; leave out until_others_end", kind.name);
-    refuse_if(declaration_in(kind, option::kDuration.name()) == nullptr,
-              "{} does a fixed amount of work, and cannot run for a time; leave out until_others_end", kind.name);
+    refuse_if(kind.length == Kind::Length::file, "{} ends with its file; leave out until_others_end", kind.name);
+    refuse_if(!can_await_others(), "{} must know beforehand how long it runs; leave out until_others_end", kind.name);
     refuse_if(duration || has(option::kIterations), "until_others_end says how long it runs; leave out {}",
               length_option(duration));
     term = Term::until_others_end();
-  } else if (!kind.ends_with_file) {
+  } else if (kind.length != Kind::Length::file) {
     refuse_if(duration && has(option::kIterations), "-n and --duration both say how long it runs; leave out one");
     term = Term(duration);
   }
+}
+
+bool Order::can_await_others() const {
+  return kind.length == Kind::Length::count_or_term && declaration_in(kind, option::kDuration.name()) != nullptr;
 }
 
 sim::InputError Order::named(const Option& option, const sim::InputError& error) {

@@ -106,6 +106,7 @@ class Order {
   void warn(const std::string& warning);
 
   [[nodiscard]] bool is_alone() const { return line.name.empty(); }
+  [[nodiscard]] bool can_await_others() const;
   /// Takes a piece of hardware that only one workload of a scenario can use. See `Commons::claim`.
   void claim(std::string_view owner, std::string_view piece, std::string_view remedy) {
     commons.claim(fmt::format("'{}'", line.name), owner, piece, remedy);

@@ -70,8 +70,6 @@ std::unique_ptr<Workload> make_udp_bench(const Traffic& workload, Order& order) 
 std::unique_ptr<Workload> make_nanet(Order& order) {
   Options options = read_udp(order, {"nanet", Verb::send, true});
   const std::uint32_t size_B = options.sizes_B.front();
-  refuse_if(order.term.awaits_others(),
-            "nanet sets the number of its datagrams beforehand; leave out until_others_end");
   if (order.duration) {
     // Each channel sends once in a period.
     const double period_ns = 8e9 * static_cast<double>(size_B * options.qps) / static_cast<double>(options.rate.bps);
@@ -101,11 +99,13 @@ std::vector<Kind> udp_kinds() {
            "The round trip of a UDP datagram, likewise",
            {kDatagram.with("18"), kDatagrams, kNic, kAlwaysVerified},
            std::bind_front(make_udp_bench, Traffic{"udp_lat", Verb::send, true})},
-          {"nanet",
-           "UDP channels into rings in host or GPU memory, directly and by a bounce buffer",
-           {kDatagram, kDatagrams, kDuration, kChannels.with("4"), kRate.with("320MB/s", "The payload of all channels"),
-            kRxDepth.with("64", "Slots of a ring"), kMemory, kGpu, kNic, kAlwaysVerified},
-           make_nanet}};
+          {.name = "nanet",
+           .description = "UDP channels into rings in host or GPU memory, directly and by a bounce buffer",
+           .options = {kDatagram, kDatagrams, kDuration, kChannels.with("4"),
+                       kRate.with("320MB/s", "The payload of all channels"), kRxDepth.with("64", "Slots of a ring"),
+                       kMemory, kGpu, kNic, kAlwaysVerified},
+           .make = make_nanet,
+           .length = Kind::Length::count_or_duration}};
 }
 
 const software::RegisterWindow& set_up_udp(software::Host& host, const Options& options) {

@@ -61,7 +61,8 @@ TEST_CASE("What cannot share a run is refused with the reason") {
   check_run_refused("roce100", side_by_side("write_bw", "boot"), "takes the NIC from the driver");
   check_run_refused("roce100", side_by_side("udp_bw", "nanet"), "one UDP path, and 'a' has it");
   check_run_refused("roce100", side_by_side("dma_read_bw", "dma_write_lat"), "one DMA test engine, and 'a' has it");
-  check_run_refused("roce100", side_by_side("write_bw", "reg_read_lat", kUntilOthersEnd), "a fixed amount of work");
+  check_run_refused("roce100", side_by_side("write_bw", "reg_read_lat", kUntilOthersEnd),
+                    "must know beforehand how long it runs");
 }
 
 }  // namespace

@@ -57,8 +57,6 @@ std::unique_ptr<workloads::Workload> make_centaur(bool is_pipeline, Order& order
   plan.iterations = order.term.is_set() ? 1 : order.iterations();
   plan.duration = order.duration.value_or(sim::Time{});
   check_samples(order);
-  refuse_if(is_pipeline && order.term.awaits_others(),
-            "centaur_pipeline measures its rows one after another; leave out until_others_end");
   order.claim("node0", "queue of FThreads", "name all operators in one workload");
   return make_centaur_workload(std::move(plan));
 }
@@ -72,13 +70,15 @@ std::vector<workloads::Kind> workload_kinds() {
            "The time from creating FThreads to having joined them",
            {kInput, kRounds, option::kDuration, option::kAlwaysVerified, slot::option::kStreamArguments, kOperators},
            std::bind_front(make_centaur, false)},
-          {"centaur_pipeline",
-           "A pipeline of FThreads on the chip, and the same through memory",
-           {kInput.with("1MiB"), kRounds.with("1"), option::kDuration, option::kAlwaysVerified,
-            slot::option::kStreamArguments,
-            kOperators.with("", "The stages, of which software may be the first and the last (the first two slots)"),
-            kRing},
-           std::bind_front(make_centaur, true)}};
+          {.name = "centaur_pipeline",
+           .description = "A pipeline of FThreads on the chip, and the same through memory",
+           .options = {kInput.with("1MiB"), kRounds.with("1"), option::kDuration, option::kAlwaysVerified,
+                       slot::option::kStreamArguments,
+                       kOperators.with(
+                           "", "The stages, of which software may be the first and the last (the first two slots)"),
+                       kRing},
+           .make = std::bind_front(make_centaur, true),
+           .length = workloads::Kind::Length::count_or_duration}};
 }
 
 }  // namespace nicsim::centaur

@@ -143,6 +143,10 @@ void XpuBenchmark::on_source_end() {
 report::Row XpuBenchmark::latency_row() {
   report::Row row = stages_->summarise(content_.round.size_B, 1);
   stages_.reset();
+  // Spans name the pair of XPUs and not the workload, so those of another workload would count too.
+  if (!is_alone()) {
+    row.stages.reset();
+  }
   const auto stage =
       static_cast<std::size_t>(std::ranges::find(sim::kStageNames, row.bottleneck.name) - sim::kStageNames.begin());
   row.bottleneck.relief = sim::split(kStageRelief.at(stage), ' ');
