@@ -8,7 +8,6 @@
 #include <sstream>
 
 #include "config/input_file.h"
-#include "config/refusal.h"
 #include "config/toml_file.h"
 #include "platforms/builder/design.h"
 #include "platforms/builder/shipped.h"

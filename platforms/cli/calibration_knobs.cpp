@@ -6,7 +6,7 @@
 #include <boost/algorithm/string/erase.hpp>
 
 #include "config/catalogue.h"
-#include "config/refusal.h"
+#include "config/input_file.h"
 #include "platforms/builder/design.h"
 #include "report/calibration/usual_knob.h"
 #include "sim/error.h"

@@ -2,7 +2,6 @@
 
 #include "config/input_file.h"
 #include "config/node_name.h"
-#include "config/refusal.h"
 #include "platforms/cli/commands.h"
 #include "software/exec/session.h"
 

@@ -4,7 +4,6 @@
 
 #include "config/input_file.h"
 #include "config/node_name.h"
-#include "config/refusal.h"
 #include "platforms/builder/shipped.h"
 #include "platforms/cli/results_folder.h"
 

@@ -5,7 +5,6 @@
 #include <iostream>
 
 #include "config/input_file.h"
-#include "config/refusal.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/progress.h"
 #include "platforms/cli/scenario_file.h"

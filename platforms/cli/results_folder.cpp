@@ -10,7 +10,6 @@
 #include <thread>
 
 #include "config/input_file.h"
-#include "config/refusal.h"
 #include "report/output_file.h"
 #include "report/study.h"
 #include "sim/error.h"

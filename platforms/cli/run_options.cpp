@@ -5,7 +5,6 @@
 #include <iostream>
 
 #include "config/input_file.h"
-#include "config/refusal.h"
 #include "report/output_file.h"
 #include "report/study.h"
 

@@ -7,8 +7,8 @@
 #include <map>
 #include <sstream>
 
+#include "config/input_file.h"
 #include "config/quantity.h"
-#include "config/refusal.h"
 #include "config/toml_file.h"
 #include "sim/error.h"
 

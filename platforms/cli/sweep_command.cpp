@@ -7,7 +7,7 @@
 #include <iostream>
 #include <set>
 
-#include "config/refusal.h"
+#include "config/input_file.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/processes.h"
 #include "platforms/cli/slurm.h"

@@ -5,8 +5,8 @@
 #include <iostream>
 #include <sstream>
 
+#include "config/input_file.h"
 #include "config/quantity.h"
-#include "config/refusal.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/processes.h"
 #include "platforms/cli/validation_cases.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "config/refusal.h"
+#include "config/input_file.h"
 #include "platforms/cli/workload_facts.h"
 #include "systems/system.h"
 

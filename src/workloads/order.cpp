@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "config/catalogue.h"
-#include "config/input_file.h"
 #include "config/params.h"
 #include "workloads/common_options.h"
 #include "workloads/kind.h"

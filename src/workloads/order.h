@@ -9,8 +9,8 @@
 #include <optional>
 #include <typeindex>
 
+#include "config/input_file.h"
 #include "config/quantity.h"
-#include "config/refusal.h"
 #include "workloads/facts.h"
 #include "workloads/option.h"
 #include "workloads/term.h"
