@@ -14,7 +14,7 @@ namespace nicsim::cli {
 
 /// Sixteen hexadecimal digits that stand for these bytes.
 std::string digest(std::string_view bytes);
-/// The same for this very program.
+/// The digest of this program's own file.
 const std::string& build_digest();
 
 /// The folder of --out, claimed for one run or sweep. The claim lasts until this object and the process's children

@@ -43,11 +43,11 @@ RunArguments::RunArguments(Arguments& arguments) {
   arguments.text("vcd", "FILE", vcd_path_, "Write queue depths, credits and states, for GTKWave");
   arguments.option(
       "trace-window", "A..B", [this](const std::string& text) { parse_window(text, trace_filter_); },
-      "Keep both to this simulated time, as in 100us..120us");
+      "Keep --trace and --vcd to this simulated time, as in 100us..120us");
   arguments.option(
       "trace-blocks", "NAME,...",
       [this](const std::string& text) { trace_filter_.blocks = sim::split(sim::normalised(text), ','); },
-      "Keep both to these blocks, as in node0.nic,link");
+      "Keep --trace and --vcd to these blocks, as in node0.nic,link");
   firmware_.declare(arguments);
   arguments.flag("no-shortcuts", has_no_shortcuts_,
                  "Simulate each step at its own time: slower, with the same results");

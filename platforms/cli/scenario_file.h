@@ -18,7 +18,7 @@ struct ScenarioFile {
     /// The workload and its options, as after `nicsim run PLATFORM`.
     std::vector<std::string> words;
     sim::Time start{};
-    /// File and line.
+    /// The file and line to name in a refusal.
     std::string where;
     bool runs_until_others_end = false;
   };
@@ -26,7 +26,7 @@ struct ScenarioFile {
   std::vector<Entry> workloads;
   sim::BitRate memory_load;
   sim::BitRate pcie_load;
-  /// With none, the loads are on each node.
+  /// The node that has the background loads. If none is named, every node has them.
   std::optional<unsigned> loaded_node;
 };
 

@@ -13,7 +13,7 @@ namespace nicsim::cli {
 class SweepFolder {
  public:
   struct Run {
-    /// Of the varied keys.
+    /// This run's value for each varied key.
     Words values;
     /// After `nicsim run`.
     Words words;
@@ -53,7 +53,7 @@ class SweepFolder {
   /// crashes leaves a record of that. One that is killed leaves none, and so is done again later.
   void execute(const std::vector<std::size_t>& chosen, unsigned jobs, const std::function<void()>& on_end) const;
 
-  /// Of a job that cannot begin, this stands for the reason.
+  /// The fingerprint of a run. If the run is refused, it stands for the reason, which `refusal` gets.
   static std::string fingerprint_of(const Words& words, std::string& refusal);
 
  private:

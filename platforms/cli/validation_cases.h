@@ -22,7 +22,7 @@ class ValidationCases {
   struct Reading {
     bool takes_mean = false;
     double line_Gbps = 0;
-    /// Of a latency in cycles.
+    /// The clock of a latency that was measured in cycles.
     double clock_MHz = 0;
   };
 

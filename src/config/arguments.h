@@ -45,7 +45,7 @@ class Arguments {
   std::optional<Words> parse(const Words& words);
 
   struct Known {
-    /// With its dashes.
+    /// The long name, with its dashes.
     std::string long_name;
     bool takes_value = false;
   };

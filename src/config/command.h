@@ -10,7 +10,7 @@ enum ExitStatus : std::uint8_t { kSucceeded = 0, kFailed = 1, kRefused = 2 };
 struct Command {
   std::string_view name;
   std::string_view operands;
-  /// For `nicsim --help`, which leaves out a command that has none.
+  /// Its line in `nicsim --help`, which leaves out a command that has none.
   std::string_view summary;
   /// It takes the words after the command's name, and returns the exit status.
   int (*run)(const Words&);

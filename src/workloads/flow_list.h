@@ -30,17 +30,17 @@ struct Flow {
   std::vector<std::size_t> fires{};
   /// Flows with the same number share a QP, and follow one another on it. Without one, its place is its number.
   std::optional<std::size_t> connection{};
-  /// Without it, the workload chooses.
+  /// The size of its messages. If the file gives none, the workload chooses.
   std::optional<std::uint64_t> message_B{};
 };
 
 struct Trigger {
   /// The firings that it takes.
   std::uint64_t count = 1;
-  /// If so, each firing starts the next flow alone.
+  /// Each firing of a multishot trigger starts only the next of its flows.
   bool is_multishot = false;
   std::vector<std::size_t> flows{};
-  /// From its firing to their start.
+  /// The time from its firing to the start of its flows.
   sim::Time delay{};
   std::uint64_t fired = 0;
 
@@ -72,11 +72,11 @@ struct NetworkFacts {
   };
 
   unsigned nodes = 2;
-  /// By node, if a topology file has numbered them.
+  /// The number that a topology file gives each node. It is empty without such a file.
   std::vector<std::uint64_t> file_ids;
   /// A bit for each priority that a flow may have.
   unsigned priorities = 0xFF;
-  /// Of the links of all nodes together.
+  /// The rate of the links of all nodes together.
   double capacity_bps = 0;
   std::function<Way(sim::NodePair, unsigned nic)> way;
   /// How far `nodes` can be raised. Without it, the links are given, and so are the nodes.
@@ -105,9 +105,9 @@ void check_nodes(const sim::WordTable& table, std::span<const Flow> flows,
 
 /// What a header says that the sizes count.
 struct SizeUnit {
-  /// Empty if it says nothing.
+  /// The header's word for the unit. It is empty if the header has none.
   std::string name;
-  /// There is none for packets.
+  /// The bytes in one unit. Packets have no such scale.
   std::optional<double> scale_B{};
 };
 /// Adds a warning for a unit that could be decimal or binary.

@@ -23,7 +23,7 @@ class Flows final : public Workload {
  public:
   Flows(FlowList list, Options options, NetworkFacts network);
 
-  /// With the size of each flow's messages.
+  /// The list of flows, in which the size of each flow's messages is filled in.
   [[nodiscard]] const FlowList& list() const { return list_; }
   [[nodiscard]] const Options& options() const { return options_; }
   [[nodiscard]] const NetworkFacts& network() const { return network_; }
@@ -61,7 +61,7 @@ class Flows final : public Workload {
     /// The flows that have started and have more to post, in that order.
     sim::Ring<std::size_t> waiting{};
     sim::Ring<Message> in_flight{};
-    /// That of the first message in flight.
+    /// The PSN of the first message in flight.
     proto::Psn first_psn{};
     std::uint64_t completed_B = 0;
   };
@@ -117,7 +117,7 @@ class Flows final : public Workload {
   sim::Time began_ = sim::kNever;
   LimitFinder limit_;
   std::unique_ptr<sc_core::sc_event> ended_;
-  /// As things stood when the last flow finished, or the duration was over.
+  /// The row as things stood when the last flow finished, or the duration was over.
   std::optional<report::Row> result_;
   bool has_reported_ = false;
 };

@@ -32,13 +32,13 @@ class LatencySamples {
     sim::Spans::Attribution parts;
   };
 
-  /// Of the sorted samples, those in the mean and the percentiles.
+  /// The part of the sorted samples that counts in the mean and the percentiles.
   [[nodiscard]] std::span<const Sample> counted() const;
   void attribute_previous();
 
   sim::Spans::Reader spans_;
 
-  /// It is split only after the next one, when every span that overlaps it has been recorded.
+  /// A sample is split into stages only after the next one, when every span that overlaps it has been recorded.
   std::optional<sim::Interval> previous_;
   std::vector<Sample> samples_;
 };

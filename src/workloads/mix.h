@@ -39,7 +39,7 @@ class Mix {
 
   /// A row for each size that has finished and passed its data check.
   [[nodiscard]] const std::vector<report::Row>& rows() const { return rows_; }
-  /// Their rows are named as incomplete.
+  /// The rounds that are under way. Their rows are named as incomplete.
   [[nodiscard]] std::vector<Workload::Unfinished> unfinished() const;
 
  private:
@@ -47,7 +47,7 @@ class Mix {
     std::unique_ptr<Workload> workload;
     Role role;
     unsigned threads_running = 0;
-    /// From its first thread's start to its last thread's end. A background load has no thread.
+    /// The time from its first thread's start to its last thread's end. A background load has no thread.
     sim::Interval active{sim::kNever, sim::kNever};
     /// The end of what its row covers, and the stalls up to then.
     sim::Time row_end = sim::kNever;
@@ -67,7 +67,7 @@ class Mix {
   [[nodiscard]] sim::Stalls stalls_of(const Member& member) const;
   /// The first call in a round counts.
   void end_row(Member& member) const;
-  /// Warns if it is only a part. There is none without other workloads.
+  /// The share of a member's time in which all others ran too, if there are others. Warns if that is small.
   std::optional<double> overlap_of(const Member& member);
   void report(software::Host& host, const Member& member);
 

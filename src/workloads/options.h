@@ -86,7 +86,7 @@ struct Options {
   /// The Restriction of a NIC that has memory for `--memory card` sets this.
   bool has_card_memory = false;
 
-  /// The same, with one thread's share of the QPs and of the window.
+  /// These options with one thread's share of the QPs and of the window.
   [[nodiscard]] Options share_of(std::uint32_t thread) const;
 
   [[nodiscard]] proto::QpAttributes applied_to(proto::QpAttributes attributes) const;

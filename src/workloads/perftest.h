@@ -64,7 +64,7 @@ class Perftest final : public Workload {
   [[nodiscard]] bool is_cut_short(const Round& round) const {
     return is_timed_bandwidth(round) && !has_next_round(round);
   }
-  /// It would take the receive requests that this one leaves.
+  /// A next round would use up the receive requests that this one leaves.
   [[nodiscard]] bool has_next_round(const Round& round) const { return round.index + 1 < sizes(); }
   [[nodiscard]] report::Row row_of_count(sim::Time start) const;
   [[nodiscard]] report::Row row_of_term(sim::Time start) const;

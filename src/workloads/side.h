@@ -43,7 +43,7 @@ class Side {
   sim::Time finish();
   /// What has come of this side's messages up to this instant. An empty message counts when it has completed.
   [[nodiscard]] DataCheck::Landed landed();
-  /// Null unless this side initiates.
+  /// The check of this side's messages. It is null unless this side initiates.
   [[nodiscard]] const DataCheck* check() const { return check_.get(); }
 
   [[nodiscard]] std::uint32_t index_of(proto::QpNumber qp) const {
@@ -51,7 +51,7 @@ class Side {
   }
 
   struct Progress {
-    /// Those that it posts in this round.
+    /// The messages that the QP posts in this round.
     std::uint64_t messages = 0;
     std::uint64_t posted = 0;
     std::uint64_t completed = 0;
@@ -65,7 +65,7 @@ class Side {
   const unsigned identity;
   verbs::Device& device;
   verbs::CompletionQueue& send_cq;
-  /// The same CQ in a bandwidth workload.
+  /// In a bandwidth workload this is `send_cq` too.
   verbs::CompletionQueue& receive_cq;
   /// The time in which the thread has more to post, and no room for it.
   sim::Load& full_queues;

@@ -22,7 +22,7 @@ class Term {
 
   [[nodiscard]] bool is_set() const { return duration_ || awaits_others_; }
   [[nodiscard]] bool awaits_others() const { return awaits_others_; }
-  /// It is kNever until it is known.
+  /// The end of the term, which is kNever until it is known.
   [[nodiscard]] sim::Time end() const { return end_; }
   /// Throws a RunError if the others have taken so long that they may never end.
   [[nodiscard]] bool is_over(sim::Time now) const;

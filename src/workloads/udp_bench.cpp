@@ -96,7 +96,7 @@ std::vector<Kind> udp_kinds() {
            {kDatagram, kDatagrams, kDuration, kChannels, kRate, kNic, kAlwaysVerified},
            std::bind_front(make_udp_bench, Traffic{"udp_bw", Verb::send})},
           {"udp_lat",
-           "The round trip of a UDP datagram, likewise",
+           "The round trip of a UDP datagram between two NICs, with no host",
            {kDatagram.with("18"), kDatagrams, kNic, kAlwaysVerified},
            std::bind_front(make_udp_bench, Traffic{"udp_lat", Verb::send, true})},
           {.name = "nanet",

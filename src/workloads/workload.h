@@ -17,7 +17,7 @@ class Workload {
   using Threads = std::vector<software::Cpu::Thread>;
 
   struct Round {
-    /// Counts its message sizes.
+    /// The place of this round among the workload's message sizes.
     std::size_t index = 0;
     bool is_warm_up = false;
     /// Nothing else runs, so the loads of the whole round are its own.
@@ -35,10 +35,10 @@ class Workload {
 
   [[nodiscard]] virtual std::size_t sizes() const { return 1; }
   [[nodiscard]] virtual bool warms_up() const { return false; }
-  /// On the other nodes no step is called.
+  /// Whether it uses this node. No step is called on a node that it does not use.
   [[nodiscard]] virtual bool is_on(unsigned node) const { return node < 2; }
 
-  /// Those whose timeouts and RNR waits are its own. With none, it has all that no other workload claims.
+  /// The queues whose timeouts and RNR waits are its own. If it names none, it gets those that no workload names.
   [[nodiscard]] virtual std::vector<sim::Subject> queues() const { return {}; }
 
   /// The option that gives its receivers more requests, if it has one.
@@ -50,16 +50,16 @@ class Workload {
   virtual void begin(software::Host& host, const Round& round, Threads& threads) = 0;
   /// Its traffic is over. The last of its threads calls this, on whichever node that is.
   virtual void wind_down(software::Host& /*host*/) {}
-  /// All threads have ended.
+  /// Waits for the data that is still on its way, after all threads have ended.
   virtual void flush(software::Host& /*host*/) {}
   virtual void check(software::Host& /*host*/) {}
-  /// On node0 alone, and not after a warm-up.
+  /// Adds the rows of the round. It is called on node0 alone, and not after a warm-up.
   virtual void report(software::Host& host, std::vector<report::Row>& rows) = 0;
 
   /// A round that is being measured.
   struct Unfinished {
     report::Row row;
-    /// From 0 to 1.
+    /// The share of the round that is done, from 0 to 1.
     double share_done = 0;
     /// Wrong data that has landed, if any.
     std::string problem{};

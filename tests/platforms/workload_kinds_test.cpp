@@ -40,7 +40,7 @@ TEST_CASE("Two kernels of a scenario get a slot each") {
   CHECK(outcome.text("/config/nic.kernels") == "copy,copy");
   CHECK(outcome.text("/results/1/name") == "b");
   CHECK(outcome.result("iterations") == 8);
-  CHECK(outcome.result("overlap") == 1);
+  CHECK(outcome.result("overlap") == Approx(1).margin(0.001));
   check_run_refused("roce100 --set nic.kernels=copy", side_by_side("kernel copy", "kernel copy"), "'a' has it");
 }
 

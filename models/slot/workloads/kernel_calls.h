@@ -88,7 +88,7 @@ class KernelCalls {
  private:
   std::uint32_t room_B_ = 0;
   std::vector<KernelArgument> arguments_;
-  /// Without it, each call has random bytes of its own.
+  /// The content of --input. Without it, each call has random bytes of its own.
   std::optional<std::string> input_;
   std::string saved_output_;
   std::unique_ptr<report::OutputFile> saved_file_;

@@ -12,7 +12,7 @@ inline constexpr sim::Cycles kNoCycle{std::numeric_limits<std::int64_t>::max()};
 
 /// One AXI transaction, from its port to a channel and back.
 struct Burst {
-  /// Set in the last burst of a request.
+  /// The request that this burst answers. Only the last burst of a request has it.
   sim::Payload* answers = nullptr;
   sim::PhysicalAddress address;
   std::span<std::uint8_t> data;
@@ -23,7 +23,7 @@ struct Burst {
   sim::Cycles beats;
   /// When its request is at the end of the link that it is on.
   sim::Cycles arrives_at;
-  /// Of its bytes, those that the DRAM has moved.
+  /// The bytes of the burst that the DRAM has moved.
   std::uint32_t moved_B = 0;
   /// When the end of its response could leave the port.
   sim::Cycles done_at = kNoCycle;

@@ -11,15 +11,17 @@ struct SwitchConfig {
   using enum sim::Origin;
   sim::Params params;
 
-  sim::Cycles cycles = params.cycles({"cycles", "7", "0..1000", fitted, "What the switch adds to every access"});
+  sim::Cycles cycles =
+      params.cycles({"cycles", "7", "0..1000", fitted, "The cycles that the switch adds to every access"});
   sim::Cycles link_cycles =
-      params.cycles({"link_cycles", "1", "1..1000", fitted, "For each side link on the way, there and back"});
+      params.cycles({"link_cycles", "1", "1..1000", fitted, "Cycles for each side link on the way, there and back"});
   sim::Cycles through_cycles =
-      params.cycles({"through_cycles", "1", "0..1000", fitted, "For each switch that an access passes through"});
-  sim::Cycles stack_cycles = params.cycles(
-      {"stack_cycles", "9", "0..1000", fitted, "More for the link between two stacks of 16 channels, there and back"});
-  sim::Cycles dead_cycles =
-      params.cycles({"dead_cycles", "1", "0..1000", spec, "A side link rests between the writes of two ports"});
+      params.cycles({"through_cycles", "1", "0..1000", fitted, "Cycles for each switch that an access passes through"});
+  sim::Cycles stack_cycles =
+      params.cycles({"stack_cycles", "9", "0..1000", fitted,
+                     "Further cycles for the link between two stacks of 16 channels, there and back"});
+  sim::Cycles dead_cycles = params.cycles(
+      {"dead_cycles", "1", "0..1000", spec, "Cycles that a side link rests between the writes of two ports"});
   std::uint32_t link_bursts =
       params.count({"link_bursts", "4", "1..256", assumed, "Requests that may wait at the end of a side link"});
 };
@@ -31,9 +33,9 @@ struct Config {
 
   sim::Cycles latency =
       dram.params.cycles({"latency_cycles", dram.either("48", "22"), "2..100000", fitted,
-                          "From the address to the data of one beat, in an open row of its own channel"});
-  std::uint32_t outstanding =
-      dram.params.count({"outstanding", "64", "1..1024", assumed, "Read bursts that a port has in flight, and writes"});
+                          "Cycles from the address to the data of one beat, in an open row of its own channel"});
+  std::uint32_t outstanding = dram.params.count(
+      {"outstanding", "64", "1..1024", assumed, "Read bursts that a port has in flight, and as many write bursts"});
   // AMD's HBM controller reorders only with its own mapping.
   bool reorders =
       dram.params.flag({"reorder", dram.either(dram.has_default_mapping, true) ? "true" : "false", "false|true",
@@ -64,7 +66,7 @@ struct Memories {
   sim::Params params;
 
   std::optional<Config> hbm = read("hbm", memory::Standard::hbm2, "The card has HBM2, for mem_bw and mem_lat");
-  std::optional<Config> ddr = read("ddr", memory::Standard::ddr4, "The card has DDR4, likewise");
+  std::optional<Config> ddr = read("ddr", memory::Standard::ddr4, "The card has DDR4, for mem_bw and mem_lat");
 
   [[nodiscard]] std::optional<Config> read(const char* name, memory::Standard standard, const char* description) const {
     const sim::Params section = params.child(name);

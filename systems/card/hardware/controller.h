@@ -48,7 +48,7 @@ class Controller {
   std::uint32_t taken_B_ = 0;
   sim::Cycles takes_at_{};
   std::vector<Entry> queue_;
-  /// It keeps its room in the queue until its last column.
+  /// The piece that the DRAM is moving. It keeps its room in the queue until its last column.
   std::optional<Piece> issued_;
   sim::Cycles issued_ends_at_{};
 };

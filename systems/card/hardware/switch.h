@@ -21,7 +21,7 @@ class Switch {
 
   /// Each of a port's reads, and of its writes, waits for those before it.
   void send(Burst& burst);
-  /// Its port has answered it, and may send another.
+  /// The burst's port has answered it, and so may send another.
   void retire(const Burst& burst) { ++port_queue(burst).credits; }
   /// Moves the requests that can move in this cycle. Until the cycle that it returns no other can, unless a controller
   /// has made room or a burst has been sent or retired.
@@ -54,7 +54,7 @@ class Switch {
     Output output{};
     Queue* end = nullptr;
     sim::Cycles there{}, back{};
-    /// Of the wires that carry its data: a write's there, or a read's back.
+    /// The load of the wires that carry its data: outward for a write, and back for a read.
     sim::Load* data_load = nullptr;
     sim::Cycles free_at{};
     unsigned last_port = 0;
@@ -72,7 +72,7 @@ class Switch {
   Queue& port_queue(const Burst& burst) { return queues_[(2 * burst.port) + (burst.is_write ? 1 : 0)]; }
   /// The burst's link between a switch and the next one.
   Link& link_of(const Burst& burst, unsigned lower_switch);
-  /// Null at the switch of its channel.
+  /// The link that the burst takes next, or null at the switch of its channel.
   Link* next_link(const Burst& burst, unsigned at_switch);
   sim::Cycles ask(Queue& queue, sim::Cycles now);
   void grant(Output& output, sim::Cycles now);

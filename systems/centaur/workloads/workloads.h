@@ -11,7 +11,7 @@ struct CentaurPlan {
   std::vector<slot::PlainStreamMaker> plain{};
   sim::Time join_interval{};
   slot::StreamArguments arguments{};
-  /// Of the FThreads that are created together.
+  /// The operators of the FThreads that are created together.
   std::vector<std::string> operators{};
   /// If they are a pipeline: their slots, and whether software is a stage before and after them.
   std::vector<std::uint32_t> places{};

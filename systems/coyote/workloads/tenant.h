@@ -34,9 +34,9 @@ class Tenant {
   void prepare();
   /// Posts that message.
   void post(Location location = Location::host);
-  /// For the oldest message.
+  /// Waits for the oldest message to return.
   void wait();
-  /// The message that has returned last. The destination must be on the host.
+  /// Checks the message that has returned last. The destination must be on the host.
   void check();
   /// The input of all messages that have returned.
   [[nodiscard]] std::uint64_t streamed_B() const { return returned_ * size_B; }

@@ -9,7 +9,7 @@ struct CoyotePlan {
   enum class Kind : std::uint8_t { bandwidth, isolation, migration, time_sharing };
 
   Kind kind{};
-  /// Those of `nic.coyote.kernels`.
+  /// The kernels of `nic.coyote.kernels`, as plain functions.
   std::vector<slot::PlainStreamMaker> kernels{};
   std::uint32_t bitstream_B = 0;
   /// A message's size, for each tenant.

@@ -13,9 +13,9 @@ struct Plan {
   std::uint64_t iterations = 0;
   std::uint32_t mtu_B = 0;
   std::uint8_t timeout = 0;
-  /// The kernel's, unless the host does the work.
+  /// The kernel's slot. There is none if the host does the work.
   std::optional<unsigned> slot{};
-  /// Of a core that does it.
+  /// The rate of a core that does the work in its place.
   sim::BitRate host_rate{};
   /// What the status of a return means.
   std::function<std::string(std::uint16_t)> describe_status{};
@@ -55,7 +55,7 @@ class Bench : public workloads::Workload {
   bool find_bottleneck();
 
   Plan plan;
-  /// It falls to its final value before the last call is made.
+  /// The number of calls in the run. It falls to its final value before the last call is made.
   std::uint64_t calls_made = plan.iterations;
   /// What a message takes on the line, and what no call can beat. A kernel may send less than its message.
   sim::Time line_time{}, least_call_time{};

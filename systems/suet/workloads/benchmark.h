@@ -34,7 +34,7 @@ class XpuBenchmark : public sc_core::sc_module {
   workloads::Standalone& workload_;
   std::vector<software::XpuPort> xpus_;
   XpuContent content_{plan_, workload_.term};
-  /// By XPU.
+  /// Each XPU has its cores, and a check of what lands in its memory.
   std::deque<XpuCores> cores_;
   std::deque<XpuLandingCheck> checks_;
 

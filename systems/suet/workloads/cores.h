@@ -65,7 +65,7 @@ class XpuCores {
   std::span<XpuStream> streams_;
   sim::Time began_{};
   std::uint64_t begun_ = 0, in_flight_ = 0, in_flight_B_ = 0;
-  /// It has no stream between two messages.
+  /// The message that is being issued. Between two messages it has no stream.
   Message current_;
   sim::Pool<Transaction> transactions_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};

@@ -55,7 +55,7 @@ class XpuLandingCheck final : public sim::StorageObserver {
  public:
   explicit XpuLandingCheck(XpuContent& content) : content_(content) {}
 
-  /// In the order of their slots.
+  /// The streams that end in this memory, in the order of their slots.
   std::vector<XpuStream*> streams;
 
   void before_read(std::uint64_t /*offset_B*/, std::span<std::uint8_t> /*bytes*/, std::uint32_t /*label*/) override {}
@@ -63,7 +63,7 @@ class XpuLandingCheck final : public sim::StorageObserver {
   void after_atomic(std::uint64_t offset_B, std::span<const std::uint8_t> bytes) override;
 
  private:
-  /// Nothing, if its stream has a problem.
+  /// The stream that this offset belongs to, or null if that stream has a problem.
   XpuStream* stream_due_at(std::uint64_t offset_B);
 
   XpuContent& content_;

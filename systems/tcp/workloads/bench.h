@@ -9,10 +9,10 @@ class TcpBench final : public workloads::Workload {
  public:
   struct Plan {
     bool measures_latency = false;
-    /// They all have one server.
+    /// Each client and the server, which is the same for all.
     std::vector<sim::NodePair> pairs{};
     std::vector<std::uint32_t> sizes_B{};
-    /// Of each connection, and of each client.
+    /// The messages on each connection, and the connections of each client.
     std::uint64_t iterations = 0, connections = 0;
     std::uint64_t requests = 0;
   };
@@ -39,9 +39,9 @@ class TcpBench final : public workloads::Workload {
 
   Plan plan_;
   std::size_t round_ = 0;
-  /// What the node that measures has had in the rounds before.
+  /// The bytes that the measuring node has received in the rounds before.
   std::uint64_t received_B_ = 0;
-  /// Of all clients in this round, and the clients that have yet to say theirs.
+  /// The messages of all clients in this round, and the clients that have yet to add theirs.
   std::uint64_t messages_ = 0;
   std::size_t clients_to_tell_ = 0;
   bool is_measured_ = false;
