@@ -22,7 +22,7 @@ nicsim_library(nicsim_proto src/proto/*.cpp ${plain_kit})
 target_link_libraries(nicsim_proto PUBLIC Boost::headers fmt::fmt PRIVATE PkgConfig::isal)
 
 list(TRANSFORM systems REPLACE ".+" "systems/\\0/*.cpp" OUTPUT_VARIABLE system_sources)
-nicsim_library(nicsim_machine src/*.cpp models/*.cpp systems/reference*.cpp ${system_sources}
+nicsim_library(nicsim_machine src/*.cpp models/*.cpp systems/reference.cpp ${system_sources}
                EXCLUDE ${plain_kit} src/sim/main.cpp src/proto/ src/software/exec/ src/software/guest/ src/software/kit/)
 nicsim_ship_page(nicsim_machine)
 target_link_libraries(nicsim_machine PUBLIC nicsim_proto nicsim_systemc
@@ -66,7 +66,7 @@ target_link_libraries(nicsim PRIVATE nicsim_exec)
 include(cmake/guest.cmake)
 include(cmake/package.cmake)
 
-# Each file in examples/ is a scenario, and becomes a program of the same name. They are too short for a slow link.
+# Each file in examples/ is a host program, and becomes a program of the same name. They are too short for a slow link.
 file(GLOB examples CONFIGURE_DEPENDS examples/*.cpp)
 foreach(source ${examples})
   get_filename_component(name ${source} NAME_WE)

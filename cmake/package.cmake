@@ -11,11 +11,10 @@ install(DIRECTORY src/ models systems platforms DESTINATION ${CMAKE_INSTALL_INCL
         FILES_MATCHING PATTERN *.h PATTERN page EXCLUDE PATTERN guest EXCLUDE PATTERN exec EXCLUDE PATTERN kit EXCLUDE)
 install(PROGRAMS src/software/kit/nicsim-cc src/software/kit/nicsim-kernel TYPE BIN)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/nicsim DESTINATION share)
-install(FILES systems/suet/suet.lua DESTINATION share/nicsim)
 install(FILES platforms/cli/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME nicsim)
 install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
-install(DIRECTORY platforms TYPE DOC FILES_MATCHING PATTERN *.toml PATTERN cli EXCLUDE)
+install(DIRECTORY platforms TYPE DOC FILES_MATCHING PATTERN *.toml PATTERN cli EXCLUDE PATTERN builder EXCLUDE)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

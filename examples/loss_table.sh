@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Goodput in Gb/s against the loss rate p, for both kinds of recovery, beside their textbook estimates.
-# Each go-back-N loss costs the N packets of one round trip; docs/faults.md works N out.
+# Each go-back-N loss costs the N packets of one round trip; docs/guides/faults.md works N out.
 set -euo pipefail
 
 goodput() {

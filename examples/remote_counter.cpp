@@ -1,4 +1,4 @@
-// A scenario of one's own. node0 writes a record into node1's memory, counts it with a Fetch and Add,
+// A host program of one's own. node0 writes a record into node1's memory, counts it with a Fetch and Add,
 // and reads it back.
 //
 //   build/release/bin/remote_counter roce100 --set link.delay=1us

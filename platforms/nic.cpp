@@ -27,14 +27,4 @@ Nic::Nic(const sc_core::sc_module_name& name, const sim::Scope& node, const Node
   on_reset = [this](bool is_in_reset) { endpoint.is_in_reset = is_in_reset; };
 }
 
-void Nic::inject(const link::Fault& fault) {
-  if (fault.action == link::Fault::Action::pcie_lose) {
-    endpoint.reads.lose(fault.number, fault.firings);
-  } else if (fault.action == link::Fault::Action::pcie_abort) {
-    endpoint.reads.abort(fault.number, fault.firings);
-  } else {
-    nic::Nic::inject(fault);
-  }
-}
-
 }  // namespace nicsim::platforms

@@ -17,8 +17,6 @@ class Nic : public nic::Nic {
       const link::Config& link, unsigned station, firmware::Setup setup = {});
 
   pcie::DmaAdapter endpoint;
-
-  void inject(const link::Fault& fault) override;
 };
 
 }  // namespace nicsim::platforms

@@ -6,8 +6,7 @@ set(NICSIM_NIC_CAPTURES ${PROJECT_SOURCE_DIR}/../shared/captures CACHE PATH
     "A folder of further RoCEv2 captures to test with. Those tests are skipped if it is absent.")
 
 set(NICSIM_TEST_SPEC "*" CACHE STRING "Which cases CTest runs, as a Catch2 test spec")
-set(NICSIM_TEST_FILES "sim/*.cpp;proto/*.cpp;exec/*.cpp;models/*.cpp;platforms/*.cpp;systems/*/*.cpp" CACHE STRING
-    "Which test files are built, as patterns below tests/")
+set(NICSIM_TEST_FILES "" CACHE STRING "Patterns below tests/ of the only test files to build")
 
 # The tests spend their time in the libraries, so they themselves are built for a quick compile.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
@@ -21,6 +20,10 @@ target_compile_definitions(nicsim_test_support PUBLIC
   NICSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}" NICSIM_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
   NICSIM_NIC_CAPTURES="${NICSIM_NIC_CAPTURES}")
 
+if(NOT NICSIM_TEST_FILES)
+  list(TRANSFORM systems REPLACE ".+" "systems/\\0/*.cpp" OUTPUT_VARIABLE NICSIM_TEST_FILES)
+  list(PREPEND NICSIM_TEST_FILES sim/*.cpp proto/*.cpp exec/*.cpp models/*.cpp platforms/*.cpp)
+endif()
 file(GLOB sources CONFIGURE_DEPENDS ${NICSIM_TEST_FILES})
 add_executable(nicsim_tests support/main.cpp ${sources})
 target_link_libraries(nicsim_tests PRIVATE nicsim_exec nicsim_test_support ZLIB::ZLIB Catch2::Catch2)

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <memory>
 #include <string_view>
 
@@ -31,8 +30,8 @@ struct Config {
   std::uint64_t device_memory_B = 0;
   /// Throws an InputError if `nicsim exec` cannot run programs over the link as it is set up.
   std::function<void()> check_exec = [] {};
-  /// The link's own keys, by the key that would relieve the same bottleneck on PCIe.
-  std::map<std::string_view, std::string_view> relief{};
+  /// The link's own remedies, in the place of those of PCIe.
+  sim::Levers levers{};
 
   [[nodiscard]] bool is_pcie() const { return !build; }
   [[nodiscard]] bool translates() const { return !instead_of_tlb.empty(); }

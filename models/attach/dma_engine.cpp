@@ -23,10 +23,10 @@ sim::AddressRange lines_of(const DmaEngine::Piece& piece) {
 DmaEngine::Queue::Queue(DmaEngine& engine, const char* name, std::uint32_t its_tags)
     : arrivals(engine.process_),
       free_tags(its_tags),
-      path(engine.scope_.rate(fmt::format("{}_path", name), "nic.width nic.clock"), engine.shape_.clock,
+      path(engine.scope_.rate(fmt::format("{}_path", name), sim::raise("nic.width", "nic.clock")), engine.shape_.clock,
            engine.shape_.width_B),
-      tags(engine.scope_.window(fmt::format("{}_tags", name), sim::WindowDepth::tags, engine.shape_.tag_keys)) {
-  tags.companion = &path.load();
+      tags(engine.scope_.window(fmt::format("{}_tags", name), sim::WindowDepth::tags, engine.shape_.tag_remedies)) {
+  tags.companion = &path.resource();
 }
 
 DmaEngine::DmaEngine(const sim::Scope& scope, Shape shape, Link link)
@@ -42,9 +42,9 @@ DmaEngine::DmaEngine(const sim::Scope& scope, Shape shape, Link link)
       link_(std::move(link)),
       reads_(*this, "read", shape_.read_tags),
       writes_(*this, "write", shape_.write_tags),
-      read_data_(scope.rate("read_data_path", "nic.width nic.clock"), shape_.clock, shape_.width_B),
+      read_data_(scope.rate("read_data_path", sim::raise("nic.width", "nic.clock")), shape_.clock, shape_.width_B),
       flights_(shape_.tags),
-      ordering_stall_(scope.window("ordering", sim::WindowDepth::ordering, shape_.order_keys)) {
+      ordering_stall_(scope.window("ordering", sim::WindowDepth::ordering, shape_.order_remedies)) {
   for (std::uint32_t tag = shape_.tags; tag > 0; --tag) {
     free_tags_.push_back(static_cast<Tag>(tag - 1));
   }

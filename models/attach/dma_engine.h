@@ -37,7 +37,7 @@ class DmaEngine {
     std::uint32_t read_tags = 0, write_tags = 0, tags = 0;
     WriteOrder order = WriteOrder::strict;
     /// The parameters that would give more tags, and those that would shorten the wait of an ordered write.
-    std::string tag_keys{}, order_keys{};
+    sim::Remedies tag_remedies{}, order_remedies{};
   };
 
   /// An atomic has both of its operands as `data`.
@@ -109,7 +109,7 @@ class DmaEngine {
     std::optional<std::uint32_t> job;
     std::uint32_t free_tags;
     sim::Serialiser path;
-    sim::Load& tags;
+    sim::Resource& tags;
     sim::StallTimer lacks_tags{tags};
   };
 

@@ -5,6 +5,7 @@
 #include "sim/firings.h"
 #include "sim/memory_socket.h"
 #include "sim/random.h"
+#include "sim/simulation.h"
 
 namespace nicsim::attach {
 
@@ -26,13 +27,31 @@ struct Clocks {
   std::uint32_t nic_width_B = 0;
 };
 
+inline const sim::FaultKind kLineErrors{
+    .action = "link_error",
+    .keys = "node slot rate",
+    .check =
+        [](const sim::Fault& fault) {
+          fault.require(fault.number("slot") || fault.rate(),
+                        "say where and which, as in link_error:node=0,rate=1e-3 or link_error:node=0,slot=500");
+          if (fault.rate() > 0.1) {
+            throw sim::InputError(
+                "a link with more than a tenth of its slots bad would retrain, which is not modelled; lower the rate");
+          }
+        },
+    .if_absent = "the node's host link is PCIe; use pcie_error"};
+
 /// What joins one NIC to its host in place of a PCIe tree: both ends of the link, and the logic behind each.
 ///
 /// Such a link keeps no order of its own, so the data check lets writes land in any order. `DmaEngine` is a host port
 /// that keeps the promises of `ports::Ordering` by waiting for responses.
 class HostLink : public sc_core::sc_module {
  public:
-  using sc_module::sc_module;
+  HostLink(const sc_core::sc_module_name& name, const sim::Scope& scope) : sc_module(name) {
+    scope.fault_point(kLineErrors, [this](const sim::Fault& fault, sim::Random random) {
+      inject({fault.rate().value_or(0), fault.number("slot").value_or(0), random, fault.firings});
+    });
+  }
 
   /// Takes the NIC's DMA. The reply to a write says that it has taken effect.
   virtual sim::Target<ports::HostPort>& dma() = 0;

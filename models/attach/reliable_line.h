@@ -23,7 +23,7 @@ struct LineShape {
   /// Units are acknowledged so many at a time.
   std::uint32_t ack_grain = 1;
   /// The parameters that would make the line faster, and those that would keep its replay buffer from filling.
-  std::string rate_keys{}, replay_keys{};
+  sim::Remedies rate_remedies{}, replay_remedies{};
 };
 
 /// One end of a line of equal slots, which hands each unit to the other end once and in order, whatever is damaged.
@@ -88,7 +88,7 @@ class ReliableLine {
   void inject(const LineErrors& errors) { errors_.push_back(errors); }
 
   [[nodiscard]] const sim::Clock& clock() const { return clock_; }
-  [[nodiscard]] const sim::Load& load() const { return busy_; }
+  [[nodiscard]] const sim::Resource& resource() const { return busy_; }
 
  private:
   using Signal = typename Slot::Signal;
@@ -230,10 +230,10 @@ class ReliableLine {
   bool is_frame_damaged_ = false;
   bool awaits_replay_ = false;
 
-  sim::Load& busy_ = scope_.rate("lanes", shape_.rate_keys);
-  sim::StallTimer replay_stall_{scope_.window("replay_buffer", sim::WindowDepth::credits, shape_.replay_keys)};
+  sim::Resource& busy_ = scope_.rate("lanes", shape_.rate_remedies);
+  sim::StallTimer replay_stall_{scope_.window("replay_buffer", sim::WindowDepth::credits, shape_.replay_remedies)};
   sim::Gauge gauge_ = scope_.gauge("replay_buffer", "slots", shape_.replay_units, 512);
-  sim::Counter crc_errors_ = scope_.counter("crc_errors", "errors", "Checks that failed at this end");
+  sim::Counter crc_errors_ = scope_.mishap("crc_errors", "errors", "Checks that failed at this end");
   sim::Counter replays_ = scope_.counter("replays", "replays", "Replays that the other end asked for");
   sim::Counter resent_ = scope_.counter("resent", "slots", "Flits or blocks that were sent again");
 };

@@ -13,10 +13,7 @@ inline constexpr sim::Frequency kCoreClock{322'265'625};
 enum class Mode : std::uint8_t { caui10, caui4, gaui4, gaui2 };
 enum class Fec : std::uint8_t { automatic, off, correct, detect, unchecked, rs544 };
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   Mode mode = params.choice<Mode>(
       {"mode", "caui4", "caui10|caui4|gaui4|gaui2", assumed, "Lanes: CAUI-10, CAUI-4, 100GAUI-4 or 100GAUI-2"});
   Fec fec = params.choice<Fec>(

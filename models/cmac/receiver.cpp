@@ -33,6 +33,11 @@ Receiver::Receiver(const sim::Scope& scope, const Config& config, const link::Co
       mac_(mac),
       longest_frame_B_(link.longest_frame_B() + proto::kFcs_B),
       rate_(link.rate) {
+  scope.fault_point(kNoAlignment, [this](const sim::Fault& fault, sim::Random /*random*/) {
+    // It acts from power-on, and of several the longest counts.
+    jammed_for_resets_ = std::max(jammed_for_resets_, fault.number("count").value_or(~std::uint64_t{0}));
+    fault.firings.record();
+  });
   registers.add(reg::kRxFlowControl);
   registers.add(reg::kRxFlowChecks);
   registers.add_read_only(

@@ -8,6 +8,12 @@
 
 namespace nicsim::cmac {
 
+/// The receiver does not align until its transceivers have been reset `count` times, or ever.
+inline const sim::FaultKind kNoAlignment{
+    .action = "no_align", .keys = "node device count", .check = [](const sim::Fault& fault) {
+      fault.require(fault.number("count") != 0U, "say where, as in node=1");
+    }};
+
 /// The receive half of the CMAC: alignment, frame checks and pause timers. Nothing can stall it.
 class Receiver {
  public:
@@ -27,9 +33,6 @@ class Receiver {
   /// Loses alignment, and finds it again if the signal is good.
   void resynchronise();
   void reset_transceivers();
-
-  /// Injects a fault: the receiver does not align until its transceivers have been reset this often.
-  void jam(std::uint64_t resets) { jammed_for_resets_ = resets; }
 
  private:
   [[nodiscard]] bool is_aligned() const { return scope_.now() >= aligned_at_; }
@@ -69,9 +72,9 @@ class Receiver {
   std::uint16_t paused_ = 0;
 
   sim::Counter dropped_link_down_ =
-      scope_.counter("rx_dropped_link_down", "frames", "Frames that came while the receiver was off or not aligned");
-  sim::Counter bad_fcs_ = scope_.counter("rx_crc_errors", "frames", "Frames dropped for their FCS");
-  sim::Counter bad_length_ = scope_.counter("rx_length_errors", "frames", "Frames dropped as too short or too long");
+      scope_.mishap("rx_dropped_link_down", "frames", "Frames that came while the receiver was off or not aligned");
+  sim::Counter bad_fcs_ = scope_.mishap("rx_crc_errors", "frames", "Frames dropped for their FCS");
+  sim::Counter bad_length_ = scope_.mishap("rx_length_errors", "frames", "Frames dropped as too short or too long");
   sim::Counter bad_codewords_ =
       scope_.counter("rx_fec_uncorrectable_blocks", "codewords", "RS-FEC codewords that could not be corrected");
 };

@@ -26,7 +26,10 @@ Transmitter::Transmitter(const sim::Scope& scope, const Config& config, const li
       config_(config),
       registers_(registers),
       mac_(scope, link,
-           {line, scope.in_group("link").rate("tx_line", "link.rate --mtu"), {.is_enabled = false}, [this] { run(); }},
+           {line,
+            scope.in_group("link").rate("tx_line", {sim::raise("link.rate"), sim::Lever::packet_size}, sim::Role::line),
+            {.is_enabled = false},
+            [this] { run(); }},
            {.timing_of = [this](unsigned pause_class) { return pause_timing(pause_class); },
             .count_frame = [this](bool is_global) { statistics.count_pause(is_global); }}),
       on_starved_(std::move(on_starved)) {

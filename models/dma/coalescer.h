@@ -12,10 +12,7 @@
 
 namespace nicsim::dma {
 
-struct CoalescerConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct CoalescerConfig : sim::Section {
   std::uint32_t size_B =
       params.size({"size", "0", "0..4KiB", assumed, "Adjacent writes are joined up to this size; 0 for none"});
   sim::Cycles wait_cycles =

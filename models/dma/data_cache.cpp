@@ -33,7 +33,7 @@ DataCache::DataCache(const sc_core::sc_module_name& name, const sim::Scope& scop
       clock_(clock),
       hit_cycles_(config.hit_cycles),
       lines_(config.lines(), config.ways),
-      port_(scope.rate("port", "nic.width nic.clock"), clock, width_B),
+      port_(scope.rate("port", sim::raise("nic.width", "nic.clock")), clock, width_B),
       // A line holds its bytes, a valid bit for each, and a tag.
       gauge_(scope.gauge("lines", "lines", config.lines(), (9 * kCacheLine_B) + 42)) {}
 

@@ -12,10 +12,7 @@
 
 namespace nicsim::dma {
 
-struct DataCacheConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct DataCacheConfig : sim::Section {
   std::uint32_t size_B = params.size(
       {"size", "0", "0..256MiB", assumed, "Size of a cache for regions that are registered as constant; 0 for none"});
   std::uint32_t ways = params.count({"ways", "8", "1..64", assumed, "Ways of each set"});

@@ -7,10 +7,7 @@ namespace nicsim::firmware {
 enum class Checks : std::uint8_t { stop, warn };
 
 /// The NIC's processor. Cycles are those of its own clock.
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   sim::Frequency clock = params.frequency({"clock", "250MHz", "10MHz..4GHz", assumed, "Clock of the NIC's processor"});
   std::uint32_t memory_B =
       params.size({"memory", "256KiB", "16KiB..64MiB", assumed, "The processor's local memory, for code and data"});

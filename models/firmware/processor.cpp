@@ -274,7 +274,7 @@ void Processor::spend(std::uint32_t pc, std::uint64_t instructions, Cycles cycle
   profiler_.count(pc, instructions, cycles);
   cycle_ = cycle_ + cycles;
   if (counts_as_load_) {
-    load_.time += clock_.time_of(cycles);
+    resource_.time += clock_.time_of(cycles);
   }
 }
 

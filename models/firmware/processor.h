@@ -22,7 +22,7 @@ class Processor {
   bool has_work = false;
   /// Points to the timer's compare register, so that a write to either half takes effect at once.
   const std::uint64_t* timer_compare = nullptr;
-  sim::Load& load() { return load_; }
+  sim::Resource& resource() { return resource_; }
 
   /// Begins at the entry point, with random values in the registers.
   void start(sim::Random& random);
@@ -95,7 +95,7 @@ class Processor {
   std::optional<GdbServer> debugger_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<std::uint32_t> interrupts_{process_};
-  sim::Load& load_ = scope_.rate("work", "nic.firmware.clock");
+  sim::Resource& resource_ = scope_.rate("work", sim::raise("nic.firmware.clock"));
   sim::Gauge awake_ = scope_.state("awake");
   sim::Counter instructions_ =
       scope_.counter("instructions", "instructions", "Instructions that the NIC's processor retired");

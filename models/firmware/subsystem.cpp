@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "config/quantity.h"
+#include "models/firmware/faults.h"
 #include "proto/device/nic_registers.h"
 
 namespace nicsim::firmware {
@@ -44,8 +45,16 @@ Subsystem::Subsystem(const sc_core::sc_module_name& name, const sim::Scope& its_
   memory_.on_ecc_error = [this](std::uint32_t address, bool is_corrected) {
     system_.on_ecc_error(address, is_corrected);
   };
-  processor_.load().relief += straps.serves_misses ? " nic.tlb.entries nic.tlb.miss_handler" : "";
-  processor_.load().relief += straps.sees_packets ? " nic.firmware.sees_packets --mtu" : "";
+  sim::Remedies& remedies = processor_.resource().remedies;
+  if (straps.serves_misses) {
+    remedies = {remedies, sim::raise("nic.tlb.entries"), sim::change("nic.tlb.miss_handler")};
+  }
+  if (straps.sees_packets) {
+    remedies = {remedies, config.params.change("sees_packets"), sim::Lever::packet_size};
+  }
+  scope.fault_point(kLostInterrupt, [this](const sim::Fault& fault, sim::Random /*random*/) {
+    losses_.push_back({source_of(fault), fault.number("interrupt").value_or(1), fault.firings});
+  });
   bus_.socket.bind(router_.in);
   bus_.check = [this](const BusMaster::Access& access) { check(access); };
   if (setup_.log) {

@@ -61,12 +61,6 @@ class Subsystem : public sc_core::sc_module {
   [[nodiscard]] bool is_quiet() const { return dma_.is_idle() && (!processor_.is_stopped() || bus_.is_idle()); }
   void end_reset(proto::control_registers::ResetCause cause);
 
-  // Faults.
-  /// The `number`-th interrupt of a line, or of all, never becomes pending.
-  void lose_interrupt(std::optional<proto::system_registers::Interrupt> line, std::uint64_t number,
-                      const sim::Firings& firings) {
-    losses_.push_back({line, number, firings});
-  }
   /// Returns a function that flips bits in the word at `place`, which is an address or a variable's name, or with no
   /// place in the next word that is loaded. Throws an InputError if there is no such word.
   std::function<void()> prepare_ecc_error(const std::string& place, const BitFlip& flip);
@@ -115,7 +109,7 @@ class Subsystem : public sc_core::sc_module {
   std::vector<Loss> losses_;
   sim::Process stall_watch_{scope.calendar(), [this] { check_for_stall(); }};
   sim::Counter lost_interrupts_ =
-      scope.counter("dropped_interrupts", "interrupts", "Interrupts that a fault kept from the NIC's processor");
+      scope.mishap("dropped_interrupts", "interrupts", "Interrupts that a fault kept from the NIC's processor");
 };
 
 }  // namespace nicsim::firmware

@@ -44,7 +44,7 @@ class SystemBlock {
   sim::BusAddress pcie_address_;
   sim::Time watchdog_due_ = sim::kNever;
   sim::Process watchdog_{scope_.calendar(), [this] { check_watchdog(); }};
-  sim::Counter ecc_errors_ = scope_.counter("ecc_errors", "reads", "Reads of local memory that met wrong bits");
+  sim::Counter ecc_errors_ = scope_.mishap("ecc_errors", "reads", "Reads of local memory that met wrong bits");
 };
 
 }  // namespace nicsim::firmware

@@ -21,8 +21,10 @@ Gpu::Gpu(const sc_core::sc_module_name& name, const sim::Scope& scope, const sim
       early_reads(scope, memory.storage),
       interface_latency_(config.interface_latency()),
       write_latency_(sim::Clock(config.clock).time_of(config.write_cycles)),
-      write_path_(scope.rate("write_path", "gpu.write_bandwidth"), sim::Clock(config.write_bandwidth.byte_rate())),
-      read_path_(scope.rate("read_path", "gpu.read_bandwidth"), sim::Clock(config.read_bandwidth.byte_rate())),
+      write_path_(scope.rate("write_path", sim::raise("gpu.write_bandwidth")),
+                  sim::Clock(config.write_bandwidth.byte_rate())),
+      read_path_(scope.rate("read_path", sim::raise("gpu.read_bandwidth")),
+                 sim::Clock(config.read_bandwidth.byte_rate())),
       config_space_(proto::config_space::Class::gpu, index, config.bar_B),
       completer_(bus, interface_latency_, &config_space_) {
   completer_.add_port(port, link);

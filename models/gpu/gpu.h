@@ -12,10 +12,7 @@ inline memory::Config memory_config(const sim::Params& gpu) {
   return {gpu.child("memory"), {"250ns", "12000Gbps", "512", "1KiB", "0", true}};
 }
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   bool is_enabled = params.flag({"enabled", "true", "false|true", assumed,
                                  "The node has its GPUs. Without them, a NIC is on a root port unless told otherwise"});
   sim::Params if_enabled = params.when(is_enabled, "gpu.enabled=true");

@@ -5,10 +5,7 @@
 
 namespace nicsim::host {
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   sim::Frequency clock =
       params.frequency({"clock", "2GHz", "10MHz..10GHz", assumed, "Clock of the root complex and the IOMMU"});
   std::uint32_t page_B =

@@ -59,9 +59,9 @@ void Processor::access_line(LineAccess access, sim::BusAddress address, std::spa
 void Processor::count_miss(sim::Time duration) {
   Core& core = *core_;
   if (core.missing == nullptr) {
-    core.missing = &scope_.rate(fmt::format("line_misses{}", core.index),
-                                "eci.doorbells eci.completions eci.link_latency --post_list --threads");
-    core.missing->is_core = true;
+    core.missing =
+        &scope_.rate(fmt::format("line_misses{}", core.index),
+                     {sim::Lever::device_lines, sim::Lever::post_list, sim::Lever::threads}, sim::Role::core);
     core.busy.overhead = core.missing;
   }
   core.missing->time += duration;

@@ -157,8 +157,8 @@ void Processor::work(Time duration, sim::Activity activity) {
 
 void Processor::copy(std::uint64_t length_B) {
   if (core_->copying == nullptr) {
-    core_->copying = &scope_.rate(fmt::format("copies{}", core_->index), "host.copy_bandwidth --threads");
-    core_->copying->is_core = true;
+    core_->copying = &scope_.rate(fmt::format("copies{}", core_->index),
+                                  {sim::raise("host.copy_bandwidth"), sim::Lever::threads}, sim::Role::core);
     core_->busy.overhead = core_->copying;
   }
   core_->copying->time += config_.costs.copy(length_B);

@@ -70,19 +70,19 @@ class Processor : public sc_core::sc_module, public software::Cpu {
   struct Core {
     Core(const sim::Scope& scope, unsigned its_index, std::uint32_t buffers)
         : index(its_index),
-          write_buffers(scope.window("mmio_buffers", sim::WindowDepth::buffer, "host.mmio_buffers --post_list"),
+          write_buffers(scope.window("mmio_buffers", sim::WindowDepth::buffer,
+                                     {sim::raise("host.mmio_buffers"), sim::Lever::post_list}),
                         buffers),
-          busy(scope.rate("core", "host.post_time --threads --post_list")) {
-      busy.is_core = true;
-    }
+          busy(scope.rate("core", {sim::lower("host.post_time"), sim::Lever::threads, sim::Lever::post_list},
+                          sim::Role::core)) {}
 
     unsigned index;
     sim::CreditPool<> write_buffers;
-    sim::Load& busy;
+    sim::Resource& busy;
     /// The part of `busy` that went into copies. It is null until the first.
-    sim::Load* copying = nullptr;
+    sim::Resource* copying = nullptr;
     /// The part of `busy` that went into misses on a device's lines. It is null until the first.
-    sim::Load* missing = nullptr;
+    sim::Resource* missing = nullptr;
     /// What a load that the device may hold back takes when it does not.
     sim::Time quickest_held_load = sim::kNever;
     bool has_line_failed = false;

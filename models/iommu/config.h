@@ -26,9 +26,7 @@ enum class MissHandler : std::uint8_t { hardware, firmware, asip, host };
 inline constexpr sim::Cycles kCommandCycles{512};
 
 /// A TLB and its page walkers, in the IOMMU, in the NIC, or as the NIC's ATS cache.
-struct TranslatorConfig {
-  using enum sim::Origin;
-  sim::Params params;
+struct TranslatorConfig : sim::Section {
   Place place;
   std::string_view default_entries;
   std::string_view default_lookup_cycles;

@@ -26,9 +26,9 @@ class FaultLog {
   sim::Scope scope_;
   std::vector<sim::Timed<Fault>> records_;
   std::vector<std::pair<sim::AddressRange, sim::Firings>> watched_;
-  sim::Counter faults_ = scope_.counter("faults", "lookups", "Requests to a page that is unmapped or read-only");
+  sim::Counter faults_ = scope_.mishap("faults", "lookups", "Requests to a page that is unmapped or read-only");
   sim::Counter walk_errors_ =
-      scope_.counter("walk_errors", "lookups", "Requests whose walk could not read the page table");
+      scope_.mishap("walk_errors", "lookups", "Requests whose walk could not read the page table");
 };
 
 }  // namespace nicsim::iommu

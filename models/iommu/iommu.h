@@ -7,10 +7,7 @@
 
 namespace nicsim::iommu {
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   bool is_enabled = params.flag({"enabled", "true", "false|true", assumed, "Software turns DMA translation on"});
   TranslatorConfig translator{params.when(is_enabled, "iommu.enabled=true"), Place::host, "64", "8"};
 };

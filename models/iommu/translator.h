@@ -55,12 +55,13 @@ class Translator {
         owner_(std::move(owner)),
         miss_stall_(scope.window(
             "misses", config.place == Place::host ? sim::WindowDepth::host_tables : sim::WindowDepth::nic_walkers,
-            config.params.keys("entries walkers prefetch_pages") + " host.page_size")) {
+            {config.params.raise("entries", "walkers", "prefetch_pages"), sim::raise("host.page_size")})) {
     if (config.place == Place::host) {
       process_.add_input(clock.time_of(kCommandCycles));
     }
     if (config.read_slots > 0) {
-      slots_.emplace(scope.window("read_slots", sim::WindowDepth::credits, "iommu.read_slots iommu.entries"),
+      slots_.emplace(scope.window("read_slots", sim::WindowDepth::credits,
+                                  {sim::raise("iommu.read_slots"), sim::Lever::host_translations}),
                      config.read_slots);
     }
     add_registers();
@@ -402,12 +403,13 @@ class Translator {
   Owner owner_;
   FaultLog faults_{scope_, registers};
   sim::Serialiser port_{
-      scope_.rate("lookup", config_.place == Place::host ? "host.clock iommu.invalidation_interval" : "nic.clock"),
+      scope_.rate("lookup", config_.place == Place::host ? sim::raise("host.clock", "iommu.invalidation_interval")
+                                                         : sim::raise("nic.clock")),
       clock_};
   /// The time in which a request waits for a walk.
   sim::StallTimer miss_stall_;
-  sim::StallTimer page_stall_{
-      scope_.window("page_requests", sim::WindowDepth::paging, "host.page_fault_time host.page_size")};
+  sim::StallTimer page_stall_{scope_.window("page_requests", sim::WindowDepth::paging,
+                                            {sim::lower("host.page_fault_time"), sim::raise("host.page_size")})};
   // An entry holds two page numbers, a size and flags.
   sim::Gauge entries_gauge_ = scope_.gauge("entries", "entries", config_.entries, 84);
   sim::Gauge walkers_gauge_ = scope_.gauge("walkers", "walks", config_.is_off ? 0 : config_.walkers, 128);

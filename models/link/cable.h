@@ -57,7 +57,7 @@ class Cable : public Medium {
   };
 
   /// By action.
-  using Hits = std::bitset<static_cast<std::size_t>(Fault::Action::unmap)>;
+  using Hits = std::bitset<Fault::kActionCount>;
 
   void on_signal(unsigned sender, sim::Time at, ports::LineSignal&& signal);
   void deliver(unsigned sender, sim::Time left_at, ports::Frame frame);
@@ -81,8 +81,8 @@ class Cable : public Medium {
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<Entering> entering_{process_};
   sim::Counter dropped_ =
-      scope_.counter("dropped_by_fault", "frames", "Frames that a drop fault or the link's error rate removed");
-  sim::Counter dropped_down_ = scope_.counter("dropped_link_down", "frames", "Frames sent while the link was down");
+      scope_.mishap("dropped_by_fault", "frames", "Frames that a drop fault or the link's error rate removed");
+  sim::Counter dropped_down_ = scope_.mishap("dropped_link_down", "frames", "Frames sent while the link was down");
   sim::Counter faults_fired_ = scope_.counter("faults_fired", "faults", "Times that a fault hit a frame");
 };
 

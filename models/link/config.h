@@ -15,10 +15,7 @@ enum class IpVersion : std::uint8_t { v4, v6 };
 inline constexpr std::uint64_t kLargestLinkBuffer_B = 16 * sim::kMiB;
 
 /// Link-layer retry (LLR). Values marked `spec` are the defaults of the Switch Abstraction Interface's proposal.
-struct RetryConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct RetryConfig : sim::Section {
   bool is_enabled =
       params.flag({"enabled", "false", "false|true", assumed, "Each link replays the frames that it loses"});
   sim::Params if_enabled = params.when(is_enabled, "link.llr.enabled=true");
@@ -37,10 +34,7 @@ struct RetryConfig {
 };
 
 /// Credit-based flow control (CBFC). Values marked `spec` are likewise the defaults of that interface.
-struct CreditConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct CreditConfig : sim::Section {
   std::optional<std::uint64_t> buffer_B =
       params.automatic({"buffer", "auto", "auto|10KiB..16MiB", assumed,
                         "The credit limit of each lossless priority; auto is what keeps the link full"},
@@ -58,10 +52,7 @@ struct CreditConfig {
 };
 
 /// The Ethernet link, and the network settings that both of its ends agree on.
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   sim::BitRate rate = params.rate({"rate", "100Gbps", "10Gbps..800Gbps", spec, "Data rate of each direction"});
   sim::Time delay =
       params.time({"delay", "25ns", "1ps..100ms", assumed, "Delay of a cable, one way; a metre of cable is 5 ns"});

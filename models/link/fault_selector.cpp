@@ -18,9 +18,7 @@ bool matches(const std::optional<T>& wanted, U value) {
 
 FaultSelector::FaultSelector(const std::vector<Fault>& faults, std::uint64_t seed, std::uint64_t first_stream) {
   for (const Fault& fault : faults) {
-    if (fault.is_on_cable()) {
-      aims_.push_back({fault, sim::Random(seed, first_stream + aims_.size())});
-    }
+    aims_.push_back({fault, sim::Random(seed, first_stream + aims_.size())});
   }
 }
 

@@ -23,7 +23,7 @@ class LineEnd {
 
   struct Setup {
     sim::Initiator<ports::Line>& socket;
-    sim::Load& load;
+    sim::Resource& resource;
     Control control;
     /// The body of `transmitter`.
     std::function<void()> transmit;
@@ -32,7 +32,7 @@ class LineEnd {
   LineEnd(const sim::Scope& scope, sim::BitRate rate, const Setup& setup)
       : control(setup.control),
         byte_clock(rate.byte_rate()),
-        wire(setup.load, byte_clock),
+        wire(setup.resource, byte_clock),
         transmitter(scope.calendar(), setup.transmit),
         socket_(setup.socket) {}
 

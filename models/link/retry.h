@@ -55,13 +55,14 @@ class Retry {
   sim::Time next_ack_at_{};
 
   sim::Gauge fill_ = scope_.gauge("buffer", "B", capacity_B_, 8);
-  sim::StallTimer full_{scope_.window("buffer", sim::WindowDepth::credits, "link.llr.buffer")};
+  sim::StallTimer full_{
+      scope_.window("buffer", sim::WindowDepth::credits, sim::raise("link.llr.buffer"), sim::Role::payload_buffer)};
   sim::Counter peak_B_ = scope_.peak("peak_bytes", "B", "The most that the replay buffer held");
   sim::Counter replays_ =
       scope_.counter("replays", "replays", "Times that the sender went back, for a NACK or its timer");
   sim::Counter replayed_ = scope_.counter("tx_replayed", "frames", "Frames that LLR sent again");
   sim::Counter flushed_ =
-      scope_.counter("dropped_by_flush", "frames", "Frames that LLR gave up after link.llr.replay_limit");
+      scope_.mishap("dropped_by_flush", "frames", "Frames that LLR gave up after link.llr.replay_limit");
   sim::Counter discarded_ = scope_.counter("rx_out_of_sequence", "frames", "Frames that came after a gap, or again");
 };
 

@@ -41,7 +41,7 @@ class Banks {
   std::uint64_t interleave_B_;
   std::vector<Bank> banks_;
   RowCounters rows_;
-  sim::Load& busy_;  // the mean over the banks
+  sim::Resource& busy_;  // the mean over the banks
   std::deque<QueuedChannel> channels_;
 };
 

@@ -15,19 +15,19 @@ Channel::Channel(const sim::Scope& memory, unsigned index, const DramConfig& con
       rows_(rows),
       refresh_due_(config.refresh_interval.count > 0 ? config.refresh_interval
                                                      : Cycles{std::numeric_limits<std::int64_t>::max()}),
-      work_(memory.child(fmt::format("channel{}", index)).rate("work", config.params.keys("clock channels"))) {
-  // For each Wait: its name, and the keys that would shorten it.
-  constexpr auto kWaits =
-      std::to_array<std::pair<const char*, const char*>>({{"commands", "command_cycles"},
-                                                          {"bank_group", "mapping ccd_l_cycles"},
-                                                          {"turnaround", "write_to_read read_to_write"},
-                                                          {"rows", "mapping queue t_ras t_rrd_s"},
-                                                          {"refresh", "refresh_interval"}});
-  std::ranges::transform(kWaits, waits_.begin(), [&](const auto& wait) {
+      work_(memory.child(fmt::format("channel{}", index)).rate("work", config.params.raise("clock", "channels"))) {
+  const auto add_wait = [&](const char* name, sim::Remedies remedies) {
     return &memory.child(fmt::format("channel{}", index))
-                .in_group(memory.path() + '.' + wait.first)
-                .rate(wait.first, config.params.keys(wait.second));
-  });
+                .in_group(memory.path() + '.' + name)
+                .rate(name, std::move(remedies));
+  };
+  const sim::Params& params = config.params;
+  // They stand in the order of `Wait`.
+  waits_ = {add_wait("commands", params.lower("command_cycles")),
+            add_wait("bank_group", {params.change("mapping"), params.lower("ccd_l_cycles")}),
+            add_wait("turnaround", params.lower("write_to_read", "read_to_write")),
+            add_wait("rows", {params.change("mapping"), params.raise("queue"), params.lower("t_ras", "t_rrd_s")}),
+            add_wait("refresh", params.raise("refresh_interval"))};
 }
 
 Channel::Command Channel::decode(sim::PhysicalAddress in_channel, std::uint32_t length_B, bool is_write,
@@ -101,7 +101,7 @@ void Channel::account(const Command& command, const Plan& planned) {
   const bool is_starved = planned.wait == Wait::rows && !command.is_from_full_queue;
   const Cycles waited{is_starved ? 0 : planned.column_at.count - std::max(command.seen, column_at_ + Cycles{1}).count};
   work_.time += config_.clock.time_of(waited + Cycles{1});
-  sim::Load& cause = *waits_[static_cast<std::size_t>(planned.wait)];
+  sim::Resource& cause = *waits_[static_cast<std::size_t>(planned.wait)];
   cause.time += config_.clock.time_of(waited);
   if (work_.overhead == nullptr || cause.time > work_.overhead->time) {
     work_.overhead = &cause;

@@ -96,8 +96,8 @@ class Channel {
   sim::Cycles refresh_due_;
   sim::Cycles refreshed_at_ = kLongAgo;
   /// The time of the data and of all waits together. The longest of the waits is its overhead.
-  sim::Load& work_;
-  std::array<sim::Load*, 5> waits_{};
+  sim::Resource& work_;
+  std::array<sim::Resource*, 5> waits_{};
 };
 
 }  // namespace nicsim::memory

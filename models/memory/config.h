@@ -16,9 +16,7 @@ struct BanksConfig {
   sim::Time row_time{}, row_hold{}, line_time{}, refresh_interval{}, refresh_time{};
 };
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
+struct Config : sim::Section {
   struct Defaults {
     std::string_view latency, bandwidth, banks, row_size, refresh_interval;
     /// The key `kind` can make this memory of HBM2 or DDR4 channels.
@@ -83,10 +81,7 @@ struct Config {
 };
 
 /// The last-level cache of one socket.
-struct CacheConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct CacheConfig : sim::Section {
   std::uint32_t size_B =
       params.size({"size", "0", "0..512MiB", assumed, "Size of each socket's last-level cache; 0 for none"});
   std::uint32_t ways = params.count({"ways", "16", "1..64", assumed, "Ways of each set"});
@@ -105,10 +100,7 @@ struct CacheConfig {
 };
 
 /// The link between two processor sockets.
-struct SocketLinkConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct SocketLinkConfig : sim::Section {
   sim::Time latency = params.time({"latency", "50ns", "0..1ms", assumed, "Time from one socket to the other"});
   sim::BitRate bandwidth = params.rate(
       {"bandwidth", "320Gbps", "1Gbps..80000Gbps", assumed, "Rate between sockets, each way, for DMA to memory"});

@@ -10,7 +10,7 @@ using sim::Time;
 constexpr std::int64_t kBurst_B = 256;
 
 Controller::Controller(const sim::Scope& scope, const Config& config, const CacheConfig* cache)
-    : bus_(scope.rate("bus", config.params.key("bandwidth")),
+    : bus_(scope.rate("bus", config.params.raise("bandwidth")),
            sim::Clock({config.bandwidth.byte_rate().hz / kCacheLine_B})),
       latency_(config.latency),
       banks_(scope, config) {
@@ -22,7 +22,7 @@ Controller::Controller(const sim::Scope& scope, const Config& config, const Cach
                   scope.counter("cache_misses", "lines", "Lines that a device did not find in the last-level cache"),
                   scope.counter("cache_write_backs", "lines", "Lines that a device's write pushed out to DRAM"),
                   scope.gauge("cache", "lines", cache->lines(), 8 * kCacheLine_B),
-                  {scope.rate("cache", cache->params.key("bandwidth")),
+                  {scope.rate("cache", cache->params.raise("bandwidth")),
                    sim::Clock({cache->bandwidth.byte_rate().hz / kCacheLine_B})}});
   }
   if (config.background.bps > 0) {

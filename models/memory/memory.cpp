@@ -29,8 +29,10 @@ Memory::Memory(const sc_core::sc_module_name& name, const sim::Scope& scope, con
     controllers_.emplace_back(scope.child("socket1"), config, &host->cache);
     crossing_ = host->link.latency;
     for (const char* direction : {"from_socket0", "from_socket1"}) {
-      links_.emplace_back(scope.child("socket_link").rate(direction, "host.socket_link.bandwidth host.buffer_socket"),
-                          sim::Clock({host->link.bandwidth.byte_rate().hz / kCacheLine_B}));
+      links_.emplace_back(
+          scope.child("socket_link")
+              .rate(direction, {sim::raise("host.socket_link.bandwidth"), sim::change("host.buffer_socket")}),
+          sim::Clock({host->link.bandwidth.byte_rate().hz / kCacheLine_B}));
     }
   }
 }

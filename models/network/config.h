@@ -9,7 +9,7 @@
 namespace nicsim::network {
 
 /// A network may have `kMostEndpoints` nodes if they are small devices, and `kMostNodes` if they are whole machines.
-inline constexpr unsigned kMostNodes = 1024, kMostEndpoints = 4096, kMostXpus = kMostEndpoints;
+inline constexpr unsigned kMostNodes = 1024, kMostEndpoints = 4096;
 inline constexpr unsigned kMostSwitches = 1024;
 inline constexpr std::size_t kMostLinks = 16384;
 
@@ -18,10 +18,7 @@ enum class Forwarding : std::uint8_t { cut_through, store_and_forward };
 enum class Scheduling : std::uint8_t { strict, round_robin };
 
 /// How the nodes are joined.
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   Topology topology = params.choice<Topology>({"topology", "auto", "auto|star|leaf_spine|fat_tree", assumed,
                                                "auto is the links or the file below, or else a cable for two nodes and "
                                                "a star for more or for nodes with no host"});
@@ -43,10 +40,7 @@ struct Config {
 };
 
 /// The parameters of every Ethernet switch. They describe no particular product.
-struct SwitchConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct SwitchConfig : sim::Section {
   sim::Frequency clock = params.frequency({"clock", "1GHz", "10MHz..10GHz", assumed, "Clock of an Ethernet switch"});
   sim::Cycles ingress_cycles = params.cycles(
       {"ingress_cycles", "300", "1..100000", assumed, "Cycles through the receiver and the look-up, to a queue"});

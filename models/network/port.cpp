@@ -11,18 +11,18 @@ namespace nicsim::network {
 Port::Queue::Queue(const sim::Scope& scope)
     : sent(scope.counter("tx_frames", "frames", "Frames that this queue sent")),
       marked(scope.counter("ecn_marked", "frames", "Frames that got their ECN mark here")),
-      dropped(scope.counter("dropped_queue_full", "frames", "Lossy frames dropped at the dynamic threshold")),
+      dropped(scope.mishap("dropped_queue_full", "frames", "Lossy frames dropped at the dynamic threshold")),
       peak_B(scope.peak("peak_bytes", "B", "The most that the queue held")) {}
 
 Port::Port(SwitchCore& core, unsigned index, const Spec& spec)
     : line(sc_core::sc_gen_unique_name("line")),
       core_(core),
-      scope_(core.scope.child(fmt::format("port{}", index))),
+      scope_(core.scope.child(fmt::format("port{}", index)).at_port(index)),
       index_(index),
       headroom_bound_B_(spec.headroom_bound_B),
       mac_(scope_, spec.link,
            {line,
-            scope_.rate("line", spec.rate_key + " --mtu"),
+            scope_.rate("line", {sim::raise(spec.rate_key), sim::Lever::packet_size}, sim::Role::line),
             {.latency = core.clock.time_of(core.config.egress_cycles)},
             [this] { run(); }},
            spec.address),

@@ -69,7 +69,6 @@ class Port {
   // For untimed observers.
   [[nodiscard]] const std::string& name() const { return scope_.path(); }
   [[nodiscard]] unsigned index() const { return index_; }
-  [[nodiscard]] const sim::Load& line_load() const { return mac_.wire.load(); }
   /// Since when a queue has been paused with frames in it, or kNever.
   [[nodiscard]] sim::Time stuck_since(unsigned priority) const {
     return queues_.at(priority) ? queues_.at(priority)->stuck_since : sim::kNever;
@@ -145,22 +144,27 @@ class Port {
 
   link::PlainMac mac_;
   bool has_credits_;
-  sim::StallTimer pause_stall_{scope_.window("paused", sim::WindowDepth::buffer, "nic.cc.algorithm link.flow_control")};
-  sim::StallTimer backlog_{scope_.window("backlog", sim::WindowDepth::send_queue, "")};
-  sim::Load& overflow_ = scope_.window("buffer", sim::WindowDepth::overflow,
-                                       has_credits_               ? "link.cbfc.buffer"
-                                       : core_.pause_classes != 0 ? "switch.headroom nic.cc.algorithm"
-                                                                  : "link.flow_control switch.buffer nic.cc.algorithm");
+  sim::StallTimer pause_stall_{scope_.window(
+      "paused", sim::WindowDepth::buffer,
+      {sim::Lever::link_credits, sim::Lever::congestion_control, sim::change("link.flow_control")}, sim::Role::paused)};
+  sim::StallTimer backlog_{scope_.window("backlog", sim::WindowDepth::send_queue, {}, sim::Role::backlog)};
+  sim::Resource& overflow_ = scope_.window(
+      "buffer", sim::WindowDepth::overflow,
+      has_credits_               ? sim::raise("link.cbfc.buffer")
+      : core_.pause_classes != 0 ? sim::Remedies{sim::Lever::switch_headroom, sim::Lever::congestion_control}
+                                 : sim::Remedies{sim::change("link.flow_control"), sim::raise("switch.buffer"),
+                                                 sim::Lever::congestion_control},
+      sim::Role::payload_buffer);
   sim::Counter received_ = scope_.counter("rx_frames", "frames", "Frames received, other than pauses");
   sim::Counter sent_B_ = scope_.counter("tx_bytes", "B", "Bytes of the frames that the port's queues sent");
   sim::Counter peak_headroom_B_ = scope_.peak("headroom_peak_bytes", "B", "The most headroom that one class used");
   sim::Counter headroom_drops_ =
-      scope_.counter("rx_dropped_headroom_full", "frames", "Lossless frames dropped for want of headroom");
-  sim::Counter damaged_ = scope_.counter("rx_crc_errors", "frames", "Frames dropped for their FCS");
+      scope_.mishap("rx_dropped_headroom_full", "frames", "Lossless frames dropped for want of headroom");
+  sim::Counter damaged_ = scope_.mishap("rx_crc_errors", "frames", "Frames dropped for their FCS");
   sim::Counter unroutable_ =
-      scope_.counter("rx_dropped_no_route", "frames", "Frames for a MAC address that the switch cannot reach");
+      scope_.mishap("rx_dropped_no_route", "frames", "Frames for a MAC address that the switch cannot reach");
   sim::Counter watchdog_drops_ =
-      scope_.counter("tx_dropped_by_watchdog", "frames", "Frames that the PFC watchdog dropped");
+      scope_.mishap("tx_dropped_by_watchdog", "frames", "Frames that the PFC watchdog dropped");
 };
 
 }  // namespace nicsim::network

@@ -43,6 +43,7 @@ Nic::Nic(const sc_core::sc_module_name& name, const sim::Scope& node, const Conf
     processor->bind_bar(bar_.router.add_input(), bar_.registers);
   }
   engine.congestion().line_rate = link.rate;
+  add_fault_points();
 }
 
 void Nic::add_processor(const link::Config& link, unsigned station, firmware::Setup setup) {

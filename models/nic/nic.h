@@ -7,11 +7,17 @@
 #include "models/control/control_block.h"
 #include "models/firmware/subsystem.h"
 #include "models/iommu/nic_tlb.h"
-#include "models/link/fault.h"
 #include "models/nic/config.h"
 #include "models/roce/engine.h"
 
 namespace nicsim::nic {
+
+/// A reset that no software has asked for.
+inline const sim::FaultKind kSuddenReset{
+    .action = "reset", .keys = "node device time kind", .check = [](const sim::Fault& fault) {
+      static_cast<void>(fault.choice("kind", proto::control_registers::kResetCauses));
+      fault.require(fault.time("time").has_value(), "say where and when, as in node=1,time=200us");
+    }};
 
 /// A NIC without its link to the host. The RoCE engine has the CMAC on one side. On the other, its DMA passes the TLB,
 /// and then whichever of the data cache, the coalescer, the processor's DMA engine and the ATS cache the NIC has.
@@ -53,8 +59,6 @@ class Nic : public sc_core::sc_module {
 
   /// Fills in what the driver is told of the NIC, apart from its place in the PCIe tree.
   void describe(software::NicInfo& info);
-  /// Throws an InputError for a fault that it cannot have.
-  virtual void inject(const link::Fault& fault);
   /// The host's programs have ended: its processor stops, and no more faults come.
   void halt();
 
@@ -64,6 +68,7 @@ class Nic : public sc_core::sc_module {
   void begin_reset(control::ResetCause cause);
   [[nodiscard]] bool is_quiet() const;
   void end_reset(control::ResetCause cause);
+  void add_fault_points();
   void strike();
 
   /// The far end of the path of DMA, which moves on with each block that is added.
@@ -71,7 +76,6 @@ class Nic : public sc_core::sc_module {
   std::unique_ptr<dma::DataCache> data_cache_;
   std::unique_ptr<dma::Coalescer> coalescer_;
   std::unique_ptr<iommu::NicTlb> ats_cache_;
-  std::uint64_t jammed_for_resets_ = 0;
   sim::Time halted_at_ = sim::kNever;
   sim::Process striker_{scope_.calendar(), [this] { strike(); }};
   sim::Inbox<std::function<void()>> timed_faults_{striker_};

@@ -1,5 +1,6 @@
 // What resets and faults do to a NIC.
 
+#include "models/firmware/faults.h"
 #include "models/nic/nic.h"
 
 namespace nicsim::nic {
@@ -36,26 +37,24 @@ void Nic::end_reset(control::ResetCause cause) {
   }
 }
 
-void Nic::inject(const link::Fault& fault) {
-  using enum link::Fault::Action;
-  const sim::Time at = std::max(fault.from, sim::kInstant);
-  if (!processor &&
-      (fault.action == lose_interrupt || fault.action == ecc || fault.reset_cause == control::ResetCause::watchdog)) {
-    throw sim::InputError("that NIC runs no firmware; add --firmware shipped");
-  }
-  if (fault.action == no_align) {
-    // It acts from power-on, and of several the longest counts.
-    jammed_for_resets_ = std::max(jammed_for_resets_, fault.count.value_or(~std::uint64_t{0}));
-    mac.rx.jam(jammed_for_resets_);
-    fault.firings.record();
-  } else if (fault.action == lose_interrupt) {
-    processor->lose_interrupt(fault.source, fault.number, fault.firings);
-  } else if (fault.action == ecc) {
-    timed_faults_.post(at, processor->prepare_ecc_error(fault.place, {fault.bits, fault.firings}));
-  } else {
-    timed_faults_.post(at, [this, fault] {
-      fault.firings.record();
-      control.reset(fault.reset_cause);
+void Nic::add_fault_points() {
+  const auto time_of = [](const sim::Fault& fault) { return std::max(fault.time("time").value(), sim::kInstant); };
+  scope_.fault_point(kSuddenReset, [this, time_of](const sim::Fault& fault, sim::Random /*random*/) {
+    const auto cause =
+        static_cast<control::ResetCause>(fault.choice("kind", proto::control_registers::kResetCauses).value_or(0));
+    if (cause == control::ResetCause::watchdog && !processor) {
+      throw sim::InputError(std::string(firmware::kWithoutFirmware));
+    }
+    timed_faults_.post(time_of(fault), [this, cause, firings = fault.firings] {
+      firings.record();
+      control.reset(cause);
+    });
+  });
+  if (processor) {
+    scope_.fault_point(firmware::kEccError, [this, time_of](const sim::Fault& fault, sim::Random /*random*/) {
+      const auto bits = static_cast<unsigned>(fault.number("bits").value_or(1));
+      timed_faults_.post(time_of(fault),
+                         processor->prepare_ecc_error(fault.word("at").value_or(""), {bits, fault.firings}));
     });
   }
 }

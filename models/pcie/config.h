@@ -33,10 +33,7 @@ struct CreditLimit {
 };
 
 /// The settings of one node's PCIe, or of one link. A link has the node's, except where it has keys of its own.
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   std::uint32_t generation = params.count({"gen", "4", "2..5", assumed, "PCIe generation"});
   std::uint32_t lanes = params.count({"lanes", "16", "1|2|4|8|16", assumed, "Lanes of each link"});
   std::uint32_t max_payload_B =
@@ -92,8 +89,8 @@ struct Config {
   sim::Cycles root_cycles = params.cycles(
       {"root_cycles", "120", "1..100000", assumed, "Cycles of host.clock through the root complex, each way"});
 
-  /// The keys that would make the link faster.
-  std::string link_keys = "pcie.lanes pcie.gen pcie.mps";
+  /// What would make the link faster.
+  sim::Remedies link_remedies = params.raise("lanes", "gen", "mps");
 
   /// Refuses credits or a replay buffer that could never carry the largest TLP.
   void check() const;

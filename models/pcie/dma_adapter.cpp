@@ -5,10 +5,10 @@ namespace nicsim::pcie {
 using ports::HostOperation;
 using sim::Time;
 
-DmaAdapter::Engine::Engine(const sim::Scope& core, std::string_view name, const Datapath& datapath, sim::Load& window,
-                           std::int64_t capacity, std::function<void()> run)
+DmaAdapter::Engine::Engine(const sim::Scope& core, std::string_view name, const Datapath& datapath,
+                           sim::Resource& window, std::int64_t capacity, std::function<void()> run)
     : process(core.calendar(), std::move(run)),
-      path(core.rate(name, "nic.width nic.clock"), datapath.clock, datapath.width_B),
+      path(core.rate(name, sim::raise("nic.width", "nic.clock")), datapath.clock, datapath.width_B),
       credits(window, capacity) {}
 
 template <class Times>
@@ -48,22 +48,26 @@ DmaAdapter::DmaAdapter(const sc_core::sc_module_name& name, const sim::Scope& co
       is_relaxed_(config.is_relaxed),
       config_space_(config_space),
       writer_(core, "dma.write_path", datapath,
-              core.window("dma.write_buffer", sim::WindowDepth::tags, "nic.dma.write_buffer nic.dma.tx_cycles"),
+              core.window("dma.write_buffer", sim::WindowDepth::tags,
+                          {sim::raise("nic.dma.write_buffer"), sim::lower("nic.dma.tx_cycles")}),
               dma.write_buffer_B, [this] { run_writes(); }),
       reader_(core, "dma.read_path", datapath,
               bus.window("tags", sim::WindowDepth::tags,
-                         config.has_extended_tags ? "pcie.tags pcie.mrrs" : "pcie.extended_tags pcie.tags pcie.mrrs"),
+                         {config.has_extended_tags ? sim::Remedies() : sim::change("pcie.extended_tags"),
+                          sim::raise("pcie.tags", "pcie.mrrs")}),
               config.usable_tags(), [this] { run_reads(); }) {
   completer.add_port(port, config);
   writer_.gauge = core.gauge("dma.write_buffer", "B", dma.write_buffer_B, 8);
   reader_.gauge = core.gauge("dma.tags", "tags", config.usable_tags(), 128);
   if (dma.reorder_buffer_B > 0) {
     reader_.room_gauge = core.gauge("dma.reorder_buffer", "B", dma.reorder_buffer_B, 8);
-    reader_.room.emplace(core.window("dma.reorder_buffer", sim::WindowDepth::tags, "nic.dma.reorder_buffer"),
-                         dma.reorder_buffer_B);
+    reader_.room.emplace(
+        core.window("dma.reorder_buffer", sim::WindowDepth::tags, sim::raise("nic.dma.reorder_buffer")),
+        dma.reorder_buffer_B);
   }
   if (dma.interface_bits > 0) {
-    interface_.emplace(core.rate("dma.interface_out", "nic.dma.interface_width nic.dma.interface_clock"), dma);
+    interface_.emplace(core.rate("dma.interface_out", sim::raise("nic.dma.interface_width", "nic.dma.interface_clock")),
+                       dma);
   }
 }
 

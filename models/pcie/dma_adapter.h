@@ -46,7 +46,7 @@ class DmaAdapter : public sc_core::sc_module {
   static constexpr std::uint8_t kReadSource = 2;
 
   struct Engine {
-    Engine(const sim::Scope& core, std::string_view name, const Datapath& datapath, sim::Load& window,
+    Engine(const sim::Scope& core, std::string_view name, const Datapath& datapath, sim::Resource& window,
            std::int64_t capacity, std::function<void()> run);
     void schedule(sim::Time ready, std::uint32_t count, std::int64_t cost, std::int64_t length_B, sim::Cycles cycles,
                   sim::Timetable& times);

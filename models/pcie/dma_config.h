@@ -5,10 +5,7 @@
 namespace nicsim::pcie {
 
 /// The NIC's DMA engine. Cycles are those of the NIC's core.
-struct DmaConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct DmaConfig : sim::Section {
   sim::Cycles tx_cycles =
       params.cycles({"tx_cycles", "30", "1..100000", assumed, "NIC cycles from the DMA engine to the link"});
   sim::Cycles rx_cycles =

@@ -25,7 +25,7 @@ Port::Port(const sim::Scope& scope, const Config& config, Owner owner)
       ack_interval_(config.ack_interval()),
       update_interval_(config.update_interval()),
       byte_clock_(config.byte_rate()),
-      wire_(scope.rate("link", config.link_keys), byte_clock_),
+      wire_(scope.rate("link", config.link_remedies), byte_clock_),
       allowances_{make_allowance(config.credits()[0]), make_allowance(config.credits()[1]),
                   make_allowance(config.credits()[2])},
       replay_gauge_(owner_.chip.value_or(scope).gauge("replay_buffer", "B", config.built_replay_buffer_B(), 8)),
@@ -38,13 +38,13 @@ Port::Port(const sim::Scope& scope, const Config& config, Owner owner)
     received_data_ = owner_.chip->gauge("rx_data", "credits", posted.data + non_posted.data, 8 * kDataCredit_B);
   }
   if (config.replay_buffer_B > 0) {
-    replay_buffer_.emplace(
-        scope.window("replay_buffer", sim::WindowDepth::credits, "pcie.replay_buffer pcie.ack_interval"),
-        config.replay_buffer_B);
+    replay_buffer_.emplace(scope.window("replay_buffer", sim::WindowDepth::credits,
+                                        {sim::raise("pcie.replay_buffer"), sim::lower("pcie.ack_interval")}),
+                           config.replay_buffer_B);
   }
   process_.is_plain = !replay_buffer_ && !owner_.cross_datapath && !replay_gauge_.is_watched();
   initialiser_.wake_at({});
-  wire_.load().booked_ahead = [this] {
+  wire_.resource().booked_ahead = [this] {
     return std::max(backlog_.end - std::max(backlog_.begin, scope_.now()), Time{});
   };
   scope.on_idle([this] {
@@ -63,9 +63,10 @@ void Port::bind(Port& other) {
 
 Port::Allowance Port::make_allowance(const CreditLimit& limit) {
   const std::string name(limit.name);
-  sim::Load& stall = scope_.window(name + "_credits", sim::WindowDepth::credits,
-                                   fmt::format("pcie.{0}_headers pcie.{0}_data host.memory.latency", name));
-  stall.companion = &wire_.load();
+  sim::Resource& stall = scope_.window(
+      name + "_credits", sim::WindowDepth::credits,
+      {sim::raise("pcie." + name + "_headers", "pcie." + name + "_data"), sim::lower("host.memory.latency")});
+  stall.companion = &wire_.resource();
   return {{stall, {}},
           scope_.gauge(name + "_headers", "credits", limit.headers, kHeader_bits),
           scope_.gauge(name + "_data", "credits", limit.data, 8 * kDataCredit_B)};

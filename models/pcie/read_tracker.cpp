@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "models/pcie/faults.h"
+
 namespace nicsim::pcie {
 
 using sim::Time;
@@ -16,10 +18,16 @@ ReadTracker::ReadTracker(const sim::Scope& scope, const DmaConfig& config, const
       reorders_(config.reorder_buffer_B > 0),
       hooks_(std::move(hooks)),
       timer_(scope.calendar(), [this] { expire(); }),
-      timeouts_(scope.counter("dma.completion_timeouts", "reads", "Reads that failed for want of a completion")),
-      refusals_(scope.counter("dma.completion_errors", "reads", "Reads whose completion had an error status")) {
+      timeouts_(scope.mishap("dma.completion_timeouts", "reads", "Reads that failed for want of a completion")),
+      refusals_(scope.mishap("dma.completion_errors", "reads", "Reads whose completion had an error status")) {
+  for (const sim::FaultKind* kind : {&kLostRead, &kAbortedRead}) {
+    scope.fault_point(*kind, [this, kind](const sim::Fault& fault, sim::Random /*random*/) {
+      faults_.push_back({fault.number("read").value(), kind == &kLostRead, fault.firings});
+    });
+  }
   if (config.interface_bits > 0) {
-    interface_.emplace(scope.rate("dma.interface_in", "nic.dma.interface_width nic.dma.interface_clock"), config);
+    interface_.emplace(scope.rate("dma.interface_in", sim::raise("nic.dma.interface_width", "nic.dma.interface_clock")),
+                       config);
   }
   scope.on_stall([this](sim::Simulation::Lines& lines) {
     if (reads_.in_use() > 0) {

@@ -17,8 +17,8 @@ namespace nicsim::pcie {
 /// One direction of the interface between the DMA engine and the PCIe controller. Each TLP begins a new beat.
 class ControllerInterface {
  public:
-  ControllerInterface(sim::Load& load, const DmaConfig& config)
-      : path_(load, sim::Clock(config.interface_clock)),
+  ControllerInterface(sim::Resource& resource, const DmaConfig& config)
+      : path_(resource, sim::Clock(config.interface_clock)),
         width_B_(config.interface_bits / 8),
         header_(config.header_cycles),
         setup_(config.setup_cycles) {}
@@ -58,11 +58,6 @@ class ReadTracker {
   /// Starts the timeout. The read's last request leaves at `at`.
   void start_timer(Slot slot, sim::Time at);
   void on_completions(const TlpTrain& train);
-
-  /// A fault: the completions of this read, counted from 1, never reach the engine.
-  void lose(std::uint64_t read, const sim::Firings& firings) { faults_.push_back({read, true, firings}); }
-  /// A fault: the completions of this read come with the status Completer Abort.
-  void abort(std::uint64_t read, const sim::Firings& firings) { faults_.push_back({read, false, firings}); }
 
  private:
   struct Request {

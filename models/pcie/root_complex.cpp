@@ -37,8 +37,9 @@ RootComplex::RootComplex(const sc_core::sc_module_name& name, const sim::Scope& 
     completer_.add_port(branch.port, root_port.link, root_port.socket);
     if (root_port.socket != 0 && crossings_.empty()) {
       for (const char* direction : {"from_socket0", "from_socket1"}) {
-        crossings_.emplace_back(scope.child("socket_link").rate(direction, "host.socket_link.peer_bandwidth"),
-                                sim::Clock(crossing.rate.byte_rate()));
+        crossings_.emplace_back(
+            scope.child("socket_link").rate(direction, sim::raise("host.socket_link.peer_bandwidth")),
+            sim::Clock(crossing.rate.byte_rate()));
       }
     }
   }

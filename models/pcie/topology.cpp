@@ -43,12 +43,12 @@ unsigned count_named(const sim::Params& params, DeviceKind kind) {
 }
 
 Config link_of(const sim::Params& params, Config link) {
-  std::vector<std::string> keys;
+  sim::Remedies remedies;
   const auto take = [&](auto& value, const sim::Declaration& declaration, auto read) {
     const auto own = (params.*read)(declaration);
     const bool is_set = own != decltype(own){};
     value = is_set ? own : value;
-    keys.push_back((is_set ? params : link.params).key(declaration.name));
+    remedies = {remedies, (is_set ? params : link.params).raise(declaration.name)};
   };
   take(link.lanes, {"lanes", "0", "0|1|2|4|8|16", assumed, "Lanes of this link; 0 for pcie.lanes"},
        &sim::Params::count);
@@ -57,7 +57,7 @@ Config link_of(const sim::Params& params, Config link) {
   take(link.max_payload_B,
        {"mps", "0", "0|128|256|512|1024|2048|4096", assumed, "The largest MPS of this link; 0 for pcie.mps"},
        &sim::Params::size);
-  link.link_keys = fmt::to_string(fmt::join(keys, " "));
+  link.link_remedies = remedies;
   take(link.link_latency, {"link_latency", "0", "0..1ms", assumed, "Latency of this link; 0 for pcie.link_latency"},
        &sim::Params::time);
   return link;

@@ -14,8 +14,9 @@ CompletionQueues::CompletionQueues(const sim::Scope& scope, const Config& config
       registers_(registers),
       dma_(port,
            [this](std::uint32_t /*ticket*/, const ports::HostReply& reply) { ports::require_success(scope_, reply); }),
-      stage_(scope.rate("completion_stage", "nic.packet_cycles nic.clock --cq-mod"), sim::Clock(config.clock),
-             config.completion_cycles, config.packet_cycles) {
+      stage_(scope.rate("completion_stage",
+                        {sim::lower("nic.packet_cycles"), sim::raise("nic.clock"), sim::Lever::completion_moderation}),
+             sim::Clock(config.clock), config.completion_cycles, config.packet_cycles) {
   registers.add(reg::kCqDoorbell, [this](std::uint64_t value) { on_doorbell(value, Armed::no); });
   registers.add(reg::kCqArm, [this](std::uint64_t value) { on_doorbell(value, Armed::for_any); });
   registers.add(reg::kCqArmSolicited, [this](std::uint64_t value) { on_doorbell(value, Armed::for_solicited); });

@@ -57,8 +57,7 @@ class CompletionQueues {
   sim::Time interrupt_due_ = sim::kNever;
   sim::Process moderator_{scope_.calendar(), [this] { interrupt_if_due(); }};
   sim::Counter completions_ = scope_.counter("completions", "entries", "Completions written");
-  sim::Counter overruns_ =
-      scope_.counter("cq_overrun_drops", "entries", "Entries dropped because their CQ had overrun");
+  sim::Counter overruns_ = scope_.mishap("cq_overrun_drops", "entries", "Entries dropped because their CQ had overrun");
   sim::Counter interrupts_ = scope_.counter("interrupts", "messages", "MSI-X messages sent");
 };
 

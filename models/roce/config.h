@@ -38,10 +38,7 @@ struct ContextConfig {
 };
 
 /// The engine behind the `dma_` workloads.
-struct DmaTestConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct DmaTestConfig : sim::Section {
   sim::Time read_interval =
       params.time({"read_interval", "2ns", "1ns..1ms", assumed, "Time between two reads of the DMA test engine"});
   sim::Time write_interval =
@@ -52,10 +49,7 @@ struct DmaTestConfig {
       params.count({"depth", "512", "1..4096", assumed, "The test's reads in flight, and its writes, of up to 4 KiB"});
 };
 
-struct UdpConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct UdpConfig : sim::Section {
   sim::Cycles stack_cycles =
       params.cycles({"stack_cycles", "16", "1..100000", assumed, "Latency of the UDP layer, each way"});
   std::uint32_t buffer_B = params.size(
@@ -63,10 +57,7 @@ struct UdpConfig {
 };
 
 /// The RoCE engine. Cycles are those of `clock`.
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   sim::Frequency clock = params.frequency({"clock", "500MHz", "10MHz..10GHz", assumed, "Clock of the NIC's core"});
   std::uint32_t width_bits = params.count({"width", "512", "32|64|128|256|512|1024|2048|4096|8192", assumed,
                                            "Bits of the transmit, receive and DMA datapaths"});

@@ -9,10 +9,7 @@ namespace nicsim::roce {
 enum class Algorithm : std::uint8_t { dcqcn, delay, off };
 
 /// The values labelled `spec` are the defaults of ConnectX cards, from NVIDIA's DOCA 3.4 guide and mlxconfig.
-struct CongestionConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct CongestionConfig : sim::Section {
   Algorithm algorithm = params.choice<Algorithm>(
       {"algorithm", "dcqcn", "dcqcn|delay|off", assumed, "What sets the rate of each QP. Only dcqcn sends CNPs"});
   sim::Params of_dcqcn = params.when(algorithm == Algorithm::dcqcn, "nic.cc.algorithm=dcqcn");

@@ -13,10 +13,11 @@ std::vector<std::uint32_t> count_for_each_set(std::uint32_t entries, std::uint32
 }
 
 /// Sets whose ways are all awaited limit the fetches in flight, and so go by the same name.
-sim::Load& full_sets_load(const sim::Scope& scope, const ContextConfig& config) {
-  sim::Load& load = scope.window("full_sets", sim::WindowDepth::host_tables, config.params.keys("qps regions ways"));
-  load.bottleneck = scope.path() + ".fetches";
-  return load;
+sim::Resource& full_sets_load(const sim::Scope& scope, const ContextConfig& config) {
+  sim::Resource& resource =
+      scope.window("full_sets", sim::WindowDepth::host_tables, config.params.raise("qps", "regions", "ways"));
+  resource.bottleneck = scope.path() + ".fetches";
+  return resource;
 }
 
 }  // namespace
@@ -26,9 +27,10 @@ ContextCache::ContextCache(const sim::Scope& scope, const ContextConfig& config,
     : scope_(scope),
       swap_cycles_(config.swap_cycles),
       swap_time_(clock.time_of(swap_cycles_)),
-      swaps_(scope.in_group(scope.path() + ".qp_cache").rate("swaps", config.params.keys("qps regions swap_cycles"))),
-      miss_stall_(
-          scope.window("qp_cache", sim::WindowDepth::contexts, config.params.keys("qps regions fetches lookahead"))),
+      swaps_(scope.in_group(scope.path() + ".qp_cache")
+                 .rate("swaps", {config.params.raise("qps", "regions"), config.params.lower("swap_cycles")})),
+      miss_stall_(scope.window("qp_cache", sim::WindowDepth::contexts,
+                               config.params.raise("qps", "regions", "fetches", "lookahead"))),
       full_set_stall_(full_sets_load(scope, config)),
       on_arrival_(std::move(on_arrival)),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
@@ -47,7 +49,7 @@ ContextCache::ContextCache(const sim::Scope& scope, const ContextConfig& config,
                scope.counter("region_misses", "contexts", "Contexts of regions fetched from host memory"),
                scope.gauge("regions", "contexts", config.regions, 8 * proto::nic_registers::kRegionContext_B)},
       // Full slots starve the NIC whatever its TLB does, so they rank with the walks that they may wait for.
-      in_flight_(scope.window("fetches", sim::WindowDepth::host_tables, config.params.keys("qps fetches")),
+      in_flight_(scope.window("fetches", sim::WindowDepth::host_tables, config.params.raise("qps", "fetches")),
                  config.fetches, scope.gauge("fetches", "reads", config.fetches, 64)) {}
 
 void ContextCache::add(Table& table, std::uint32_t index, sim::BusAddress home) {

@@ -58,7 +58,7 @@ class ContextCache {
   /// For the packet whose turn it is. False if the stage must wait for a fetch, and call this again.
   bool take(Need& need);
   /// The part of the stages' busy time that misses take.
-  [[nodiscard]] const sim::Load& swaps() const { return swaps_; }
+  [[nodiscard]] const sim::Resource& swaps() const { return swaps_; }
 
  private:
   struct Line {
@@ -104,7 +104,7 @@ class ContextCache {
   sim::Scope scope_;
   sim::Cycles swap_cycles_;
   sim::Time swap_time_;
-  sim::Load& swaps_;
+  sim::Resource& swaps_;
   sim::StallTimer miss_stall_;
   /// A whole stage waits for want of a way, until the fetch `stalled_until_` has ended.
   sim::StallTimer full_set_stall_;

@@ -22,10 +22,11 @@ DmaTester::DmaTester(const sim::Scope& scope, const Config& config, ports::DmaPo
       clock_(config.clock),
       registers_(registers),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
-      reads_{HostOperation::read, config_.read_interval, scope.rate("reads", "nic.dma_test.read_interval"),
-             scope.window("read_depth", sim::WindowDepth::buffer, "nic.dma_test.depth")},
-      writes_{HostOperation::write, config_.write_interval, scope.rate("writes", "nic.dma_test.write_interval"),
-              scope.window("write_depth", sim::WindowDepth::buffer, "nic.dma_test.depth")} {
+      reads_{HostOperation::read, config_.read_interval, scope.rate("reads", sim::lower("nic.dma_test.read_interval")),
+             scope.window("read_depth", sim::WindowDepth::buffer, sim::raise("nic.dma_test.depth"))},
+      writes_{HostOperation::write, config_.write_interval,
+              scope.rate("writes", sim::lower("nic.dma_test.write_interval")),
+              scope.window("write_depth", sim::WindowDepth::buffer, sim::raise("nic.dma_test.depth"))} {
   for (const sim::RegisterSpec& spec :
        {test_reg::kBase, test_reg::kWindow, test_reg::kSeed, test_reg::kSize, test_reg::kCount, test_reg::kInterrupt,
         test_reg::kErrors, test_reg::kBegan, test_reg::kEnded, test_reg::kWarmUp, test_reg::kInterval}) {

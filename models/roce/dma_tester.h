@@ -21,8 +21,8 @@ class DmaTester {
   struct Stream {
     ports::HostOperation operation;
     sim::Time interval;
-    sim::Load& busy;
-    sim::Load& full;
+    sim::Resource& busy;
+    sim::Resource& full;
     /// Transfers that it may begin, and that it has asked for in full.
     std::uint64_t allowed = 0;
     std::uint64_t issued = 0;

@@ -22,13 +22,13 @@ Receiver::Receiver(Transport& transport, const Config& config)
       scope_(transport.nic_scope),
       transport_(transport),
       config_(config),
-      datapath_(scope_.rate("rx_datapath", "nic.width nic.clock"), clock_, config.width_B()),
-      responder_(scope_.rate("responder_stage", "nic.packet_cycles nic.clock"), clock_, config.responder_cycles,
-                 config.packet_cycles),
-      completer_(scope_.rate("completer_stage", "nic.packet_cycles nic.clock"), clock_, config.completer_cycles,
-                 config.packet_cycles) {
-  responder_.load().overhead = completer_.load().overhead = &transport.context_cache.swaps();
-  refetch_wait_.companion = &responder_.load();
+      datapath_(scope_.rate("rx_datapath", sim::raise("nic.width", "nic.clock")), clock_, config.width_B()),
+      responder_(scope_.rate("responder_stage", {sim::lower("nic.packet_cycles"), sim::raise("nic.clock")}), clock_,
+                 config.responder_cycles, config.packet_cycles),
+      completer_(scope_.rate("completer_stage", {sim::lower("nic.packet_cycles"), sim::raise("nic.clock")}), clock_,
+                 config.completer_cycles, config.packet_cycles) {
+  responder_.resource().overhead = completer_.resource().overhead = &transport.context_cache.swaps();
+  refetch_wait_.companion = &responder_.resource();
 }
 
 void Receiver::arrive(Time at, ports::Frame frame, bool is_loopback) {

@@ -84,27 +84,29 @@ class Receiver {
   std::uint32_t fill_B_ = 0;
   bool is_congested_ = false;
 
-  sim::StallTimer atomic_stall_{scope_.window("atomics", sim::WindowDepth::contexts, "nic.atomics")};
+  sim::StallTimer atomic_stall_{scope_.window("atomics", sim::WindowDepth::contexts, sim::raise("nic.atomics"))};
   /// As a page fault does, the wait for an evicted receive request stops all QPs.
-  sim::Load& refetch_wait_ = scope_.window("prefetch_pool.receives", sim::WindowDepth::paging, "nic.prefetch_pool");
+  sim::Resource& refetch_wait_ =
+      scope_.window("prefetch_pool.receives", sim::WindowDepth::paging, sim::raise("nic.prefetch_pool"));
   sim::StallTimer refetch_stall_{refetch_wait_};
   sim::Gauge fill_gauge_ = scope_.gauge("rx_buffer", "B", config_.rx_buffer_B, 8);
   sim::Gauge lookahead_gauge_ = scope_.gauge("contexts.lookahead", "packets", config_.contexts.lookahead, 512);
   sim::Gauge congested_ = scope_.state("congested");
-  sim::Load& overflow_time_ =
-      scope_.window("rx_buffer", sim::WindowDepth::overflow, "link.flow_control nic.rx_buffer nic.xoff_percent");
+  sim::Resource& overflow_time_ =
+      scope_.window("rx_buffer", sim::WindowDepth::overflow,
+                    {sim::change("link.flow_control"), sim::raise("nic.rx_buffer"), sim::lower("nic.xoff_percent")});
   sim::Counter packets_ = scope_.counter("rcvd_pkts", "packets", "Valid RoCE packets for a QP of this NIC");
   sim::Counter peak_fill_ = scope_.peak("rx_buffer_peak_bytes", "B", "The most that the receive buffer held");
   sim::Counter overflows_ =
-      scope_.counter("rx_dropped_buffer_full", "frames", "Frames dropped at a full receive buffer");
+      scope_.mishap("rx_dropped_buffer_full", "frames", "Frames dropped at a full receive buffer");
   sim::Counter malformed_ =
-      scope_.counter("rx_dropped_malformed", "frames", "Frames dropped as not RoCE, or for length, version or opcode");
-  sim::Counter bad_icrc_ = scope_.counter("rx_icrc_encapsulated", "packets", "Packets dropped for their ICRC");
-  sim::Counter unknown_qp_ = scope_.counter("rx_dropped_unknown_qp", "packets", "Packets dropped for want of a QP");
+      scope_.mishap("rx_dropped_malformed", "frames", "Frames dropped as not RoCE, or for length, version or opcode");
+  sim::Counter bad_icrc_ = scope_.mishap("rx_icrc_encapsulated", "packets", "Packets dropped for their ICRC");
+  sim::Counter unknown_qp_ = scope_.mishap("rx_dropped_unknown_qp", "packets", "Packets dropped for want of a QP");
   sim::Counter filtered_ =
-      scope_.counter("rx_dropped_by_filter", "packets", "Valid packets that firmware or the front end rejected");
+      scope_.mishap("rx_dropped_by_filter", "packets", "Valid packets that firmware or the front end rejected");
   sim::Counter wrong_path_ =
-      scope_.counter("rx_dropped_wrong_address", "packets", "Packets dropped because their QP has another path");
+      scope_.mishap("rx_dropped_wrong_address", "packets", "Packets dropped because their QP has another path");
 };
 
 }  // namespace nicsim::roce

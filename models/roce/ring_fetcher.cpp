@@ -7,8 +7,11 @@ RingFetcher::RingFetcher(const sim::Scope& scope, const Config& config, ports::D
       config_(config),
       owner_(std::move(owner)),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
-      issue_(scope.rate("fetch_stage", "nic.packet_cycles nic.clock --post_list"), clock_, {1}, config.packet_cycles),
-      fetches_(scope.window("fetches", sim::WindowDepth::buffer, "nic.fetches nic.push_size --post_list"),
+      issue_(
+          scope.rate("fetch_stage", {sim::lower("nic.packet_cycles"), sim::raise("nic.clock"), sim::Lever::post_list}),
+          clock_, {1}, config.packet_cycles),
+      fetches_(scope.window("fetches", sim::WindowDepth::buffer,
+                            {sim::raise("nic.fetches", "nic.push_size"), sim::Lever::post_list}),
                config.fetches, scope.gauge("fetches", "reads", config.fetches, 64)) {}
 
 RingFetcher::RingId RingFetcher::add(const Shape& shape, std::uint32_t first_index) {

@@ -115,7 +115,8 @@ class RingFetcher {
   /// The rings that may hold delivered units, in the order in which they are tried for eviction.
   sim::Arbiter holders_;
   std::uint32_t rings_refetching_ = 0;
-  sim::StallTimer pool_stall_{scope_.window("prefetch_pool", sim::WindowDepth::contexts, "nic.prefetch_pool")};
+  sim::StallTimer pool_stall_{
+      scope_.window("prefetch_pool", sim::WindowDepth::contexts, sim::raise("nic.prefetch_pool"))};
   sim::Gauge pool_gauge_ = scope_.gauge("prefetched_requests", "B", pool_B_, 8);
   /// The indices of each ring stay on chip. Its address is part of a context.
   sim::Gauge indices_gauge_ = scope_.gauge("ring_indices", "rings", 0, 64);

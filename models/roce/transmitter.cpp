@@ -28,7 +28,7 @@ Transmitter::Transmitter(Transport& transport, const Config& config, ports::DmaP
       config_(config),
       transport_(transport),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_payload(ticket, reply); }) {
-  issue_.load().overhead = &transport.context_cache.swaps();
+  issue_.resource().overhead = &transport.context_cache.swaps();
   scope_.on_stall([this](sim::Simulation::Lines& lines) {
     if (!pending_.empty()) {
       const Pending& head = pending_.front();

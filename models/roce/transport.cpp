@@ -30,7 +30,8 @@ Transport::Transport(const sim::Scope& scope, const Config& config, FrontEnd& fr
         transmitter.set_paused(at, paused.classes & (1U << priority | pause_classes | proto::kGlobalPauseMask));
       }) {
   for (const proto::IncidentInfo& incident : proto::kIncidents) {
-    incidents.push_back(scope.counter(incident.name, "events", incident.description));
+    incidents.push_back(incident.is_mishap ? scope.mishap(incident.name, "events", incident.description)
+                                           : scope.counter(incident.name, "events", incident.description));
   }
   front.on_send_work = [this](QpNumber qp) { transmitter.wake(*contexts.find(qp)); };
   front.on_receive_work = [this](std::optional<QpNumber> qp) {

@@ -52,7 +52,7 @@ class UdpReceiver {
   sim::Inbox<Arrival> arrivals_{process_};
   sim::Counter datagrams_ = scope_.counter("received", "datagrams", "UDP datagrams for a channel");
   sim::Counter dropped_ =
-      scope_.counter("dropped", "datagrams", "Datagrams that found a ring or buffer full, or whose DMA failed");
+      scope_.mishap("dropped", "datagrams", "Datagrams that found a ring or buffer full, or whose DMA failed");
 };
 
 }  // namespace nicsim::roce

@@ -44,8 +44,9 @@ class UdpSender {
   sim::Time sent_at_{};
   std::uint16_t next_ip_id_ = 0;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
-  sim::StallTimer buffer_stall_{
-      scope_.window("buffer", sim::WindowDepth::protocol, "nic.udp.buffer nic.udp.stack_cycles")};
+  sim::StallTimer buffer_stall_{scope_.window("buffer", sim::WindowDepth::protocol,
+                                              {sim::raise("nic.udp.buffer"), sim::lower("nic.udp.stack_cycles")},
+                                              sim::Role::payload_buffer)};
   sim::Counter datagrams_ = scope_.counter("sent", "datagrams", "UDP datagrams sent");
 };
 

@@ -48,7 +48,7 @@ Slot::Slot(const sim::Scope& scope, const Config& config, ports::DmaPort& port, 
                    [this](Status status, std::uint32_t written_B) { on_output_done(status, written_B); }),
       reader_(scope.part("dma"), config, port, guard),
       writer_(scope.part("dma"), config, port, guard, [this](Status status, std::uint32_t) { on_write_done(status); }),
-      busy_(scope.rate("kernel", config.params.keys("clock"))) {
+      busy_(scope.rate("kernel", config.params.raise("clock"))) {
   scope.on_stall([this](sim::Simulation::Lines& lines) { describe_waits(lines); });
 }
 

@@ -115,7 +115,7 @@ class Slot {
   Ports ports_{calls_pin_,  returns_pin_,    input_pin_, output_pin_,    reads_pin_, read_data_pin_,
                writes_pin_, write_data_pin_, sends_pin_, send_data_pin_, registers_};
 
-  sim::Load& busy_;
+  sim::Resource& busy_;
   sim::Counter calls_made_ = scope_.counter("calls", "calls", "Calls of the kernel");
   sim::Counter calls_failed_ = scope_.counter("failed_calls", "calls", "Calls that ended in an error");
   sim::Counter steps_ = scope_.counter("steps", "steps", "Steps in which the kernel had work");

@@ -6,8 +6,8 @@
 
 namespace nicsim::slot {
 
-/// A stream kernel in Verilog, as Verilator has compiled it. docs/kernels.md has its ports. It is clocked only while
-/// it takes a beat, holds one, or is not ready.
+/// A stream kernel in Verilog, as Verilator has compiled it. docs/guides/kernels.md has its ports. It is clocked only
+/// while it takes a beat, holds one, or is not ready.
 template <class Context, class Module>
 class VerilogKernel final : public Kernel {
  public:

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "config/catalogue.h"
 #include "platforms/builder/platform_file.h"
 #include "platforms/builder/standards.h"
 
@@ -19,6 +20,18 @@ std::string load(const std::string& name_or_path, const std::vector<std::string>
     settings.set(std::string_view(assignment).substr(0, equals), assignment.substr(equals + 1), "--set");
   }
   return description;
+}
+
+/// Null for machines with NICs.
+const network::NodeKind* read_node_kind(const sim::Params& params) {
+  const std::vector<network::NodeKind>& kinds = sim::Catalogue<network::NodeKind>::all();
+  std::string names = "nic";
+  for (const network::NodeKind& kind : kinds) {
+    names += fmt::format("|{}", kind.name);
+  }
+  const auto chosen = params.choice<std::size_t>({"endpoint", "nic", names, sim::Origin::assumed,
+                                                  "The kind of every node. With nic, it is a machine with a RoCE NIC"});
+  return chosen == 0 ? nullptr : &kinds[chosen - 1];
 }
 
 /// Each entry of a cache takes real memory, whether or not it is used.
@@ -45,12 +58,10 @@ Design::Design(const std::string& name_or_path, const std::vector<std::string>& 
       link{sim::Params(settings).child("link")},
       network{sim::Params(settings).child("network")},
       switches{sim::Params(settings).child("switch")},
-      graph(network::read_graph(network, link)) {
-  if (sim::Params(settings).choice<bool>(
-          {"endpoint", "nic", "nic|xpu", sim::Origin::assumed,
-           "Each node is a machine with a RoCE NIC, or an XPU with SUE-T, as in suet"})) {
-    suet.emplace(xpu::ProtocolConfig{sim::Params(settings).child("suet")});
-    add_xpus(count_nodes());
+      graph(network::read_graph(network, link)),
+      node_kind(read_node_kind(sim::Params(settings))) {
+  if (node_kind != nullptr) {
+    add_endpoints(count_nodes());
   } else {
     settings.start_layer(sim::Settings::Giver::workload);
     for (const auto& [key, value] : needs) {
@@ -74,37 +85,21 @@ std::vector<std::string> Design::warnings() const {
 }
 
 void Design::require_nics(std::string_view user) const {
-  if (suet) {
-    throw sim::InputError(
-        fmt::format("{} needs a platform with NICs, such as roce100, and the nodes of {} are XPUs", user, name));
+  if (endpoints) {
+    throw sim::InputError(fmt::format("{} needs a platform with NICs, such as roce100, and the nodes of {} are {}",
+                                      user, name, node_kind->plural));
   }
 }
 
-void Design::add_xpus(unsigned count) {
-  for (unsigned node = 0; node < count; ++node) {
-    xpus.emplace_back(sim::Params(settings, node)).memory.check();
-    sim::Params(settings, node).keep<xpu::Config>(xpus.back().endpoint);
-    xpus.back().endpoint.params.only_if(suet->resends, "resend_buffer", "suet.resend=true");
-  }
+void Design::add_endpoints(unsigned count) {
+  endpoints = node_kind->read(settings, count);
   settings.refuse_unknown_keys();
-  if (link.flow_control == link::FlowControl::pause) {
-    link.params.refuse("flow_control", "it would let requests block responses; choose cbfc, pfc or off");
-  }
-  if (suet->response_priority == link.priority) {
-    suet->params.refuse("response_priority", "requests have this one as link.priority; choose another");
-  }
-  if (!suet->is_udp && (link.vlan != 0 || link.ip != link::IpVersion::v4)) {
-    link.params.refuse(link.vlan != 0 ? "vlan" : "ip", "ESUN has neither IP nor a tag; add suet.encapsulation=udp");
-  }
+  endpoints->fit(link, network);
   if (graph.nodes() > 0 && graph.ports({false, 0}) > 1) {
-    network.params.refuse(network.file.empty() ? "links" : "file", "an XPU has one port; give each node one link");
+    network.params.refuse(network.file.empty() ? "links" : "file",
+                          fmt::format("{} have one port; give each node one link", node_kind->plural));
   }
-  if (network.topology == network::Topology::automatic) {
-    network.topology = network::Topology::star;
-  }
-  link.more_lossless |= 1U << suet->response_priority;
-  link.mtu_B = std::min(link.mtu_B, suet->needed_mtu_B(link));
-  join_nodes(1);
+  join_nodes(count, 1);
 }
 
 void Design::add_machines(unsigned count) {
@@ -124,12 +119,12 @@ void Design::add_machines(unsigned count) {
     }
   }
   check_entries(nodes);
-  join_nodes(fewest_nics);
+  join_nodes(count, fewest_nics);
 }
 
 unsigned Design::count_nodes() {
   const sim::Params params(settings);
-  const sim::Declaration declaration{"nodes", "2", suet ? "2..4096" : "2..1024", sim::Origin::assumed,
+  const sim::Declaration declaration{"nodes", "2", node_kind != nullptr ? "2..4096" : "2..1024", sim::Origin::assumed,
                                      "Nodes. A graph or a topology file has its own count"};
   const std::uint32_t count = params.count(declaration);
   if (graph.nodes() == 0) {
@@ -147,10 +142,9 @@ unsigned Design::count_nodes() {
   return params.count(declaration);
 }
 
-void Design::join_nodes(std::size_t nics) {
+void Design::join_nodes(unsigned count, std::size_t nics) {
   if (graph.nodes() == 0) {
-    graph = network::make_graph(network, link, static_cast<unsigned>(nodes.size() + xpus.size()),
-                                static_cast<unsigned>(nics));
+    graph = network::make_graph(network, link, count, static_cast<unsigned>(nics));
     return;
   }
   const char* key = network.file.empty() ? "links" : "file";

@@ -1,27 +1,16 @@
 #pragma once
 
 #include <deque>
-#include <optional>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "models/link/config.h"
-#include "models/network/headroom.h"
-#include "platforms/builder/host_links.h"
+#include "models/network/endpoints.h"
 #include "platforms/builder/node_config.h"
-#include "systems/suet/hardware/config.h"
 
 namespace nicsim::platforms {
-
-/// A node that is an XPU: a SUE-T endpoint in front of a GPU's memory, with no host.
-struct XpuConfig {
-  explicit XpuConfig(const sim::Params& params)
-      : endpoint{params.child("xpu")}, memory(gpu::memory_config(params.child("gpu"))) {}
-
-  xpu::Config endpoint;
-  memory::Config memory;
-};
 
 /// A platform with every parameter read and checked, before any of it is built.
 class Design {
@@ -41,10 +30,10 @@ class Design {
   network::Config network;
   network::SwitchConfig switches;
   network::Graph graph;
-  /// The nodes are all whole machines, or all XPUs that speak `suet`.
+  /// The nodes are all machines with NICs, or else this is empty and they are all `endpoints` of one `node_kind`.
   std::deque<NodeConfig> nodes;
-  std::deque<XpuConfig> xpus;
-  std::optional<xpu::ProtocolConfig> suet;
+  const network::NodeKind* node_kind = nullptr;
+  std::unique_ptr<network::Endpoints> endpoints;
 
   /// What the user should know before trusting a run: idle settings, and what the network or a standard has against it.
   [[nodiscard]] std::vector<std::string> warnings() const;
@@ -52,7 +41,7 @@ class Design {
   /// Every file that the results depend on, such as a topology file or a kernel's library.
   [[nodiscard]] const std::set<std::string>& files() const { return settings.files(); }
 
-  /// Throws an InputError if the nodes are XPUs, which `user` cannot do with.
+  /// Throws an InputError that names `user` if the nodes have no NICs.
   void require_nics(std::string_view user) const;
 
   // design_links.cpp
@@ -61,14 +50,12 @@ class Design {
 
   [[nodiscard]] link::Config link_of(const network::Link& edge) const;
   [[nodiscard]] network::Reaction reaction_of(network::Vertex vertex) const;
-  /// `suet.timeout`, with `auto` worked out.
-  [[nodiscard]] sim::Time suet_timeout() const;
 
  private:
   unsigned count_nodes();
   void add_machines(unsigned count);
-  void add_xpus(unsigned count);
-  void join_nodes(std::size_t nics);
+  void add_endpoints(unsigned count);
+  void join_nodes(unsigned count, std::size_t nics);
   void refuse_links_beside_file() const;
 
   // design_links.cpp

@@ -3,19 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "platforms/builder/design.h"
 
 namespace nicsim::platforms {
-namespace {
-
-network::Reaction reaction_of_xpu(const xpu::Config& xpu) {
-  const sim::Cycles in_mac = xpu.mac_rx_cycles + xpu.mac_tx_cycles + sim::Cycles{3};
-  return {xpu.time_of(in_mac + xpu.unpack_cycles), 0, xpu.time_of(in_mac)};
-}
-
-}  // namespace
 
 link::Config Design::link_of(const network::Link& edge) const {
   link::Config own = link;
@@ -28,7 +19,7 @@ link::Config Design::link_of(unsigned node) const { return link_of(graph.link_at
 
 network::Reaction Design::reaction_of(network::Vertex vertex) const {
   return vertex.is_switch ? network::reaction_of(switches)
-         : suet           ? reaction_of_xpu(xpus[vertex.index].endpoint)
+         : endpoints      ? endpoints->reaction_of(vertex.index)
                           : nodes[vertex.index].nic.reaction(link_of(vertex.index));
 }
 
@@ -41,26 +32,6 @@ void Design::find_round_trips() {
   }
 }
 
-sim::Time Design::suet_timeout() const {
-  if (suet->timeout_fs) {
-    return sim::Time(*suet->timeout_fs);
-  }
-  constexpr sim::Time kLeast = std::chrono::microseconds(20);
-  constexpr int kMostLinksOnWay = 6;
-  sim::Time longest_turn{}, longest_replay{};
-  for (unsigned node = 0; node < xpus.size(); ++node) {
-    const link::Config own = link_of(node);
-    const xpu::Config& xpu = xpus[node].endpoint;
-    const std::uint64_t stores_B = link.has_credits() ? own.credit_buffer_B() : xpu.resend_buffer_B;
-    longest_turn = std::max(longest_turn, own.time_of(std::max<std::uint64_t>(stores_B, xpu.load_buffer_B)));
-    longest_replay = std::max(longest_replay, link.retry.is_enabled ? own.replay_time() : sim::Time{});
-  }
-  // A packet may wait at one port for all that the others have in flight, and its ACK likewise.
-  return std::max(kLeast, (kMostLinksOnWay * link.credit_round_trip) + (2 * suet->ack_delay) +
-                              (2 * (std::ssize(xpus) - 1) * longest_turn) +
-                              (longest_replay * (link.retry.replay_limit + 1)));
-}
-
 void Design::check_link_layer() {
   if (link.has_credits() && graph.switches() > 0 && link.credits.credit_B % switches.cell_B != 0) {
     link.credits.params.refuse("credit_size", "it must be a multiple of switch.cell");
@@ -71,26 +42,24 @@ void Design::check_link_layer() {
   for (unsigned node = 0; node < nodes.size(); ++node) {
     nodes[node].nic.check_port(link_of(node));
   }
-  for (unsigned node = 0; node < xpus.size(); ++node) {
-    std::ignore = xpus[node].endpoint.receive_buffer_B(link_of(node));
-  }
   for (const network::Link& edge : graph.links()) {
     if (const link::Config own = link_of(edge); own.retry.is_enabled && own.replay_time() <= own.ack_time()) {
       link.retry.params.refuse(
           "replay_time", fmt::format("an ACK can take {:.0f} ns to come back; raise it", sim::to_ns(own.ack_time())));
     }
   }
-  if (suet && suet->resends && link.retry.is_enabled &&
-      suet_timeout() <= link.replay_time() * (link.retry.replay_limit + 1)) {
-    graph.warnings.emplace_back("suet.timeout can run out while LLR still replays, so both may resend one loss");
+  if (endpoints) {
+    std::vector<link::Config> links;
+    while (links.size() < graph.nodes()) {
+      links.push_back(link_of(static_cast<unsigned>(links.size())));
+    }
+    std::ranges::move(endpoints->settle(link, std::move(links)), std::back_inserter(graph.warnings));
   }
 }
 
 void Design::mark_idle_in_switches() const {
   const sim::Params& params = switches.params;
   params.only_if(graph.switches() > 0, "*", "a switch; try --set network.topology=star");
-  params.only_if(!suet, "ecn*", "RoCE: SUE-T has no congestion control");
-  params.only_if(!suet || !link.has_credits(), "alpha_percent", "PFC or lossy traffic");
   const bool pauses = link.flow_control == link::FlowControl::pfc || link.flow_control == link::FlowControl::pause;
   params.only_if(pauses, "xon_gap headroom", "PFC");
   params.only_if(link.flow_control != link::FlowControl::off, "watchdog", "link.flow_control other than off");

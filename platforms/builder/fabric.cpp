@@ -33,7 +33,7 @@ network::ForwardingTable table_of(const network::Graph& graph, unsigned index) {
 std::string sender_at(const Design& design, Plug plug) {
   return fmt::format("{}.{}", plug.vertex.name(),
                      plug.vertex.is_switch ? fmt::format("port{}", plug.port)
-                     : design.suet         ? "xpu"
+                     : design.endpoints    ? std::string(design.node_kind->name)
                                            : numbered("nic", plug.port));
 }
 
@@ -66,17 +66,19 @@ Fabric::Fabric(sim::Simulation& simulation, const Design& design, const Setup& s
   }
   for (unsigned node = 0; node < graph.nodes(); ++node) {
     for (unsigned nic = 0; nic < graph.ports({false, node}); ++nic) {
-      const proto::MacAddress address = design.suet
-                                            ? address_of(proto::suet::XpuNumber{static_cast<std::uint16_t>(node)})
-                                            : software::address_of(node, nic, false).mac;
+      const proto::MacAddress address =
+          design.endpoints ? design.endpoints->address_of(node) : software::address_of(node, nic, false).mac;
       directory_.emplace(proto::number_of(address), network::Station{node, static_cast<unsigned>(directory_.size())});
     }
   }
   for (unsigned index = 0; index < graph.switches(); ++index) {
     add_switch(index, setup);
   }
+  if (!design.link.has_credits()) {
+    simulation.levers.bind(sim::Lever::link_credits, {});
+  }
   if (graph.switches() > 0) {
-    simulation.statistics.bottleneck_between = [this](const auto&... arguments) { return find_limit(arguments...); };
+    simulation.network = this;
   }
 }
 
@@ -95,10 +97,12 @@ void Fabric::add_switch(unsigned index, const Setup& setup) {
                          : graph.peer_of({vertex, port}).vertex.is_switch ? "network.uplink_rate"
                                                                           : "link.rate"});
   }
-  network::Switch& built = switches_.emplace_back(vertex.name().c_str(), sim::Scope(simulation_, vertex.name()),
-                                                  design_.switches, design_.link, std::move(own));
+  network::Switch& built = switches_.emplace_back(
+      vertex.name().c_str(), sim::Scope(simulation_, vertex.name(), {Port::Kind::network_switch, index}),
+      design_.switches, design_.link, std::move(own));
   built.core.on_stuck = [this, index](const network::Port& port, unsigned priority) {
-    on_stuck({index, port.index(), priority});
+    deadlocks_.on_stuck({{Port::Kind::network_switch, index, port.index()}, priority},
+                        switches_[index].core.patience());
   };
   for (unsigned port = 0; port < graph.ports(vertex); ++port) {
     plug_in({vertex, port}, built.ports[port].line, built.inputs[port]);

@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 
+#include "analysis/deadlock.h"
 #include "models/link/cable.h"
 #include "models/network/switch.h"
 #include "platforms/builder/design.h"
@@ -13,7 +14,7 @@ using CableMaker =
     std::function<std::unique_ptr<link::Medium>(const char* name, const sim::Scope&, const link::Config&)>;
 
 /// The cables and switches of a design, joined to one another.
-class Fabric {
+class Fabric final : public analysis::Network {
  public:
   struct Setup {
     std::uint64_t seed = 0;
@@ -27,45 +28,28 @@ class Fabric {
 
   void plug_in(network::Plug plug, sim::Initiator<ports::Line>& output, sim::Target<ports::Line>& input);
 
+  // fabric_view.cpp
+  [[nodiscard]] bool has_credits() const override { return design_.link.has_credits(); }
+  [[nodiscard]] std::string name_of(Port port) const override;
+  [[nodiscard]] Port peer_of(Port port) const override;
+  [[nodiscard]] unsigned ports_of_node(unsigned node) const override { return design_.graph.ports({false, node}); }
+  [[nodiscard]] std::vector<Port> ports_serving(std::span<const sim::NodePair> pairs) const override;
+  [[nodiscard]] Port most_awaited_by(Port input) const override;
+  [[nodiscard]] std::vector<Queue> awaited_by(Queue queue, sim::Time stuck_before) const override;
+
  private:
-  /// A port that sends, and perhaps one of its queues.
-  struct Place {
-    unsigned switch_index = 0;
-    unsigned port = 0;
-    unsigned priority = 0;
-
-    friend auto operator<=>(const Place&, const Place&) = default;
-  };
-
-  // fabric.cpp
   void add_switch(unsigned index, const Setup& setup);
-
-  // fabric_diagnosis.cpp, whose work is untimed.
-  [[nodiscard]] const network::Port& port_at(Place place) const {
-    return switches_[place.switch_index].ports[place.port];
-  }
-  [[nodiscard]] double share_stalled(network::Plug plug, const char* window, const sim::Bottleneck& found) const;
-  [[nodiscard]] std::optional<network::Plug> most_stalled(std::span<const network::Plug> senders, const char* window,
-                                                          double least, const sim::Bottleneck& found) const;
-  [[nodiscard]] sim::Bottleneck find_limit(const sim::Statistics::Snapshot& start, sim::Time elapsed,
-                                           std::span<const sim::Load* const> own_queues,
-                                           std::span<const sim::NodePair> pairs) const;
-  [[nodiscard]] sim::Bottleneck trace_pauses(network::Plug paused, const sim::Bottleneck& found,
-                                             const std::function<sim::Bottleneck(unsigned node)>& limit_in) const;
-  [[nodiscard]] std::vector<Place> awaited_by(Place queue, sim::Time stuck_before) const;
-  [[nodiscard]] std::vector<Place> find_cycle(Place from, sim::Time stuck_before) const;
-  void on_stuck(Place queue);
+  [[nodiscard]] const network::Port& port_at(Port port) const { return switches_[port.index].ports[port.port]; }
 
   sim::Simulation& simulation_;
   const Design& design_;
   network::Directory directory_;
   std::vector<std::unique_ptr<link::Medium>> cables_;
   std::deque<network::Switch> switches_;
-  bool has_warned_of_storm_ = false;
-  bool has_warned_of_deadlock_ = false;
+  analysis::DeadlockFinder deadlocks_{simulation_, *this, design_.switches.watchdog_time > sim::Time{}};
 };
 
-/// As counters name it: `switch0.port3`, `node1.nic` or `node1.xpu`.
+/// As counters name it: `switch0.port3` or `node1.nic`.
 std::string sender_at(const Design& design, network::Plug plug);
 /// What a port needs so that it loses no lossless frame.
 std::uint64_t headroom_bound_B(const Design& design, network::Plug port);

@@ -1,20 +1,18 @@
 #include "platforms/builder/node.h"
 
-#include <fmt/format.h>
-
 #include "proto/device/address_map.h"
 
 namespace nicsim::platforms {
 
 Node::Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const NodeConfig& config,
-           const link::Config& link, const Identity& identity)
+           const link::Config& link, const firmware::Setup& firmware)
     : sc_module(name),
       memory("memory", scope.child("host.memory"), config.host.memory,
              {proto::address_map::host_memory(0).base, config.sockets() * proto::address_map::kSocketMemory_B},
              memory::HostParts{config.host.cache, config.host.socket_link, config.sockets()}),
       processor("processor", scope.child("cpu"), config.host, memory.storage),
-      machine_{.node = identity.index,
-               .seed = identity.seed,
+      machine_{.node = scope.owner().index,
+               .seed = scope.simulation().seed,
                .scope = scope,
                .cpu = processor,
                .costs = config.host.costs,
@@ -26,14 +24,14 @@ Node::Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const N
                .port = port_settings(config.cmac, link),
                .nics = std::vector<software::NicInfo>(config.nics().size()),
                .has_pcie = config.host_link.is_pcie(),
-               .print = identity.firmware.print,
-               .log_access = identity.firmware.log} {
+               .print = firmware.print,
+               .log_access = firmware.log} {
   if (config.host_link.is_pcie()) {
-    for (Nic& nic : tree_.emplace(config, link, identity.firmware, processor, memory, machine_).nics) {
+    for (Nic& nic : tree_.emplace(config, link, firmware, processor, memory, machine_).nics) {
       nics.push_back(&nic);
     }
   } else {
-    attach_nic(config, link, identity.firmware);
+    attach_nic(config, link, firmware);
   }
   for (const pcie::Device* nic : config.nics()) {
     software::NicInfo& info = machine_.nics[nic->index];
@@ -46,12 +44,9 @@ Node::Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const N
   // Memory has been timed as far ahead as the IOMMU runs, and a store cannot change that.
   const sim::Time lead = sim::Clock(config.host.clock).time_of(iommu::kCommandCycles + sim::Cycles{4});
   machine_.touch = [this, lead](sim::AddressRange range) { memory.touch(range, processor.now() + lead); };
-  constexpr std::uint64_t kFaultStreams = 0x9C1E'0000;
-  for (std::size_t i = 0; i < identity.faults.size(); ++i) {
-    if (const link::Fault& fault = identity.faults[i]; !fault.is_on_cable() && fault.node == identity.index) {
-      inject(fault, sim::Random(identity.seed, kFaultStreams + i));
-    }
-  }
+  scope.fault_point(software::kUnmappedPage, [this](const sim::Fault& fault, sim::Random /*random*/) {
+    machine_.unmapped_pages.push_back(software::UnmappedPage::of(fault));
+  });
 }
 
 void Node::attach_nic(const NodeConfig& config, const link::Config& link, const firmware::Setup& setup) {
@@ -59,6 +54,10 @@ void Node::attach_nic(const NodeConfig& config, const link::Config& link, const 
   nic::Nic& nic = attached_nic_.emplace("nic0", machine_.scope, config.nic, link, nic::Nic::Place{.station = station},
                                         setup_of_nic(setup, station));
   nics.push_back(&nic);
+  // Advice is worded for the client, and for all nodes if they have one kind of link.
+  if (machine_.node == 0) {
+    machine_.scope.simulation().levers.bind_all(config.host_link.levers);
+  }
   host_link_ = config.host_link.build(
       {{sim::Clock(config.host.clock), sim::Clock(config.nic.clock), config.nic.width_B()}, processor, machine_});
   nic.dma().bind(host_link_->dma());
@@ -67,37 +66,6 @@ void Node::attach_nic(const NodeConfig& config, const link::Config& link, const 
   processor.mmio.bind(host_link_->mmio());
   host_link_->memory().bind(memory.socket);
   host_link_->interrupts().bind(processor.interrupts);
-}
-
-void Node::inject(const link::Fault& fault, const sim::Random& random) {
-  using enum link::Fault::Action;
-  const auto refuse = [&](std::string_view problem) {
-    throw sim::InputError(fmt::format("--fault {}: {}", fault.text, problem));
-  };
-  const auto refuse_absent = [&](std::string_view kind) {
-    refuse(fmt::format("the node has no {} '{}'; 'nicsim describe PLATFORM' shows its tree", kind, fault.device));
-  };
-  const auto nic = std::ranges::find_if(nics, [&](const nic::Nic* other) { return other->basename() == fault.device; });
-  if (fault.action == unmap) {
-    machine_.unmapped_pages.push_back({fault.page, fault.firings});
-  } else if (fault.action == link_error) {
-    tree_ ? refuse("the node's host link is PCIe; use pcie_error")
-          : host_link_->inject({fault.rate.value_or(0), fault.number, random, fault.firings});
-  } else if (!tree_ && fault.action <= pcie_abort) {
-    refuse("the node has no PCIe; for errors on its host link, use link_error");
-  } else if (fault.action == pcie_error) {
-    if (!tree_->inject(fault, random)) {
-      refuse_absent("device");
-    }
-  } else if (nic == nics.end()) {
-    refuse_absent("NIC");
-  } else {
-    try {
-      (*nic)->inject(fault);
-    } catch (const sim::InputError& error) {
-      refuse(error.what());
-    }
-  }
 }
 
 void Node::load(std::function<void(software::System&)> program, software::Barrier& barrier) {

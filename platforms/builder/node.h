@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "models/host/processor.h"
-#include "models/link/fault.h"
 #include "platforms/builder/pcie_tree.h"
 #include "software/os/system.h"
 
@@ -14,18 +13,9 @@ namespace nicsim::platforms {
 /// A server, and the software that boots on it.
 class Node : public sc_core::sc_module {
  public:
-  struct Identity {
-    unsigned index = 0;
-    std::uint64_t seed = 0;
-    /// Of the whole platform.
-    std::span<const link::Fault> faults;
-    /// For each of its NICs. Only nic0 gets the debugger.
-    firmware::Setup firmware{};
-  };
-
-  /// Throws an InputError for a fault that names a device which is not there.
+  /// `firmware` is for each of its NICs. Only nic0 gets the debugger.
   Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const NodeConfig& config, const link::Config& link,
-       const Identity& identity);
+       const firmware::Setup& firmware);
 
   /// The processor will boot, and then run `program`.
   void load(std::function<void(software::System&)> program, software::Barrier& barrier);
@@ -36,7 +26,6 @@ class Node : public sc_core::sc_module {
 
  private:
   void attach_nic(const NodeConfig& config, const link::Config& link, const firmware::Setup& setup);
-  void inject(const link::Fault& fault, const sim::Random& random);
 
   software::Machine machine_;
   /// It has the tree, or the other two.

@@ -1,5 +1,6 @@
 #include "platforms/builder/pcie_tree.h"
 
+#include "models/pcie/faults.h"
 #include "proto/device/address_map.h"
 
 namespace nicsim::platforms {
@@ -14,6 +15,12 @@ std::vector<pcie::RootComplex::RootPort> root_ports(const pcie::Topology& topolo
     ports.push_back({device->name, device->link, device->socket});
   }
   return ports;
+}
+
+void inject_errors(pcie::Port* above, pcie::Port* below, const sim::Fault& fault, sim::Random seeds) {
+  for (pcie::Port* port : {above, below}) {
+    port->inject({fault.rate().value_or(0), fault.number("tlp").value_or(0), sim::Random(seeds.next()), fault.firings});
+  }
 }
 
 }  // namespace
@@ -87,18 +94,8 @@ void PcieTree::build(const NodeConfig& config, const link::Config& link, const f
   }
   for (const auto& [device, ends] : links_) {
     ends.above->bind(*ends.below);
+    scope.fault_point(pcie::kTlpErrors, std::bind_front(inject_errors, ends.above, ends.below), device);
   }
-}
-
-bool PcieTree::inject(const link::Fault& fault, sim::Random seeds) {
-  const auto ends = links_.find(fault.device);
-  if (ends == links_.end()) {
-    return false;
-  }
-  for (pcie::Port* port : {ends->second.above, ends->second.below}) {
-    port->inject({fault.rate.value_or(0), fault.number, sim::Random(seeds.next()), fault.firings});
-  }
-  return true;
 }
 
 }  // namespace nicsim::platforms

@@ -22,9 +22,6 @@ class PcieTree {
 
   std::deque<Nic> nics;
 
-  /// Damages TLPs on the link above a device. False if there is no such device.
-  bool inject(const link::Fault& fault, sim::Random seeds);
-
  private:
   /// The two ends of the link above a device.
   struct Link {

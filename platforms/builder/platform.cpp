@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/stalls.h"
 #include "config/quantity.h"
 #include "platforms/builder/shipped.h"
 
@@ -55,34 +56,18 @@ void settle_firmware(const Design& design, RunOptions& options) {
   }
 }
 
-std::vector<std::string> shortened(std::vector<std::string> lines) {
-  constexpr std::size_t kMostLines = 100;
-  if (const std::size_t all = lines.size(); all > kMostLines) {
-    lines.resize(kMostLines);
-    lines.push_back(fmt::format("and {} more such lines", all - kMostLines));
-  }
-  return lines;
-}
-
-bool counts_drops(std::string_view counter) {
-  return std::ranges::any_of(
-             std::array{"dropped", "_errors", "icrc", "violations", "out_of_buffer", "_drops", ".faults", "_timeouts"},
-             [&](std::string_view word) { return counter.find(word) != std::string_view::npos; }) &&
-         !counter.ends_with("faults_fired");
-}
-
 }  // namespace
 
-std::vector<link::Fault> parse_faults(const Design& design, const std::vector<std::string>& texts) {
-  std::vector<link::Fault> faults;
+std::vector<sim::Fault> parse_faults(const Design& design, const std::vector<std::string>& texts) {
+  std::vector<sim::Fault> faults;
   for (const std::string& text : texts) {
-    faults.push_back(link::parse_fault(text, design.graph.nodes()));
-    if (faults.back().action > link::Fault::Action::unmap) {
+    const sim::Fault& fault = faults.emplace_back(text, design.graph.nodes());
+    if (fault.kind->site == sim::FaultKind::Site::nic) {
       design.require_nics("--fault " + text);
     }
-    if (faults.back().action == link::Fault::Action::fec && !design.suet &&
-        design.nodes.front().cmac.chosen_fec() == cmac::Fec::off) {
-      throw sim::InputError(fmt::format("--fault {}: the link has no RS-FEC; use corrupt instead", text));
+    if (fault.kind->site == sim::FaultKind::Site::cables && link::Fault(fault).action == link::Fault::Action::fec &&
+        !design.nodes.empty() && design.nodes.front().cmac.chosen_fec() == cmac::Fec::off) {
+      fault.refuse("the link has no RS-FEC; use corrupt instead");
     }
   }
   return faults;
@@ -135,36 +120,36 @@ Platform::Platform(const Design& design, const RunOptions& options)
   }
   simulation_.seed = options.seed;
   simulation_.warnings = design.warnings();
-  fabric_.emplace(simulation_, design, Fabric::Setup{options.seed, faults_, tap, options.make_cable});
-  for (unsigned index = 0; index < design.nodes.size(); ++index) {
-    const std::string name = fmt::format("node{}", index);
-    Node& node = *nodes_.emplace_back(
-        std::make_unique<Node>(name.c_str(), sim::Scope(simulation_, name), design.nodes[index], design.link_of(index),
-                               Node::Identity{index, options.seed, faults_, firmware_setup(index)}));
-    for (unsigned nic = 0; nic < node.nics.size(); ++nic) {
-      fabric_->plug_in({{false, index}, nic}, node.nics[nic]->mac.tx.line, node.nics[nic]->mac.line_rx);
-      node.nics[nic]->engine.congestion().make_control = options.make_rate_control;
+  Fabric::Setup fabric{options.seed, {}, tap, options.make_cable};
+  for (const sim::Fault& fault : faults_) {
+    if (fault.kind->site == sim::FaultKind::Site::cables) {
+      fabric.faults.emplace_back(fault);
     }
   }
-  add_xpus();
+  fabric_.emplace(simulation_, design, fabric);
+  add_nodes();
+  simulation_.fault_points.inject(faults_, options.seed);
   open_traces();
 }
 
-void Platform::add_xpus() {
-  if (!options_.trace_path.empty() && design_.xpus.size() > software::kMostTracedXpus) {
-    throw sim::InputError(fmt::format("--trace takes up to {} XPUs; lower nodes", software::kMostTracedXpus));
+void Platform::add_nodes() {
+  const network::NodeKind* kind = design_.node_kind;
+  if (kind != nullptr && !options_.trace_path.empty() && design_.graph.nodes() > kind->most_traced) {
+    throw sim::InputError(fmt::format("--trace takes up to {} {}; lower nodes", kind->most_traced, kind->plural));
   }
-  const Time timeout = design_.suet ? design_.suet_timeout() : Time{};
-  for (unsigned index = 0; index < design_.xpus.size(); ++index) {
+  for (unsigned index = 0; index < design_.graph.nodes(); ++index) {
     const std::string name = fmt::format("node{}", index);
-    const sim::Scope scope(simulation_, name);
-    xpus_.push_back(std::make_unique<XpuNode>(name.c_str(), scope, design_, index, timeout, options_.seed));
-    xpu::Endpoint& endpoint = xpus_.back()->endpoint;
-    fabric_->plug_in({{false, index}, 0}, endpoint.mac.line_tx, endpoint.mac.line_rx);
-    for (const link::Fault& fault : faults_) {
-      if (fault.action == link::Fault::Action::unmap && fault.node == index) {
-        endpoint.executor.unmap(fault.page, fault.firings);
-      }
+    const sim::Scope scope(simulation_, name, {sim::Owner::Kind::node, index});
+    if (kind != nullptr) {
+      network::Endpoint& endpoint = *endpoints_.emplace_back(design_.endpoints->build(name.c_str(), scope));
+      fabric_->plug_in({{false, index}, 0}, endpoint.line_tx(), endpoint.line_rx());
+      continue;
+    }
+    Node& node = *nodes_.emplace_back(std::make_unique<Node>(name.c_str(), scope, design_.nodes[index],
+                                                             design_.link_of(index), firmware_setup(index)));
+    for (unsigned nic = 0; nic < node.nics.size(); ++nic) {
+      fabric_->plug_in({{false, index}, nic}, node.nics[nic]->mac.tx.line, node.nics[nic]->mac.line_rx);
+      node.nics[nic]->engine.congestion().make_control = options_.make_rate_control;
     }
   }
 }
@@ -174,8 +159,8 @@ Platform::~Platform() {
   while (!nodes_.empty()) {
     nodes_.pop_back();
   }
-  while (!xpus_.empty()) {
-    xpus_.pop_back();
+  while (!endpoints_.empty()) {
+    endpoints_.pop_back();
   }
 }
 
@@ -278,7 +263,7 @@ std::string_view Platform::find_deadlock(Time since) const {
                                                                            : "";
 }
 
-report::Results Platform::simulate(const std::function<Headway()>& headway) {
+report::Results Platform::run_until_idle(const std::function<Headway()>& headway) {
   report::Results results;
   const Watchdog watchdog("watchdog", *this);
   if (options_.on_pulse) {
@@ -305,21 +290,9 @@ report::Results Platform::simulate(const std::function<Headway()>& headway) {
   return results;
 }
 
-std::vector<std::string> Platform::explain_failure(const report::Results& results) const {
-  std::vector<std::string> drops;
-  for (const sim::CounterInfo& counter : simulation_.statistics.counters()) {
-    if (results.counters.at(counter.name) > 0 && counts_drops(counter.name)) {
-      drops.push_back(fmt::format("{} = {}: {}", counter.name, results.counters.at(counter.name), counter.description));
-    }
-  }
-  std::vector<std::string> lines = shortened(simulation_.waits());
-  std::ranges::move(shortened(std::move(drops)), std::back_inserter(lines));
-  return lines;
-}
-
 std::vector<std::string> Platform::faults_never_fired() const {
   std::vector<std::string> unfired;
-  for (const link::Fault& fault : faults_) {
+  for (const sim::Fault& fault : faults_) {
     if (fault.firings.count() == 0) {
       unfired.push_back(fault.text);
     }
@@ -349,7 +322,7 @@ report::Results Platform::run_systems(const std::function<void(software::System&
   for (const auto& node : nodes_) {
     node->load(run_and_halt, barrier_);
   }
-  return simulate([this] {
+  return run_until_idle([this] {
     Headway headway{true};
     for (const auto& node : nodes_) {
       headway.has_finished = headway.has_finished && node->processor.has_finished();
@@ -363,28 +336,14 @@ report::Results Platform::run_systems(const std::function<void(software::System&
 std::vector<sc_core::sc_module*> Platform::node_modules() const {
   std::vector<sc_core::sc_module*> modules;
   std::ranges::transform(nodes_, std::back_inserter(modules), [](const auto& node) { return node.get(); });
-  std::ranges::transform(xpus_, std::back_inserter(modules), [](const auto& node) { return node.get(); });
+  std::ranges::transform(endpoints_, std::back_inserter(modules), [](const auto& node) { return node.get(); });
   return modules;
 }
 
-std::vector<software::XpuPort> Platform::xpu_ports() const {
-  std::vector<software::XpuPort> ports;
-  std::ranges::transform(xpus_, std::back_inserter(ports), &XpuNode::port);
-  return ports;
-}
-
-report::Results Platform::run_xpus(const std::function<Headway()>& headway) {
-  report::Results results = simulate(headway);
-  const auto any_counted = [&](const auto& matches) {
-    return std::ranges::any_of(results.counters,
-                               [&](const auto& counter) { return counter.second > 0 && matches(counter.first); });
-  };
-  if (faults_.empty() && any_counted([](std::string_view name) { return name.ends_with(".timeouts"); }) &&
-      !any_counted(counts_drops)) {
-    results.warnings.emplace_back(
-        "suet.timeout ran out though nothing was lost, because packets waited in queues; raise it");
+void Platform::settle_remedies(report::Results& results) const {
+  for (report::Row& row : results.rows) {
+    analysis::settle_remedies(row.bottleneck.remedies, simulation_.levers, design_.settings);
   }
-  return results;
 }
 
 void Platform::describe_run(report::Results& results) {
@@ -397,9 +356,12 @@ void Platform::describe_run(report::Results& results) {
   }
   results.faults = options_.faults;
   results.faults_never_fired = results.is_incomplete ? std::vector<std::string>() : faults_never_fired();
+  if (design_.endpoints && faults_.empty() && !analysis::has_mishaps(simulation_.statistics)) {
+    design_.endpoints->review(simulation_);
+  }
   results.warnings = simulation_.warnings;
   if (!results.error.empty() && !results.is_incomplete) {
-    results.waits = explain_failure(results);
+    results.waits = analysis::explain_failure(simulation_);
   }
 }
 

@@ -13,7 +13,6 @@
 #include "report/perfetto.h"
 #include "report/results.h"
 #include "report/vcd.h"
-#include "systems/suet/node.h"
 
 namespace nicsim::platforms {
 
@@ -56,7 +55,7 @@ struct RunOptions {
 };
 
 /// Throws an InputError for a fault that does not suit the design.
-std::vector<link::Fault> parse_faults(const Design& design, const std::vector<std::string>& texts);
+std::vector<sim::Fault> parse_faults(const Design& design, const std::vector<std::string>& texts);
 
 /// How far the programs of a run have come.
 struct Headway {
@@ -81,15 +80,14 @@ class Platform {
 
   /// The module of each node, for a workload that binds blocks of its own to them.
   [[nodiscard]] std::vector<sc_core::sc_module*> node_modules() const;
-  /// If the nodes are XPUs: each one's bus, which the caller binds, and its memory.
-  [[nodiscard]] std::vector<software::XpuPort> xpu_ports() const;
-  /// Runs them until nothing is left to do. `headway` then says whether that was the end.
-  report::Results run_xpus(const std::function<Headway()>& headway);
+  /// Runs no programs, and goes on until nothing is left to do. `headway` then says whether that was the end.
+  report::Results run_until_idle(const std::function<Headway()>& headway);
+
+  /// Words the rows' remedies for this platform, and leaves out those that it does not have.
+  void settle_remedies(report::Results& results) const;
 
   [[nodiscard]] const sim::Simulation& simulation() const { return simulation_; }
   [[nodiscard]] sim::Simulation& simulation() { return simulation_; }
-  /// What each block waits for, and the counters of what was dropped.
-  [[nodiscard]] std::vector<std::string> explain_failure(const report::Results& results) const;
 
  private:
   class Watchdog;
@@ -104,21 +102,19 @@ class Platform {
   [[nodiscard]] std::vector<std::string> faults_never_fired() const;
   void open_traces();
   void close_traces(report::Results& results);
-  void add_xpus();
-  /// `headway` says how far the programs have come.
-  report::Results simulate(const std::function<Headway()>& headway);
+  void add_nodes();
   void describe_run(report::Results& results);
 
   const Design& design_;
   RunOptions options_;
-  std::vector<link::Fault> faults_;
+  std::vector<sim::Fault> faults_;
   std::optional<capture::PcapWriter> capture_;
   std::optional<report::OutputFile> register_log_;
   std::vector<std::string> console_;
   sim::Simulation simulation_;
   software::Barrier barrier_;
   std::vector<std::unique_ptr<Node>> nodes_;
-  std::vector<std::unique_ptr<XpuNode>> xpus_;
+  std::vector<std::unique_ptr<network::Endpoint>> endpoints_;
   std::optional<Fabric> fabric_;
   std::optional<report::PerfettoWriter> trace_;
   std::optional<report::VcdWriter> vcd_;

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "analysis/bottleneck.h"
 #include "platforms/builder/shipped.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/tree_text.h"
@@ -26,6 +27,18 @@ report::Table counter_table(const platforms::Design& design) {
   report::Table table = {{"counter", "unit", "meaning"}};
   for (const sim::CounterInfo& counter : platform.simulation().statistics.counters()) {
     table.push_back({counter.name, counter.unit, counter.description});
+  }
+  std::sort(table.begin() + 1, table.end());
+  return table;
+}
+
+report::Table resource_table(const platforms::Design& design) {
+  const platforms::Platform platform(design, {});
+  report::Table table = {{"resource", "kind", "remedies"}};
+  for (const sim::Resource& resource : platform.simulation().statistics.resources()) {
+    sim::Remedies remedies = resource.remedies;
+    analysis::settle_remedies(remedies, platform.simulation().levers, design.settings);
+    table.push_back({resource.name, resource.kind == sim::Resource::Kind::rate ? "rate" : "window", remedies.text()});
   }
   std::sort(table.begin() + 1, table.end());
   return table;
@@ -83,15 +96,22 @@ int describe_command(const Words& words) {
       {"PLATFORM"});
   Words overrides;
   bool lists_counters = false;
+  bool lists_resources = false;
   arguments.repeated("set", "KEY=VALUE", overrides, "Change a parameter first");
   arguments.flag("counters", lists_counters, "List the counters of the results instead");
+  arguments.flag("resources", lists_resources,
+                 "List what can be a bottleneck instead, each with what would relieve it");
   if (const std::optional operands = arguments.parse(words)) {
     const platforms::Design design(operands->at(0), overrides);
-    std::cout << design.name << (design.description.empty() ? "" : ": ") << design.description << "\n\n"
-              << report::format_table(lists_counters ? counter_table(design) : parameter_table(design), "lllll")
-              << (lists_counters ? ""
-                                 : "\n" + platforms::describe_trees(design) + platforms::describe_automatic(design) +
-                                       platforms::describe_network(design));
+    std::cout << design.name << (design.description.empty() ? "" : ": ") << design.description << "\n\n";
+    if (lists_counters || lists_resources) {
+      sim::refuse_if(lists_counters && lists_resources, "give either --counters or --resources");
+      std::cout << report::format_table(lists_counters ? counter_table(design) : resource_table(design), "lll");
+    } else {
+      std::cout << report::format_table(parameter_table(design), "lllll") << '\n'
+                << platforms::describe_trees(design) << platforms::describe_automatic(design)
+                << platforms::describe_network(design);
+    }
     for (const std::string& warning : design.warnings()) {
       std::cerr << "nicsim: " << warning << '\n';
     }

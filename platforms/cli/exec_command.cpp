@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "analysis/stalls.h"
 #include "config/input_file.h"
 #include "config/node_name.h"
 #include "platforms/cli/commands.h"
@@ -111,8 +112,9 @@ int exec_command(const Words& words) {
   const bool has_hardware_report = !results.error.empty();
   session.finish(results);
   if (!has_hardware_report && !results.error.empty()) {
-    std::ranges::move(platform.explain_failure(results), std::back_inserter(results.waits));
+    std::ranges::move(analysis::explain_failure(platform.simulation()), std::back_inserter(results.waits));
   }
+  platform.settle_remedies(results);
   results.workload = "exec";
   run.show_effort(platform.simulation());
   return run.deliver(results, "nicsim exec " + shell_line(words), RunArguments::Table::hidden);

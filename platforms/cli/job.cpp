@@ -19,26 +19,6 @@ namespace {
 using workloads::Kind;
 using workloads::RunLine;
 
-/// Blocks that both kinds of platform share name what would help on either, and know credits only as pauses.
-void keep_own_relief(report::Results& results, const platforms::Design& design) {
-  const bool has_xpus = design.suet.has_value();
-  for (report::Row& row : results.rows) {
-    std::vector<std::string>& relief = row.bottleneck.relief;
-    if (has_xpus && std::erase(relief, "--mtu") > 0) {
-      relief.insert(relief.end(), {"suet.commands", "suet.payload"});
-    }
-    if (design.link.has_credits() && row.bottleneck.name.ends_with(".paused")) {
-      relief.insert(relief.begin(), "link.cbfc.buffer");
-    }
-    if (!has_xpus) {
-      platforms::adapt_relief(relief, design.nodes.front().host_link, design.settings);
-    }
-    std::erase_if(relief, [&](const std::string& key) {
-      return has_xpus ? key.starts_with("nic.") || key == "--qp-timeout" : key.starts_with("xpu.");
-    });
-  }
-}
-
 platforms::Design::Needs needs_of(const std::vector<RunLine>& lines) {
   std::map<std::string, std::string> needs;
   for (const RunLine& line : lines) {
@@ -209,7 +189,7 @@ report::Results Job::simulate(platforms::Platform& platform, workloads::Mix& mix
     results = platform.run_bare([&](software::BareHost& host) { mix.run_bare(host); });
   } else {
     mix.start_without_hosts();
-    results = platform.run_xpus([&] { return platforms::Headway{mix.has_finished(), mix.moved_at()}; });
+    results = platform.run_until_idle([&] { return platforms::Headway{mix.has_finished(), mix.moved_at()}; });
   }
   mix.collect_rows();
   return results;
@@ -245,7 +225,7 @@ report::Results Job::run(platforms::RunOptions options, Audience audience) {
   }
   lone_runs_.complete(results);
   progress.reset();
-  keep_own_relief(results, *design_);
+  platform.settle_remedies(results);
   run_.show_effort(platform.simulation());
   return results;
 }

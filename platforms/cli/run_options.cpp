@@ -28,10 +28,9 @@ void parse_window(const std::string& text, report::TraceFilter& filter) {
 RunArguments::RunArguments(Arguments& arguments) {
   arguments.repeated("set", "KEY=VALUE", overrides_,
                      "Change a parameter: pcie.lanes=8, or node1.pcie.lanes=8 for one node");
-  arguments.repeated("fault", "SPEC", faults_,
-                     "Inject a fault: drop:node=0,frame=3 or drop:rate=1e-3. The actions are drop, corrupt, "
-                     "duplicate, delay, reorder, link_down, fec, noise, unmap, link_error, pcie_error, pcie_lose, "
-                     "pcie_abort, no_align, lose_interrupt, ecc and reset");
+  static const std::string fault_help =
+      "Inject a fault, such as drop:node=0,frame=3 or drop:rate=1e-3. The actions are " + sim::fault_actions(", ");
+  arguments.repeated("fault", "SPEC", faults_, fault_help.c_str());
   arguments.quantity("seed", sim::Dimension::count, "0..18446744073709551615", seed_,
                      "Seed of page placement, PSNs, addresses and faults (1)");
   arguments.flag("json", is_json_, "Print the results, every counter and the configuration as JSON");

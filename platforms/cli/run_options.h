@@ -9,7 +9,7 @@
 
 namespace nicsim::cli {
 
-/// The options that `nicsim run` and scenario programs share.
+/// The options that `nicsim run` and host programs share.
 class RunArguments {
  public:
   explicit RunArguments(Arguments& arguments);

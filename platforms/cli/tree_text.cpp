@@ -87,7 +87,7 @@ std::string describe_tree(const NodeConfig& node) {
 }  // namespace
 
 std::string describe_trees(const Design& design) {
-  if (design.suet) {
+  if (design.endpoints) {
     return {};
   }
   std::vector<std::string> trees;
@@ -113,13 +113,11 @@ std::string describe_automatic(const Design& design) {
   if (link.has_credits()) {
     table.push_back({"link.cbfc.buffer", std::to_string(link.credit_buffer_B())});
   }
-  if (design.suet) {
-    table.push_back({"link.mtu", std::to_string(link.mtu_B)});
-    table.push_back({"suet.timeout", in_ns(design.suet_timeout())});
-    table.push_back({"xpu.rx_buffer", std::to_string(design.xpus.front().endpoint.receive_buffer_B(link))});
+  if (design.endpoints) {
+    std::ranges::move(design.endpoints->automatic_values(), std::back_inserter(table));
   }
-  // XPUs have no PCIe tree before it.
-  const std::string title = std::string(design.suet ? "" : "\n") + "In force at node0, with auto worked out\n";
+  // Endpoints have no PCIe tree before it.
+  const std::string title = std::string(design.endpoints ? "" : "\n") + "In force at node0, with auto worked out\n";
   return table.empty() ? "" : title + report::format_table(table, "lr");
 }
 

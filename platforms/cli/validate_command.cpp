@@ -53,7 +53,7 @@ int validate_command(const Words& words) {
   arguments.flag("json", is_json, "Print the rows as JSON, each with its source and its command");
   arguments.text("only", "TEXT", filter, "Run the cases whose names hold this");
   arguments.repeated("set", "KEY=VALUE", overrides, "Change a parameter in every case");
-  arguments.text("docs", "PAGE", docs, "Also rewrite the generated part of docs/validation.md, and its plots");
+  arguments.text("docs", "PAGE", docs, "Also rewrite the generated part of docs/trust/validation.md, and its plots");
   if (!arguments.parse(words)) {
     return kSucceeded;
   }

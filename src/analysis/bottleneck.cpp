@@ -1,10 +1,11 @@
-// The rule that names what limited a transfer.
+#include "analysis/bottleneck.h"
 
-#include "config/quantity.h"
-#include "sim/statistics.h"
-
-namespace nicsim::sim {
+namespace nicsim::analysis {
 namespace {
+
+using sim::Resource;
+using sim::Role;
+using sim::WindowDepth;
 
 /// A window also stalls while a resource behind it works. It is the limit only if it stalls this much longer,
 constexpr double kExcessStall = 0.08;
@@ -12,22 +13,18 @@ constexpr double kExcessStall = 0.08;
 constexpr double kMostlyStalled = 0.5;
 constexpr double kMuchOverhead = 0.1;
 
-const Load* cause_of(const Load& saturated, double overhead_share) {
-  return overhead_share >= kMuchOverhead ? saturated.overhead : &saturated;
-}
-
-void note_share(Bottleneck& found, const Load& load, double share) {
+void note_share(Bottleneck& found, const Resource& resource, double share) {
   if (share > 0) {
-    (load.kind == Load::Kind::rate ? found.busy : found.stalled)[load.name] = std::min(share, 1.0);
+    (resource.kind == Resource::Kind::rate ? found.busy : found.stalled)[resource.name] = std::min(share, 1.0);
   }
 }
 
 /// Cores that begin at one instant come into being in no fixed order, so their names settle a tie.
-bool is_earlier_core(const Load& load, const Load* other) {
-  return other != nullptr && load.is_core && other->is_core && load.name < other->name;
+bool is_earlier_core(const Resource& resource, const Resource* other) {
+  return other != nullptr && resource.role == Role::core && other->role == Role::core && resource.name < other->name;
 }
 
-double needed_occupancy(const Load& window, double busiest_hardware) {
+double needed_occupancy(const Resource& window, double busiest_hardware) {
   // Page faults stop the two nodes in turn. A wait that has a companion is judged together with that one's work.
   const bool is_page_fault = window.depth == WindowDepth::paging && window.companion == nullptr;
   return is_page_fault ? 0 : std::max(busiest_hardware + kExcessStall, kMostlyStalled);
@@ -35,49 +32,101 @@ double needed_occupancy(const Load& window, double busiest_hardware) {
 
 }  // namespace
 
-Bottleneck Statistics::bottleneck(const Snapshot& start, Time elapsed, std::span<const Load* const> own_queues,
-                                  const std::function<bool(const Load&)>& is_used) const {
-  Bottleneck found{"round_trip", "", {"--iters", "--tx-depth", "--qp-timeout", "link.delay"}};
-  std::map<const Load*, double> shares{{nullptr, 0}};
-  const Load* busiest = nullptr;
+double Period::share_of(std::size_t resource) const {
+  // A core comes into being with its first thread, which may be after the snapshot.
+  const sim::Time before = resource < start.size() ? start[resource] : sim::Time{};
+  return sim::to_ns(statistics.resources()[resource].so_far() - before) / sim::to_ns(elapsed);
+}
+
+Bottleneck find_bottleneck(const Period& period, SendQueues own_queues,
+                           const std::function<bool(const Resource&)>& is_used) {
+  using enum sim::Lever;
+  Bottleneck found = Bottleneck::round_trip({messages, send_depth, retry_timeout, sim::lower("link.delay")});
+  const std::deque<Resource>& resources = period.statistics.resources();
+  std::map<const Resource*, double> shares{{nullptr, 0}};
+  const Resource* busiest = nullptr;
   double busiest_core = 0;
   double busiest_hardware = 0;
-  for (std::size_t i = 0; i < loads_.size(); ++i) {
-    const Load& load = loads_[i];
-    // A core comes into being with its first thread.
-    const double share = to_ns(load.so_far() - (i < start.size() ? start[i] : Time{})) / to_ns(elapsed);
-    note_share(found, load, share);
-    shares[&load] = !is_used || is_used(load) ? share : 0;
-    const double work = load.kind == Load::Kind::rate ? shares[&load] : 0;
-    busiest = work > shares[busiest] || (work == shares[busiest] && is_earlier_core(load, busiest)) ? &load : busiest;
-    double& highest = load.is_core ? busiest_core : busiest_hardware;
+  for (std::size_t i = 0; i < resources.size(); ++i) {
+    const Resource& resource = resources[i];
+    const double share = period.share_of(i);
+    note_share(found, resource, share);
+    shares[&resource] = !is_used || is_used(resource) ? share : 0;
+    const double work = resource.kind == Resource::Kind::rate ? shares[&resource] : 0;
+    if (work > shares[busiest] || (work == shares[busiest] && is_earlier_core(resource, busiest))) {
+      busiest = &resource;
+    }
+    double& highest = resource.role == Role::core ? busiest_core : busiest_hardware;
     highest = std::max(highest, work);
   }
   const bool is_saturated = shares[busiest] >= kSaturated;
-  const Load* limit = is_saturated ? cause_of(*busiest, shares[busiest->overhead]) : nullptr;
+  if (is_saturated) {
+    blame(found, shares[busiest->overhead] >= kMuchOverhead ? *busiest->overhead : *busiest);
+  }
   std::pair<WindowDepth, double> innermost{};
-  for (const Load& load : loads_) {
-    if (load.kind != Load::Kind::window ||
-        (load.depth == WindowDepth::send_queue && std::ranges::count(own_queues, &load) == 0)) {
+  for (const Resource& window : resources) {
+    const bool is_send_queue = window.depth == WindowDepth::send_queue;
+    if (window.kind != Resource::Kind::window || (is_send_queue && std::ranges::count(own_queues, &window) == 0)) {
       continue;
     }
-    const double stall = shares[&load];
-    const double occupied = stall + (load.depth == WindowDepth::send_queue ? busiest_core : shares[load.companion]);
-    const double needed = needed_occupancy(load, busiest_hardware);
-    const bool is_limit =
-        load.depth == WindowDepth::overflow ? stall > 0 : !is_saturated && stall >= kExcessStall && occupied >= needed;
-    if (const std::pair rank{load.depth, stall}; is_limit && rank > innermost) {
+    const double stall = shares[&window];
+    const double occupied = stall + (is_send_queue ? busiest_core : shares[window.companion]);
+    const bool is_full = stall >= kExcessStall && occupied >= needed_occupancy(window, busiest_hardware);
+    const bool is_limit = window.depth == WindowDepth::overflow ? stall > 0 : !is_saturated && is_full;
+    if (const std::pair rank{window.depth, stall}; is_limit && rank > innermost) {
       innermost = rank;
-      limit = &load;
+      blame(found, window);
     }
   }
-  if (limit != nullptr) {
-    found.name = limit->bottleneck;
-    found.resource = limit->name;
-    found.relief = split(limit->relief, ' ');
-    found.is_overflow = limit->kind == Load::Kind::window && limit->depth == WindowDepth::overflow;
-  }
+  found.is_overflow = innermost.first == WindowDepth::overflow;
   return found;
 }
 
-}  // namespace nicsim::sim
+Bottleneck find_bottleneck_in(const Period& period, const std::string& block) {
+  const auto is_inside = [prefix = block + '.'](const std::string& name) { return name.starts_with(prefix); };
+  Bottleneck found = find_bottleneck(period, {}, [&](const Resource& resource) { return is_inside(resource.name); });
+  std::erase_if(found.busy, [&](const auto& share) { return !is_inside(share.first); });
+  std::erase_if(found.stalled, [&](const auto& share) { return !is_inside(share.first); });
+  return found;
+}
+
+Bottleneck find_bottleneck_of_tenant(unsigned tenant, const Period& own, const Period& shared) {
+  Bottleneck found = find_bottleneck(own, {}, [&](const Resource& resource) {
+    return resource.tenant == tenant &&
+           (resource.kind == Resource::Kind::rate || resource.depth == WindowDepth::paging);
+  });
+  const auto stall = found.stalled.find(found.resource);
+  if (!found.resource.empty() && (stall == found.stalled.end() || stall->second >= kSaturated)) {
+    return found;
+  }
+  return find_bottleneck(shared, {}, [&](const Resource& resource) {
+    return resource.owner.kind == sim::Owner::Kind::node && resource.owner.index == 0 &&
+           resource.tenant.value_or(tenant) == tenant;
+  });
+}
+
+void blame(Bottleneck& found, const Resource& resource) {
+  found.blame(resource.bottleneck, resource.remedies);
+  found.resource = resource.name;
+  found.role = resource.role;
+  found.owner = resource.owner;
+  found.depth = resource.kind == Resource::Kind::window ? std::optional(resource.depth) : std::nullopt;
+}
+
+bool is_partly_idle(const Bottleneck& found) {
+  const auto busy = found.busy.find(found.resource);
+  return busy != found.busy.end() && busy->second < kSaturated;
+}
+
+void blame_offered_load(Bottleneck& found) {
+  if (found.resource.empty()) {
+    found.blame("offered_load", {});
+  }
+}
+
+void settle_remedies(sim::Remedies& remedies, const sim::Levers& levers, const sim::Settings& settings) {
+  levers.apply_to(remedies);
+  std::erase_if(remedies, [&](const sim::Remedy& remedy) { return !remedy.is_option() && !settings.has(remedy.name); });
+}
+
+}  // namespace nicsim::analysis

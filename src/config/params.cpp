@@ -53,10 +53,6 @@ std::string Params::declare(const Declaration& d, const Settings::Canonicaliser&
   return is_present_ ? settings_->declare(node_, key(d.name), d, canonical) : canonical(d.fallback);
 }
 
-std::string Params::keys(std::string_view names) const {
-  return prefix_ + fmt::to_string(fmt::join(split(names, ' '), " " + prefix_));
-}
-
 void Params::only_if(bool applies, std::string_view names, std::string_view need) const {
   if (!applies) {
     for (const std::string& name : split(names, ' ')) {

@@ -5,10 +5,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "config/catalogue.h"
 #include "config/quantity.h"
+#include "config/remedy.h"
 #include "config/settings.h"
 #include "sim/units.h"
 
@@ -107,8 +109,20 @@ class Params {
     settings_->refuse(node_, key(name), problem);
   }
   [[nodiscard]] std::string key(std::string_view name) const { return prefix_ + std::string(name); }
-  /// The same for several names, with blanks between.
-  [[nodiscard]] std::string keys(std::string_view names) const;
+
+  /// These make remedies of this section's parameters.
+  template <class... Names>
+  [[nodiscard]] Remedies raise(const Names&... names) const {
+    return {Remedy::Direction::raise, prefix_, {names...}};
+  }
+  template <class... Names>
+  [[nodiscard]] Remedies lower(const Names&... names) const {
+    return {Remedy::Direction::lower, prefix_, {names...}};
+  }
+  template <class... Names>
+  [[nodiscard]] Remedies change(const Names&... names) const {
+    return {Remedy::Direction::change, prefix_, {names...}};
+  }
 
  private:
   [[nodiscard]] std::string declare(const Declaration& d, const Settings::Canonicaliser& canonical) const;
@@ -133,5 +147,14 @@ struct NodeKeys {
 
 /// The place of `text` among the words in `allowed`, `a|b|c`. Throws an InputError if it is not there.
 std::size_t parse_choice(std::string_view text, std::string_view allowed);
+
+/// The base of a block's configuration, each of whose members declares its parameter through `params`.
+struct Section {
+  using enum Origin;
+  // NOLINTNEXTLINE(google-explicit-constructor): so that a configuration can be written as Config{params}
+  Section(Params its_params) : params(std::move(its_params)) {}
+
+  Params params;
+};
 
 }  // namespace nicsim::sim

@@ -77,6 +77,9 @@ class Settings {
   /// Throws an InputError for the first setting that no block declared.
   void refuse_unknown_keys() const;
 
+  /// Whether any block has declared that parameter.
+  [[nodiscard]] bool has(const std::string& key) const { return declared_.contains(key); }
+
   /// Every parameter by key. One that differs between nodes appears once for each, as `nodeN.key`.
   [[nodiscard]] std::map<std::string, Parameter> parameters() const;
 

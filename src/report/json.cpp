@@ -39,7 +39,7 @@ json::object row_object(const Row& row, bool with_details) {
   }
   members.insert({{"bottleneck", row.bottleneck.name},
                   {"resource", row.bottleneck.resource},
-                  {"relieved_by", json::value_from(row.bottleneck.relief)}});
+                  {"relieved_by", json::value_from(row.bottleneck.remedies.names())}});
   if (row.stalls) {
     members.insert({{"timeouts", row.stalls->timeouts}, {"rnr_waits", row.stalls->rnr_waits}});
   }

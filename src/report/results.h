@@ -55,6 +55,44 @@ struct Stages {
   double waiting_ns = 0;
 };
 
+/// What limited the traffic of a row. The rules that find it are in src/analysis.
+struct Bottleneck {
+  std::string name{};
+  sim::Remedies remedies{};
+  /// If the limit is a resource: its name, role and owner, and for a window its depth.
+  std::string resource{};
+  sim::Role role = sim::Role::other;
+  sim::Owner owner{};
+  std::optional<sim::WindowDepth> depth{};
+  /// For each resource that was used, the share of the time for which it was busy or stalled.
+  std::map<std::string, double> busy{}, stalled{};
+  /// If pauses held the traffic back: each place that was paused, and last their cause.
+  std::vector<std::string> pause_path{};
+  /// A buffer on the way dropped frames.
+  bool is_overflow = false;
+  /// No resource was full, so the traffic waited for its own answers.
+  bool is_round_trip = false;
+
+  static Bottleneck round_trip(sim::Remedies remedies) {
+    return {.name = "round_trip", .remedies = std::move(remedies), .is_round_trip = true};
+  }
+
+  /// Names a cause that is no resource, and keeps the shares.
+  void blame(std::string cause, sim::Remedies its_remedies) {
+    *this = {.name = std::move(cause),
+             .remedies = std::move(its_remedies),
+             .busy = std::move(busy),
+             .stalled = std::move(stalled),
+             .pause_path = std::move(pause_path),
+             .is_overflow = is_overflow};
+  }
+  /// Gives the bottleneck with the workload's own remedies if no resource is the limit.
+  [[nodiscard]] Bottleneck or_else(const sim::Remedies& of_round_trip) && {
+    remedies = resource.empty() ? of_round_trip : remedies;
+    return std::move(*this);
+  }
+};
+
 struct Row {
   /// Tells the rows of a scenario or a trace apart.
   std::string name{};
@@ -63,7 +101,7 @@ struct Row {
   std::optional<Rates> rates{};
   std::optional<Times> times{};
   std::optional<Stages> stages{};
-  sim::Bottleneck bottleneck{};
+  Bottleneck bottleneck{};
   /// Further columns, such as `fairness`.
   std::vector<std::pair<std::string, double>> ratios{};
   std::vector<FlowTime> flows{};

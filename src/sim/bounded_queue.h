@@ -17,7 +17,8 @@ class BoundedQueue {
  public:
   using Ticket = std::uint32_t;
 
-  BoundedQueue(Load& load, std::size_t depth, Gauge gauge = {}) : load_(load), depth_(depth), gauge_(gauge) {}
+  BoundedQueue(Resource& resource, std::size_t depth, Gauge gauge = {})
+      : resource_(resource), depth_(depth), gauge_(gauge) {}
 
   [[nodiscard]] bool empty() const { return items_.empty(); }
   [[nodiscard]] bool full() const { return items_.size() == depth_; }
@@ -39,7 +40,7 @@ class BoundedQueue {
 
   void drop_front(Time now) {
     if (full()) {
-      load_.time += now - last_push_;
+      resource_.time += now - last_push_;
     }
     gauge_.add(now, -1);
     items_.drop_front();
@@ -51,7 +52,7 @@ class BoundedQueue {
   }
 
  private:
-  Load& load_;
+  Resource& resource_;
   std::size_t depth_;
   Gauge gauge_;
   TicketQueue<T> items_;

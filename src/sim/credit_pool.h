@@ -14,9 +14,9 @@ namespace nicsim::sim {
 template <class Amount = std::int64_t>
 class CreditPool {
  public:
-  CreditPool(Load& load, Amount capacity) : load_(load), free_(capacity), in_the_end_(capacity) {}
+  CreditPool(Resource& resource, Amount capacity) : resource_(resource), free_(capacity), in_the_end_(capacity) {}
 
-  [[nodiscard]] Load& load() const { return load_; }
+  [[nodiscard]] Resource& resource() const { return resource_; }
 
   /// The first instant from `from` on with `amount` free, or kNever if the known returns fall short.
   /// `from` is never before the last take.
@@ -47,7 +47,7 @@ class CreditPool {
     free -= amount;
     free_ = free;
     in_the_end_ -= amount;
-    load_.time += at - wanted;
+    resource_.time += at - wanted;
   }
 
   void give(Amount amount, Time at) {
@@ -84,7 +84,7 @@ class CreditPool {
     returns_.insert_sorted({at, amount}, [](const Return& a, const Return& b) { return a.at < b.at; });
   }
 
-  Load& load_;
+  Resource& resource_;
   Amount free_;
   /// What is free once all the known returns have come.
   Amount in_the_end_;

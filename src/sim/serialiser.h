@@ -18,11 +18,11 @@ struct Interval {
 /// Items are offered in the order in which they go.
 class Serialiser {
  public:
-  Serialiser(Load& load, const Clock& clock, std::uint32_t width_B = 1)
-      : load_(load), clock_(clock), width_B_(width_B) {}
+  Serialiser(Resource& resource, const Clock& clock, std::uint32_t width_B = 1)
+      : resource_(resource), clock_(clock), width_B_(width_B) {}
 
   [[nodiscard]] Time free_at() const { return free_.time; }
-  [[nodiscard]] Load& load() const { return load_; }
+  [[nodiscard]] Resource& resource() const { return resource_; }
 
   /// Takes the first `cycles` free cycles from `ready` on.
   Interval occupy(Time ready, Cycles cycles) {
@@ -31,7 +31,7 @@ class Serialiser {
     }
     const Time begin = free_.time;
     free_ = free_ + clock_.edge(cycles);
-    load_.time += free_.time - begin;
+    resource_.time += free_.time - begin;
     return {begin, free_.time};
   }
 
@@ -62,7 +62,7 @@ class Serialiser {
       *time = free.time;
     } while (++time != times.end() && (ready = *time + delay) < limit);  // NOLINT(*-inc-dec-in-conditions)
     free_ = free;
-    load_.time += free.time - busy_since;
+    resource_.time += free.time - busy_since;
     return {time, times.end()};
   }
 
@@ -76,7 +76,7 @@ class Serialiser {
       end = free.time;
     }
     free_ = free;
-    load_.time += free.time - begin;
+    resource_.time += free.time - begin;
   }
 
   Interval send(Time ready, std::uint32_t length_B) { return occupy(ready, beats(length_B)); }
@@ -101,10 +101,10 @@ class Serialiser {
       time = free = std::max(free, clock.whole_edge_after(time + delay)) + length;
     }
     free_.time = free;
-    load_.time += length * std::ssize(times);
+    resource_.time += length * std::ssize(times);
   }
 
-  Load& load_;
+  Resource& resource_;
   Clock clock_;
   std::uint32_t width_B_;
   Clock::Edge free_{};
@@ -113,11 +113,11 @@ class Serialiser {
 /// A stage that takes an item every `interval` cycles and delivers each `latency` cycles later.
 class Pipeline {
  public:
-  Pipeline(Load& load, const Clock& clock, Cycles latency, Cycles interval)
-      : issue_(load, clock), clock_(clock), latency_(latency), interval_(interval) {}
+  Pipeline(Resource& resource, const Clock& clock, Cycles latency, Cycles interval)
+      : issue_(resource, clock), clock_(clock), latency_(latency), interval_(interval) {}
 
   [[nodiscard]] Time free_at() const { return issue_.free_at(); }
-  [[nodiscard]] Load& load() const { return issue_.load(); }
+  [[nodiscard]] Resource& resource() const { return issue_.resource(); }
 
   /// Returns when an item that is ready at `ready` comes out.
   Time enter(Time ready) { return clock_.edge_after(issue_.occupy(ready, interval_).begin, latency_); }

@@ -33,6 +33,12 @@ Simulation::Lines Simulation::waits() const {
   return lines;
 }
 
+Scope Scope::part(std::string_view name) const {
+  Scope part = with(&Scope::path_, name_of(name));
+  part.block_ = simulation_->spans.block_of(part.path_);
+  return part;
+}
+
 Random Scope::random(std::string_view name) const {
   std::uint64_t stream = 0;
   for (const char letter : name_of(name)) {
@@ -45,22 +51,35 @@ Counter Scope::counter(std::string_view name, std::string_view unit, std::string
   return Counter(simulation_->statistics.add(CounterInfo{name_of(name), std::string(unit), std::string(description)}));
 }
 
+Counter Scope::mishap(std::string_view name, std::string_view unit, std::string_view description) const {
+  return Counter(simulation_->statistics.add(CounterInfo{
+      .name = name_of(name), .unit = std::string(unit), .description = std::string(description), .is_mishap = true}));
+}
+
 Counter Scope::peak(std::string_view name, std::string_view unit, std::string_view description) const {
-  return Counter(
-      simulation_->statistics.add(CounterInfo{name_of(name), std::string(unit), std::string(description), 0, true}));
+  return Counter(simulation_->statistics.add(CounterInfo{
+      .name = name_of(name), .unit = std::string(unit), .description = std::string(description), .is_peak = true}));
 }
 
 Gauge Scope::gauge(std::string_view name, std::string_view unit, std::uint64_t capacity, std::uint32_t bits) const {
   return {simulation_->gauges, simulation_->gauges.add({name_of(name), unit, capacity, bits}, station_.has_value())};
 }
 
-Load& Scope::rate(std::string_view name, std::string relief) const {
-  return simulation_->statistics.add(Load{name_of(name), group_, std::move(relief), Load::Kind::rate});
+Resource& Scope::rate(std::string_view name, Remedies remedies, Role role) const {
+  return simulation_->statistics.add(Resource{.name = name_of(name),
+                                              .bottleneck = group_,
+                                              .remedies = std::move(remedies),
+                                              .role = role,
+                                              .owner = owner_,
+                                              .tenant = tenant_});
 }
 
-Load& Scope::window(std::string_view name, WindowDepth depth, std::string relief) const {
-  return simulation_->statistics.add(
-      Load{name_of(name), group_ + '.' + std::string(name), std::move(relief), Load::Kind::window, depth});
+Resource& Scope::window(std::string_view name, WindowDepth depth, Remedies remedies, Role role) const {
+  Resource& window = rate(name, std::move(remedies), role);
+  window.bottleneck += '.' + std::string(name);
+  window.kind = Resource::Kind::window;
+  window.depth = depth;
+  return window;
 }
 
 void Scope::on_idle(std::function<void()> settle) const { simulation_->settlers_.push_back(std::move(settle)); }

@@ -8,11 +8,16 @@
 #include <vector>
 
 #include "sim/calendar.h"
+#include "sim/fault_points.h"
 #include "sim/gauges.h"
 #include "sim/pool.h"
 #include "sim/random.h"
 #include "sim/spans.h"
 #include "sim/statistics.h"
+
+namespace nicsim::analysis {
+class Network;
+}
 
 namespace nicsim::sim {
 
@@ -39,6 +44,11 @@ class Simulation {
   Spans spans;
   Calendar calendar;
   Gauges gauges{calendar};
+  FaultPoints fault_points;
+  /// What the levers of remedies are on this platform. Blocks bind those that they stand in for.
+  Levers levers;
+  /// Set if the platform has switches.
+  const analysis::Network* network = nullptr;
   /// What the user should know of a run, even if it succeeds.
   Lines warnings;
   /// The first error that hardware reported to software, which sees only a status. A run that fails names it.
@@ -54,17 +64,24 @@ class Simulation {
 /// A named place in a simulation, such as `node0.cmac`, under which things are declared.
 class Scope {
  public:
-  Scope(Simulation& simulation, const std::string& path) : Scope(simulation, path, path, std::nullopt) {}
+  Scope(Simulation& simulation, const std::string& path, Owner owner = {})
+      : simulation_(&simulation), path_(path), group_(path), owner_(owner), block_(simulation.spans.block_of(path)) {}
 
-  [[nodiscard]] Scope child(std::string_view name) const {
-    return {*simulation_, name_of(name), name_of(name), station_};
-  }
+  [[nodiscard]] Scope child(std::string_view name) const { return part(name).in_group(name_of(name)); }
   /// A child whose resources are named after this scope when they are the bottleneck.
-  [[nodiscard]] Scope part(std::string_view name) const { return {*simulation_, name_of(name), group_, station_}; }
-  [[nodiscard]] Scope in_group(std::string group) const { return {*simulation_, path_, std::move(group), station_}; }
-  /// The same place, as part of a NIC. `Subject` says what a station is.
-  [[nodiscard]] Scope at_station(unsigned station) const { return {*simulation_, path_, group_, station}; }
+  [[nodiscard]] Scope part(std::string_view name) const;
+  /// The same place, whose rates go by that name when they are the bottleneck.
+  [[nodiscard]] Scope in_group(std::string group) const { return with(&Scope::group_, std::move(group)); }
+  /// The same place, as part of a NIC. Its station is 16 times the number of its node, plus its number there.
+  [[nodiscard]] Scope at_station(unsigned station) const {
+    return with(&Scope::station_, station).at_port(station % 16);
+  }
+  [[nodiscard]] Scope at_port(unsigned port) const {
+    return with(&Scope::owner_, Owner{owner_.kind, owner_.index, port});
+  }
+  [[nodiscard]] Scope of_tenant(unsigned tenant) const { return with(&Scope::tenant_, tenant); }
 
+  [[nodiscard]] const Owner& owner() const { return owner_; }
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] Calendar& calendar() const { return simulation_->calendar; }
   [[nodiscard]] Time now() const { return calendar().now(); }
@@ -81,19 +98,29 @@ class Scope {
   [[nodiscard]] Random random(std::string_view name) const;
 
   [[nodiscard]] Counter counter(std::string_view name, std::string_view unit, std::string_view description) const;
+  /// A counter of losses, errors or faults.
+  [[nodiscard]] Counter mishap(std::string_view name, std::string_view unit, std::string_view description) const;
   [[nodiscard]] Counter peak(std::string_view name, std::string_view unit, std::string_view description) const;
   [[nodiscard]] Gauge gauge(std::string_view name, std::string_view unit, std::uint64_t capacity,
                             std::uint32_t bits) const;
   /// A gauge that is 0 or 1, and takes no memory.
   [[nodiscard]] Gauge state(std::string_view name) const { return gauge(name, "flag", 1, 0); }
-  /// The busy time of something that works at a fixed rate. `relief` is as in a Load.
-  [[nodiscard]] Load& rate(std::string_view name, std::string relief) const;
-  /// The stall time of something that there is a fixed amount of.
-  [[nodiscard]] Load& window(std::string_view name, WindowDepth depth, std::string relief) const;
+  /// Declares something that works at a fixed speed, and what would relieve it.
+  [[nodiscard]] Resource& rate(std::string_view name, Remedies remedies, Role role = Role::other) const;
+  /// Declares something that there is a fixed amount of, and what would relieve it.
+  [[nodiscard]] Resource& window(std::string_view name, WindowDepth depth, Remedies remedies,
+                                 Role role = Role::other) const;
 
   /// For the row of the workload that it falls into. A transport without QPs names none.
   void note_stall(Stalls stall, std::uint32_t qp = 0) const {
     simulation_->statistics.stalls[Subject::of(station_.value_or(0), qp).queue] += stall;
+    simulation_->statistics.has_had_timeouts |= stall.timeouts > 0;
+  }
+
+  /// Says that faults of that kind can hit this block. Their `device` is its NIC, unless it has a name of its own.
+  void fault_point(const FaultKind& kind, FaultPoints::Handler inject, const std::string& device = {}) const {
+    simulation_->fault_points.add(
+        {kind.action, owner_.index, device.empty() ? "nic" + std::to_string(owner_.port) : device, std::move(inject)});
   }
 
   void warn(std::string_view text) const { simulation_->warnings.push_back(path_ + ": " + std::string(text)); }
@@ -106,19 +133,20 @@ class Scope {
   void on_stall(std::function<void(Simulation::Lines&)> describe) const;
 
  private:
-  Scope(Simulation& simulation, std::string path, std::string group, std::optional<unsigned> station)
-      : simulation_(&simulation),
-        path_(std::move(path)),
-        group_(std::move(group)),
-        station_(station),
-        block_(simulation.spans.block_of(path_)) {}
+  template <class Member, class Value>
+  [[nodiscard]] Scope with(Member Scope::* member, Value value) const {
+    Scope changed = *this;
+    changed.*member = std::move(value);
+    return changed;
+  }
 
   [[nodiscard]] std::string name_of(std::string_view name) const { return path_ + '.' + std::string(name); }
 
   Simulation* simulation_;
   std::string path_;
   std::string group_;
-  std::optional<unsigned> station_;
+  Owner owner_;
+  std::optional<unsigned> station_, tenant_;
   std::uint32_t block_;
 };
 

@@ -7,19 +7,21 @@ namespace nicsim::sim {
 std::map<std::string, std::uint64_t> Statistics::values() const {
   std::map<std::string, std::uint64_t> values;
   for (const CounterInfo& counter : counters_) {
-    values[counter.name] = counter.value - (is_leaving_out_ ? 0 : counter.left_out);
+    values[counter.name] = value_of(counter);
   }
-  for (const Load& load : loads_) {
-    values[load.name + (load.kind == Load::Kind::rate ? ".busy_ns" : ".stall_ns")] = static_cast<std::uint64_t>(
-        std::chrono::round<std::chrono::nanoseconds>(load.time - (is_leaving_out_ ? Time{} : load.left_out)).count());
+  for (const Resource& resource : resources_) {
+    values[resource.name + (resource.kind == Resource::Kind::rate ? ".busy_ns" : ".stall_ns")] =
+        static_cast<std::uint64_t>(
+            std::chrono::round<std::chrono::nanoseconds>(resource.time - (is_leaving_out_ ? Time{} : resource.left_out))
+                .count());
   }
   return values;
 }
 
 Statistics::Snapshot Statistics::snapshot() const {
   Snapshot times;
-  for (const Load& load : loads_) {
-    times.push_back(load.so_far());
+  for (const Resource& resource : resources_) {
+    times.push_back(resource.so_far());
   }
   return times;
 }
@@ -30,8 +32,8 @@ void Statistics::begin_leaving_out() {
   for (CounterInfo& counter : counters_) {
     counter.left_out = counter.is_peak ? counter.value : counter.left_out - counter.value;
   }
-  for (Load& load : loads_) {
-    load.left_out -= load.time;
+  for (Resource& resource : resources_) {
+    resource.left_out -= resource.time;
   }
 }
 
@@ -44,8 +46,8 @@ void Statistics::end_leaving_out() {
       counter.left_out += counter.value;
     }
   }
-  for (Load& load : loads_) {
-    load.left_out += load.time;
+  for (Resource& resource : resources_) {
+    resource.left_out += resource.time;
   }
 }
 

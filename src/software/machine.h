@@ -29,10 +29,7 @@ class MemoryManager;
 class Pages;
 
 /// What the calls of the verbs library cost.
-struct Costs {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Costs : sim::Section {
   sim::Time post =
       params.time({"post_time", "100ns", "1ns..10ms", assumed, "The time to post a send and ring the doorbell"});
   sim::Time list_entry =
@@ -112,7 +109,21 @@ struct NicInfo {
 struct UnmappedPage {
   std::uint64_t number = 0;
   sim::Firings firings;
+
+  static UnmappedPage of(const sim::Fault& fault) {
+    return {fault.number("page", "0..1000000000000").value_or(0), fault.firings};
+  }
 };
+
+inline const sim::FaultKind kUnmappedPage{.action = "unmap",
+                                          .site = sim::FaultKind::Site::node,
+                                          .keys = "node page",
+                                          .check =
+                                              [](const sim::Fault& fault) {
+                                                static_cast<void>(UnmappedPage::of(fault));
+                                                fault.require(true, "say whose page, as in unmap:node=1,page=0");
+                                              },
+                                          .if_absent = "the node maps no pages"};
 
 /// What firmware would tell an operating system about the node that it runs on.
 struct Machine {

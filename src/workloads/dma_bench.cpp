@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/limit_finder.h"
 #include "proto/device/address_map.h"
 #include "sim/clock.h"
 #include "sim/pattern.h"
@@ -34,7 +35,7 @@ class DmaRun {
   }
 
   report::Row measure_bandwidth() {
-    LimitFinder limit;
+    analysis::LimitFinder limit;
     limit.start(host_.machine.scope);
     // The slots of all transfers that could fall into a term are filled beforehand.
     const std::uint64_t most = std::min(kEndless, 2 * most_messages(kEndless, options_.duration, slots_.size_B));
@@ -50,10 +51,8 @@ class DmaRun {
     report::Row row{.size_B = slots_.size_B,
                     .iterations = transfers - warm_up_,
                     .rates = report::Rates{},
-                    .bottleneck = limit.result()};
-    if (row.bottleneck.resource.empty()) {
-      row.bottleneck.relief = {"--iters", "nic.dma_test.depth", "pcie.link_latency"};
-    }
+                    .bottleneck = limit.result().or_else(
+                        {sim::Lever::messages, sim::raise("nic.dma_test.depth"), sim::Lever::host_link_latency})};
     row.rates->add(row.iterations, row.iterations * row.size_B, timed.end - timed.begin);
     return row;
   }

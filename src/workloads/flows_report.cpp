@@ -112,9 +112,8 @@ void Flows::report(software::Host& host, std::vector<report::Row>& rows) {
   report::Row& row = rows.emplace_back(std::move(*result_));
   has_reported_ = true;
   row.bottleneck = limit_.result();
-  if (row.bottleneck.resource.empty() && list_.triggers.empty() && last_start - first_start > (end - first_start) / 2) {
-    row.bottleneck.name = "offered_load";
-    row.bottleneck.relief.clear();
+  if (list_.triggers.empty() && last_start - first_start > (end - first_start) / 2) {
+    analysis::blame_offered_load(row.bottleneck);
   }
   if (is_cut) {
     host.machine.scope.simulation().warnings.push_back(fmt::format(

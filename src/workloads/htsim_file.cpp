@@ -29,7 +29,7 @@ MatrixLine as_pairs(MatrixLine line) {
 class Matrix {
  public:
   Matrix(const sim::WordTable& table, const FlowReading& reading, const NetworkFacts& network)
-      : table_(table), reading_(reading), network_(network) {
+      : table_(table), reading_(reading) {
     list.dialect = reading.dialect.value_or(has_messages() ? Dialect::uet_htsim : Dialect::htsim);
     for (const MatrixLine& line : table.lines) {
       const std::string& word = line.words.front();
@@ -214,7 +214,6 @@ class Matrix {
 
   const sim::WordTable& table_;
   const FlowReading& reading_;
-  const NetworkFacts& network_;
   std::map<std::string, const MatrixLine*> headers_;
   std::vector<const MatrixLine*> lines_;         // by flow
   std::map<std::uint64_t, std::size_t> places_;  // by the trigger's id

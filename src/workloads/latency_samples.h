@@ -9,12 +9,6 @@
 
 namespace nicsim::workloads {
 
-/// Puts them in the row. Where waiting for a timer is most of a latency, that becomes its bottleneck.
-void note_stalls(report::Row& row, sim::Stalls stalls);
-/// The same for a row without stages that has its stalls, if they took most of `elapsed`. Without a
-/// `receive_depth_option`, RNR waits leave the row its remedies.
-void blame_long_waits(report::Row& row, sim::Time elapsed, bool ran_alone, std::string_view receive_depth_option);
-
 /// Latency samples, each split into stages. It has the spans of its queues recorded for as long as it lives.
 class LatencySamples {
  public:

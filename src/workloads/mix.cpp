@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "workloads/latency_samples.h"
+#include "analysis/stalls.h"
 
 namespace nicsim::workloads {
 namespace {
@@ -17,6 +17,7 @@ constexpr double kWholeOverlap = 0.9;
 
 void Mix::add(std::unique_ptr<Workload> workload, Role role) {
   workload->term = role.term;
+  role.term.bind_to(workload->levers);
   members_.push_back({std::move(workload), std::move(role)});
 }
 
@@ -104,16 +105,16 @@ void Mix::report(software::Host& host, const Member& member) {
   if (rows_.size() == first) {
     return;
   }
-  note_stalls(rows_[first], member.stalls);
+  analysis::note_stalls(rows_[first], member.stalls);
   if (member.active.begin != sim::kNever) {
-    blame_long_waits(rows_[first], member.row_end - member.active.begin, members_.size() == 1,
-                     member.workload->receive_depth_option());
+    analysis::blame_long_waits(rows_[first], member.row_end - member.active.begin, members_.size() == 1,
+                               member.workload->remedies_of_rnr_waits());
   }
   const std::optional overlap = overlap_of(member);
   for (report::Row& row : std::span(rows_).subspan(first)) {
     row.name = member.name_of_row(row.name);
     row.overlap = overlap;
-    member.workload->term.fit_relief(row.bottleneck.relief);
+    member.workload->levers.apply_to(row.bottleneck.remedies);
   }
 }
 

@@ -52,6 +52,7 @@ void Mix::collect_rows() {
   for (const Member& member : members_) {
     for (const report::Row& row : member.standalone().rows) {
       rows_.emplace_back(row).name = member.name_of_row(row.name);
+      member.workload->levers.apply_to(rows_.back().bottleneck.remedies);
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/limit_finder.h"
 #include "sim/serialiser.h"
 #include "workloads/options.h"
 #include "workloads/workload.h"
@@ -46,7 +47,7 @@ class Nanet final : public Workload, sim::StorageObserver {
   std::vector<sim::Time> samples_;
   sim::Interval timed_;
   std::uint64_t wrong_ = 0;
-  LimitFinder limit_;
+  analysis::LimitFinder limit_;
 };
 
 }  // namespace nicsim::workloads

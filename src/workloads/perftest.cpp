@@ -232,7 +232,7 @@ void Perftest::find_limit(const software::Host& host) {
 }
 
 void Perftest::find_limit(const software::Host& host, Time end) {
-  std::vector<const sim::Load*> queues;
+  std::vector<const sim::Resource*> queues;
   std::uint64_t posted = 0;
   for (const auto& sides : sides_) {
     for (const std::unique_ptr<Side>& side : sides) {
@@ -257,7 +257,7 @@ void Perftest::find_limit(const software::Host& host, Time end) {
   const auto add_landed = [](std::uint64_t sum, const DataCheck::Landed& of_pair) { return sum + of_pair.messages; };
   if (is_timed_bandwidth(round_) &&
       posted > 2 * std::accumulate(landed_.begin(), landed_.end(), std::uint64_t{0}, add_landed)) {
-    limit_.look_past_cores(host.machine.scope, queues);
+    limit_.look_past(sim::Role::core, host.machine.scope, queues);
   }
 }
 
@@ -395,15 +395,15 @@ void Perftest::report(software::Host& host, std::vector<report::Row>& rows) {
     find_limit(host);
   }
   const Time start = limit_.started_at();
-  sim::Bottleneck limit = limit_.result();
+  report::Bottleneck limit = limit_.result();
   if (options_.workload.measures_latency) {
-    sim::Bottleneck& stage = rows.emplace_back(latencies_).bottleneck;
+    report::Bottleneck& stage = rows.emplace_back(latencies_).bottleneck;
     stage.busy = std::move(limit.busy);
     stage.stalled = std::move(limit.stalled);
     return;
   }
   if (limit.resource.empty() && proto::uses_receive(options_.operation) && options_.rx_depth < options_.tx_depth) {
-    limit.relief.insert(limit.relief.begin(), "--rx-depth");
+    limit.remedies = {sim::Lever::receive_depth, limit.remedies};
   }
   rows.emplace_back(term.is_set() ? row_of_term(start) : row_of_count(start)).bottleneck = std::move(limit);
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "analysis/limit_finder.h"
 #include "report/results.h"
 #include "workloads/latency_samples.h"
 #include "workloads/side.h"
@@ -28,7 +29,7 @@ class Perftest final : public Workload {
   [[nodiscard]] bool warms_up() const override { return options_.warm_up > 0; }
   [[nodiscard]] bool is_on(unsigned /*node*/) const override { return true; }
   [[nodiscard]] std::vector<sim::Subject> queues() const override;
-  [[nodiscard]] std::string_view receive_depth_option() const override { return "--rx-depth"; }
+  [[nodiscard]] sim::Remedies remedies_of_rnr_waits() const override { return sim::Lever::receive_depth; }
   void set_up(software::Host& host) override;
   void connect(software::Host& host) override;
   void begin(software::Host& host, const Round& round, Threads& threads) override;
@@ -82,7 +83,7 @@ class Perftest final : public Workload {
   Round round_;
   /// For each pair and role, when its last send completed.
   std::vector<std::array<sim::Time, 2>> ended_;
-  LimitFinder limit_;
+  analysis::LimitFinder limit_;
   std::optional<LatencySamples> samples_;
   report::Row latencies_;
   /// At the end of the term, it takes the row: what has landed for each pair, the limit and the stalls.

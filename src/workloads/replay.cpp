@@ -95,7 +95,7 @@ void Replay::begin(software::Host& host, const Round& /*round*/, Threads& thread
   if (host.node == 0) {
     latencies_.resize(trace_.requests.size());
     full_queue_ = &host.machine.scope.part(fmt::format("qp{}", number(ends_[0].qps.front()->number())))
-                       .window("send_queue_depth", sim::WindowDepth::send_queue, "--tx-depth");
+                       .window("send_queue_depth", sim::WindowDepth::send_queue, sim::Lever::send_depth);
   }
   for (std::uint32_t qp = 0; qp < trace_.qps; ++qp) {
     for (std::uint32_t i = 0; i < options_.tx_depth; ++i) {
@@ -153,7 +153,7 @@ void Replay::reap_all(software::Host& host) {
     --by_qp_[request.qp].in_flight;
     own.reaped->notify();
     if (++completed_ == trace_.requests.size()) {
-      limit_.end(host.machine.scope, ended_, std::array<const sim::Load*, 1>{full_queue_});
+      limit_.end(host.machine.scope, ended_, std::array<const sim::Resource*, 1>{full_queue_});
     }
   }
 }
@@ -185,10 +185,9 @@ void Replay::check(software::Host& host) {
 
 void Replay::report(software::Host& /*host*/, std::vector<report::Row>& rows) {
   const Time elapsed = ended_ - limit_.started_at();
-  sim::Bottleneck limit = limit_.result();
-  if (limit.resource.empty() && trace_.requests.back().at > elapsed / 10 * 9) {
-    limit.name = "offered_load";
-    limit.relief.clear();
+  report::Bottleneck limit = limit_.result();
+  if (trace_.requests.back().at > elapsed / 10 * 9) {
+    analysis::blame_offered_load(limit);
   }
   const auto add_row = [&](const char* name, const auto& belongs) {
     std::vector<Time> times;

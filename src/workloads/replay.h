@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "analysis/limit_finder.h"
 #include "workloads/options.h"
 #include "workloads/workload.h"
 
@@ -64,8 +65,8 @@ class Replay final : public Workload {
   std::array<End, 2> ends_;
   std::vector<Lane> by_qp_;
   std::size_t completed_ = 0;
-  sim::Load* full_queue_ = nullptr;
-  LimitFinder limit_;
+  sim::Resource* full_queue_ = nullptr;
+  analysis::LimitFinder limit_;
   sim::Time ended_{};
   std::vector<sim::Time> latencies_;  // by place in the trace
 };

@@ -68,7 +68,7 @@ class Side {
   /// In a bandwidth workload this is `send_cq` too.
   verbs::CompletionQueue& receive_cq;
   /// The time in which the thread has more to post, and no room for it.
-  sim::Load& full_queues;
+  sim::Resource& full_queues;
   /// The start of such a time that is not booked yet.
   sim::Time full_since = sim::kNever;
   void book_full_queues(sim::Time until) {

@@ -28,11 +28,9 @@ void Term::sleep_to_end(software::Cpu& cpu) const {
   }
 }
 
-void Term::fit_relief(std::vector<std::string>& relief) const {
-  if (duration_) {
-    std::ranges::replace(relief, std::string("--iters"), std::string("--duration"));
-  } else if (awaits_others_) {
-    std::erase(relief, "--iters");
+void Term::bind_to(sim::Levers& levers) const {
+  if (is_set()) {
+    levers.bind(sim::Lever::messages, duration_ ? sim::raise("--duration") : sim::Remedies());
   }
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/remedy.h"
 #include "sim/calendar.h"
 #include "software/cpu.h"
 
@@ -29,7 +30,7 @@ class Term {
   [[nodiscard]] bool waits_for_others(sim::Time now) const { return awaits_others_ && !is_over(now); }
   void sleep_to_end(software::Cpu& cpu) const;
   /// Replaces the advice to raise the count of messages, which would be refused.
-  void fit_relief(std::vector<std::string>& relief) const;
+  void bind_to(sim::Levers& levers) const;
 
   /// Before each round. Until `start`, it is not over.
   void reset() { start_ = end_ = sim::kNever; }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/limit_finder.h"
 #include "proto/device/udp_registers.h"
 #include "workloads/kinds.h"
 #include "workloads/nanet.h"
@@ -164,7 +165,7 @@ void UdpBench::send(software::Host& host) {
 
 void UdpBench::measure_bandwidth(software::Host& host) {
   const software::RegisterWindow& engine = *engines_[1];
-  LimitFinder limit;
+  analysis::LimitFinder limit;
   limit.start(host.machine.scope);
   if (term.is_set()) {
     term.sleep_to_end(host.cpu);
@@ -188,7 +189,8 @@ void UdpBench::measure_round_trips() {
   }
   std::ranges::sort(samples);
   row_.times = report::Times::of(samples, 1);
-  row_.bottleneck = {"round_trip", "", {"link.delay", "cmac.fec", "nic.udp.stack_cycles"}};
+  row_.bottleneck = report::Bottleneck::round_trip(
+      {sim::lower("link.delay"), sim::change("cmac.fec"), sim::lower("nic.udp.stack_cycles")});
 }
 
 }  // namespace nicsim::workloads

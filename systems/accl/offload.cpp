@@ -1,6 +1,6 @@
 #include "systems/accl/offload.h"
 
-#include "models/memory/card_port.h"
+#include "models/memory/device_memory_port.h"
 #include "software/machine.h"
 #include "systems/accl/hardware/engine.h"
 #include "systems/accl/hardware/roce_network.h"
@@ -42,7 +42,7 @@ class Collectives final : public nic::Offload {
   sim::Scope scope_;
   ports::DmaPort dma_;
   Rights rights_;
-  memory::CardPort card_;
+  memory::DeviceMemoryPort card_;
   std::unique_ptr<Network> network_;
   Engine engine_;
 };

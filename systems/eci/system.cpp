@@ -34,11 +34,13 @@ attach::Config read_config(const sim::Params& section) {
   }
   attach::Config link{
       .build = std::bind_front(build_link, std::cref(config)),
-      .relief = {{"pcie.link_latency", "eci.link_latency"},
-                 {"iommu.entries", ""},
-                 {"host.mmio_time", config.has_doorbell_lines ? "eci.doorbells" : "eci.io_latency host.mmio_time"}}};
+      .levers = {
+          {sim::Lever::host_link_latency, section.lower("link_latency")},
+          {sim::Lever::device_lines, {section.change("doorbells", "completions"), section.lower("link_latency")}},
+          {sim::Lever::doorbell_time,
+           config.has_doorbell_lines ? section.change("doorbells") : sim::lower("eci.io_latency", "host.mmio_time")}}};
   if (config.completions != proto::eci::Completions::memory) {
-    link.relief["host.poll_time"] = "eci.completions";
+    link.levers.bind(sim::Lever::poll_time, section.change("completions"));
     link.check_exec = [section] {
       section.refuse("completions", "under exec, CQs lie in host memory; leave this out");
     };

@@ -25,8 +25,8 @@ attach::Config read_config(const sim::Params& section) {
   return {.build = std::bind_front(build_link, std::cref(config)),
           .instead_of_tlb = "on OpenCAPI the host translates; use the keys of opencapi.mmu",
           .device_memory_B = config.memory.size_B,
-          .relief = {{"pcie.link_latency", "opencapi.link_latency opencapi.device.latency opencapi.host.latency"},
-                     {"iommu.entries", "opencapi.mmu.entries"}}};
+          .levers = {{sim::Lever::host_link_latency, section.lower("link_latency", "device.latency", "host.latency")},
+                     {sim::Lever::host_translations, section.raise("mmu.entries")}}};
 }
 
 const systems::System kSystem({"opencapi", "OpenCAPI 3.0 as the host link", 20},

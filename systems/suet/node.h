@@ -1,31 +1,32 @@
 #pragma once
 
 #include "models/memory/memory.h"
-#include "platforms/builder/design.h"
+#include "models/network/endpoints.h"
 #include "systems/suet/hardware/endpoint.h"
 
-namespace nicsim::platforms {
+namespace nicsim::xpu {
 
 /// An XPU: its SUE-T endpoint, and the memory that other XPUs reach through it.
-class XpuNode : public sc_core::sc_module {
+class Node final : public network::Endpoint {
  public:
-  XpuNode(const sc_core::sc_module_name& name, const sim::Scope& scope, const Design& design, unsigned index,
-          sim::Time timeout, std::uint64_t seed)
-      : sc_module(name),
-        endpoint("endpoint", {scope.child("xpu").at_station(16 * index), design.xpus[index].endpoint, *design.suet,
-                              design.link_of(index), proto::suet::XpuNumber{static_cast<std::uint16_t>(index)},
-                              static_cast<unsigned>(design.xpus.size()), timeout, seed}),
-        memory("memory", scope.child("gpu.memory"), design.xpus[index].memory,
-               {0, design.xpus[index].endpoint.memory_B}) {
+  Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const Context& context,
+       const memory::Config& of_memory)
+      : network::Endpoint(name),
+        endpoint("endpoint", context),
+        memory("memory", scope.child("gpu.memory"), of_memory, {0, context.config.memory_B}) {
     endpoint.executor.memory.bind(memory.socket);
   }
 
   xpu::Endpoint endpoint;
   memory::Memory memory;
 
+  sim::Initiator<ports::Line>& line_tx() override { return endpoint.mac.line_tx; }
+  sim::Target<ports::Line>& line_rx() override { return endpoint.mac.line_rx; }
   software::XpuPort port() {
     return {endpoint.bus.socket, memory.storage, [this] { return endpoint.take_usage(); }};
   }
 };
 
-}  // namespace nicsim::platforms
+network::NodeKind node_kind();
+
+}  // namespace nicsim::xpu

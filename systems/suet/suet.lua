@@ -1,5 +1,5 @@
 -- SUE-T as nicsim writes it: ESUN or UDP, RODL, and packed SES commands or responses.
--- docs/suet.md says which layouts are second-hand or assumed.
+-- docs/systems/suet.md says which layouts are second-hand or assumed.
 --
 --   wireshark -X lua_script:suet.lua capture.pcap
 

@@ -1,4 +1,4 @@
-// The figures of docs/performance.md. Times are only ever given as ratios within one run.
+// The figures of docs/trust/speed.md. Times are only ever given as ratios within one run.
 
 #include <fmt/format.h>
 

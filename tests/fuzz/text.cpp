@@ -1,9 +1,12 @@
 // What users type: quantities, faults and rows of ECI's table. Anything but an InputError is a bug.
 
 #include "config/quantity.h"
+#include "models/firmware/faults.h"
 #include "models/link/fault.h"
+#include "models/pcie/faults.h"
 #include "sim/error.h"
 #include "systems/eci/formats/search.h"
+#include "systems/system.h"
 
 namespace {
 
@@ -19,6 +22,9 @@ bool accepts(const Parse& parse) {
 
 }  // namespace
 
+const nicsim::systems::System kFaults({}, nicsim::link::fault_kinds(), nicsim::pcie::kTlpErrors,
+                                      nicsim::firmware::kLostInterrupt, nicsim::firmware::kEccError);
+
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t length) {
   using namespace nicsim::sim;  // NOLINT(google-build-using-namespace)
   using enum Dimension;
@@ -29,7 +35,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t leng
              "a value does not survive printing");
     }
   }
-  accepts([&] { nicsim::link::parse_fault(text, 2); });
+  accepts([&] { nicsim::sim::Fault(text, 2); });
   accepts([&] {
     constexpr std::size_t kFewWorlds = 500;
     const nicsim::proto::eci::Table table(text, "table");

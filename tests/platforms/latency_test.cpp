@@ -27,7 +27,7 @@ TEST_CASE("The stages of a latency add up to its mean, with no instant unexplain
   }
 }
 
-// The sums of docs/architecture.md. Each change of clock domain may wait for an edge.
+// The sums of docs/model/README.md. Each change of clock domain may wait for an edge.
 TEST_CASE("The stages of write_lat are those of the documented pipelines") {
   const Outcome outcome = run("write_lat -n 100");
   constexpr double kNic_ns = 2;

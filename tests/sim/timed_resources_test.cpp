@@ -60,8 +60,8 @@ TEST_CASE("A clock never drifts and finds the next edge exactly") {
 TEST_CASE("A serialiser matches a bus that moves one beat a tick") {
   Random random(2);
   const std::vector<Item> items = traffic(random, 500);
-  Load load;
-  Serialiser serialiser(load, Clock({kCmacHz}), 64);
+  Resource resource;
+  Serialiser serialiser(resource, Clock({kCmacHz}), 64);
   std::int64_t cycle = 0;
   Time busy{};
   for (const Item& item : items) {
@@ -76,13 +76,13 @@ TEST_CASE("A serialiser matches a bus that moves one beat a tick") {
     REQUIRE(slot.begin == begin);
     REQUIRE(slot.end == edge(cycle));
   }
-  CHECK(load.time == busy);
+  CHECK(resource.time == busy);
 }
 
 TEST_CASE("A serialiser times a train as it times its members one by one") {
   Random random(3);
-  Load single_load;
-  Load train_load;
+  Resource single_load;
+  Resource train_load;
   Serialiser single(single_load, Clock({kCmacHz}));
   Serialiser train(train_load, Clock({kCmacHz}));
   std::vector<Time> times;
@@ -97,8 +97,8 @@ TEST_CASE("A serialiser times a train as it times its members one by one") {
 }
 
 TEST_CASE("A cut-through item ends one cycle after it has arrived, or at the pace of the bus") {
-  Load load;
-  Serialiser bus(load, Clock({1'000'000'000}), 8);
+  Resource resource;
+  Serialiser bus(resource, Clock({1'000'000'000}), 8);
   CHECK(bus.cut_through({10ns, 100ns}, 80).end == 101ns);
   CHECK(bus.cut_through({200ns, 205ns}, 800).end == 300ns);
 }
@@ -121,8 +121,8 @@ TEST_CASE("A pipeline matches a shift register") {
     }
     stages.pop_front();
   }
-  Load load;
-  Pipeline pipeline(load, Clock({kCmacHz}), {kLatency}, {kInterval});
+  Resource resource;
+  Pipeline pipeline(resource, Clock({kCmacHz}), {kLatency}, {kInterval});
   for (std::size_t i = 0; i < items.size(); ++i) {
     REQUIRE(pipeline.enter(items[i].ready) == exits[i]);
   }
@@ -130,8 +130,8 @@ TEST_CASE("A pipeline matches a shift register") {
 
 TEST_CASE("A credit pool matches a counter that is looked at every tick") {
   Random random(5);
-  Load load;
-  CreditPool<> pool(load, 20);
+  Resource resource;
+  CreditPool<> pool(resource, 20);
   std::int64_t free = 20;
   std::multimap<std::int64_t, std::int64_t> returns;
   std::int64_t cycle = 0;
@@ -155,14 +155,14 @@ TEST_CASE("A credit pool matches a counter that is looked at every tick") {
     pool.give(amount, back * 1ns);
   }
   CHECK(stalled > 0);
-  CHECK(load.time == stalled * 1ns);
+  CHECK(resource.time == stalled * 1ns);
   CHECK(pool.available_at(21, {}) == kNever);
 }
 
 TEST_CASE("A bounded queue keeps order, tickets and its time spent full") {
   Random random(6);
-  Load load;
-  BoundedQueue<int> queue(load, 5);
+  Resource resource;
+  BoundedQueue<int> queue(resource, 5);
   std::deque<int> model;
   std::int64_t full_cycles = 0;
   for (int cycle = 0; cycle < kItems || !model.empty(); ++cycle) {
@@ -180,7 +180,7 @@ TEST_CASE("A bounded queue keeps order, tickets and its time spent full") {
     full_cycles += model.size() == 5 ? 1 : 0;
   }
   CHECK(full_cycles > 0);
-  CHECK(load.time == full_cycles * 1ns);
+  CHECK(resource.time == full_cycles * 1ns);
 }
 
 TEST_CASE("An arbiter grants the client that has waited longest, tick by tick") {

@@ -1,5 +1,6 @@
 #include "models/slot/workloads/kernel_bench.h"
 
+#include "analysis/limit_finder.h"
 #include "models/slot/workloads/kernel_calls.h"
 #include "workloads/common_options.h"
 
@@ -75,7 +76,7 @@ class KernelBench final : public workloads::Workload {
   }
 
   void measure(software::Host& host) {
-    workloads::LimitFinder limit;
+    analysis::LimitFinder limit;
     // The registers and the tables that were set up are still on their way.
     static_cast<void>(driver_->registers.read(proto::slot_registers::kDoorbell));
     limit.start(host.machine.scope);
@@ -90,13 +91,12 @@ class KernelBench final : public workloads::Workload {
         host.cpu, is_made, plan_.depth, [&](std::uint64_t call) { post(host, call); },
         [&](std::uint64_t call) { finish(host, call); });
     limit.end(host.machine.scope, host.cpu.now());
-    row_.bottleneck = limit.result();
-    if (std::vector<std::string>& relief = row_.bottleneck.relief; plan_.host_rate) {
-      relief = {"--host-rate"};
-    } else if (row_.bottleneck.resource.empty()) {
-      relief = {"--size", "--tx-depth", "pcie.link_latency"};
-    } else if (std::ranges::count(relief, "--threads") > 0) {
-      relief = {"--size", "host.post_time"};
+    row_.bottleneck =
+        limit.result().or_else({sim::Lever::message_size, sim::Lever::send_depth, sim::Lever::host_link_latency});
+    if (plan_.host_rate) {
+      row_.bottleneck.remedies = sim::raise("--host-rate");
+    } else if (row_.bottleneck.role == sim::Role::core) {
+      row_.bottleneck.remedies = {sim::Lever::message_size, sim::lower("host.post_time")};
     }
   }
 

@@ -65,12 +65,4 @@ inline std::vector<std::uint8_t> stream_input(std::uint64_t seed, std::uint64_t 
   return bytes;
 }
 
-/// Leaves out the options that the host's blocks name, which these workloads lack. `of_round_trip` is the relief if no
-/// resource was the limit.
-inline sim::Bottleneck with_own_relief(sim::Bottleneck found, const std::vector<std::string>& of_round_trip) {
-  std::erase_if(found.relief, [](const std::string& key) { return key.starts_with("--"); });
-  found.relief = found.resource.empty() ? of_round_trip : found.relief;
-  return found;
-}
-
 }  // namespace nicsim::slot

@@ -37,6 +37,8 @@ enum class Incident : std::uint8_t {
 struct IncidentInfo {
   std::string_view name;
   std::string_view description;
+  /// It counts losses or refusals, so a run that fails reports it.
+  bool is_mishap = false;
 };
 
 /// Names are those of Linux's rxe and mlx5 drivers where they have the counter.
@@ -55,16 +57,16 @@ inline constexpr auto kIncidents = std::to_array<IncidentInfo>({
     {"resent_packets", "Request packets sent again"},
     {"credit_waits", "Requests that waited for the responder's receive credits"},
     {"resp_invalid_request", "Requests refused as invalid, or that could not be carried out"},
-    {"resp_remote_access_errors", "Requests refused for their key, range or rights"},
-    {"rx_dropped_stale_response", "Responses dropped as duplicates or as out of order"},
-    {"rx_dropped_unknown_replay", "Duplicate READs and atomics dropped for want of a record"},
-    {"out_of_buffer", "UC and UD messages dropped for want of a receive request"},
-    {"rx_dropped_broken_message", "UC packets dropped because their message had a gap or a fault"},
-    {"rx_dropped_too_long", "UC and UD messages dropped because their receive buffer is too short"},
-    {"qkey_violations", "Datagrams dropped for their Q_Key"},
-    {"pkey_violations", "Packets dropped for their P_Key"},
-    {"rx_dropped_wrong_service", "Packets dropped because their QP is of another service"},
-    {"rx_dropped_qp_state", "Packets dropped because their QP was not ready, or had failed"},
+    {"resp_remote_access_errors", "Requests refused for their key, range or rights", true},
+    {"rx_dropped_stale_response", "Responses dropped as duplicates or as out of order", true},
+    {"rx_dropped_unknown_replay", "Duplicate READs and atomics dropped for want of a record", true},
+    {"out_of_buffer", "UC and UD messages dropped for want of a receive request", true},
+    {"rx_dropped_broken_message", "UC packets dropped because their message had a gap or a fault", true},
+    {"rx_dropped_too_long", "UC and UD messages dropped because their receive buffer is too short", true},
+    {"qkey_violations", "Datagrams dropped for their Q_Key", true},
+    {"pkey_violations", "Packets dropped for their P_Key", true},
+    {"rx_dropped_wrong_service", "Packets dropped because their QP is of another service", true},
+    {"rx_dropped_qp_state", "Packets dropped because their QP was not ready, or had failed", true},
 });
 static_assert(kIncidents.size() == static_cast<std::size_t>(Incident::wrong_state) + 1);
 

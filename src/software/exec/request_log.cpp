@@ -43,7 +43,8 @@ void Bursts::on_post(std::size_t requests, unsigned node, unsigned peer) {
     pairs_.insert(pairs_.end(), {{node, peer}, {peer, node}});
   }
   if (full_queue_ == nullptr) {
-    full_queue_ = &scope_.window("send_queue_depth", sim::WindowDepth::send_queue, "--tx-depth --qp --cq-mod");
+    full_queue_ = &scope_.window("send_queue_depth", sim::WindowDepth::send_queue,
+                                 {sim::Lever::send_depth, sim::Lever::queue_pairs, sim::Lever::completion_moderation});
   }
 
   if (limit_.started_at() == sim::kNever && shared_.open++ == 0) {
@@ -81,7 +82,7 @@ void Bursts::end() {
     return;
   }
   if (completed_ > 0) {
-    limit_.end(scope_, last_completion_, std::array<const sim::Load*, 1>{full_queue_}, pairs_);
+    limit_.end(scope_, last_completion_, std::array<const sim::Resource*, 1>{full_queue_}, pairs_);
     report::Row& row = shared_.rows.emplace_back(
         report::Row{name_, completed_B_ / completed_, completed_, report::Rates{}, {}, {}, limit_.result()});
     row.rates->add(std::exchange(completed_, 0), std::exchange(completed_B_, 0), last_completion_ - start);

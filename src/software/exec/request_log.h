@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/limit_finder.h"
 #include "report/output_file.h"
 #include "software/exec/kernel.h"
 #include "workloads/workload.h"
@@ -44,8 +45,8 @@ class Bursts {
   Shared& shared_;
   sim::Scope scope_;
   std::string name_;
-  sim::Load* full_queue_ = nullptr;
-  workloads::LimitFinder limit_;
+  sim::Resource* full_queue_ = nullptr;
+  analysis::LimitFinder limit_;
   /// Both ways, for each node that it has posted to.
   std::vector<sim::NodePair> pairs_;
   std::uint64_t in_flight_ = 0, completed_ = 0, completed_B_ = 0;

@@ -8,10 +8,7 @@ namespace nicsim::accl {
 /// The datapath has 512 bits.
 inline constexpr std::uint32_t kBeat_B = 64;
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   sim::Frequency clock =
       params.frequency({"clock", "250MHz", "10MHz..4GHz", assumed, "Clock of the controller and the data mover"});
   sim::Cycles call_cycles =

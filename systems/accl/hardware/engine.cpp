@@ -19,7 +19,8 @@ Engine::Engine(const sim::Scope& scope, const Config& config, Network& network, 
       mover_(scope, config, peers_, network, port, process_),
       returns_(port, [this](std::uint32_t, const ports::HostReply& reply) { ports::require_success(scope_, reply); }),
       controller_(scope.child("controller")
-                      .rate("issue", config.params.keys("move_cycles call_cycles clock segment rx_buffer_size")),
+                      .rate("issue", {config.params.lower("move_cycles", "call_cycles"),
+                                      config.params.raise("clock", "segment", "rx_buffer_size")}),
                   clock_) {
   network.fail = std::bind_front(&Engine::fail, this);
   add_registers();

@@ -22,8 +22,9 @@ Mover::Mover(const sim::Scope& scope, const Config& config, Peers& peers, Networ
       network_(network),
       process_(process),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
-      datapath_(scope.child("mover").rate("datapath", config.params.key("clock")), clock_, kBeat_B),
-      buffer_stall_(scope.window("buffer", sim::WindowDepth::protocol, config.params.key("buffer"))) {
+      datapath_(scope.child("mover").rate("datapath", config.params.raise("clock")), clock_, kBeat_B),
+      buffer_stall_(scope.window("buffer", sim::WindowDepth::protocol, config.params.raise("buffer"),
+                                 sim::Role::payload_buffer)) {
   network.on_delivered = [this](std::uint32_t ticket) {
     if (chunks_.holds(ticket)) {
       --chunks_.at(ticket).outputs_open;

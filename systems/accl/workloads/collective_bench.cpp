@@ -90,38 +90,36 @@ void CollectiveBench::finish(const sim::Scope& scope, sim::Time now) {
   elapsed_ = now - limit_.started_at();
   limit_.end(scope, now, {}, pairs);
   bottleneck_ = limit_.result();
-  fit_relief(
+  add_own_remedies(
       std::ranges::any_of(scope.statistics().stalls, [](const auto& queue) { return queue.second.timeouts > 0; }));
 }
 
-void CollectiveBench::fit_relief(bool has_timed_out) {
-  std::vector<std::string>& relief = bottleneck_.relief;
-  const bool has_waited = bottleneck_.name == "round_trip";
-  const bool is_buffer = bottleneck_.name.ends_with("collectives.buffer");
+void CollectiveBench::add_own_remedies(bool has_timed_out) {
+  sim::Remedies& remedies = bottleneck_.remedies;
+  const bool has_waited = bottleneck_.is_round_trip;
+  const bool is_buffer =
+      bottleneck_.role == sim::Role::payload_buffer && bottleneck_.depth == sim::WindowDepth::protocol;
   const proto::accl::Call& call = setup_.calls[row_];
   const proto::accl::Plan plan = communicators_.front()->plan(call);
   if (has_waited) {
-    relief = {"link.delay", "nic.collectives.call_cycles"};
+    remedies = sim::lower("link.delay", "nic.collectives.call_cycles");
   }
   // A port that is crowded only now and then is not the whole cause.
-  const auto busy = bottleneck_.busy.find(bottleneck_.resource);
-  if (call.size_B > 0 && (has_waited || (busy != bottleneck_.busy.end() && busy->second < sim::kSaturated))) {
-    const std::vector first = sim::split(!plan.fills_window() ? "--size"
-                                         : plan.is_eager()    ? "nic.collectives.rx_buffer_size"
-                                                              : "nic.collectives.window nic.collectives.segment",
-                                         ' ');
-    relief.insert(relief.begin(), first.begin(), first.end());
+  if (call.size_B > 0 && (has_waited || analysis::is_partly_idle(bottleneck_))) {
+    remedies = {!plan.fills_window() ? sim::Lever::message_size
+                : plan.is_eager()    ? sim::raise("nic.collectives.rx_buffer_size")
+                                     : sim::raise("nic.collectives.window", "nic.collectives.segment"),
+                remedies};
   }
   // The window bounds what is under way too, and may take over as soon as the buffer grows.
-  if (is_buffer && plan.fills_window() && std::ranges::count(relief, "nic.collectives.window") == 0) {
-    relief.emplace_back("nic.collectives.window");
+  if (is_buffer && plan.fills_window()) {
+    remedies = {remedies, sim::raise("nic.collectives.window")};
   }
   if (has_timed_out && (has_waited || is_buffer)) {
-    relief.insert(relief.begin(), setup_.uses_tcp ? "nic.tcp.min_timeout" : "--qp-timeout");
+    remedies = {setup_.uses_tcp ? sim::lower("nic.tcp.min_timeout") : sim::Lever::retry_timeout, remedies};
   }
   if (setup_.uses_tcp) {
-    std::ranges::replace(relief, std::string("--mtu"), "nic.tcp.mss");
-    std::erase(relief, "nic.cc.algorithm");
+    levers.bind_all({{sim::Lever::packet_size, sim::raise("nic.tcp.mss")}, {sim::Lever::congestion_control, {}}});
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/limit_finder.h"
 #include "systems/accl/software/communicator.h"
 #include "systems/accl/workloads/content.h"
 #include "workloads/workload.h"
@@ -43,7 +44,7 @@ class CollectiveBench final : public workloads::Workload {
 
   void run(software::Host& host);
   void finish(const sim::Scope& scope, sim::Time now);
-  void fit_relief(bool has_timed_out);
+  void add_own_remedies(bool has_timed_out);
 
   Setup setup_;
   CollectiveContent content_;
@@ -53,9 +54,9 @@ class CollectiveBench final : public workloads::Workload {
   unsigned ranks_running_ = 0;
   /// The calls of each rank in this round, and the most that any has begun.
   std::uint64_t calls_ = 0, calls_begun_ = 0;
-  workloads::LimitFinder limit_;
+  analysis::LimitFinder limit_;
   sim::Time elapsed_{};
-  sim::Bottleneck bottleneck_;
+  report::Bottleneck bottleneck_;
 };
 
 }  // namespace nicsim::accl

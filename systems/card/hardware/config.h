@@ -7,10 +7,7 @@
 namespace nicsim::card {
 
 /// The row of 4x4 switches between the ports and the channels of AMD's HBM controller (PG276).
-struct SwitchConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct SwitchConfig : sim::Section {
   sim::Cycles cycles =
       params.cycles({"cycles", "7", "0..1000", fitted, "The cycles that the switch adds to every access"});
   sim::Cycles link_cycles =

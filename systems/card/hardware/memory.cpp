@@ -15,9 +15,9 @@ Memory::Port::Port(Memory& memory, unsigned its_number)
           [this, &memory](sim::Payload& payload, sim::Time at) { memory.on_request(*this, payload, at); },
           [&memory](sim::Payload& payload) { return memory.storage.debug(payload, {0, memory.config_.size_B()}); }) {
   const sim::Scope scope = memory.scope_.child(socket.basename());
-  const std::string relief = "--ports " + memory.config_.dram.params.key("clock");
-  streams[0].load = &scope.rate("reads", relief);
-  streams[1].load = &scope.rate("writes", relief);
+  const sim::Remedies remedies = {sim::change("--ports"), memory.config_.dram.params.raise("clock")};
+  streams[0].load = &scope.rate("reads", remedies);
+  streams[1].load = &scope.rate("writes", remedies);
 }
 
 Memory::Memory(const sc_core::sc_module_name& name, const sim::Scope& scope, Config config,

@@ -26,7 +26,7 @@ class Memory : public sc_core::sc_module {
   struct Stream {
     sim::Ring<Burst*> bursts{};
     sim::Cycles answered_at{};
-    sim::Load* load = nullptr;
+    sim::Resource* load = nullptr;
   };
 
   struct Port {

@@ -41,10 +41,11 @@ void Switch::add_link(const sim::Scope& scope, unsigned from, unsigned to, unsig
   const std::int64_t between_stacks =
       from / kSwitchesOfStack != to / kSwitchesOfStack ? config_.crossbar->stack_cycles.count : 0;
   const std::string name = fmt::format("{}_{}to{}_lane{}", is_write ? "writes" : "reads", from, to, lane);
-  links_.push_back({.end = &add_queue(to, std::numeric_limits<std::int64_t>::max()),
-                    .there = config_.crossbar->link_cycles + Cycles{between_stacks / 2},
-                    .back = {between_stacks - (between_stacks / 2)},
-                    .data_load = &scope.rate(name, "--ports --reach " + config_.dram.params.key("clock"))});
+  links_.push_back(
+      {.end = &add_queue(to, std::numeric_limits<std::int64_t>::max()),
+       .there = config_.crossbar->link_cycles + Cycles{between_stacks / 2},
+       .back = {between_stacks - (between_stacks / 2)},
+       .data_resource = &scope.rate(name, {sim::change("--ports", "--reach"), config_.dram.params.raise("clock")})});
 }
 
 Switch::Link& Switch::link_of(const Burst& burst, unsigned lower_switch) {
@@ -113,7 +114,7 @@ void Switch::grant(Output& output, Cycles now) {
   const Cycles begin = changes_writer ? std::max(now, link->free_at + config_.crossbar->dead_cycles) : now;
   queue.free_at = link->free_at = begin + burst.request_beats();
   if (burst.is_write) {
-    link->data_load->time += config_.dram.clock.time_of({link->free_at.count - now.count});
+    link->data_resource->time += config_.dram.clock.time_of({link->free_at.count - now.count});
   }
   burst.arrives_at = begin + link->there;
   if (link->end->bursts.empty()) {
@@ -154,7 +155,7 @@ void Switch::move_responses(Cycles now) {
     Link& link = link_of(*burst, std::min(at_switch, next_switch));
     link.response_ends_at = std::max(at, link.response_ends_at + burst->response_beats());
     if (!burst->is_write) {
-      link.data_load->time += config_.dram.clock.time_of(burst->beats);
+      link.data_resource->time += config_.dram.clock.time_of(burst->beats);
     }
     pass_back(*burst, next_switch, link.response_ends_at + link.back);
   }

@@ -54,8 +54,8 @@ class Switch {
     Output output{};
     Queue* end = nullptr;
     sim::Cycles there{}, back{};
-    /// The load of the wires that carry its data: outward for a write, and back for a read.
-    sim::Load* data_load = nullptr;
+    /// The wires that carry its data: outward for a write, and back for a read.
+    sim::Resource* data_resource = nullptr;
     sim::Cycles free_at{};
     unsigned last_port = 0;
     sim::Cycles response_ends_at{};

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "analysis/bottleneck.h"
+
 namespace nicsim::card {
 
 CardBenchmark::CardBenchmark(const sc_core::sc_module_name& name, const sim::Scope& scope, Memory& memory,
@@ -85,22 +87,18 @@ void CardBenchmark::run() {
   }
 }
 
-sim::Bottleneck CardBenchmark::find_limit() const {
-  const std::string prefix = scope_.path() + '.';
-  sim::Bottleneck limit = scope_.statistics().bottleneck(
-      before_, scope_.now() - began_, {}, [&](const sim::Load& load) { return load.name.starts_with(prefix); });
-  // The host boots meanwhile.
-  std::erase_if(limit.busy, [&](const auto& load) { return !load.first.starts_with(prefix); });
-  limit.stalled.clear();
-  std::ranges::replace(limit.relief, plan_.memory_name + ".channels", std::string("--ports"));
-  if (limit.resource.empty()) {
-    const std::string& name = plan_.memory_name;
-    limit.relief = {name + ".latency_cycles", name + ".mapping"};
-    if (!plan_.measures_latency) {
-      limit.relief.insert(limit.relief.begin(), {"--iters", "--tx-depth", name + ".outstanding"});
-    }
-  }
-  term_.fit_relief(limit.relief);
+report::Bottleneck CardBenchmark::find_limit() const {
+  const sim::Params& memory = plan_.memory.dram.params;
+  const sim::Remedies of_latency = {memory.lower("latency_cycles"), memory.change("mapping")};
+  report::Bottleneck limit =
+      analysis::find_bottleneck_in({scope_.statistics(), before_, scope_.now() - began_}, scope_.path())
+          .or_else(plan_.measures_latency ? of_latency
+                                          : sim::Remedies{sim::Lever::messages, sim::Lever::send_depth,
+                                                          memory.raise("outstanding"), of_latency});
+  // A channel that no port reaches would not help.
+  std::ranges::replace_if(
+      limit.remedies, [&](const sim::Remedy& remedy) { return remedy.name == memory.key("channels"); },
+      sim::change("--ports").front());
   return limit;
 }
 
@@ -133,7 +131,7 @@ void CardBenchmark::add_bandwidth_rows() {
   const auto add_row = [&](std::string name, std::uint64_t accesses) {
     report::Row row{.name = std::move(name), .size_B = plan_.size_B, .iterations = accesses};
     // What limits the run need not touch each port.
-    row.bottleneck = rows_.empty() ? find_limit() : sim::Bottleneck{};
+    row.bottleneck = rows_.empty() ? find_limit() : report::Bottleneck{};
     row.rates.emplace().add(accesses, accesses * plan_.size_B, scope_.now() - began_);
     row.ratios = {{"bw_avg_GBps", row.rates->bandwidth_Gbps / 8}};
     if (engines_.size() > 1) {

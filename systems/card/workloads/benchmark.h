@@ -45,7 +45,7 @@ class CardBenchmark : public sc_core::sc_module {
   void send(Engine& engine);
   void take_response(sim::Payload& payload);
   void run();
-  [[nodiscard]] sim::Bottleneck find_limit() const;
+  [[nodiscard]] report::Bottleneck find_limit() const;
   void add_latency_row();
   void add_bandwidth_rows();
 

@@ -4,10 +4,7 @@
 
 namespace nicsim::centaur {
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   /// A slot has one FThread at a time.
   slot::Config slot{.params = params.child("slot"), .calls = 1};
   std::uint32_t batch = params.count({"batch", "16", "1..1024", spec, "Lines that a slot reads, or writes, in a turn"});

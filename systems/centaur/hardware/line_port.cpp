@@ -18,8 +18,8 @@ LinePort::Lane::Lane(LinePort& port, ports::DmaPort& host, const std::string& na
             port.end_line(*this, ticket, reply.status);
             port.process_.wake_at(port.clock_.edge_after(port.scope_.now()));
           }),
-      path(port.scope_.rate(name + "_path", config.params.keys("slot.clock"))),
-      tags(port.scope_.window(name + "_tags", sim::WindowDepth::contexts, config.params.key(name + "_tags"))) {
+      path(port.scope_.rate(name + "_path", config.params.raise("slot.clock"))),
+      tags(port.scope_.window(name + "_tags", sim::WindowDepth::contexts, config.params.raise(name + "_tags"))) {
   tags.companion = &path;
 }
 

@@ -57,8 +57,8 @@ class LinePort {
     sim::Arbiter arbiter;
     std::uint32_t turn_of = 0, left_in_turn = 0;
     sim::Time next_at{};
-    sim::Load& path;
-    sim::Load& tags;
+    sim::Resource& path;
+    sim::Resource& tags;
     sim::StallTimer stall{tags};
   };
 

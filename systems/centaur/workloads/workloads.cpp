@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/limit_finder.h"
 #include "systems/centaur/software/driver.h"
 
 namespace nicsim::centaur {
@@ -88,7 +89,7 @@ class CentaurWorkload final : public workloads::Workload {
                         registers.read(shared::kControlLines)};
     };
     const std::array before = traffic();
-    workloads::LimitFinder finder;
+    analysis::LimitFinder finder;
     finder.start(host_->machine.scope);
     std::vector<sim::Time> samples;
     while (samples.size() < plan_.iterations || host_->cpu.now() - finder.started_at() < plan_.duration ||
@@ -106,8 +107,9 @@ class CentaurWorkload final : public workloads::Workload {
         plan_.size_B > plan_.ring_B && std::ranges::any_of(jobs, [](const shared::JobEntry& job) {
           return job.source.kind == StreamEnd::Kind::ring || job.destination.kind == StreamEnd::Kind::ring;
         });
-    row.bottleneck = slot::with_own_relief(
-        finder.result(), {ring_limits ? "--ring" : "--size", "nic.centaur.poll_cycles", "nic.centaur.join_interval"});
+    levers.drop_options();
+    row.bottleneck = finder.result().or_else({sim::raise(ring_limits ? "--ring" : "--size"),
+                                              sim::lower("nic.centaur.poll_cycles", "nic.centaur.join_interval")});
     const std::array after = traffic();
     const auto mean = [&](std::size_t index) {
       return static_cast<double>(after.at(index) - before.at(index)) / static_cast<double>(row.iterations);

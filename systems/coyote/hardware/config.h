@@ -5,9 +5,7 @@
 
 namespace nicsim::coyote {
 
-struct TlbConfig {
-  using enum sim::Origin;
-  sim::Params params;
+struct TlbConfig : sim::Section {
   struct Defaults {
     std::string_view sets, ways;
   } defaults;
@@ -17,10 +15,7 @@ struct TlbConfig {
   std::uint32_t ways = params.count({"ways", defaults.ways, "1..8", spec, "Ways of each set"});
 };
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   slot::Config slot{params.child("slot")};
   TlbConfig small_tlb{params.child("small_tlb"), {"1024", "4"}};
   TlbConfig large_tlb{params.child("large_tlb"), {"512", "2"}};

@@ -25,11 +25,11 @@ Mmu::Mmu(const sim::Scope& scope, const Config& config, Crossbar& crossbar, sim:
       large_(config.large_tlb, reg::kLargePage_B),
       entries_gauge_(scope.gauge("entries", "entries",
                                  (small_.sets * config.small_tlb.ways) + (large_.sets * config.large_tlb.ways), 84)),
-      lock_(scope.rate("lookups", config.params.keys("lookup_cycles slot.burst")), clock_),
-      fault_stall_(
-          scope.window("fault", sim::WindowDepth::paging, "host.page_size host.interrupt_time host.walk_time")),
-      invalidation_stall_(scope.window("invalidation", sim::WindowDepth::buffer, config.params.keys("transfers"))),
-      transfers_stall_(scope.window("transfers", sim::WindowDepth::contexts, config.params.keys("transfers"))) {
+      lock_(scope.rate("lookups", {config.params.lower("lookup_cycles"), config.params.raise("slot.burst")}), clock_),
+      fault_stall_(scope.window("fault", sim::WindowDepth::paging,
+                                {sim::raise("host.page_size"), sim::lower("host.interrupt_time", "host.walk_time")})),
+      invalidation_stall_(scope.window("invalidation", sim::WindowDepth::buffer, config.params.raise("transfers"))),
+      transfers_stall_(scope.window("transfers", sim::WindowDepth::contexts, config.params.raise("transfers"))) {
   add_registers();
   scope.on_stall([this](sim::Simulation::Lines& lines) {
     if (has_fault()) {

@@ -19,7 +19,8 @@ Mover::Mover(const sim::Scope& scope, const Config& config, Crossbar& crossbar, 
       registers_(registers),
       base_(base),
       port_(std::move(port)),
-      stall_(scope.window("buffer", sim::WindowDepth::buffer, config.params.keys("packets"))) {
+      stall_(
+          scope.window("buffer", sim::WindowDepth::buffer, config.params.raise("packets"), sim::Role::payload_buffer)) {
   for (const sim::RegisterSpec& spec : {reg::kMoveHost, reg::kMoveTarget, reg::kMoveInterrupt}) {
     registers.add(spec.moved(base));
   }

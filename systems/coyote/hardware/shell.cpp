@@ -78,8 +78,8 @@ Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const
   });
   for (unsigned index = 0; index < config.vfpgas; ++index) {
     const std::string own = fmt::format("vfpga{}", index);
-    Vfpga& vfpga = vfpgas_.emplace_back(own.c_str(), scope.child(own), config.shell, host_, crossbar_, registers_,
-                                        reg::base_of(index));
+    Vfpga& vfpga = vfpgas_.emplace_back(own.c_str(), scope.child(own).of_tenant(index), config.shell, host_, crossbar_,
+                                        registers_, reg::base_of(index));
     vfpga.load(kernels_[index % kernels_.size()].make);
     parts.add_to_bar("VFPGA", proto::slot_registers::range_of(reg::kFirstSlot + index), vfpga.calls.registers);
   }
@@ -98,8 +98,9 @@ Mover::Port Shell::make_port(const Config& config) {
     }
     vfpgas_[vfpga].load(kernels_[header.kernel].make);
   };
-  sim::Load& load = scope_.child("reconfiguration").rate("port", config.params.keys("port_clock port_width"));
-  return {{load, sim::Clock(config.port_clock), config.port_bits / 8}, begin, end};
+  sim::Resource& resource =
+      scope_.child("reconfiguration").rate("port", config.params.raise("port_clock", "port_width"));
+  return {{resource, sim::Clock(config.port_clock), config.port_bits / 8}, begin, end};
 }
 
 void Shell::reset() {

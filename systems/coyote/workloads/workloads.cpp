@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "analysis/limit_finder.h"
 #include "systems/coyote/workloads/tenant.h"
 
 namespace nicsim::coyote {
@@ -14,7 +15,7 @@ using Location = Tenant::Location;
 
 class CoyoteWorkload final : public workloads::Workload {
  public:
-  explicit CoyoteWorkload(CoyotePlan plan) : plan_(std::move(plan)) {}
+  explicit CoyoteWorkload(CoyotePlan plan) : plan_(std::move(plan)) { levers.drop_options(); }
 
   [[nodiscard]] bool is_on(unsigned node) const override { return node == 0; }
 
@@ -51,29 +52,10 @@ class CoyoteWorkload final : public workloads::Workload {
     return driver_->registers_of(tenant.vfpga).read(vfpga_reg::kBytesRead);
   }
 
-  /// Its own kernel or faults, if they take all its time. Otherwise anything but another's vFPGA.
-  [[nodiscard]] sim::Bottleneck limit_of(const Tenant& tenant, const sim::Statistics::Snapshot& before,
-                                         sim::Time own_time, sim::Time shared_time) const {
-    const sim::Statistics& statistics = host_->machine.scope.statistics();
-    const auto is_own = [own = fmt::format(".vfpga{}.", tenant.vfpga)](const sim::Load& load) {
-      return load.name.find(own) != std::string::npos;
-    };
-    sim::Bottleneck found = statistics.bottleneck(before, own_time, {}, [&](const sim::Load& load) {
-      return is_own(load) && (load.kind == sim::Load::Kind::rate || load.depth == sim::WindowDepth::paging);
-    });
-    const auto stall = found.stalled.find(found.resource);
-    if (found.resource.empty() || (stall != found.stalled.end() && stall->second < sim::kSaturated)) {
-      found = statistics.bottleneck(before, shared_time, {}, [&](const sim::Load& load) {
-        return load.name.starts_with("node0.") && (is_own(load) || load.name.find(".vfpga") == std::string::npos);
-      });
-    }
-    return slot::with_own_relief(found, {"--size", "nic.coyote.slot.calls"});
-  }
-
   /// Adds a sample to the row of that name. The bottleneck is that of the last.
   void measure(const std::string& name, std::uint64_t size_B, const std::function<void()>& work,
-               const char* size_key = "--size") {
-    workloads::LimitFinder finder;
+               const sim::Remedies& of_round_trip = sim::raise("--size")) {
+    analysis::LimitFinder finder;
     finder.start(host_->machine.scope);
     work();
     std::vector<sim::Time>& samples = samples_[name];
@@ -82,13 +64,7 @@ class CoyoteWorkload final : public workloads::Workload {
     const auto found = std::ranges::find(rows_, name, &report::Row::name);
     report::Row& row = found != rows_.end() ? *found : rows_.emplace_back();
     finder.end(host_->machine.scope, now());
-    row = {name,
-           size_B,
-           samples.size(),
-           {},
-           report::Times::of(samples, 1),
-           {},
-           slot::with_own_relief(finder.result(), {size_key})};
+    row = {name, size_B, samples.size(), {}, report::Times::of(samples, 1), {}, finder.result().or_else(of_round_trip)};
     if (plan_.kind != CoyotePlan::Kind::isolation) {
       row.rates.emplace().add(samples.size(), samples.size() * size_B, std::reduce(samples.begin(), samples.end()));
     }
@@ -159,7 +135,11 @@ void CoyoteWorkload::name_limits(const sim::Statistics::Snapshot& before, std::s
   // The shared resources would need this long if all tenants ran to the end, and not just the slowest.
   const auto together = std::chrono::round<sim::Time>(std::chrono::duration<double, std::nano>(all_B / B_per_ns));
   for (std::size_t index = 0; index < drained.size(); ++index) {
-    rows_[index].bottleneck = limit_of(tenants_[index], before, drained[index], together);
+    const sim::Statistics& statistics = host_->machine.scope.statistics();
+    rows_[index].bottleneck =
+        analysis::find_bottleneck_of_tenant(tenants_[index].vfpga, {statistics, before, drained[index]},
+                                            {statistics, before, together})
+            .or_else(sim::raise("--size", "nic.coyote.slot.calls"));
   }
 }
 
@@ -203,7 +183,7 @@ void CoyoteWorkload::share_bandwidth() {
     Tenant& tenant = tenants_[index];
     rows_.push_back({.name = fmt::format("vfpga{}", tenant.vfpga),
                      .size_B = tenant.size_B,
-                     .bottleneck = {"stopped_clock", "", {"--stalled"}},
+                     .bottleneck = {"stopped_clock", sim::lower("--stalled")},
                      .ratios = {{"held_KiB", static_cast<double>(read_B_of(tenant)) / 1024}}});
     driver_->registers_of(tenant.vfpga).write(vfpga_reg::kStopClock, 0);
     drain(tenant);
@@ -314,7 +294,7 @@ void CoyoteWorkload::share_time() {
     measure("turn", tenant.size_B, [&] {
       measure(
           "reconfiguration", plan_.bitstream_B, [&] { driver_->reconfigure(0, bitstreams[kernel], plan_.bitstream_B); },
-          "nic.coyote.bitstream_size");
+          sim::lower("nic.coyote.bitstream_size"));
       tenant.attach(plan_.kernels[kernel]);
       tenant.prepare();
       measure("work", tenant.size_B, [&] { pass(tenant); });

@@ -8,10 +8,7 @@
 
 namespace nicsim::eci {
 
-struct CacheConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct CacheConfig : sim::Section {
   std::uint32_t size_B =
       params.size({"size", "16MiB", "128..512MiB", spec, "The room in the CPU's L2 for lines whose home is the FPGA"});
   std::uint32_t ways = params.count({"ways", "16", "1..64", spec, "Ways of each set"});
@@ -21,20 +18,14 @@ struct CacheConfig {
   [[nodiscard]] std::uint32_t lines() const { return size_B / proto::eci::kLine_B; }
 };
 
-struct DirectoryConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct DirectoryConfig : sim::Section {
   std::uint32_t sets = params.count({"sets", "8192", "2..4194304", spec, "Sets of the directory, over both slices"});
   std::uint32_t ways = params.count({"ways", "16", "1..128", spec, "Lines that a set tracks; it never evicts"});
   std::uint32_t units = params.count({"units", "32", "1..1024", spec, "Units of each of the two slices"});
   sim::Cycles cycles = params.cycles({"cycles", "6", "1..100000", assumed, "Cycles that a unit takes for a table row"});
 };
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   std::uint32_t links = params.count({"links", "2", "1|2", spec, "Links between the CPU and the FPGA"});
   std::uint32_t lanes = params.count({"lanes", "12", "1..48", spec, "Lanes of each link, each way"});
   sim::BitRate lane_rate =

@@ -12,8 +12,8 @@ constexpr std::uint32_t kMemoryBus_B = 64;
 using sim::Time;
 
 Directory::Slice::Slice(Directory& directory, const sim::Scope& scope, const Config& config)
-    : writes(scope.rate("writes", config.params.key("clock")), directory.clock_, kMemoryBus_B),
-      reads(scope.rate("reads", config.params.key("clock")), directory.clock_, kMemoryBus_B) {
+    : writes(scope.rate("writes", config.params.raise("clock")), directory.clock_, kMemoryBus_B),
+      reads(scope.rate("reads", config.params.raise("clock")), directory.clock_, kMemoryBus_B) {
   for (std::size_t i = 0; i < kClasses; ++i) {
     queues.emplace_back(directory.process_);
   }

@@ -71,7 +71,7 @@ class Directory {
   sim::Inbox<MessageRef> for_memory_{process_}, returning_{process_};
   sim::PayloadPool<MessageRef> accesses_;
   /// The busy time of the units, as their mean.
-  sim::Load& busy_ = scope_.rate("units", config_.params.keys("units cycles"));
+  sim::Resource& busy_ = scope_.rate("units", {config_.params.raise("units"), config_.params.lower("cycles")});
   sim::Counter transitions_ = scope_.counter("transitions", "rows", "Rows of the table that were carried out");
   sim::Counter stalls_ = scope_.counter("stalls", "requests", "Requests that the table told to stall");
   sim::Counter full_sets_ = scope_.counter("full_set_stalls", "requests", "Requests that waited for a way");

@@ -6,7 +6,7 @@ namespace nicsim::eci {
 
 Link::Link(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
            const proto::eci::Table& table, const attach::Clocks& clocks)
-    : HostLink(name),
+    : HostLink(name, scope),
       cpu_(scope.part("cpu"), config, [this](MessageRef message) { receive_at_cpu(std::move(message)); }),
       fpga_(scope.part("fpga").at_station(0), config,
             [this](MessageRef message) { receive_at_fpga(std::move(message)); }),

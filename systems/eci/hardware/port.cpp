@@ -18,15 +18,16 @@ std::uint32_t credits_of(std::size_t channel, const Config& config) {
 }  // namespace
 
 Port::Link::Link(Port& port, const sim::Scope& scope, const Config& config)
-    : lacks_credits(scope.window("credits", sim::WindowDepth::credits,
-                                 config.params.keys("data_credits header_credits link_latency"))),
+    : lacks_credits(
+          scope.window("credits", sim::WindowDepth::credits,
+                       {config.params.raise("data_credits", "header_credits"), config.params.lower("link_latency")})),
       line(scope,
            {.slot_rate = proto::eci::block_rate(config.lanes, config.lane_rate),
             .latency = config.link_latency,
             .replay_units = config.replay_blocks,
             .ack_grain = proto::eci::kAckGrain_blocks,
-            .rate_keys = config.params.keys("lanes lane_rate links"),
-            .replay_keys = config.params.keys("replay_blocks link_latency")},
+            .rate_remedies = config.params.raise("lanes", "lane_rate", "links"),
+            .replay_remedies = {config.params.raise("replay_blocks"), config.params.lower("link_latency")}},
            {[this, &port] { return port.fill(*this); },
             [this, &port](Block& block, Time /*arrived*/) { port.deliver(*this, block); }}) {
   for (std::size_t channel = 0; channel < kChannels; ++channel) {

@@ -18,8 +18,8 @@ Requester::Requester(const sim::Scope& scope, const Config& config, const sim::C
               .write_tags = 2 * config.ids,
               .tags = 4 * config.ids,
               .order = config.order,
-              .tag_keys = config.params.keys("ids link_latency dma_cycles"),
-              .order_keys = config.params.keys("ordering link_latency")},
+              .tag_remedies = {config.params.raise("ids"), config.params.lower("link_latency", "dma_cycles")},
+              .order_remedies = {config.params.change("ordering"), config.params.lower("link_latency")}},
              {[](bool /*is_write*/, std::uint64_t address, std::uint32_t left_B) {
                 return sim::length_to_boundary(address, left_B, kLine_B);
               },

@@ -8,7 +8,7 @@
 #include "sim/register_spec.h"
 #include "sim/units.h"
 
-// AMD's ERNIC v3.1, as the RecoNIC and mlir-air libraries program it. docs/ernic.md says what had to be chosen.
+// AMD's ERNIC v3.1, as the RecoNIC and mlir-air libraries program it. docs/systems/ernic.md says what had to be chosen.
 
 namespace nicsim::proto::ernic {
 

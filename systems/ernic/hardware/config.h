@@ -4,10 +4,7 @@
 
 namespace nicsim::ernic {
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   std::uint32_t qps =
       params.count({"qps", "32", "8..255", spec, "The highest QP number of an ERNIC; RC uses those from 2 on"});
   bool has_queues_on_card = params.choice<int>({"queues", "host", "host|card", assumed,

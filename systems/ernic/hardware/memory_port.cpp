@@ -8,7 +8,7 @@ namespace reg = proto::ernic;
 
 MemoryPort::MemoryPort(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
                        const sim::Clock& clock)
-    : CardPort(name, scope, config.memory, clock, reg::kCardMemory),
+    : DeviceMemoryPort(name, scope, config.memory, clock, reg::kCardMemory),
       windows(scope, clock, {1}),
       from_host(
           "from_host", scope.calendar(),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/memory/card_port.h"
+#include "models/memory/device_memory_port.h"
 #include "sim/register_file.h"
 #include "systems/ernic/hardware/config.h"
 
@@ -8,7 +8,7 @@ namespace nicsim::ernic {
 
 /// The crossbar between an ERNIC and its memories. The host reaches the card's through the BAR too. Requests for the
 /// host's go through a window if theirs is on.
-class MemoryPort final : public memory::CardPort {
+class MemoryPort final : public memory::DeviceMemoryPort {
  public:
   MemoryPort(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
              const sim::Clock& clock);

@@ -20,7 +20,8 @@ struct Shared {
   std::vector<unsigned> ring_owners{};
   /// How many QPs have a WQE to send, but are at their limit of outstanding requests.
   unsigned held_back = 0;
-  sim::StallTimer outstanding_stall{scope.window("ernic.outstanding", sim::WindowDepth::protocol, "--qp --size")};
+  sim::StallTimer outstanding_stall{scope.window("ernic.outstanding", sim::WindowDepth::protocol,
+                                                 {sim::Lever::queue_pairs, sim::Lever::message_size})};
 };
 
 /// One QP's registers and queues. Nothing is latched: a write to a setting changes the QP at once.

@@ -15,8 +15,8 @@ Reporter::Reporter(const sim::Scope& scope, const roce::Config& config, ports::D
       registers_(registers),
       shell_(shell),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
-      stage_(scope.rate("completion_stage", "nic.packet_cycles nic.clock"), sim::Clock(config.clock),
-             config.completion_cycles, config.packet_cycles) {
+      stage_(scope.rate("completion_stage", {sim::lower("nic.packet_cycles"), sim::raise("nic.clock")}),
+             sim::Clock(config.clock), config.completion_cycles, config.packet_cycles) {
   const auto update = [this](std::uint64_t /*value*/) { update_interrupt(); };
   shell.add(proto::nic_registers::kMsixAddress);
   shell.add(proto::nic_registers::kMsixData);

@@ -42,10 +42,10 @@ Completer::Completer(const sim::Scope& link, const Config& config, const sim::Cl
       machines_(config_.reads + config_.writes),
       reads_{{},
              sim::StallTimer(scope_.window("reads", sim::WindowDepth::host_tables,
-                                           config_.params.keys("reads") + " host.memory.latency"))},
+                                           {config_.params.raise("reads"), sim::lower("host.memory.latency")}))},
       writes_{{},
               sim::StallTimer(scope_.window("writes", sim::WindowDepth::host_tables,
-                                            config_.params.keys("writes") + " host.memory.latency"))} {
+                                            {config_.params.raise("writes"), sim::lower("host.memory.latency")}))} {
   for (std::uint32_t id = 0; id < machines_.size(); ++id) {
     (id < config_.reads ? reads_ : writes_).free.push_back(id);
   }

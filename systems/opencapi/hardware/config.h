@@ -8,10 +8,7 @@
 
 namespace nicsim::opencapi {
 
-struct DeviceConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct DeviceConfig : sim::Section {
   sim::Time latency = params.time(
       {"latency", "65ns", "1ns..1ms", assumed, "The time between the NIC's core and the data link layer, each way"});
   std::uint32_t command_B =
@@ -37,10 +34,7 @@ struct DeviceConfig {
                                     "With wake, the device interrupts only if no thread is waiting to be woken"});
 };
 
-struct HostConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct HostConfig : sim::Section {
   sim::Time latency = params.time({"latency", "50ns", "1ns..1ms", assumed,
                                    "The time between the data link layer and the processor's fabric, each way"});
   std::uint32_t line_B = params.size({"line_size", "128", "64|128|256", spec, "The host's longest read response"});
@@ -57,10 +51,7 @@ struct HostConfig {
 };
 
 /// Storage-class memory.
-struct ScmConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct ScmConfig : sim::Section {
   std::uint32_t block_B = params.size(
       {"block_size", "256", "64|128|256|512|1024|2048|4096", assumed, "What the medium reads or writes at a time"});
   std::uint32_t partitions =
@@ -98,10 +89,7 @@ struct MemoryConfig {
   std::uint64_t tier_B = 0;
 };
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   std::uint32_t lanes = params.count({"lanes", "8", "4|8", spec, "Lanes of the link"});
   sim::BitRate lane_rate =
       params.rate({"lane_rate", "25.78125Gbps", "1Gbps..200Gbps", spec, "The rate of a lane, before 64b/66b coding"});

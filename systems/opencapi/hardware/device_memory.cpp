@@ -9,7 +9,8 @@ DeviceMemory::DeviceMemory(const sim::Scope& scope, const MemoryConfig& config)
       scope_(scope),
       config_(config),
       partitions_(config.scm ? config.scm->partitions : 0),
-      busiest_partition_(scope.rate("scm", config.params.keys("scm.partitions scm.write_time scm.read_time"))) {
+      busiest_partition_(scope.rate(
+          "scm", {config.params.raise("scm.partitions"), config.params.lower("scm.write_time", "scm.read_time")})) {
   if (config.dram) {
     dram_.emplace(scope.part("dram"), *config.dram, nullptr);
   }

@@ -42,7 +42,7 @@ class DeviceMemory {
   MemoryConfig config_;
   std::optional<memory::Controller> dram_;
   std::vector<Partition> partitions_;
-  sim::Load& busiest_partition_;
+  sim::Resource& busiest_partition_;
   boost::unordered_flat_map<std::uint64_t, Copy> copies_;  // by place
   sim::Counter hits_ = scope_.counter("tier_hits", "accesses", "Accesses that found their block in the DRAM tier");
   sim::Counter block_reads_ = scope_.counter("scm_reads", "blocks", "Blocks read from storage-class memory");

@@ -6,7 +6,7 @@ namespace nicsim::opencapi {
 
 Link::Link(const sc_core::sc_module_name& name, const sim::Scope& node, const Config& config,
            const attach::Clocks& clocks)
-    : HostLink(name),
+    : HostLink(name, node),
       scope_(node.child("opencapi")),
       clock_(clocks.host),
       device_(scope_, scope_.part("dma"), config, clocks.nic, clocks.nic_width_B),

@@ -31,10 +31,12 @@ Mmu::Mmu(const sim::Scope& scope, const Config& config, const sim::Clock& clock,
       most_faults_(config.host.faults),
       clock_(clock),
       host_(std::move(host)),
-      pipeline_(scope.rate("lookups", "host.clock"), clock, config_.lookup_cycles, {1}),
-      walk_stall_(scope.window("walks", sim::WindowDepth::host_tables,
-                               config_.params.keys("entries walkers") + " host.page_size opencapi.device.touch_pages")),
-      fault_stall_(scope.window("page_requests", sim::WindowDepth::paging, "host.page_fault_time host.page_size")) {
+      pipeline_(scope.rate("lookups", sim::raise("host.clock")), clock, config_.lookup_cycles, {1}),
+      walk_stall_(scope.window(
+          "walks", sim::WindowDepth::host_tables,
+          {config_.params.raise("entries", "walkers"), sim::raise("host.page_size", "opencapi.device.touch_pages")})),
+      fault_stall_(scope.window("page_requests", sim::WindowDepth::paging,
+                                {sim::lower("host.page_fault_time"), sim::raise("host.page_size")})) {
   for (std::uint32_t index = 0; index < proto::opencapi::kSpaces; ++index) {
     const auto read_entry = [this, index](iommu::WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into,
                                           sim::Time at) {

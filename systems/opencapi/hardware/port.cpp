@@ -13,8 +13,8 @@ attach::LineShape line_shape(const Config& config) {
           .latency = config.link_latency,
           .replay_units = config.replay_flits,
           .handshake_slots = kReplayFlitsInHandshake,
-          .rate_keys = config.params.keys("lanes lane_rate device.command_size"),
-          .replay_keys = config.params.keys("replay_flits link_latency")};
+          .rate_remedies = config.params.raise("lanes", "lane_rate", "device.command_size"),
+          .replay_remedies = {config.params.raise("replay_flits"), config.params.lower("link_latency")}};
 }
 
 /// The device is IBM's reference design, whose framer has no template 2. The host's gaps are POWER9's.
@@ -38,9 +38,9 @@ Port::Port(const sim::Scope& scope, const Config& config, End end, sim::Process&
       bypasses_crc_(config.bypasses_crc),
       framer_(peer_of(end, config)),
       received_{sim::Inbox<Message>(owner), sim::Inbox<Message>(owner)},
-      credit_stall_(
-          scope.window("credits", sim::WindowDepth::credits,
-                       (end == End::device ? config.host.params : config.device.params).keys("credits data_credits"))) {
+      credit_stall_(scope.window(
+          "credits", sim::WindowDepth::credits,
+          (end == End::device ? config.host.params : config.device.params).raise("credits", "data_credits"))) {
   constexpr std::uint32_t kLongestPacket_bits = 168;
   const auto [first, second] = peer_of(end == End::device ? End::host : End::device, config).depths;
   packets_gauge_ = scope.gauge("rx_packets", "packets", first.packets + second.packets, kLongestPacket_bits);

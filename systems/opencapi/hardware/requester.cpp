@@ -18,15 +18,20 @@ Pasid space_of(const attach::DmaEngine::Piece& piece) {
 
 Requester::Requester(const sim::Scope& scope, const sim::Scope& core, const Config& config, const sim::Clock& clock,
                      std::uint32_t width_B, Port& port)
-    : engine(core,
-             {clock, width_B, config.device.read_tags, config.device.write_tags,
-              config.device.read_tags + config.device.write_tags, config.order,
-              config.device.params.keys("read_tags write_tags command_size"),
-              config.params.keys("ordering link_latency device.latency host.latency")},
-             {[this](bool /*is_write*/, std::uint64_t address, std::uint32_t left_B) {
-                return proto::opencapi::first_command_B(address, left_B, config_.command_B);
-              },
-              [this](sim::Time at, Tag tag) { due_.post(at, tag); }}),
+    : engine(
+          core,
+          {clock,
+           width_B,
+           config.device.read_tags,
+           config.device.write_tags,
+           config.device.read_tags + config.device.write_tags,
+           config.order,
+           config.device.params.raise("read_tags", "write_tags", "command_size"),
+           {config.params.change("ordering"), config.params.lower("link_latency", "device.latency", "host.latency")}},
+          {[this](bool /*is_write*/, std::uint64_t address, std::uint32_t left_B) {
+             return proto::opencapi::first_command_B(address, left_B, config_.command_B);
+           },
+           [this](sim::Time at, Tag tag) { due_.post(at, tag); }}),
       scope_(scope),
       config_(config.device),
       port_(port),

@@ -54,8 +54,9 @@ class Requester {
   iommu::StreamDetector streams_;
   /// The touches in flight. Their tags follow those of the engine.
   std::array<std::optional<Touch>, kTouches> touches_;
-  sim::Load& backing_off_ = scope_.window("backoff", sim::WindowDepth::paging,
-                                          "opencapi.host.faults " + config_.params.keys("long_backoff short_backoff"));
+  sim::Resource& backing_off_ =
+      scope_.window("backoff", sim::WindowDepth::paging,
+                    {sim::raise("opencapi.host.faults"), config_.params.lower("long_backoff", "short_backoff")});
   sim::Time backs_off_until_{};
   sim::Counter assignments_ = scope_.counter("actag_assignments", "commands", "assign_actag commands sent");
   sim::Counter reissues_ = scope_.counter("reissues", "commands", "Commands that were sent again after a page fault");

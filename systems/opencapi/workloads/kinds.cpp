@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "analysis/limit_finder.h"
 #include "proto/device/address_map.h"
 #include "sim/pattern.h"
 #include "sim/random.h"
@@ -59,18 +60,17 @@ class DeviceMemoryBench final : public workloads::CoreBench {
         throw sim::RunError(fmt::format("wrong data: the load at offset {} did not bring what is there", slot.value));
       }
     });
-    row.bottleneck = {"round_trip", "", {"pcie.link_latency", "host.mmio_time"}};
-    for (const char* key : {"dram.latency", "dram.size", "scm.read_time"}) {
-      row.bottleneck.relief.push_back(std::string("opencapi.memory.") + key);
-    }
+    row.bottleneck = report::Bottleneck::round_trip(
+        {sim::Lever::host_link_latency, sim::Lever::doorbell_time, sim::lower("opencapi.memory.dram.latency"),
+         sim::raise("opencapi.memory.dram.size"), sim::lower("opencapi.memory.scm.read_time")});
     return row;
   }
 
-  report::Row store(software::Host& host) const {
+  report::Row store(software::Host& host) {
     std::vector<std::uint8_t> stored(size_B);
     std::vector<std::uint8_t> found(stored.size());
     host.machine.dirty_device_memory();
-    workloads::LimitFinder limit;
+    analysis::LimitFinder limit;
     limit.start(host.machine.scope);
     std::uint64_t stores = 0;
     for (; stores < iterations && !term.is_over(host.cpu.now()); ++stores) {
@@ -82,8 +82,8 @@ class DeviceMemoryBench final : public workloads::CoreBench {
     limit.end(host.machine.scope, host.cpu.now());
     const sim::Time elapsed = host.cpu.now() - limit.started_at();
     report::Row row{.size_B = size_B, .iterations = stores, .rates = report::Rates{}, .bottleneck = limit.result()};
-    std::erase_if(row.bottleneck.relief, [](const std::string& key) { return key.starts_with("--"); });
-    row.bottleneck.relief.emplace_back("pcie.link_latency");
+    levers.drop_options();
+    row.bottleneck.remedies = {row.bottleneck.remedies, sim::Lever::host_link_latency};
     row.rates->add(row.iterations, row.iterations * row.size_B, elapsed);
     for (std::uint64_t access = 0; access < stores; ++access) {
       const sim::PhysicalAddress slot = slot_of(host, access);

@@ -12,7 +12,7 @@ Callee::Callee(const sim::Scope& scope, const Wiring& wiring, sim::Target<ports:
       wiring_(wiring),
       rpcs_(rpcs),
       clock_(wiring.slot.clock()),
-      stall_(scope.window("calls", sim::WindowDepth::protocol, wiring.config.params.keys("calls"))) {}
+      stall_(scope.window("calls", sim::WindowDepth::protocol, wiring.config.params.raise("calls"))) {}
 
 RpcVerdict Callee::take(sim::Time at, const ports::Rpcs::Request& request) {
   const proto::OpcodeInfo& opcode = request.packet->opcode();

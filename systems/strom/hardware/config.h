@@ -4,10 +4,7 @@
 
 namespace nicsim::strom {
 
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   std::uint32_t calls = params.count(
       {"calls", "256", "1..65536", assumed, "RPCs of a slot whose return has no ACK yet. Further ones get an RNR NAK"});
   std::uint32_t send_buffer_B = params.size(

@@ -14,7 +14,7 @@ Sender::Sender(const sim::Scope& scope, const Wiring& wiring)
       scope_(scope),
       wiring_(wiring),
       clock_(wiring.slot.clock()),
-      stall_(scope.window("send_buffer", sim::WindowDepth::protocol, wiring.config.params.keys("send_buffer"))),
+      stall_(scope.window("send_buffer", sim::WindowDepth::protocol, wiring.config.params.raise("send_buffer"))),
       gauge_(scope.gauge("send_buffer", "B", wiring.config.send_buffer_B, 8)) {
   wiring.slot.has_network = true;
   wiring.slot.sends.ready(process_);

@@ -68,11 +68,10 @@ void Bench::measure_latency(software::Host& host, const std::function<void(std::
   row = {.size_B = plan.size_B, .iterations = plan.iterations, .times = report::Times::of(samples, 1)};
   limit.end(host.machine.scope, host.cpu.now());
   // Nobody waits for a writer on node1, however busy it is.
-  if (!find_bottleneck() || row.bottleneck.name == "node1.cpu") {
-    row.bottleneck = {"round_trip", "", {"pcie.link_latency", "host.memory.latency", "link.delay"}};
-    if (plan.slot) {
-      row.bottleneck.relief.emplace_back("nic.slot.clock");
-    }
+  if (!find_bottleneck() || (row.bottleneck.role == sim::Role::core && row.bottleneck.owner.index == 1)) {
+    row.bottleneck =
+        report::Bottleneck::round_trip({sim::Lever::host_link_latency, sim::lower("host.memory.latency", "link.delay"),
+                                        plan.slot ? sim::raise("nic.slot.clock") : sim::Remedies()});
   }
 }
 
@@ -91,8 +90,9 @@ bool Bench::is_made(std::uint64_t call, sim::Time now) {
 bool Bench::find_bottleneck() {
   row.bottleneck = limit.result();
   // A core's own remedies are options of perftest.
-  if (std::vector<std::string>& relief = row.bottleneck.relief; std::ranges::count(relief, "--threads") > 0) {
-    relief = {plan.host_rate.bps == 0 ? "--size" : "--host-rate", "host.post_time"};
+  if (row.bottleneck.role == sim::Role::core) {
+    row.bottleneck.remedies = {sim::raise(plan.host_rate.bps == 0 ? "--size" : "--host-rate"),
+                               sim::lower("host.post_time")};
   }
   return !row.bottleneck.resource.empty();
 }

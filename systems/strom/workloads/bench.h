@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "analysis/limit_finder.h"
 #include "systems/strom/software/rpc_client.h"
 #include "workloads/workload.h"
 
@@ -59,7 +60,7 @@ class Bench : public workloads::Workload {
   std::uint64_t calls_made = plan.iterations;
   /// What a message takes on the line, and what no call can beat. A kernel may send less than its message.
   sim::Time line_time{}, least_call_time{};
-  workloads::LimitFinder limit;
+  analysis::LimitFinder limit;
   std::array<End, 2> ends;
   std::optional<RpcClient> client;
   report::Row row;

@@ -64,12 +64,12 @@ class BusInterface {
   sim::Serialiser from_cores_ = context_.make_bus("bus_from_cores");
   sim::Serialiser to_cores_ = context_.make_bus("bus_to_cores");
   // A tag's bits are a guess: the master's ID, a length and a link.
-  Room tags_{scope_, scope_.window("tags", sim::WindowDepth::protocol, "xpu.tags"), "commands", context_.config.tags,
-             48};
-  Room tx_buffer_{scope_, scope_.window("tx_buffer", sim::WindowDepth::protocol, "xpu.tx_buffer"), "B",
+  Room tags_{scope_, scope_.window("tags", sim::WindowDepth::protocol, sim::raise("xpu.tags")), "commands",
+             context_.config.tags, 48};
+  Room tx_buffer_{scope_, scope_.window("tx_buffer", sim::WindowDepth::protocol, sim::raise("xpu.tx_buffer")), "B",
                   context_.config.tx_buffer_B, 8};
-  Room load_buffer_{scope_, scope_.window("load_buffer", sim::WindowDepth::protocol, "xpu.load_buffer"), "B",
-                    context_.config.load_buffer_B, 8};
+  Room load_buffer_{scope_, scope_.window("load_buffer", sim::WindowDepth::protocol, sim::raise("xpu.load_buffer")),
+                    "B", context_.config.load_buffer_B, 8};
   sim::Counter commands_ =
       scope_.counter("commands", "commands", "Commands into which the cores' transactions were cut");
   sim::Counter failures_ =

@@ -11,10 +11,7 @@ namespace nicsim::xpu {
 enum class AckMode : std::uint8_t { operation, delivery };
 
 /// SUE-T, as all XPUs speak it.
-struct ProtocolConfig {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct ProtocolConfig : sim::Section {
   bool is_udp = params.choice<bool>({"encapsulation", "esun", "esun|udp", assumed, "What follows the Ethernet header"});
   AckMode ack_mode = params.choice<AckMode>({"ack_mode", "operation", "operation|delivery", assumed,
                                              "An ACK says that a packet was carried out, or only that it came"});
@@ -56,10 +53,7 @@ struct ProtocolConfig {
 };
 
 /// One XPU. The latencies add up to the limits in the budget of Broadcom's SUE framework, which we have second-hand.
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   sim::Frequency clock = params.frequency({"clock", "2GHz", "10MHz..10GHz", assumed, "Clock of the endpoint"});
   std::uint32_t lanes = params.count({"lanes", "2", "1..16", assumed, "Commands that the XPU's bus takes in a cycle"});
   std::uint32_t width_bits = params.count({"width", "512", "64|128|256|512|1024|2048", assumed, "Bits of each lane"});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "software/machine.h"
+
 namespace nicsim::xpu {
 namespace {
 
@@ -20,7 +22,11 @@ std::uint32_t most_fetched_B(const Command& command) {
 Executor::Executor(const Context& context, Client client)
     : memory("memory", context.scope.calendar(), [this](sim::Payload& payload, Time at) { on_response(payload, at); }),
       context_(context),
-      client_(std::move(client)) {}
+      client_(std::move(client)) {
+  context.scope.fault_point(software::kUnmappedPage, [this](const sim::Fault& fault, sim::Random /*random*/) {
+    unmapped_.emplace(software::UnmappedPage::of(fault).number, fault.firings);
+  });
+}
 
 void Executor::accept(Request request) {
   const std::optional commands = proto::suet::unpack_commands(request.body.bytes);

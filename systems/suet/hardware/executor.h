@@ -35,9 +35,6 @@ class Executor {
   void release(std::uint64_t responses_B);
   [[nodiscard]] bool is_short_of_room() const { return response_buffer_.is_over_half_full(); }
 
-  /// Injects a fault: this 4 KiB page of the XPU's memory has no translation.
-  void unmap(std::uint64_t page, const sim::Firings& firings) { unmapped_.emplace(page, firings); }
-
  private:
   struct Job {
     Request request;
@@ -78,17 +75,19 @@ class Executor {
   sim::Ring<Job*> waiting_, started_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Serialiser bus_ = context_.make_bus("bus_to_memory");
-  Room response_buffer_{scope_, scope_.window("response_buffer", sim::WindowDepth::tags, "xpu.response_buffer"), "B",
-                        context_.config.response_buffer_B, 8};
-  Room memory_window_{scope_,
-                      scope_.window("memory_window", sim::WindowDepth::credits,
-                                    "xpu.memory_window gpu.memory.latency gpu.memory.line_time"),
-                      "B", context_.config.memory_window_B, 8};
+  Room response_buffer_{scope_,
+                        scope_.window("response_buffer", sim::WindowDepth::tags, sim::raise("xpu.response_buffer")),
+                        "B", context_.config.response_buffer_B, 8};
+  Room memory_window_{
+      scope_,
+      scope_.window("memory_window", sim::WindowDepth::credits,
+                    {sim::raise("xpu.memory_window"), sim::lower("gpu.memory.latency", "gpu.memory.line_time")}),
+      "B", context_.config.memory_window_B, 8};
   sim::Counter served_ =
       scope_.counter("served_commands", "commands", "Commands of other XPUs that reached its memory");
-  sim::Counter bad_jobs_ = scope_.counter("job_errors", "commands", "Commands refused for their job");
+  sim::Counter bad_jobs_ = scope_.mishap("job_errors", "commands", "Commands refused for their job");
   sim::Counter bad_addresses_ =
-      scope_.counter("address_errors", "commands", "Commands refused for lying beyond its memory");
+      scope_.mishap("address_errors", "commands", "Commands refused for lying beyond its memory");
   sim::Counter faults_ = scope_.counter("map.faults", "commands", "Commands refused for a page with no translation");
 };
 

@@ -25,7 +25,7 @@ class Mac {
   void wake() { mac_.transmitter.wake_at(next_choice()); }
   void release(TrafficClass traffic, std::uint32_t frame_B, sim::Time at);
 
-  [[nodiscard]] const sim::Load& line_load() const { return line_load_; }
+  [[nodiscard]] const sim::Resource& line_resource() const { return line_load_; }
   // For untimed observers: what the port has used since the last call.
   std::uint64_t take_line_B() { return std::exchange(mac_.used_B, 0); }
   std::uint64_t take_replay_peak_B() { return mac_.retry ? mac_.retry->take_peak_B() : 0; }
@@ -55,8 +55,9 @@ class Mac {
   const sim::Scope& scope_ = context_.scope;
   Client client_;
   sim::Time cycle_ = context_.clock.time_of({1});
-  sim::Load& line_load_ = scope_.in_group("link").rate("tx_line", "link.rate --mtu");
-  sim::Serialiser packer_{scope_.rate("packer", "xpu.clock suet.commands"), context_.clock};
+  sim::Resource& line_load_ =
+      scope_.in_group("link").rate("tx_line", {sim::raise("link.rate"), sim::Lever::packet_size}, sim::Role::line);
+  sim::Serialiser packer_{scope_.rate("packer", sim::raise("xpu.clock", "suet.commands")), context_.clock};
   sim::Process receiver_{scope_.calendar(), [this] { receive(); }};
   link::PlainMac mac_;
   /// For each class, a frame that waits for credits, or for room in the replay buffer.
@@ -71,12 +72,14 @@ class Mac {
   std::array<std::uint64_t, kClasses.size()> fill_B_{};
 
   sim::Gauge fill_ = scope_.gauge("rx_buffer", "B", kClasses.size() * capacity_B_, 8);
-  sim::StallTimer held_{scope_.window("paused", sim::WindowDepth::buffer, "link.flow_control")};
-  sim::Load& overflow_ = scope_.window("rx_buffer", sim::WindowDepth::overflow, "link.flow_control xpu.rx_buffer");
+  sim::StallTimer held_{scope_.window("paused", sim::WindowDepth::buffer,
+                                      {sim::Lever::link_credits, sim::change("link.flow_control")}, sim::Role::paused)};
+  sim::Resource& overflow_ = scope_.window("rx_buffer", sim::WindowDepth::overflow,
+                                           {sim::change("link.flow_control"), sim::raise("xpu.rx_buffer")});
   sim::Counter sent_ = scope_.counter("tx_frames", "frames", "Frames of every kind that the XPU sent");
   sim::Counter received_ = scope_.counter("rx_frames", "frames", "Frames of every kind that the XPU received");
-  sim::Counter damaged_ = scope_.counter("rx_crc_errors", "frames", "Frames dropped for their FCS");
-  sim::Counter overflows_ = scope_.counter("rx_dropped_buffer_full", "frames", "Frames that found their buffer full");
+  sim::Counter damaged_ = scope_.mishap("rx_crc_errors", "frames", "Frames dropped for their FCS");
+  sim::Counter overflows_ = scope_.mishap("rx_dropped_buffer_full", "frames", "Frames that found their buffer full");
   sim::Counter peak_B_ = scope_.peak("rx_peak_bytes", "B", "The most that the buffer of one class held");
 };
 

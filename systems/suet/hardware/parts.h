@@ -36,13 +36,13 @@ struct Context {
 
   /// One direction of the bus. Each lane takes a beat in a cycle, and a command at least one.
   [[nodiscard]] sim::Serialiser make_bus(std::string_view name) const {
-    return {scope.rate(name, "xpu.lanes xpu.width xpu.clock"), sim::Clock({config.clock.hz * config.lanes}),
-            config.width_bits / 8};
+    return {scope.rate(name, sim::raise("xpu.lanes", "xpu.width", "xpu.clock")),
+            sim::Clock({config.clock.hz * config.lanes}), config.width_bits / 8};
   }
 };
 
 /// Marks `window` as one that its users wait for only while `companion` is idle.
-inline sim::Load& beside(const sim::Load& companion, sim::Load& window) {
+inline sim::Resource& beside(const sim::Resource& companion, sim::Resource& window) {
   window.companion = &companion;
   return window;
 }
@@ -51,7 +51,7 @@ inline sim::Load& beside(const sim::Load& companion, sim::Load& window) {
 class Room {
  public:
   /// The gauge takes its name from `stall`.
-  Room(const sim::Scope& scope, sim::Load& stall, std::string_view unit, std::uint64_t capacity, std::uint32_t bits)
+  Room(const sim::Scope& scope, sim::Resource& stall, std::string_view unit, std::uint64_t capacity, std::uint32_t bits)
       : calendar_(scope.calendar()),
         capacity_(capacity),
         fill_(scope.gauge(std::string_view(stall.name).substr(scope.path().size() + 1), unit, capacity, bits)),

@@ -133,7 +133,7 @@ void Transport::on_timer(Peer& peer) {
     const Time waited = connection.sender.on_time(scope_.now());
     if (waited > Time{}) {
       ++timeouts_;
-      scope_.note_stall({.timeouts = 1});
+      scope_.note_stall({.timeouts = 1, .timeout_key = "suet.timeout"});
     }
     timeout_stall_.time += waited;
     connection.receiver.on_time(scope_.now());

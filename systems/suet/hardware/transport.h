@@ -110,16 +110,21 @@ class Transport {
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<Piece> commands_{process_};
   sim::Inbox<Arrival> arrivals_{process_};
-  sim::Pipeline unpacker_{
-      scope_.rate("unpacker", "xpu.clock suet.commands"), context_.clock, context_.config.unpack_cycles, {1}};
+  sim::Pipeline unpacker_{scope_.rate("unpacker", sim::raise("xpu.clock", "suet.commands")),
+                          context_.clock,
+                          context_.config.unpack_cycles,
+                          {1}};
 
-  Room resend_buffer_{
-      scope_, beside(mac_.line_load(), scope_.window("resend_buffer", sim::WindowDepth::buffer, "xpu.resend_buffer")),
-      "B", rules_.resends ? context_.config.resend_buffer_B : 0, 8};
+  Room resend_buffer_{scope_,
+                      beside(mac_.line_resource(),
+                             scope_.window("resend_buffer", sim::WindowDepth::buffer, sim::raise("xpu.resend_buffer"))),
+                      "B", rules_.resends ? context_.config.resend_buffer_B : 0, 8};
   unsigned full_windows_ = 0;
   sim::StallTimer window_stall_{
-      beside(mac_.line_load(), scope_.window("window", sim::WindowDepth::buffer, "suet.window suet.commands"))};
-  sim::Load& timeout_stall_ = scope_.window("timeout", sim::WindowDepth::paging, "suet.timeout link.llr.enabled");
+      beside(mac_.line_resource(),
+             scope_.window("window", sim::WindowDepth::buffer, sim::raise("suet.window", "suet.commands")))};
+  sim::Resource& timeout_stall_ =
+      scope_.window("timeout", sim::WindowDepth::paging, {sim::lower("suet.timeout"), sim::change("link.llr.enabled")});
   /// The bytes of the requests and responses that have left and may have to be sent again.
   std::uint64_t kept_B_ = 0;
   software::XpuUsage usage_;
@@ -139,7 +144,7 @@ class Transport {
   sim::Counter duplicates_ = scope_.counter("rx_duplicates", "packets", "Requests that the XPU had taken before");
   sim::Counter out_of_order_ = scope_.counter("rx_out_of_order", "packets", "Requests that came after a gap");
   sim::Counter bad_packets_ =
-      scope_.counter("rx_packet_errors", "packets", "Packets dropped for their CRC or their addresses");
+      scope_.mishap("rx_packet_errors", "packets", "Packets dropped for their CRC or their addresses");
 };
 
 }  // namespace nicsim::xpu

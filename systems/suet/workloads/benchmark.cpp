@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/stalls.h"
 #include "config/quantity.h"
 
 namespace nicsim::suet {
@@ -13,16 +14,17 @@ namespace {
 constexpr sim::Time kBetweenRounds = std::chrono::milliseconds(1);
 
 /// What would shorten each stage. An XPU has neither a doorbell nor a fetch.
-constexpr std::array<std::string_view, sim::kStageNames.size()> kStageRelief = {
-    "xpu.bus_cycles xpu.width",
-    "",
-    "",
-    "xpu.map_cycles",
-    "gpu.memory.latency",
-    "xpu.pack_cycles xpu.unpack_cycles suet.ack_delay",
-    "xpu.mac_tx_cycles xpu.mac_rx_cycles",
-    "switch.ingress_cycles link.delay link.rate",
-    "xpu.bus_cycles xpu.width"};
+analysis::StageRemedies remedies_of_stages() {
+  return {{{sim::lower("xpu.bus_cycles"), sim::raise("xpu.width")},
+           {},
+           {},
+           sim::lower("xpu.map_cycles"),
+           sim::lower("gpu.memory.latency"),
+           sim::lower("xpu.pack_cycles", "xpu.unpack_cycles", "suet.ack_delay"),
+           sim::lower("xpu.mac_tx_cycles", "xpu.mac_rx_cycles"),
+           {sim::lower("switch.ingress_cycles", "link.delay"), sim::raise("link.rate")},
+           {sim::lower("xpu.bus_cycles"), sim::raise("xpu.width")}}};
+}
 
 /// In messages a nanosecond, each until its own last completion.
 std::vector<double> rates_of_sources(std::span<const XpuStream> streams, sim::Time began) {
@@ -45,7 +47,8 @@ XpuBenchmark::XpuBenchmark(const sc_core::sc_module_name& name, sim::Simulation&
                            std::vector<software::XpuPort> xpus, workloads::Standalone& workload, XpuBenchmark* first)
     : sc_module(name), scope_(simulation, "workload"), plan_(plan), workload_(workload), xpus_(std::move(xpus)) {
   for (const software::XpuPort& xpu : xpus_) {
-    const sim::Scope node(simulation, fmt::format("node{}", cores_.size()));
+    const auto index = static_cast<unsigned>(cores_.size());
+    const sim::Scope node(simulation, fmt::format("node{}", index), {sim::Owner::Kind::node, index});
     cores_.emplace_back(
         is_alone() ? node : node.part(plan.name), xpu.bus, first != nullptr ? &first->cores_[cores_.size()] : nullptr,
         content_, [this](const XpuStream& stream, sim::Interval message) { on_message(stream, message); },
@@ -147,18 +150,14 @@ report::Row XpuBenchmark::latency_row() {
   if (!is_alone()) {
     row.stages.reset();
   }
-  const auto stage =
-      static_cast<std::size_t>(std::ranges::find(sim::kStageNames, row.bottleneck.name) - sim::kStageNames.begin());
-  row.bottleneck.relief = sim::split(kStageRelief.at(stage), ' ');
   // The packets of a long message are on the wire throughout, whatever holds them back.
   const sim::NodePair pair = plan_.pairs.front();
   limit_.end(scope_, scope_.now(), {}, std::array{pair, sim::NodePair{pair.to, pair.from}});
-  sim::Bottleneck limit = limit_.result();
-  if (limit.resource.empty()) {
-    limit.name = row.bottleneck.name;
-    limit.relief = row.bottleneck.relief;
+  row.bottleneck = limit_.result();
+  if (row.bottleneck.resource.empty()) {
+    const report::Bottleneck stage = analysis::longest_stage(row.stages.value(), remedies_of_stages());
+    row.bottleneck.blame(stage.name, stage.remedies);
   }
-  row.bottleneck = std::move(limit);
   return row;
 }
 
@@ -195,10 +194,10 @@ report::Row XpuBenchmark::bandwidth_row() {
     row.times = report::Times::of(latencies_, 1);
   }
   std::vector<sim::NodePair> both_ways;
-  std::vector<const sim::Load*> depths;
+  std::vector<const sim::Resource*> depths;
   for (const XpuStream& stream : streams_) {
     both_ways.insert(both_ways.end(), {stream.pair, {stream.pair.to, stream.pair.from}});
-    if (const sim::Load* depth = &cores_[stream.pair.from].depth_load; depths.empty() || depths.back() != depth) {
+    if (const sim::Resource* depth = &cores_[stream.pair.from].send_queue; depths.empty() || depths.back() != depth) {
       depths.push_back(depth);
     }
   }
@@ -216,11 +215,12 @@ report::Row XpuBenchmark::bandwidth_row() {
   // Packets with room to spare fill a line that could carry more.
   if (is_alone() && std::ranges::none_of(
                         usages, [](const software::XpuUsage& own) { return 2 * own.pressed_packets > own.packets; })) {
-    limit_.look_past_lines(scope_, depths);
+    limit_.look_past(sim::Role::line, scope_, depths);
   }
   row.bottleneck = plan_.rate.bps > 0 ? limit_.paced_result() : limit_.result();
-  if (plan_.workload.verb == Verb::read && row.bottleneck.resource.ends_with("line")) {
-    row.bottleneck.relief.emplace_back("suet.ack_mode");
+  if (plan_.workload.verb == Verb::read && row.bottleneck.role == sim::Role::line) {
+    // It comes after the rate of the line.
+    row.bottleneck.remedies.insert(row.bottleneck.remedies.begin() + 1, sim::change("suet.ack_mode").front());
   }
   return row;
 }
@@ -235,11 +235,7 @@ void XpuBenchmark::end_round() {
   for (const auto& [queue, own] : scope_.statistics().stalls) {
     stalls += own;
   }
-  workloads::note_stalls(row, stalls);
-  if (row.bottleneck.name == "timeouts") {
-    row.bottleneck.relief = {"suet.timeout"};
-  }
-  content_.term.fit_relief(row.bottleneck.relief);
+  analysis::note_stalls(row, stalls);
   if (workload_.rows.size() < plan_.rounds.size()) {
     starter_.wake_at(scope_.now() + kBetweenRounds);
   } else {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <optional>
 
+#include "analysis/limit_finder.h"
 #include "systems/suet/workloads/cores.h"
 #include "workloads/latency_samples.h"
 #include "workloads/standalone.h"
@@ -40,7 +41,7 @@ class XpuBenchmark : public sc_core::sc_module {
 
   std::vector<XpuStream> streams_;
   std::size_t sources_running_ = 0;
-  workloads::LimitFinder limit_;
+  analysis::LimitFinder limit_;
   std::optional<workloads::LatencySamples> stages_;
   /// The latencies of paced messages.
   std::vector<sim::Time> latencies_;

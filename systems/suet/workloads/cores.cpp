@@ -9,7 +9,7 @@ namespace nicsim::suet {
 
 XpuCores::XpuCores(const sim::Scope& scope, sim::MemoryTarget& bus, XpuCores* first, XpuContent& content,
                    Listener on_message, std::function<void()> on_end)
-    : depth_load(scope.window("send_queue_depth", sim::WindowDepth::send_queue, "--tx-depth")),
+    : send_queue(scope.window("send_queue_depth", sim::WindowDepth::send_queue, sim::Lever::send_depth)),
       socket_(first != nullptr ? first->socket_
                                : std::make_shared<sim::MemoryInitiator>(sc_core::sc_gen_unique_name("cores"),
                                                                         scope.calendar(), respond)),

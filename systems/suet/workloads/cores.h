@@ -20,7 +20,7 @@ class XpuCores {
            std::function<void()> on_end);
 
   /// The time for which the depth held messages back.
-  sim::Load& depth_load;
+  sim::Resource& send_queue;
 
   /// The streams take turns, a message each.
   void begin_round(std::span<XpuStream> streams);
@@ -70,7 +70,7 @@ class XpuCores {
   sim::Pool<Transaction> transactions_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<Transaction*> responses_{process_};
-  sim::StallTimer depth_stall_{depth_load};
+  sim::StallTimer depth_stall_{send_queue};
 };
 
 }  // namespace nicsim::suet

@@ -2,7 +2,6 @@
 
 #include "systems/suet/node.h"
 #include "systems/suet/workloads/benchmark.h"
-#include "systems/system.h"
 
 namespace nicsim::suet {
 namespace {
@@ -15,7 +14,7 @@ class XpuWorkload final : public workloads::Standalone {
   void attach(sim::Simulation& simulation, std::span<sc_core::sc_module* const> nodes) override {
     std::vector<software::XpuPort> ports;
     for (sc_core::sc_module* node : nodes) {
-      ports.push_back(dynamic_cast<platforms::XpuNode&>(*node).port());
+      ports.push_back(dynamic_cast<xpu::Node&>(*node).port());
     }
     benchmark_.emplace(sc_core::sc_gen_unique_name("workload"), simulation, plan_, std::move(ports), *this, first_);
     first_ = first_ != nullptr ? first_ : &*benchmark_;
@@ -35,8 +34,6 @@ workloads::Kind xpu_kind(const char* name, const XpuTraffic& traffic, const char
           .platforms = {[](const workloads::Facts& facts) { return facts.find<xpu::Config>(0) != nullptr; },
                         "a platform of XPUs, such as suet"}};
 }
-
-const systems::System kWorkloads({"suet", "", 40}, workload_kinds());
 
 }  // namespace
 

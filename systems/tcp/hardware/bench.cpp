@@ -10,8 +10,8 @@ Bench::Bench(const sim::Scope& scope, const Config& config, Streams& streams, si
     : registers(scope, sim::Clock(config.clock), register_cycles),
       scope_(scope),
       streams_(streams),
-      stall_(
-          scope.window("requests", sim::WindowDepth::protocol, "--tx-depth " + config.params.key("handshake_cycles"))) {
+      stall_(scope.window("requests", sim::WindowDepth::protocol,
+                          {sim::Lever::send_depth, config.params.lower("handshake_cycles")})) {
   for (const sim::RegisterSpec& spec : {bench::kPeer, bench::kFirstPort, bench::kConnections, bench::kRequests,
                                         bench::kSize, bench::kCount, bench::kSeed}) {
     registers.add(spec);

@@ -11,10 +11,7 @@ using byte_streams::Ending, byte_streams::Endpoint, byte_streams::Ipv4;
 using byte_streams::Session, byte_streams::Streams, byte_streams::User;
 
 /// The values that are labelled `spec` are EasyNet's.
-struct Config {
-  using enum sim::Origin;
-  sim::Params params;
-
+struct Config : sim::Section {
   sim::Frequency clock =
       params.frequency({"clock", "250MHz", "10MHz..10GHz", spec, "Clock of the engine and its user"});
   std::uint32_t width_bits =

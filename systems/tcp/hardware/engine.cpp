@@ -23,7 +23,7 @@ Engine::Engine(const sim::Scope& scope, const Config& config, const link::Config
       pacer_(pacing_, sim::Clock(link.rate.byte_rate())) {
   registers.add(proto::tcp_registers::kMac);
   registers.add(proto::tcp_registers::kIp);
-  congestion_.companion = &tx_path_.load();
+  congestion_.companion = &tx_path_.resource();
 }
 
 Ipv4 Engine::own_ip() const { return Ipv4{static_cast<std::uint32_t>(registers.peek(proto::tcp_registers::kIp))}; }
@@ -235,7 +235,7 @@ void Engine::run_timers() {
     Slot& due = slots_[*session];
     if (due.connection && due.connection->sender.deadline() <= scope_.now()) {
       scope_.note_stall(
-          {.timeouts = 1, .in_timeouts = due.connection->sender.timeout(), .timeout_setting = "nic.tcp.min_timeout"},
+          {.timeouts = 1, .in_timeouts = due.connection->sender.timeout(), .timeout_key = "nic.tcp.min_timeout"},
           *session);
       due.connection->on_timeout(scope_.now());
     }

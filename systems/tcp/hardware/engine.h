@@ -119,15 +119,18 @@ class Engine final : public Streams {
   sim::Alarms timers_;
   std::uint32_t opens_ = 0, sequences_drawn_ = 0;
 
-  sim::Serialiser tx_bus_{scope_.rate("tx_bus", config_.params.keys("width clock segment_cycles")), clock_,
-                          config_.width_B()};
-  sim::Serialiser rx_bus_{scope_.rate("rx_bus", config_.params.keys("width clock")), clock_, config_.width_B()};
-  sim::Serialiser tx_path_{scope_.rate("tx_datapath", config_.params.keys("width clock segment_cycles")), clock_,
-                           config_.width_B()};
-  sim::Serialiser rx_path_{scope_.rate("rx_datapath", config_.params.keys("width clock segment_cycles")), clock_,
-                           config_.width_B()};
+  sim::Serialiser tx_bus_{
+      scope_.rate("tx_bus", {config_.params.raise("width", "clock"), config_.params.lower("segment_cycles")}), clock_,
+      config_.width_B()};
+  sim::Serialiser rx_bus_{scope_.rate("rx_bus", config_.params.raise("width", "clock")), clock_, config_.width_B()};
+  sim::Serialiser tx_path_{
+      scope_.rate("tx_datapath", {config_.params.raise("width", "clock"), config_.params.lower("segment_cycles")}),
+      clock_, config_.width_B()};
+  sim::Serialiser rx_path_{
+      scope_.rate("rx_datapath", {config_.params.raise("width", "clock"), config_.params.lower("segment_cycles")}),
+      clock_, config_.width_B()};
   /// It lets the user's bytes in no faster than the line carries them. The MAC counts that time.
-  sim::Load pacing_{};
+  sim::Resource pacing_{};
   sim::Serialiser pacer_;
   SessionMemory tx_memory_{scope_.child("tx_memory"), config_}, rx_memory_{scope_.child("rx_memory"), config_};
   TimedFifo unwritten_{scope_, "tx_bypass", config_.tx_bypass_B};
@@ -143,11 +146,13 @@ class Engine final : public Streams {
   sim::Inbox<sim::BufferRef> arrivals_{process_};
 
   unsigned congested_ = 0, full_ = 0;
-  sim::Load& congestion_ = scope_.window("congestion", sim::WindowDepth::contexts,
-                                         config_.params.keys("min_timeout initial_window mss") + " link.delay");
+  sim::Resource& congestion_ = scope_.window(
+      "congestion", sim::WindowDepth::contexts,
+      {config_.params.lower("min_timeout"), config_.params.raise("initial_window", "mss"), sim::lower("link.delay")});
   sim::StallTimer congestion_stall_{congestion_};
-  sim::StallTimer window_stall_{
-      scope_.window("window", sim::WindowDepth::buffer, config_.params.keys("buffer window_scaling") + " --qp")};
+  sim::StallTimer window_stall_{scope_.window(
+      "window", sim::WindowDepth::buffer,
+      {config_.params.raise("buffer"), config_.params.change("window_scaling"), sim::Lever::queue_pairs})};
   sim::Counter opened_ = scope_.counter("connections", "connections", "Handshakes completed");
   sim::Counter closed_ = scope_.counter("closed", "connections", "Connections that both ends closed");
   sim::Counter sent_ = scope_.counter("tx_segments", "frames", "Segments sent");
@@ -158,9 +163,9 @@ class Engine final : public Streams {
       scope_.counter("fast_retransmits", "frames", "Segments sent again for duplicate or partial ACKs");
   sim::Counter resends_ = scope_.counter("timeout_retransmits", "frames", "Segments sent again after a timeout");
   sim::Counter probes_ = scope_.counter("window_probes", "frames", "Probes of a closed window");
-  sim::Counter bad_checksums_ = scope_.counter("rx_dropped_checksum", "frames", "Segments with a bad checksum");
+  sim::Counter bad_checksums_ = scope_.mishap("rx_dropped_checksum", "frames", "Segments with a bad checksum");
   sim::Counter overflows_ =
-      scope_.counter("rx_dropped_fifo_full", "frames", "Frames that the TCP engine had no room for");
+      scope_.mishap("rx_dropped_fifo_full", "frames", "Frames that the TCP engine had no room for");
 };
 
 }  // namespace nicsim::tcp

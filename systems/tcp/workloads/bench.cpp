@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "analysis/limit_finder.h"
 #include "systems/tcp/formats/registers.h"
 #include "systems/tcp/software/driver.h"
 
@@ -60,18 +61,6 @@ class TcpLogic : public software::RegisterWindow {
 
   unsigned node_;
 };
-
-/// The links and switches name the remedies of RoCE.
-sim::Bottleneck with_relief_of_tcp(sim::Bottleneck found, const std::vector<std::string>& of_round_trip) {
-  if (found.resource.empty()) {
-    found.relief = of_round_trip;
-  }
-  std::ranges::replace(found.relief, std::string("--mtu"), std::string("nic.tcp.mss"));
-  std::erase(found.relief, "nic.cc.algorithm");
-  // TCP has priority 0, which PFC does not protect unless it is told to.
-  std::ranges::replace(found.relief, std::string("switch.headroom"), std::string("switch.buffer"));
-  return found;
-}
 
 }  // namespace
 
@@ -153,7 +142,7 @@ void TcpBench::start_sending(software::Host& host) {
 void TcpBench::measure_bandwidth(software::Host& host) {
   const TcpLogic logic(host);
   row_ = {.size_B = plan_.sizes_B[round_]};
-  workloads::LimitFinder limit;
+  analysis::LimitFinder limit;
   limit.start(host.machine.scope);
   if (term.is_set()) {
     term.sleep_to_end(host.cpu);
@@ -166,7 +155,7 @@ void TcpBench::measure_bandwidth(software::Host& host) {
   received_B_ += row_.iterations * row_.size_B;
   const sim::Time last_at = logic.time(tcp_reg::kLastAt);
   limit.end(host.machine.scope, limit.started_at() + (last_at - sent_at_), {}, plan_.pairs);
-  row_.bottleneck = with_relief_of_tcp(limit.result(), {"--iters", "link.delay", "nic.tcp.min_timeout"});
+  row_.bottleneck = limit.result().or_else({sim::Lever::messages, sim::lower("link.delay", "nic.tcp.min_timeout")});
   row_.rates.emplace().add(row_.iterations, row_.iterations * row_.size_B, last_at - sent_at_);
   is_measured_ = true;
 }
@@ -175,7 +164,7 @@ void TcpBench::measure_round_trips(software::Host& host) {
   const TcpLogic logic(host);
   row_ = {.size_B = plan_.sizes_B[round_], .iterations = plan_.iterations};
   std::vector<sim::Time> samples;
-  workloads::LimitFinder limit;
+  analysis::LimitFinder limit;
   limit.start(host.machine.scope);
   while (samples.size() < plan_.iterations) {
     logic.command(tcp_reg::Command::send);
@@ -187,7 +176,7 @@ void TcpBench::measure_round_trips(software::Host& host) {
   std::ranges::sort(samples);
   row_.times = report::Times::of(samples, 1);
   row_.bottleneck =
-      with_relief_of_tcp(limit.result(), {"link.delay", "nic.tcp.stack_cycles", "nic.tcp.handshake_cycles"});
+      limit.result().or_else(sim::lower("link.delay", "nic.tcp.stack_cycles", "nic.tcp.handshake_cycles"));
   is_measured_ = true;
 }
 

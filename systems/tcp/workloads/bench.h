@@ -17,7 +17,12 @@ class TcpBench final : public workloads::Workload {
     std::uint64_t requests = 0;
   };
 
-  explicit TcpBench(Plan plan) : plan_(std::move(plan)) {}
+  explicit TcpBench(Plan plan) : plan_(std::move(plan)) {
+    // TCP has priority 0, which PFC does not protect unless it is told to, so a switch's headroom is of no use.
+    levers = {{sim::Lever::packet_size, sim::raise("nic.tcp.mss")},
+              {sim::Lever::congestion_control, {}},
+              {sim::Lever::switch_headroom, sim::raise("switch.buffer")}};
+  }
 
   [[nodiscard]] std::size_t sizes() const override { return plan_.sizes_B.size(); }
   [[nodiscard]] bool is_on(unsigned node) const override { return node == 0 || takes_part(node); }

@@ -6,10 +6,10 @@
 namespace nicsim::memory {
 
 /// A stage of a NIC's host port. Addresses in `range` go to the device's own DRAM, and all others on to the host.
-class CardPort : public sc_core::sc_module {
+class DeviceMemoryPort : public sc_core::sc_module {
  public:
-  CardPort(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, const sim::Clock& clock,
-           sim::AddressRange range);
+  DeviceMemoryPort(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
+                   const sim::Clock& clock, sim::AddressRange range);
 
   sim::Target<ports::HostPort> core;
   sim::Initiator<ports::HostPort> bus;

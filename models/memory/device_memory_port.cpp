@@ -1,9 +1,9 @@
-#include "models/memory/card_port.h"
+#include "models/memory/device_memory_port.h"
 
 namespace nicsim::memory {
 
-CardPort::CardPort(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
-                   const sim::Clock& clock, sim::AddressRange range)
+DeviceMemoryPort::DeviceMemoryPort(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
+                                   const sim::Clock& clock, sim::AddressRange range)
     : sc_module(name),
       core("core", [this](sim::Time at, ports::HostRequest& request) { on_request(at, request); }),
       bus("bus", [this](sim::Time at, const ports::HostReply& reply) { core.reply(at, reply); }),
@@ -16,11 +16,11 @@ CardPort::CardPort(const sc_core::sc_module_name& name, const sim::Scope& scope,
   to_memory_.bind(memory.socket);
 }
 
-void CardPort::take_from_host(sim::MemoryTarget& socket, sim::Payload& payload, sim::Time at) {
+void DeviceMemoryPort::take_from_host(sim::MemoryTarget& socket, sim::Payload& payload, sim::Time at) {
   requests_.post(clock_.edge_after(at, {1}), {{}, &payload, &socket});
 }
 
-void CardPort::on_request(sim::Time at, ports::HostRequest& request) {
+void DeviceMemoryPort::on_request(sim::Time at, ports::HostRequest& request) {
   if (range_.contains(request.address.value)) {
     requests_.post(clock_.edge_after(at, {1}), {std::move(request)});
   } else {
@@ -29,7 +29,7 @@ void CardPort::on_request(sim::Time at, ports::HostRequest& request) {
   }
 }
 
-void CardPort::run() {
+void DeviceMemoryPort::run() {
   while (responses_.ready()) {
     answer(*responses_.pop());
   }
@@ -52,7 +52,7 @@ void CardPort::run() {
   }
 }
 
-void CardPort::answer(sim::Payload& payload) {
+void DeviceMemoryPort::answer(sim::Payload& payload) {
   const Request& request = sim::PayloadPool<Request>::of(payload).context;
   const sim::Time at = clock_.edge_after(scope_.now(), {1});
   if (request.of_host != nullptr) {

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "analysis/pauses.h"
+#include "sim/simulation.h"
+
+namespace nicsim::analysis {
+
+/// Finds what limited a workload between its first thread's start and its end.
+class LimitFinder {
+ public:
+  /// The first call after `result` counts.
+  void start(const sim::Scope& scope) {
+    if (start_ == sim::kNever) {
+      start_ = scope.now();
+      before_ = scope.statistics().snapshot();
+      found_ = {};
+    }
+  }
+
+  [[nodiscard]] sim::Time started_at() const { return start_; }
+
+  void end(const sim::Scope& scope, sim::Time at, SendQueues own_queues = {},
+           std::span<const sim::NodePair> pairs = kBothWays) {
+    const Period period{scope.statistics(), before_, at - start_};
+    const Network* network = scope.simulation().network;
+    found_ = network != nullptr ? find_bottleneck_between(pairs, *network, period, own_queues)
+                                : find_bottleneck(period, own_queues);
+  }
+
+  /// If `end` has found a resource of that role, this seeks the limit among the others instead.
+  void look_past(sim::Role role, const sim::Scope& scope, SendQueues own_queues) {
+    if (found_.role == role) {
+      found_ = find_bottleneck({scope.statistics(), before_, scope.now() - start_}, own_queues,
+                               [role](const sim::Resource& resource) { return resource.role != role; });
+    }
+  }
+
+  Bottleneck result() {
+    start_ = sim::kNever;
+    return found_;
+  }
+
+  /// The same for traffic that comes at the pace of its source, unless something holds it back.
+  Bottleneck paced_result() {
+    if (found_.resource.empty()) {
+      found_.blame("source", sim::Lever::offered_rate);
+    }
+    return result();
+  }
+
+ private:
+  static constexpr std::array<sim::NodePair, 2> kBothWays = {{{0, 1}, {1, 0}}};
+
+  sim::Time start_ = sim::kNever;
+  sim::Statistics::Snapshot before_;
+  Bottleneck found_;
+};
+
+}  // namespace nicsim::analysis

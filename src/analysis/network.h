@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sim/statistics.h"
+
+namespace nicsim::analysis {
+
+/// A network with switches, as the rules about pauses and deadlocks see it. None of this takes simulated time.
+class Network {
+ public:
+  using Port = sim::Owner;
+  struct Queue {
+    Port port;
+    unsigned priority = 0;
+
+    friend auto operator<=>(const Queue&, const Queue&) = default;
+  };
+
+  virtual ~Network() = default;
+
+  /// Whether its links hold senders back with credits, and not with pause frames.
+  [[nodiscard]] virtual bool has_credits() const = 0;
+  /// As counters name it, such as `switch0.port3` or `node1.nic`.
+  [[nodiscard]] virtual std::string name_of(Port port) const = 0;
+  [[nodiscard]] virtual Port peer_of(Port port) const = 0;
+  [[nodiscard]] virtual unsigned ports_of_node(unsigned node) const = 0;
+  /// The ports of switches that have sent frames of any of those pairs, in order.
+  [[nodiscard]] virtual std::vector<Port> ports_serving(std::span<const sim::NodePair> pairs) const = 0;
+  /// The port of the same switch at which the frames that came in at `input` have waited longest.
+  [[nodiscard]] virtual Port most_awaited_by(Port input) const = 0;
+  /// The queues of the next switch that hold frames from `queue`, and have sent nothing after `stuck_before`.
+  [[nodiscard]] virtual std::vector<Queue> awaited_by(Queue queue, sim::Time stuck_before) const = 0;
+};
+
+}  // namespace nicsim::analysis
