@@ -84,7 +84,7 @@ TEST_CASE("A line delivers each unit once and in order, whatever is damaged in b
             std::vector<std::uint32_t> all(500);
             std::iota(all.begin(), all.end(), 0);
             return fmt::format("{} {} {}", a.numbers == all, b.numbers == all,
-                               bench.counter("dut.a.replays") == bench.mishap("dut.b.crc_errors") &&
+                               bench.counter("dut.a.replays") == bench.counter("dut.b.crc_errors") &&
                                    bench.counter("dut.a.replays") > 0);
           }) == "true true true");
   }

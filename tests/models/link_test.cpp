@@ -80,7 +80,7 @@ TEST_CASE("A drop counts the frames of its own node") {
   rig.ends[1].send(200ns, rig.packet(9));
   CHECK(rig.pass({1, 2, 3}) == Psns{1, 3});
   CHECK(rig.ends[0].frames.size() == 2);
-  CHECK(rig.mishap("dut.dropped_by_fault") == 1);
+  CHECK(rig.counter("dut.dropped_by_fault") == 1);
 }
 
 TEST_CASE("A relative PSN counts from the first request, and an attempt from the first frame with that PSN") {
@@ -136,7 +136,7 @@ TEST_CASE("A link that is down loses the frames of both directions") {
   rig.ends[1].send(2500ns, rig.packet(9));
   CHECK(rig.pass({1, 2, 3, 4}) == Psns{1, 4});
   CHECK(rig.ends[0].frames.empty());
-  CHECK(rig.mishap("dut.dropped_link_down") == 3);
+  CHECK(rig.counter("dut.dropped_link_down") == 3);
 }
 
 /// A MAC with a latency of 100 ns, whose client is one queue of priority 3.
@@ -281,7 +281,7 @@ TEST_CASE("LLR's timer replays up to the limit, and then frames go unprotected u
   CHECK(rig.numbers() == std::vector{0, 0, 0, -1, 1});
   check_times(rig.far, {1100, 3100, 5100, 8100 + (8 * 0.08), 9100});
   rig.check_set(0, 8100ns, SetKind::init, 1);
-  CHECK(rig.mishap("dut.llr.dropped_by_flush") == 1);
+  CHECK(rig.counter("dut.llr.dropped_by_flush") == 1);
 }
 
 TEST_CASE("A full replay buffer holds the next frame until an ACK") {

@@ -396,7 +396,7 @@ TEST_CASE("The receive buffer pauses the link from XOFF down to XON, and drops w
   const Cycle fifth_retires = kStart + (20 * 4) + kParse + kResponder + 1000;
   CHECK(rig.pauses == decltype(rig.pauses){{fourth_is_in, kPauseClass}, {fifth_retires, 0}});
   CHECK(rig.dmas.size() == 7);
-  CHECK(rig.bench.mishap("dut.rx_dropped_buffer_full") == 1);
+  CHECK(rig.bench.counter("dut.rx_dropped_buffer_full") == 1);
 }
 
 TEST_CASE("A received packet whose context is not on chip costs a read, a write-back and swap_cycles") {

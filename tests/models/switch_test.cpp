@@ -111,7 +111,7 @@ TEST_CASE("A switch that stores and forwards waits for the last bit, and drops a
   rig.simulation.run();
   REQUIRE(rig.ends[1].frames.size() == 1);
   CHECK(rig.ends[1].frames[0].at_ns == exactly(1000 + (1050 * 0.08) + 300 + 100));
-  CHECK(rig.mishap("dut.port0.rx_crc_errors") == 1);
+  CHECK(rig.counter("dut.port0.rx_crc_errors") == 1);
 }
 
 TEST_CASE("A switch cuts through to a faster line once that cannot run dry, and passes a bad FCS on") {
@@ -156,7 +156,7 @@ std::size_t lossy_frames_kept(const std::string& alpha_percent) {
   rig.burst(50, {});
   rig.simulation.run();
   CHECK(rig.ends[0].frames.empty());
-  CHECK(rig.mishap("dut.port1.queue3.dropped_queue_full") + rig.ends[1].frames.size() == 50);
+  CHECK(rig.counter("dut.port1.queue3.dropped_queue_full") + rig.ends[1].frames.size() == 50);
   return rig.ends[1].frames.size();
 }
 
@@ -178,7 +178,7 @@ TEST_CASE("A lossless input pauses at its threshold, fills its headroom, drops, 
   CHECK(test::quanta_in(pauses[0], 3) == 0xFFFF);
   CHECK(pauses[0].at_ns == exactly(std::ceil(1000 + (13 * kSlot_ns) + 5.76) + 300 + 100));
   CHECK(rig.counter("dut.port0.headroom_peak_bytes") == 8 * kFrame_B);
-  CHECK(rig.mishap("dut.port0.rx_dropped_headroom_full") == 25 - 13 - 8);
+  CHECK(rig.counter("dut.port0.rx_dropped_headroom_full") == 25 - 13 - 8);
   REQUIRE(rig.simulation.warnings.size() == 1);
   CHECK_CONTAINS(rig.simulation.warnings[0],
                  "than its headroom of 8192 B holds. The bound for this link is 16384 B; raise switch.headroom");
@@ -259,7 +259,7 @@ TEST_CASE("A broadcast is flooded only if it came by the first way to its sender
   for (const unsigned port : {0U, 1U, 2U, 3U}) {
     CHECK(rig.ends[port].frames.size() == (port == 2 ? 0U : 1U));
   }
-  CHECK(rig.mishap("dut.port0.rx_dropped_no_route") == 1);
+  CHECK(rig.counter("dut.port0.rx_dropped_no_route") == 1);
 }
 
 TEST_CASE("The watchdog empties a queue that stays paused, and drops until the pause ends") {
@@ -272,7 +272,7 @@ TEST_CASE("The watchdog empties a queue that stays paused, and drops until the p
   rig.simulation.run();
   CHECK(rig.drops_ns == std::vector<double>{1306 + 50'000, 60'306});
   CHECK(rig.stuck_reports == 1);
-  CHECK(rig.mishap("dut.port1.tx_dropped_by_watchdog") == 2);
+  CHECK(rig.counter("dut.port1.tx_dropped_by_watchdog") == 2);
   REQUIRE(rig.ends[1].frames.size() == 1);
   CHECK(rig.ends[1].frames[0].at_ns == exactly(400'406));
 }
@@ -311,7 +311,7 @@ TEST_CASE("A registered format gives a frame its priority and its hop limit") {
   REQUIRE(rig.ends[0].frames.size() == 1);
   CHECK(rig.ends[0].frames[0].bytes()[kHops] == 1);
   CHECK(rig.counter("dut.port0.queue6.tx_frames") == 1);
-  CHECK(rig.mishap("dut.port1.rx_dropped_no_route") == 1);
+  CHECK(rig.counter("dut.port1.rx_dropped_no_route") == 1);
 }
 
 }  // namespace

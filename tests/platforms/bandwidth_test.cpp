@@ -57,7 +57,7 @@ TEST_CASE("A narrow receiver pauses the sender down to its own rate, and loses n
     CHECK(outcome.result("bw_avg_Gbps") == within(0.015, 64.0 * 128 / 130 * 256 / 280));
     CHECK(outcome.text("/results/0/bottleneck") == "node1.pcie");
     CHECK(outcome.counter("node1.nic.rx_buffer_peak_bytes") >= 256 * 1024);
-    CHECK(outcome.mishap("node1.nic.rx_dropped_buffer_full") == 0);
+    CHECK(outcome.counter("node1.nic.rx_dropped_buffer_full") == 0);
     CHECK(outcome.counter("node0.nic.resent_packets") == 0);
     CHECK(outcome.counter("node1.cmac.tx_pause_frames") > 0);
     const Outcome counted = shell(fmt::format("tshark -r p.pcap -Y 'macc.opcode == {}' | wc -l", opcode));
@@ -68,7 +68,7 @@ TEST_CASE("A narrow receiver pauses the sender down to its own rate, and loses n
 TEST_CASE("Without flow control a narrow receiver drops frames, and the data still arrives") {
   const Outcome outcome =
       run("write_bw -s 1MiB -n 8 -u 6 --verify --set node1.pcie.lanes=4 --set link.flow_control=off");
-  CHECK(outcome.mishap("node1.nic.rx_dropped_buffer_full") > 0);
+  CHECK(outcome.counter("node1.nic.rx_dropped_buffer_full") > 0);
   CHECK(outcome.counter("node1.cmac.tx_pause_frames") == 0);
   CHECK_CONTAINS(outcome.err, "flow control did not protect the receive buffer");
 }

@@ -18,7 +18,7 @@ TEST_CASE("Every bandwidth workload passes --verify with several QPs under loss"
          {"write_bw -s 20000", "read_bw -s 20000", "send_bw -s 20000", "atomic_bw", "atomic_bw -A CMP_AND_SWAP"}) {
       const Outcome outcome = run(
           fmt::format("{} -q 4 -b -n 101 --verify --fault drop:rate=0.02 --set nic.recovery={}", workload, recovery));
-      CHECK(outcome.mishap("link.dropped_by_fault") > 0);
+      CHECK(outcome.counter("link.dropped_by_fault") > 0);
       CHECK(outcome.counter("payloads_in_use") == 0);
     }
   }
@@ -46,7 +46,7 @@ TEST_CASE("Go-back-N resends from the gap, and selective repeat only the lost pa
   CHECK(all.counter("node0.nic.resent_packets") == all.counter("node1.nic.out_of_seq_request") + 1);
   CHECK(all.counter("node0.nic.resent_packets") > 4000.0 / 334);
   CHECK(run(line + " --set nic.recovery=selective_repeat").counter("node0.nic.resent_packets") == 1);
-  CHECK(run(line + " --fault drop:node=0,psn=+100,attempt=2").mishap("link.dropped_by_fault") == 2);
+  CHECK(run(line + " --fault drop:node=0,psn=+100,attempt=2").counter("link.dropped_by_fault") == 2);
 }
 
 TEST_CASE("Nothing is stranded when the count is no multiple of an interval") {
@@ -74,7 +74,7 @@ TEST_CASE("Each action has its effect, and its counter") {
   CHECK(run("write_bw -n 30 --verify --fault reorder:node=0,frame=3").counter("node1.nic.out_of_sequence") == 2);
   // A codeword is 640 bytes long, so after the frame that it ends it takes two more of 338.
   CHECK(run("write_bw -n 1 -m 256 --set host.page_size=2MiB --fault fec:node=0,frame=9")
-            .mishap("node1.cmac.rx_crc_errors") == 3);
+            .counter("node1.cmac.rx_crc_errors") == 3);
 }
 
 TEST_CASE("A fault that never fired is reported") {

@@ -323,7 +323,7 @@ TEST_CASE("Commands and events pass through firmware, which can add commands of 
 TEST_CASE("Firmware can drop packets, and real programs run over it") {
   build_firmware("bool nic_on_packet(const struct nic_packet* packet) { return nic_counts[NIC_PACKETS] != 20; }");
   const Outcome dropping = run_on("apenet", "write_bw -n 5 --verify --firmware test.elf");
-  CHECK(dropping.mishap("node1.nic.rx_dropped_by_filter") == 1);
+  CHECK(dropping.counter("node1.nic.rx_dropped_by_filter") == 1);
   CHECK(dropping.counter("node1.nic.out_of_sequence") == 1);
   const Outcome real =
       shell("nicsim exec apenet --json --on node1 'ib_write_bw -n 20' --on node0 'ib_write_bw -n 20 node1'");

@@ -34,7 +34,7 @@ TEST_CASE("After a long outage LLR gives its frames up, starts again, and protec
   const Outcome outcome = run(fmt::format(
       "write_bw -n 100 -u 6 --verify --fault link_down:node=0,frame=20,for=200us --fault drop:node=0,time=800us{}{}",
       kWithLlr, kWithCredits));
-  CHECK(outcome.mishap("node0.cmac.llr.dropped_by_flush") > 0);
+  CHECK(outcome.counter("node0.cmac.llr.dropped_by_flush") > 0);
   CHECK(outcome.counter("node1.cmac.cbfc.recovered") > 0);
   CHECK(outcome.counter("node0.cmac.llr.replays") == 15 + 1);
 }
@@ -45,12 +45,12 @@ TEST_CASE("A switch that has begun to send a damaged frame poisons it, and the n
       "corrupt:node=0,frame=1{}{}",
       kWithLlr, kWithCredits);
   const Outcome early = run(load);
-  CHECK(early.mishap("node1.cmac.rx_crc_errors") == 1);
+  CHECK(early.counter("node1.cmac.rx_crc_errors") == 1);
   CHECK(early.counter("switch0.port1.llr.replays") == 0);
   CHECK(early.total("cbfc.recovered") == 0);
   const Outcome late = run(load + " --set switch.forwarding=store_and_forward");
-  CHECK(late.mishap("node1.cmac.rx_crc_errors") == 0);
-  CHECK(late.mishap("switch0.port0.rx_crc_errors") == 1);
+  CHECK(late.counter("node1.cmac.rx_crc_errors") == 0);
+  CHECK(late.counter("switch0.port0.rx_crc_errors") == 1);
 }
 
 TEST_CASE("CBFC never overflows a buffer, and recovers the credits of lost frames") {

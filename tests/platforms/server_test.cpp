@@ -192,7 +192,7 @@ TEST_CASE("A lost completion fails its request after the completion timeout") {
   CHECK_CONTAINS(outcome.err, "completion timeout");
   CHECK_CONTAINS(outcome.err, "LOC_PROT_ERR");
   CHECK(outcome.number("/sim_time_ns") == within(0.1, 1.08e6));
-  CHECK(outcome.mishap("node0.nic.dma.completion_timeouts") == 1);
+  CHECK(outcome.counter("node0.nic.dma.completion_timeouts") == 1);
 }
 
 TEST_CASE("Without extended tags 32 reads are in flight") {

@@ -11,7 +11,7 @@ TEST_CASE("NaNet's readout loses nothing, and has less jitter than a bounce buff
     const Outcome outcome = run_on("apenet", fmt::format("nanet -n 200 --memory {}", memory));
     // Two rounds of four channels, each with a lap of 64 to warm up.
     CHECK(outcome.counter("node1.nic.udp.received") == 2 * 4 * (200 + 64));
-    CHECK(outcome.mishap("node1.nic.udp.dropped") == 0);
+    CHECK(outcome.counter("node1.nic.udp.dropped") == 0);
     for (const char* row : {"/results/0/", "/results/1/"}) {
       CHECK(outcome.number(std::string(row) + "iterations") == 800);
       CHECK(outcome.number(std::string(row) + "bw_avg_Gbps") == within(0.01, 0.320 * 8));

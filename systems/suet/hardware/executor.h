@@ -88,7 +88,7 @@ class Executor {
   sim::Counter bad_jobs_ = scope_.mishap("job_errors", "commands", "Commands refused for their job");
   sim::Counter bad_addresses_ =
       scope_.mishap("address_errors", "commands", "Commands refused for lying beyond its memory");
-  sim::Counter faults_ = scope_.counter("map.faults", "commands", "Commands refused for a page with no translation");
+  sim::Counter faults_ = scope_.mishap("map.faults", "commands", "Commands refused for a page with no translation");
 };
 
 }  // namespace nicsim::xpu
