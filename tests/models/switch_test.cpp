@@ -203,7 +203,7 @@ TEST_CASE("A pause holds one priority of a port for its quanta, and the others p
 }
 
 TEST_CASE("A frame is marked by the queue behind it, if it is capable of ECN") {
-  SwitchRig rig({{"switch.ecn_min", "4KiB"}, {"switch.ecn_max", "4KiB"}});
+  SwitchRig rig(SwitchRig::Values{{"switch.ecn_min", "4KiB"}, {"switch.ecn_max", "4KiB"}});
   rig.pause(100ns, 1000);
   rig.ends[0].send(500ns, rig.frame({.ecn = 0}));
   rig.burst(8, {});
@@ -278,7 +278,7 @@ TEST_CASE("The watchdog empties a queue that stays paused, and drops until the p
 }
 
 TEST_CASE("With LLR a switch poisons a damaged frame that has begun to leave, and asks for a replay") {
-  SwitchRig rig({{"link.llr.enabled", "true"}, {"link.llr.replay_limit", "0"}});
+  SwitchRig rig(SwitchRig::Values{{"link.llr.enabled", "true"}, {"link.llr.replay_limit", "0"}});
   ports::Frame damaged = rig.frame({.length_B = 3988});
   damaged.damage = ports::Damage::bad_fcs;
   damaged.sequence = proto::LinkSequence(0);

@@ -31,7 +31,7 @@ TEST_CASE("The limit of a design is named, and what is said to relieve it does",
     INFO(limited.design);
     const Outcome before = run("write_bw " + limited.design);
     CHECK(before.text("/results/0/bottleneck") == limited.bottleneck);
-    CHECK_CONTAINS(before.text("/results/0/relieved_by"), limited.remedies);
+    CHECK_CONTAINS(before.text("/results/0/relieved_by"), limited.relief);
     // An option may be given once, and a setting again.
     const std::string kept = limited.relieved.starts_with("-t") ? "-s 4KiB -n 500" : limited.design;
     CHECK(run(fmt::format("write_bw {} {}", kept, limited.relieved)).result("bw_avg_Gbps") >

@@ -3,6 +3,7 @@
 
 #include "config/quantity.h"
 #include "platforms/builder/platform.h"
+#include "systems/suet/node.h"
 #include "tests/support/process.h"
 #include "tests/support/test.h"
 
@@ -102,8 +103,9 @@ class RandomCores {
 
 struct AllCores : sc_core::sc_module {
   AllCores(const sc_core::sc_module_name& name, platforms::Platform& platform, std::uint64_t seed) : sc_module(name) {
-    for (const software::XpuPort& port : platform.xpu_ports()) {
-      each.emplace_back(platform.simulation(), static_cast<unsigned>(each.size()), seed).socket.bind(port.bus);
+    for (sc_module* node : platform.node_modules()) {
+      each.emplace_back(platform.simulation(), static_cast<unsigned>(each.size()), seed)
+          .socket.bind(dynamic_cast<Node&>(*node).port().bus);
     }
   }
 
@@ -114,7 +116,7 @@ std::string run_random_traffic(const std::string& settings, const std::string& f
   const platforms::Design design("suet", sim::split("nodes=4 node3.xpu.job=9 xpu.memory_size=128KiB " + settings, ' '));
   platforms::Platform platform(design, {.seed = seed, .faults = {fault}});
   const AllCores cores("cores", platform, seed);
-  const report::Results results = platform.run_xpus([&] {
+  const report::Results results = platform.run_until_idle([&] {
     return platforms::Headway{
         std::ranges::all_of(cores.each, [](const RandomCores& own) { return own.unanswered == 0; })};
   });
@@ -186,9 +188,9 @@ TEST_CASE("A plain TLM initiator stores and loads 16,383 B, and is refused one m
                 self.transfer(tlm::TLM_WRITE_COMMAND, xpu_address(1, 5), stored),
                 self.transfer(tlm::TLM_READ_COMMAND, xpu_address(2, 0), loaded)};
   });
-  master.socket.bind(platform.xpu_ports()[0].bus);
-  idle.socket.bind(platform.xpu_ports()[1].bus);
-  CHECK(platform.run_xpus([&] { return platforms::Headway{!statuses.empty()}; }).error.empty());
+  master.socket.bind(dynamic_cast<Node&>(*platform.node_modules()[0]).port().bus);
+  idle.socket.bind(dynamic_cast<Node&>(*platform.node_modules()[1]).port().bus);
+  CHECK(platform.run_until_idle([&] { return platforms::Headway{!statuses.empty()}; }).error.empty());
   CHECK(statuses == std::vector{tlm::TLM_OK_RESPONSE, tlm::TLM_OK_RESPONSE, tlm::TLM_BURST_ERROR_RESPONSE,
                                 tlm::TLM_ADDRESS_ERROR_RESPONSE});
   CHECK(std::ranges::count(loaded, 7) == 16383);
