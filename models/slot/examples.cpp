@@ -30,7 +30,7 @@ class Transform final : public StreamKernel {
 
 class Search final : public StreamKernel {
  public:
-  // The comparators, and a tree that counts 64 bits.
+  // The latency is that of the comparators, and a tree that counts 64 bits.
   Search() : StreamKernel(8) {}
 
   void begin(const Arguments& arguments) override {

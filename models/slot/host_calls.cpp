@@ -38,7 +38,7 @@ void HostCalls::on_fetched(std::uint32_t ticket, const ports::HostReply& reply) 
   process_.wake_at(slot_.clock().edge_after(scope_.now()));
 }
 
-/// False if the slot has no room.
+/// Returns false if the slot has no room for the call.
 bool HostCalls::submit(const slot_reg::CallEntry& entry) {
   const auto transfer_of = [](const slot_reg::Memory& memory) {
     return Transfer{{}, {memory.address}, memory.length_B, proto::Key{memory.key}};
@@ -64,14 +64,12 @@ bool HostCalls::submit(const slot_reg::CallEntry& entry) {
 }
 
 void HostCalls::give_return(std::uint32_t number, const Outcome& outcome) {
-  std::array<std::uint8_t, sizeof(slot_reg::ReturnEntry)> bytes{};
-  proto::store(slot_reg::ReturnEntry{outcome.value, outcome.output_B, static_cast<std::uint16_t>(outcome.status),
-                                     static_cast<std::uint16_t>(number + 1)},
-               bytes);
+  const slot_reg::ReturnEntry entry{outcome.value, outcome.output_B, static_cast<std::uint16_t>(outcome.status),
+                                    static_cast<std::uint16_t>(number + 1)};
   // Each entry has its own count, so it need not wait for the one before.
   returns_.post(slot_.clock().edge_after(scope_.now(), {1}), 0, ports::HostOperation::write,
-                {registers[slot_reg::kReturnRing] + ((number % slot_reg::kRingEntries) * bytes.size())}, bytes,
-                sim::SpanId::none, ports::Stream::none, ports::Ordering::behind_data);
+                {registers[slot_reg::kReturnRing] + ((number % slot_reg::kRingEntries) * sizeof entry)},
+                proto::bytes_of(entry), sim::SpanId::none, ports::Stream::none, ports::Ordering::behind_data);
 }
 
 void HostCalls::run() {

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "config/catalogue.h"
+#include "config/input_file.h"
 
 namespace nicsim::slot {
 namespace {
@@ -17,10 +18,8 @@ KernelMaker load_library(const std::string& path) {
     throw sim::InputError(fmt::format("{}; build a kernel with nicsim-kernel", dlerror()));
   }
   const auto make = reinterpret_cast<Kernel* (*)()>(dlsym(library, "nicsim_make_kernel_1"));
-  if (make == nullptr) {
-    throw sim::InputError(
-        fmt::format("{} has no kernel; add NICSIM_KERNEL(YourClass), and build it with this nicsim-kernel", path));
-  }
+  sim::refuse_if(make == nullptr,
+                 "{} has no kernel; add NICSIM_KERNEL(YourClass), and build it with this nicsim-kernel", path);
   return [make] { return std::unique_ptr<Kernel>(make()); };
 }
 
@@ -39,10 +38,9 @@ NamedKernel find_kernel(const std::string& name_or_path) {
     }
     names.push_back(kernel.name);
   }
-  if (name_or_path.find_first_of("./") == std::string::npos) {
-    throw sim::InputError(fmt::format("there is no kernel '{}'; name a shared library, as in mine.so, or one of {}",
-                                      name_or_path, fmt::join(names, ", ")));
-  }
+  sim::refuse_if(name_or_path.find_first_of("./") == std::string::npos,
+                 "there is no kernel '{}'; name a shared library, as in mine.so, or one of {}", name_or_path,
+                 fmt::join(names, ", "));
   return {name_or_path, load_library(name_or_path), true};
 }
 

@@ -14,6 +14,11 @@ struct ShippedKernel {
   KernelMaker make;
 };
 
+template <class OwnKernel>
+ShippedKernel shipped(const std::string& name) {
+  return {name, [] { return std::make_unique<OwnKernel>(); }};
+}
+
 struct NamedKernel {
   /// The name of a shipped kernel, or the path of a shared library.
   std::string name;

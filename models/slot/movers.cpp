@@ -30,7 +30,7 @@ void Reader::reset() {
   process_.wake_at(clock_.edge_after(scope_.now()));
 }
 
-/// False if the next burst has no room.
+/// Returns false if the next burst has no room.
 bool Reader::ask() {
   const sim::Time now = scope_.now();
   const Transfer& transfer = transfers.front();
@@ -139,7 +139,7 @@ void Writer::submit(bool is_last) {
   // A region may have been taken away meanwhile.
   open_->status = guard_(transfers.front(), Direction::write) ? open_->status : Status::out_of_reach;
   if (filled_B_ > 0 && open_->status != Status::out_of_reach) {
-    // What must follow them waits for their replies.
+    // Bursts may pass each other, so what must follow them waits for their replies.
     filling_->resize(filled_B_);
     burst.parts_missing = dma_.write(next_at_, ticket, open_->next, filling_);
     bytes_ += filled_B_;

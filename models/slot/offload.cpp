@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "models/nic/offload_of.h"
+
 namespace nicsim::slot {
 
 /// The host's calls have the local rights of a region in protection domain 0, and calls by a QP the remote rights in
@@ -16,11 +18,7 @@ std::optional<ports::HostAddress> Slots::guard(const Transfer& transfer, Directi
   return is_allowed ? std::optional<ports::HostAddress>(address) : std::nullopt;
 }
 
-std::unique_ptr<nic::Offload> OffloadConfig::build(nic::Parts& parts) const {
-  return std::make_unique<Slots>(*this, parts);
-}
-
-Slots::Slots(const OffloadConfig& config, nic::Parts& parts)
+Slots::Slots(const SlotsConfig& config, nic::Parts& parts)
     : dma_(parts.scope, parts.engine.add_dma()), rights_(parts.scope, parts.engine.add_rights()) {
   for (unsigned index = 0; index < config.kernels.size(); ++index) {
     Place& place = places.emplace_back(parts.scope.child(fmt::format("slot{}", index)), config.slot, dma_,
@@ -39,7 +37,8 @@ void Slots::reset() {
 
 const nic::OffloadConfig* read_slots(const sim::Params& node) {
   std::vector kernels = read_kernels(node, kKernelsOfSlots, proto::slot_registers::kMostSlots);
-  return kernels.empty() ? nullptr : &node.keep<OffloadConfig>(node, std::move(kernels));
+  return kernels.empty() ? nullptr
+                         : nic::keep_offload<Slots>(node, SlotsConfig{std::move(kernels), {node.child("nic.slot")}});
 }
 
 }  // namespace nicsim::slot

@@ -12,15 +12,9 @@ inline constexpr sim::Declaration kKernelsOfSlots{"nic.kernels", "none", "KERNEL
                                                   "The kernel of each slot: a shipped one, or a shared library"};
 
 /// The slots of `nic.kernels`, which reach the memory that the host has registered.
-class OffloadConfig final : public nic::OffloadConfig {
- public:
-  OffloadConfig(const sim::Params& node, std::vector<NamedKernel> its_kernels)
-      : slot{node.child("nic.slot")}, kernels(std::move(its_kernels)) {}
-
-  Config slot;
+struct SlotsConfig {
   std::vector<NamedKernel> kernels;
-
-  [[nodiscard]] std::unique_ptr<nic::Offload> build(nic::Parts& parts) const override;
+  Config slot;
 };
 
 /// Reads `nic.kernels`, as the `nic::OffloadKind` of the slots.
@@ -36,7 +30,7 @@ class Slots final : public nic::Offload {
     HostCalls host;
   };
 
-  Slots(const OffloadConfig& config, nic::Parts& parts);
+  Slots(const SlotsConfig& config, nic::Parts& parts);
 
   std::deque<Place> places;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "sim/fail_if.h"
+
 namespace nicsim::slot {
 namespace {
 
@@ -16,9 +18,7 @@ class PlainFifo final : public Input<T>, public Output<T> {
 
   bool ready() override { return !items.empty(); }
   const T& peek() override {
-    if (items.empty()) {
-      throw sim::RunError("the kernel read a port when it was not ready; ask ready() first");
-    }
+    sim::fail_if(items.empty(), "the kernel read a port when it was not ready; ask ready() first");
     return items.front();
   }
   T read() override {
@@ -119,10 +119,9 @@ Outcome run_untimed(Kernel& kernel, const Job& job, PlainMemory& memory,
     uses = 0;
     const bool has_work = step_of(kernel, ports, "the host");
     steps_alone = uses > 0 ? 0 : steps_alone + 1;
-    if (!sends.items.empty() || (uses == 0 && !has_work) || steps_alone > kMostCyclesAlone.count) {
-      throw sim::RunError(!sends.items.empty() ? "the kernel sends, and on the host it has no network"
-                                               : "as a plain function, the kernel does not end its call");
-    }
+    sim::fail_if(!sends.items.empty(), "the kernel sends, and on the host it has no network");
+    sim::fail_if((uses == 0 && !has_work) || steps_alone > kMostCyclesAlone.count,
+                 "as a plain function, the kernel does not end its call");
     destination.write_all();
     writer.write_all();
   }

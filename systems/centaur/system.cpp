@@ -1,7 +1,7 @@
 #include "systems/system.h"
 
+#include "models/nic/offload_of.h"
 #include "systems/centaur/hardware/shell.h"
-#include "systems/centaur/offload.h"
 #include "systems/centaur/workloads/kinds.h"
 
 namespace nicsim::centaur {
@@ -13,16 +13,11 @@ const nic::OffloadConfig* read_config(const sim::Params& node) {
       params,
       {"operators", "none", "KERNEL,...", sim::Origin::assumed, "The operator of each of Centaur's slots, up to 4"},
       proto::centaur::kMostSlots);
-  return kernels.empty() ? nullptr : &node.keep<OffloadConfig>(params, std::move(kernels));
+  return kernels.empty() ? nullptr : nic::keep_offload<Shell>(node, Config{params, std::move(kernels)});
 }
 
 const systems::System kSystem({"centaur", "Centaur: hardware threads and their pipelines", 80},
                               nic::OffloadKind{read_config}, workload_kinds());
 
 }  // namespace
-
-std::unique_ptr<nic::Offload> OffloadConfig::build(nic::Parts& parts) const {
-  return std::make_unique<Shell>("centaur", parts.scope.child("centaur"), shell, kernels, parts);
-}
-
 }  // namespace nicsim::centaur

@@ -2,6 +2,7 @@
 
 #include "analysis/limit_finder.h"
 #include "models/slot/workloads/kernel_calls.h"
+#include "sim/fail_if.h"
 #include "workloads/common_options.h"
 
 namespace nicsim::slot {
@@ -12,27 +13,43 @@ using workloads::refuse_if;
 
 constexpr std::uint64_t kMostKernelBuffers_B = sim::kGiB;
 
-struct KernelPlan {
-  unsigned slot = 0;
-  std::uint32_t depth = 0;
-  std::uint64_t calls = 0;
-  software::MemoryKind memory{};
-  /// The rate of a core that does the work instead.
-  std::optional<sim::BitRate> host_rate{};
-};
-
-/// Calls a kernel on node0, and holds each call against the same kernel run as a plain function.
+/// Calls a kernel on node0, and compares each call with the same kernel run as a plain function.
 class KernelBench final : public workloads::Workload {
  public:
-  KernelBench(const KernelPlan& plan, KernelCalls calls) : plan_(plan), calls_(std::move(calls)) {}
+  explicit KernelBench(workloads::Order& order) : calls_(order) {
+    const std::optional place =
+        claim_slot(order, 0, [&](const NamedKernel& held) { return held.is(calls_.kernel.name); });
+    refuse_if(!place || (order.is_alone() && *place != 0), "kernel puts {} in {} of node0; leave out nic.kernels",
+              *order.line.operand, order.is_alone() ? "slot 0" : "a slot");
+    slot_ = place.value();
+    iterations_ = order.iterations();
+    memory_ = order.choice<software::MemoryKind>(common::kMemory);
+    host_rate_ = read_host_rate(order, 0);
+    check_samples(order);
+    const bool is_on_gpu = memory_ == software::MemoryKind::gpu;
+    refuse_if(memory_ == software::MemoryKind::card || (is_on_gpu && order.facts.gpus == 0),
+              "--memory: kernel takes host, or gpu on a node that has one");
+    refuse_if(host_rate_ && (order.has(common::kTxDepth) || is_on_gpu),
+              "a core does one call at a time, in host memory; leave out -t and --memory");
+    depth_ =
+        order.note(common::kTxDepth,
+                   static_cast<std::uint32_t>(std::min(iterations_, host_rate_ ? 1 : order.number(common::kTxDepth))));
+    refuse_if(depth_ > proto::slot_registers::kRingEntries, "a slot's ring holds {} calls; lower -t",
+              proto::slot_registers::kRingEntries);
+    const std::uint64_t most_B =
+        is_on_gpu ? std::min(kMostKernelBuffers_B, order.facts.gpu_bar_B) : kMostKernelBuffers_B;
+    refuse_if(calls_.place_B() * depth_ > most_B,
+              "the buffers would take {}, and the limit is {}; lower -s, --room or -t",
+              workloads::size_text(calls_.place_B() * depth_), workloads::size_text(most_B));
+  }
 
   [[nodiscard]] bool is_on(unsigned node) const override { return node == 0; }
 
   void set_up(software::Host& host) override {
     calls_.open_saved_file();
-    driver_.emplace(host.device.driver(), plan_.slot);
-    const software::Buffer& buffer = *(buffer_ = &host.memory.allocate(calls_.place_B() * plan_.depth, plan_.memory));
-    for (std::uint32_t index = 0; index < plan_.depth; ++index) {
+    driver_.emplace(host.device.driver(), slot_);
+    const software::Buffer& buffer = *(buffer_ = &host.memory.allocate(calls_.place_B() * depth_, memory_));
+    for (std::uint32_t index = 0; index < depth_; ++index) {
       places_.push_back(host.device.register_part(buffer, {offset_of(index), calls_.place_B()}).segment(0, 0));
     }
     host.memory.warm(buffer);
@@ -48,12 +65,12 @@ class KernelBench final : public workloads::Workload {
   }
 
  private:
-  [[nodiscard]] std::uint64_t offset_of(std::uint64_t call) const { return (call % plan_.depth) * calls_.place_B(); }
-  [[nodiscard]] const proto::Segment& place_of(std::uint64_t call) const { return places_[call % plan_.depth]; }
+  [[nodiscard]] std::uint64_t offset_of(std::uint64_t call) const { return (call % depth_) * calls_.place_B(); }
+  [[nodiscard]] const proto::Segment& place_of(std::uint64_t call) const { return places_[call % depth_]; }
 
   void post(software::Host& host, std::uint64_t call) {
-    if (plan_.host_rate) {
-      host.cpu.work(sim::Clock(plan_.host_rate->byte_rate()).time_of({calls_.size_B}), sim::Activity::completion);
+    if (host_rate_) {
+      host.cpu.work(sim::Clock(host_rate_->byte_rate()).time_of({calls_.size_B}), sim::Activity::completion);
       return;
     }
     const proto::Segment& place = place_of(call);
@@ -63,7 +80,7 @@ class KernelBench final : public workloads::Workload {
   }
 
   void finish(software::Host& host, std::uint64_t call) {
-    if (plan_.host_rate) {
+    if (host_rate_) {
       calls_.run_plainly(host.machine.seed, call, place_of(call));
       return;
     }
@@ -81,27 +98,30 @@ class KernelBench final : public workloads::Workload {
     static_cast<void>(driver_->registers.read(proto::slot_registers::kDoorbell));
     limit.start(host.machine.scope);
     const auto is_made = [&](std::uint64_t call) {
-      if (call > workloads::kMostLatencySamples) {
-        throw sim::RunError(
-            fmt::format("kernel makes at most {} calls; lower --duration", workloads::kMostLatencySamples));
-      }
-      return call == 0 || (call < plan_.calls && !term.is_over(host.cpu.now()));
+      sim::fail_if(call > workloads::kMostLatencySamples, "kernel makes at most {} calls; lower --duration",
+                   workloads::kMostLatencySamples);
+      return call == 0 || (call < iterations_ && !term.is_over(host.cpu.now()));
     };
     row_ = calls_.measure(
-        host.cpu, is_made, plan_.depth, [&](std::uint64_t call) { post(host, call); },
+        host.cpu, is_made, depth_, [&](std::uint64_t call) { post(host, call); },
         [&](std::uint64_t call) { finish(host, call); });
     limit.end(host.machine.scope, host.cpu.now());
     row_.bottleneck =
         limit.result().or_else({sim::Lever::message_size, sim::Lever::send_depth, sim::Lever::host_link_latency});
-    if (plan_.host_rate) {
+    if (host_rate_) {
       row_.bottleneck.remedies = sim::raise("--host-rate");
     } else if (row_.bottleneck.role == sim::Role::core) {
       row_.bottleneck.remedies = {sim::Lever::message_size, sim::lower("host.post_time")};
     }
   }
 
-  KernelPlan plan_;
   KernelCalls calls_;
+  unsigned slot_ = 0;
+  std::uint32_t depth_ = 0;
+  std::uint64_t iterations_ = 0;
+  software::MemoryKind memory_{};
+  /// If a core does the work in place of the slot, this is its rate.
+  std::optional<sim::BitRate> host_rate_;
   std::optional<software::KernelDriver> driver_;
   const software::Buffer* buffer_ = nullptr;
   /// Each call in flight has a region of its own.
@@ -109,33 +129,6 @@ class KernelBench final : public workloads::Workload {
   std::vector<std::uint8_t> landed_;
   report::Row row_;
 };
-
-std::unique_ptr<workloads::Workload> make_kernel_bench(workloads::Order& order) {
-  KernelCalls calls(order);
-  const std::optional place = claim_slot(order, 0, [&](const NamedKernel& held) { return held.is(calls.kernel.name); });
-  refuse_if(!place || (order.is_alone() && *place != 0), "kernel puts {} in {} of node0; leave out nic.kernels",
-            *order.line.operand, order.is_alone() ? "slot 0" : "a slot");
-  KernelPlan plan{.slot = place.value(),
-                  .calls = order.iterations(),
-                  .memory = order.choice<software::MemoryKind>(common::kMemory),
-                  .host_rate = read_host_rate(order, 0)};
-  check_samples(order);
-  const bool is_on_gpu = plan.memory == software::MemoryKind::gpu;
-  refuse_if(plan.memory == software::MemoryKind::card || (is_on_gpu && order.facts.gpus == 0),
-            "--memory: kernel takes host, or gpu on a node that has one");
-  refuse_if(plan.host_rate && (order.has(common::kTxDepth) || is_on_gpu),
-            "a core does one call at a time, in host memory; leave out -t and --memory");
-  plan.depth =
-      order.note(common::kTxDepth,
-                 static_cast<std::uint32_t>(std::min(plan.calls, plan.host_rate ? 1 : order.number(common::kTxDepth))));
-  refuse_if(plan.depth > proto::slot_registers::kRingEntries, "a slot's ring holds {} calls; lower -t",
-            proto::slot_registers::kRingEntries);
-  const std::uint64_t most_B = is_on_gpu ? std::min(kMostKernelBuffers_B, order.facts.gpu_bar_B) : kMostKernelBuffers_B;
-  refuse_if(calls.place_B() * plan.depth > most_B,
-            "the buffers would take {}, and the limit is {}; lower -s, --room or -t",
-            workloads::size_text(calls.place_B() * plan.depth), workloads::size_text(most_B));
-  return std::make_unique<KernelBench>(plan, std::move(calls));
-}
 
 }  // namespace
 
@@ -147,7 +140,7 @@ workloads::Kind kernel_kind() {
                   common::kIterations.with("20", "Calls to make"), common::kDuration,
                   common::kTxDepth.with("2", "Calls in flight"), common::kMemory, common::kAlwaysVerified,
                   option::kRunOn, option::kHostRate, option::kArguments, option::kInput, option::kRoom, option::kSave},
-      .make = make_kernel_bench,
+      .make = workloads::construct<KernelBench>,
       .operand = {"KERNEL", "write kernel KERNEL"},
       .needs =
           [](const workloads::RunLine& line) {

@@ -5,6 +5,7 @@
 #include "config/input_file.h"
 #include "models/slot/offload.h"
 #include "models/slot/workloads/plain_stream.h"
+#include "sim/fail_if.h"
 #include "workloads/common_options.h"
 
 namespace nicsim::slot {
@@ -43,7 +44,7 @@ NamedKernel kernel_of(const workloads::RunLine& line) {
 
 std::optional<unsigned> claim_slot(workloads::Order& order, unsigned node,
                                    const std::function<bool(const NamedKernel&)>& matches) {
-  const auto* slots = order.facts.find<OffloadConfig>(node);
+  const auto* slots = order.facts.find<SlotsConfig>(node);
   const std::string owner = fmt::format("node{}", node);
   const auto piece = [&](unsigned place) { return fmt::format("{} in slot {}", slots->kernels[place].name, place); };
   std::optional<unsigned> found;
@@ -101,16 +102,6 @@ KernelCalls::KernelCalls(workloads::Order& order) : kernel(kernel_of(order.line)
   order.record["kernel"] = kernel.name;
 }
 
-std::uint64_t KernelCalls::place_B() const {
-  return std::uint64_t{output_offset_B()} + sim::round_up(room_B_, sim::kPage_B);
-}
-
-proto::Segment KernelCalls::input_in(const proto::Segment& place) const { return {place.address, size_B, place.key}; }
-
-proto::Segment KernelCalls::room_in(const proto::Segment& place) const {
-  return {place.address + output_offset_B(), room_B_, place.key};
-}
-
 Arguments KernelCalls::arguments_for(const proto::Segment& place) const {
   Arguments words{};
   std::ranges::transform(arguments_, words.begin(), [&](const KernelArgument& argument) {
@@ -132,12 +123,10 @@ proto::ConstBytes KernelCalls::bytes_for(std::uint64_t seed, std::uint64_t call)
 }
 
 void KernelCalls::require_success(std::uint64_t call, Status status) {
-  if (status != Status::ok) {
-    throw sim::RunError(fmt::format("call {} failed: {}{}", call, describe(status),
-                                    status == Status::no_room    ? "; raise --room"
-                                    : status == Status::bad_call ? "; change --arguments"
-                                                                 : ""));
-  }
+  sim::fail_if(status != Status::ok, "call {} failed: {}{}", call, describe(status),
+               status == Status::no_room    ? "; raise --room"
+               : status == Status::bad_call ? "; change --arguments"
+                                            : "");
 }
 
 void KernelCalls::run_plainly(std::uint64_t seed, std::uint64_t call, const proto::Segment& place) {
@@ -155,12 +144,10 @@ void KernelCalls::check(std::uint64_t seed, std::uint64_t call, const proto::Seg
                         proto::ConstBytes landed) {
   run_plainly(seed, call, place);
   const bool are_bytes_right = std::ranges::equal(landed, plain_.bytes);
-  if (found.value != last_.value || found.output_B != last_.output_B || !are_bytes_right) {
-    throw sim::RunError(
-        fmt::format("wrong data: in call {} the kernel gave other {} in its slot than as a plain function; its "
-                    "results may not depend on timing, or on static variables",
-                    call, are_bytes_right ? "results" : "bytes"));
-  }
+  sim::fail_if(found.value != last_.value || found.output_B != last_.output_B || !are_bytes_right,
+               "wrong data: in call {} the kernel gave other {} in its slot than as a plain function; its "
+               "results may not depend on timing, or on static variables",
+               call, are_bytes_right ? "results" : "bytes");
 }
 
 report::Row KernelCalls::measure(const software::Cpu& cpu, const std::function<bool(std::uint64_t)>& is_made,

@@ -48,7 +48,7 @@ std::vector<KernelArgument> read_kernel_arguments(workloads::Order& order);
 
 /// The calls that a user asks of any kernel, and what they give when it runs as a plain function.
 ///
-/// Each has a place in memory, with its input and then the room for its output.
+/// Each call has a place in memory, with its input and then the room for its output.
 class KernelCalls {
  public:
   using Return = software::KernelDriver::Return;
@@ -61,12 +61,18 @@ class KernelCalls {
 
   [[nodiscard]] bool has_streams() const { return plain_kernel_->traits().has_streams; }
   [[nodiscard]] std::uint32_t output_offset_B() const { return sim::round_up(size_B, sim::kPage_B); }
-  [[nodiscard]] std::uint64_t place_B() const;
+  [[nodiscard]] std::uint64_t place_B() const {
+    return std::uint64_t{output_offset_B()} + sim::round_up(room_B_, sim::kPage_B);
+  }
 
-  [[nodiscard]] proto::Segment input_in(const proto::Segment& place) const;
-  [[nodiscard]] proto::Segment room_in(const proto::Segment& place) const;
+  [[nodiscard]] proto::Segment input_in(const proto::Segment& place) const {
+    return {place.address, size_B, place.key};
+  }
+  [[nodiscard]] proto::Segment room_in(const proto::Segment& place) const {
+    return {place.address + output_offset_B(), room_B_, place.key};
+  }
   [[nodiscard]] Arguments arguments_for(const proto::Segment& place) const;
-  /// What that call finds in its place. It lasts until the next use of this object.
+  /// The bytes that the call finds in its place. They last until the next use of this object.
   proto::ConstBytes bytes_for(std::uint64_t seed, std::uint64_t call);
 
   // These throw a RunError. The last two take the calls in order.

@@ -1,39 +1,25 @@
 #include "models/slot/workloads/plain_stream.h"
 
 #include "models/slot/workloads/kernel_calls.h"
+#include "sim/fail_if.h"
 
 namespace nicsim::slot {
-namespace {
 
-struct PlainStreamState {
-  StreamOutput call(const Arguments& arguments, proto::ConstBytes input) {
-    const auto size_B = static_cast<std::uint32_t>(input.size());
-    const std::uint32_t room_B = stream_room_B(size_B);
-    PlainMemory memory{{}, {}, {input.begin(), input.end()}};
-    memory.bytes.resize(std::size_t{size_B} + room_B);
-    const Job job{{{}, arguments}, Transfer{{}, {0}, size_B}, Transfer{{}, {size_B}, room_B}};
-    const Outcome outcome = run_untimed(*kernel, job, memory, registers);
-    if (outcome.status != Status::ok) {
-      throw sim::RunError(fmt::format("as a plain function, the kernel failed: {}", describe(outcome.status)));
-    }
-    const auto output = std::span(memory.bytes).subspan(size_B, outcome.output_B);
-    return {{output.begin(), output.end()}, outcome.value};
-  }
+StreamOutput PlainStream::call(const Arguments& arguments, proto::ConstBytes input) {
+  const auto size_B = static_cast<std::uint32_t>(input.size());
+  const std::uint32_t room_B = stream_room_B(size_B);
+  PlainMemory memory{{}, {}, {input.begin(), input.end()}};
+  memory.bytes.resize(std::size_t{size_B} + room_B);
+  const Job job{{{}, arguments}, Transfer{{}, {0}, size_B}, Transfer{{}, {size_B}, room_B}};
+  const Outcome outcome = run_untimed(*kernel_, job, memory, registers_);
+  sim::fail_if(outcome.status != Status::ok, "as a plain function, the kernel failed: {}", describe(outcome.status));
+  const auto output = std::span(memory.bytes).subspan(size_B, outcome.output_B);
+  return {{output.begin(), output.end()}, outcome.value};
+}
 
-  std::unique_ptr<Kernel> kernel;
-  std::array<std::uint64_t, kControlRegisters> registers{};
-};
-
-}  // namespace
-
-PlainStreamMaker plain_stream_of(const NamedKernel& kernel) {
-  if (!kernel.make()->traits().has_streams) {
-    throw sim::InputError(
-        fmt::format("this workload needs kernels with streams, such as transform, and {} has none", kernel.name));
-  }
-  return [make = kernel.make]() -> PlainStream {
-    return std::bind_front(&PlainStreamState::call, std::make_shared<PlainStreamState>(PlainStreamState{make()}));
-  };
+void require_streams(const NamedKernel& kernel) {
+  sim::refuse_if(!kernel.make()->traits().has_streams,
+                 "this workload needs kernels with streams, such as transform, and {} has none", kernel.name);
 }
 
 StreamArguments read_stream_arguments(workloads::Order& order) {

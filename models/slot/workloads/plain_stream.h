@@ -3,19 +3,15 @@
 #include <fmt/format.h>
 
 #include <cstring>
-#include <functional>
 #include <optional>
 #include <vector>
 
 #include "models/slot/kernel_list.h"
-#include "proto/device/slot_call.h"
 #include "proto/wire/bytes.h"
-#include "sim/address.h"
 #include "sim/random.h"
-#include "sim/statistics.h"
 #include "workloads/order.h"
 
-// What the workloads of kernels share: above all, what they hold a stream kernel against.
+// The inputs that workloads give a stream kernel, and the outputs that they expect of it.
 
 namespace nicsim::slot {
 
@@ -26,10 +22,17 @@ struct StreamOutput {
   friend bool operator==(const StreamOutput&, const StreamOutput&) = default;
 };
 
-/// A kernel as a plain function of its arguments and its input. It keeps its state from call to call.
-using PlainStream = std::function<StreamOutput(const Arguments&, proto::ConstBytes)>;
-/// Makes such a function, which has had no call yet.
-using PlainStreamMaker = std::function<PlainStream()>;
+/// A stream kernel as a plain function of its arguments and its input. It keeps its state from call to call.
+class PlainStream {
+ public:
+  explicit PlainStream(const NamedKernel& kernel) : kernel_(kernel.make()) {}
+
+  StreamOutput call(const Arguments& arguments, proto::ConstBytes input);
+
+ private:
+  std::unique_ptr<Kernel> kernel_;
+  std::array<std::uint64_t, kControlRegisters> registers_{};
+};
 
 /// The room for the output of a kernel that gives a beat for each that it takes.
 constexpr std::uint32_t stream_room_B(std::uint32_t input_B) { return sim::round_up(input_B, sim::kCacheLine_B); }
@@ -42,7 +45,7 @@ struct StreamArguments {
 };
 
 /// Throws an InputError if the kernel has no streams.
-PlainStreamMaker plain_stream_of(const NamedKernel& kernel);
+void require_streams(const NamedKernel& kernel);
 /// Reads --arguments, which may hold only numbers and text.
 StreamArguments read_stream_arguments(workloads::Order& order);
 

@@ -125,10 +125,6 @@ void Engine::give_return() {
                 proto::bytes_of(reg::Return{peers_.call, static_cast<std::uint32_t>(status_)}));
 }
 
-sim::VirtualAddress Engine::locate(const proto::Segment& buffer, std::uint64_t offset_B) const {
-  return rights_.ask({{buffer.address + offset_B, 0, buffer.key}}).address;
-}
-
 const proto::accl::Step* Engine::next_step() {
   while (steps_.empty() && plan_ && plan_->extend(steps_)) {
   }

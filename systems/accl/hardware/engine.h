@@ -22,11 +22,13 @@ class Engine {
   void fail(Status status, const std::string& cause);
   void drop_call();
   void give_return();
-  [[nodiscard]] sim::VirtualAddress locate(const proto::Segment& buffer, std::uint64_t offset_B) const;
+  [[nodiscard]] sim::VirtualAddress locate(const proto::Segment& buffer, std::uint64_t offset_B) const {
+    return rights_.ask({{buffer.address + offset_B, 0, buffer.key}}).address;
+  }
   [[nodiscard]] const proto::accl::Step* next_step();
   void start(Job& job);
   void issue();
-  /// False if no job has ended.
+  /// Returns false if no job has ended.
   bool retire();
   void run();
   void describe_wait(sim::Simulation::Lines& lines) const;

@@ -62,7 +62,7 @@ class Mover {
   void give_back(Chunk& chunk, std::uint32_t room_B);
   [[nodiscard]] bool are_peers_ready(const Chunk& chunk) const;
 
-  /// False if the buffer is full.
+  /// Returns false if the buffer is full.
   bool cut();
   void gather();
   void sum(Chunk& chunk);

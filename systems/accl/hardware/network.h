@@ -4,18 +4,17 @@
 #include <optional>
 #include <string>
 
+#include "models/nic/offload.h"
+#include "models/ports/dma_port.h"
 #include "models/ports/engine_ports.h"
-#include "systems/accl/formats/plan.h"
 #include "systems/accl/formats/registers.h"
+#include "systems/accl/hardware/config.h"
 
 namespace nicsim::accl {
 
 using proto::accl::Rank;
 using proto::accl_registers::Status;
 using Rights = ports::Inquirer<ports::RightsCheck>;
-
-/// The handler only notes the failure, so it may be called from anywhere.
-using FailureHandler = std::function<void(Status, const std::string& cause)>;
 
 /// A reliable transport, which keeps the order of all that goes to one peer.
 class Network {
@@ -38,13 +37,17 @@ class Network {
   /// Puts the next chunk in the peer's memory, before any later message arrives. `target` is the whole segment.
   virtual void write(Rank peer, const proto::Segment& target, std::uint32_t offset_B, sim::BufferRef chunk,
                      Ticket ticket) = 0;
-  /// Is called when the NIC is reset.
   virtual void reset() = 0;
 
   // The engine sets these.
   std::function<void(Rank, sim::BufferRef)> on_message;
   std::function<void(std::uint32_t ticket)> on_delivered;
-  FailureHandler fail;
+  /// The engine only notes the failure, so this may be called from anywhere.
+  std::function<void(Status, const std::string& cause)> fail;
 };
+
+std::unique_ptr<Network> make_roce_network(const sim::Scope& scope, const Config& config, nic::Parts& parts);
+std::unique_ptr<Network> make_tcp_network(const sim::Scope& scope, const Config& config, byte_streams::Streams& streams,
+                                          ports::DmaPort& port, Rights& rights);
 
 }  // namespace nicsim::accl

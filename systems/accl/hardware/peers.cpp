@@ -75,11 +75,6 @@ bool Peers::matches(const Header& header, std::uint32_t length_B) {
   return is_expected;
 }
 
-bool Peers::has_credit(Rank peer) const {
-  const Channel& channel = channels_.at(peer);
-  return channel.sent - channel.freed_there < tuning_.rx_buffers;
-}
-
 void Peers::send_eager(Rank peer, proto::ConstBytes payload, std::uint32_t ticket) {
   ++eager_messages_;
   send(peer, {.count_B = static_cast<std::uint32_t>(payload.size()), .type = MessageType::eager}, payload, ticket);
@@ -110,10 +105,6 @@ std::uint32_t Peers::give_address(Rank peer, const proto::Segment& place) {
               .is_host = static_cast<std::uint8_t>(!proto::accl_registers::kCardMemory.contains(place.address.value)),
               .address = place.address.value});
   return channels_.at(peer).addresses_given++;
-}
-
-bool Peers::is_written(Rank peer, std::uint32_t rendezvous) const {
-  return static_cast<std::int32_t>(channels_.at(peer).writes_done - rendezvous) > 0;
 }
 
 proto::Segment Peers::take_address(Rank peer, std::uint32_t length_B) {

@@ -27,7 +27,10 @@ class Peers {
   void take_messages();
   void reset();
 
-  [[nodiscard]] bool has_credit(Rank peer) const;
+  [[nodiscard]] bool has_credit(Rank peer) const {
+    const Channel& channel = channels_.at(peer);
+    return channel.sent - channel.freed_there < tuning_.rx_buffers;
+  }
   void take_credit(Rank peer) { ++channels_.at(peer).sent; }
   void send_eager(Rank peer, proto::ConstBytes payload, std::uint32_t ticket);
   [[nodiscard]] bool has_eager(Rank peer) const { return !channels_.at(peer).eager.empty(); }
@@ -37,7 +40,9 @@ class Peers {
 
   /// Offers the peer a place to write to, and returns the number of that rendezvous for `is_written`.
   std::uint32_t give_address(Rank peer, const proto::Segment& place);
-  [[nodiscard]] bool is_written(Rank peer, std::uint32_t rendezvous) const;
+  [[nodiscard]] bool is_written(Rank peer, std::uint32_t rendezvous) const {
+    return static_cast<std::int32_t>(channels_.at(peer).writes_done - rendezvous) > 0;
+  }
   [[nodiscard]] bool has_address(Rank peer) const { return !channels_.at(peer).addresses.empty(); }
   proto::Segment take_address(Rank peer, std::uint32_t length_B);
   void send_done(Rank peer, std::uint32_t length_B);

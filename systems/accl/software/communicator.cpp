@@ -1,9 +1,8 @@
 #include "systems/accl/software/communicator.h"
 
-#include <fmt/format.h>
-
 #include "config/catalogue.h"
 #include "models/ports/byte_streams.h"
+#include "sim/fail_if.h"
 #include "systems/accl/formats/registers.h"
 
 namespace nicsim::software {
@@ -21,9 +20,7 @@ proto::accl::Tuning read_tuning(const RegisterWindow& engine) {
 const byte_streams::Driver& stream_driver() { return sim::Catalogue<byte_streams::Driver>::all().at(0); }
 
 void require_ok(std::uint64_t status) {
-  if (status != 0) {
-    throw sim::RunError(fmt::format("the collective engine reports {}", accl_reg::kStatusNames.at(status)));
-  }
+  sim::fail_if(status != 0, "the collective engine reports {}", accl_reg::kStatusNames.at(status));
 }
 
 }  // namespace
@@ -86,9 +83,8 @@ void Communicator::connect(std::span<const std::unique_ptr<Communicator>> all, c
   };
   // TCP has its own limit of retries, which the status reports. Only a reset, which clears the group, goes unreported.
   while (!engine_.await(is_connected)) {
-    if (engine_.read(accl_reg::kGroup) == 0) {
-      throw sim::RunError("the NIC was reset while the collective engine was connecting to its peers");
-    }
+    sim::fail_if(engine_.read(accl_reg::kGroup) == 0,
+                 "the NIC was reset while the collective engine was connecting to its peers");
   }
 }
 
@@ -100,11 +96,7 @@ void Communicator::call(const proto::accl::Call& call, const verbs::MemoryRegion
   engine_.write(accl_reg::kKeys, std::uint64_t{number(result.key)} << 32U | number(source.key));
   engine_.write(accl_reg::kCall, accl_reg::encode(call));
   ++calls_;
-  const auto look = [this] {
-    std::array<std::uint8_t, sizeof(accl_reg::Return)> bytes{};
-    host_.machine.host_memory.read(return_.location, bytes);
-    return proto::load<accl_reg::Return>(bytes);
-  };
+  const auto look = [this] { return read_value<accl_reg::Return>(host_.machine.host_memory, return_.location); };
   host_.cpu.poll_until(
       {return_.location.value, sizeof(accl_reg::Return)}, [&] { return look().count == calls_; },
       "the end of a collective");

@@ -15,7 +15,7 @@ class CollectiveContent {
 
   explicit CollectiveContent(Rank ranks) : ranks_(ranks) {}
 
-  /// Each edition has other bytes.
+  /// Writes a rank's operand. Its bytes differ from one edition to the next.
   static void fill(const software::Buffer& source, std::uint32_t length_B, Rank rank, std::uint64_t edition);
   /// Throws a RunError at the first wrong byte.
   void check(const software::Buffer& result, const proto::accl::Call& call, Rank rank, std::uint64_t edition);
@@ -24,7 +24,7 @@ class CollectiveContent {
   const std::vector<std::uint8_t>& sum(std::uint32_t size_B, std::uint64_t edition);
 
   Rank ranks_;
-  /// The last one, which the other ranks will want too.
+  /// The sum that was computed last, which the other ranks will want too.
   std::vector<std::uint8_t> sum_;
   std::optional<std::uint64_t> sum_edition_;
 };

@@ -2,10 +2,12 @@
 
 #include <set>
 
+#include "analysis/limit_finder.h"
 #include "models/ports/byte_streams.h"
 #include "systems/accl/formats/registers.h"
-#include "systems/accl/offload.h"
-#include "systems/accl/workloads/collective_bench.h"
+#include "systems/accl/hardware/config.h"
+#include "systems/accl/software/communicator.h"
+#include "systems/accl/workloads/content.h"
 #include "workloads/common_options.h"
 
 namespace nicsim::accl {
@@ -13,11 +15,7 @@ namespace {
 
 namespace option = workloads::option;
 using proto::accl::Collective;
-using workloads::Option;
-using workloads::Order;
-using workloads::refuse_if;
-using workloads::size_text;
-using CollectiveSetup = CollectiveBench::Setup;
+using workloads::Option, workloads::Order, workloads::refuse_if, workloads::size_text;
 
 constexpr Option kAlgorithm{"algorithm", Option::Type::choice, "auto", proto::accl::kAlgorithmNames,
                             "How the ranks exchange data"};
@@ -27,9 +25,9 @@ constexpr Option kRoot{"root", Option::Type::count, "0", "0..1023", "The rank th
 std::pair<proto::accl::Tuning, bool> collective_protocol(const workloads::Facts& facts) {
   std::optional<std::pair<proto::accl::Tuning, bool>> agreed;
   for (unsigned node = 0; node < facts.network.nodes; ++node) {
-    const auto* config = facts.find<OffloadConfig>(node);
+    const auto* config = facts.find<Config>(node);
     refuse_if(config == nullptr, "every node is a rank; leave out nic.collectives.enabled");
-    const std::pair own{config->engine.tuning, facts.find<byte_streams::Capacity>(node) != nullptr};
+    const std::pair own{config->tuning, facts.find<byte_streams::Capacity>(node) != nullptr};
     refuse_if(
         agreed.value_or(own) != own,
         "the ranks must agree on nic.tcp.enabled, and on eager_limit, rx_buffers, rx_buffer_size, segment and window "
@@ -51,87 +49,254 @@ proto::accl::Algorithm choose_collective_algorithm(Order& order, Collective coll
   return chosen;
 }
 
-void choose_collective_calls(Order& order, proto::accl::Call call, CollectiveSetup& setup) {
-  constexpr std::uint64_t kUsualIterations = 20;
-  constexpr std::uint64_t kUsualTraffic_B = 4 * sim::kMiB;
-  refuse_if(order.given(option::kSize) == 0U, "-s 0 moves nothing; raise it, or run barrier");
-  for (const std::uint32_t size_B :
-       read_sizes(order, call.collective == Collective::barrier ? std::optional(0U) : std::nullopt)) {
-    call.size_B = size_B;
-    setup.calls.push_back(call);
-    setup.iterations.push_back(
-        order.iterations(std::clamp<std::uint64_t>(kUsualTraffic_B / std::max(1U, size_B), 1, kUsualIterations)));
+/// What nccl-tests multiplies the algorithm bandwidth by.
+double bus_factor(Collective collective, double ranks) {
+  using enum Collective;
+  if (collective == sendrecv || collective == broadcast || collective == reduce) {
+    return 1;
   }
-  order.note(option::kIterations, workloads::with_commas(setup.iterations));
+  return (collective == allreduce ? 2 : 1) * (ranks - 1) / ranks;
 }
 
-void choose_collective_transport(Order& order, CollectiveSetup& setup) {
-  if (setup.uses_tcp) {
-    refuse_if(order.has(option::kMtu) || order.has(option::kTimeout) || order.has(option::kRetries),
-              "the collectives go over TCP here, which has no QPs; leave out -m, -u and --retry_count");
-    return;
-  }
-  verbs::QpAttributes& attributes = setup.attributes;
-  attributes.mtu_B = read_path_mtu(order);
-  attributes.timeout = order.number<std::uint8_t>(option::kTimeout);
-  attributes.retry_count = order.number<std::uint8_t>(option::kRetries);
-  attributes.max_reads = attributes.max_remote_reads = 1;
-  attributes.min_rnr_timer = 1;
-}
-
-void check_collective_memory(const workloads::Facts& facts, const CollectiveSetup& setup,
-                             const proto::accl::Tuning& tuning) {
-  constexpr std::uint64_t kMostInAll_B = 4 * sim::kGiB;
-  constexpr unsigned kMostInAlltoall = 128;
-  const proto::accl::Call& call = setup.calls.back();
-  refuse_if(std::uint64_t{call.size_B} * setup.ranks > kMostInAll_B,
-            "the vectors of all ranks together may have {}; lower -s or nodes", size_text(kMostInAll_B));
-  refuse_if(call.collective == Collective::alltoall && setup.ranks > kMostInAlltoall,
-            "alltoall connects every two ranks, and takes up to {}; lower nodes", kMostInAlltoall);
-  const proto::accl::Plan root(call, tuning, setup.ranks, call.root);
-  const std::uint64_t page_B = setup.memory == software::MemoryKind::gpu ? facts.gpu_page_B : sim::kPage_B;
-  const std::uint64_t buffers_B = 2 * sim::round_up<std::uint64_t>(std::max(call.size_B, root.result_B()), page_B);
-  refuse_if(setup.memory == software::MemoryKind::gpu && facts.gpus == 0,
-            "--memory gpu needs a GPU in every node; add --set gpu.enabled=true on a platform with PCIe");
-  refuse_if(setup.memory == software::MemoryKind::gpu && buffers_B > facts.gpu_bar_B,
-            "the buffers need {} of the GPU's BAR; lower -s, or raise gpu.bar_size", size_text(buffers_B));
-  refuse_if(root.scratch_B() + (setup.memory == software::MemoryKind::card ? buffers_B : 0) >=
-                proto::accl_registers::kCardMemory.size_B,
-            "the root's scratch memory does not fit the card; lower nic.collectives.window or nic.collectives.segment");
-}
-
-void check_collective_sessions(const workloads::Facts& facts, const CollectiveSetup& setup,
-                               const proto::accl::Tuning& tuning) {
-  for (proto::accl::Rank rank = 0; setup.uses_tcp && rank < setup.ranks; ++rank) {
-    const std::uint32_t sessions = facts.find<byte_streams::Capacity>(rank)->sessions;
-    std::set<proto::accl::Rank> peers;
-    for (std::size_t row = 0; sessions < setup.ranks - 1 && row < setup.calls.size(); ++row) {
-      peers.merge(software::partners_in({setup.calls[row], tuning, setup.ranks, rank}).all);
+/// `allreduce` and its kin. Every node is a rank, and makes one call after another.
+class CollectiveBench final : public workloads::Workload {
+ public:
+  CollectiveBench(Order& order, Collective collective, bool has_root)
+      : ranks_(order.facts.network.nodes),
+        warm_up_(order.number(option::kWarmUp)),
+        memory_(order.choice<software::MemoryKind>(option::kMemory)),
+        verify_(order.has(option::kVerify)),
+        content_(ranks_),
+        communicators_(ranks_),
+        buffers_(ranks_) {
+    std::tie(tuning_, uses_tcp_) = collective_protocol(order.facts);
+    proto::accl::Call call{collective, choose_collective_algorithm(order, collective)};
+    call.root = has_root ? order.number<proto::accl::Rank>(kRoot) : call.root;
+    refuse_if(call.root >= ranks_, "--root: '{}' is out of range; choose from 0 to {}", call.root, ranks_ - 1);
+    choose_calls(order, call);
+    choose_transport(order);
+    check_memory(order.facts);
+    check_sessions(order.facts);
+    order.claim("each node", "collective engine", "run one collective at a time");
+    for (unsigned node = 0; uses_tcp_ && node < ranks_; ++node) {
+      order.claim(fmt::format("node{}", node), "TCP engine", "the collectives go over TCP here, so run them apart");
     }
-    refuse_if(peers.size() > sessions, "rank {} needs {} TCP connections; raise nic.tcp.sessions", rank, peers.size());
   }
-}
 
-std::unique_ptr<workloads::Workload> make_collective(Collective collective, bool has_root, Order& order) {
-  const auto [tuning, uses_tcp] = collective_protocol(order.facts);
-  CollectiveSetup setup{.ranks = static_cast<proto::accl::Rank>(order.facts.network.nodes),
-                        .warm_up = order.number(option::kWarmUp),
-                        .memory = order.choice<software::MemoryKind>(option::kMemory),
-                        .verify = order.has(option::kVerify),
-                        .uses_tcp = uses_tcp};
-  proto::accl::Call call{collective, choose_collective_algorithm(order, collective)};
-  call.root = has_root ? order.number<proto::accl::Rank>(kRoot) : call.root;
-  refuse_if(call.root >= setup.ranks, "--root: '{}' is out of range; choose from 0 to {}", call.root, setup.ranks - 1);
-  choose_collective_calls(order, call, setup);
-  choose_collective_transport(order, setup);
-  check_collective_memory(order.facts, setup, tuning);
-  check_collective_sessions(order.facts, setup, tuning);
-  order.claim("each node", "collective engine", "run one collective at a time");
-  for (unsigned node = 0; uses_tcp && node < setup.ranks; ++node) {
-    order.claim(fmt::format("node{}", node), "TCP engine", "the collectives go over TCP here, so run them apart");
+  [[nodiscard]] std::size_t sizes() const override { return calls_.size(); }
+  [[nodiscard]] bool warms_up() const override { return warm_up_ > 0; }
+  [[nodiscard]] bool is_on(unsigned /*node*/) const override { return true; }
+
+  void set_up(software::Host& host) override {
+    communicators_[host.node] = std::make_unique<software::Communicator>(host, ranks_, calls_);
+    std::uint32_t source_B = 0;
+    std::uint32_t result_B = 0;
+    for (const proto::accl::Call& call : calls_) {
+      const proto::accl::Plan plan = communicators_[host.node]->plan(call);
+      source_B = std::max(source_B, plan.source_B());
+      result_B = std::max(result_B, plan.result_B());
+    }
+    const software::Buffer& source = host.memory.allocate(source_B, memory_);
+    const software::Buffer& result = host.memory.allocate(result_B, memory_);
+    host.memory.warm(result);
+    host.memory.warm(source);
+    buffers_[host.node] = {&source, &result, host.device.register_memory(source, verbs::Access::kLocalRead),
+                           host.device.register_memory(result)};
   }
-  return std::make_unique<CollectiveBench>(std::move(setup));
-}
+
+  void connect(software::Host& host) override { communicators_[host.node]->connect(communicators_, attributes_); }
+
+  void begin(software::Host& host, const Round& round, Threads& threads) override {
+    row_ = round.index;
+    ++ranks_running_;
+    threads.emplace_back([this, &host, iterations = round.is_warm_up ? warm_up_ : iterations_[row_]] {
+      if (limit_.started_at() == sim::kNever) {
+        round_calls_ = iterations;
+        calls_begun_ = 0;
+      }
+      limit_.start(host.machine.scope);
+      run(host);
+      if (--ranks_running_ == 0) {
+        finish(host.machine.scope, host.cpu.now());
+      }
+    });
+  }
+
+  void flush(software::Host& host) override { communicators_[host.node]->drain(); }
+
+  void report(software::Host& /*host*/, std::vector<report::Row>& rows) override {
+    const proto::accl::Call& call = calls_[row_];
+    report::Rates rates;
+    rates.add(round_calls_, round_calls_ * call.size_B, elapsed_);
+    const double algorithm_GBps = rates.bandwidth_Gbps / 8;
+    rows.push_back({.size_B = call.size_B,
+                    .iterations = round_calls_,
+                    .rates = rates,
+                    .bottleneck = bottleneck_,
+                    .ratios = {{"time_us", sim::to_ns(elapsed_) / 1000 / static_cast<double>(round_calls_)},
+                               {"algbw_GBps", algorithm_GBps},
+                               {"busbw_GBps", algorithm_GBps * bus_factor(call.collective, ranks_)}}});
+  }
+
+ private:
+  struct Buffers {
+    const software::Buffer* source = nullptr;
+    const software::Buffer* result = nullptr;
+    verbs::MemoryRegion source_region, result_region;
+    std::uint64_t edition = 0;
+  };
+
+  void choose_calls(Order& order, proto::accl::Call call) {
+    constexpr std::uint64_t kUsualIterations = 20;
+    constexpr std::uint64_t kUsualTraffic_B = 4 * sim::kMiB;
+    refuse_if(order.given(option::kSize) == 0U, "-s 0 moves nothing; raise it, or run barrier");
+    for (const std::uint32_t size_B :
+         read_sizes(order, call.collective == Collective::barrier ? std::optional(0U) : std::nullopt)) {
+      call.size_B = size_B;
+      calls_.push_back(call);
+      iterations_.push_back(
+          order.iterations(std::clamp<std::uint64_t>(kUsualTraffic_B / std::max(1U, size_B), 1, kUsualIterations)));
+    }
+    order.note(option::kIterations, workloads::with_commas(iterations_));
+  }
+
+  void choose_transport(Order& order) {
+    if (uses_tcp_) {
+      refuse_if(order.has(option::kMtu) || order.has(option::kTimeout) || order.has(option::kRetries),
+                "the collectives go over TCP here, which has no QPs; leave out -m, -u and --retry_count");
+      return;
+    }
+    attributes_.mtu_B = read_path_mtu(order);
+    attributes_.timeout = order.number<std::uint8_t>(option::kTimeout);
+    attributes_.retry_count = order.number<std::uint8_t>(option::kRetries);
+    attributes_.max_reads = attributes_.max_remote_reads = 1;
+    attributes_.min_rnr_timer = 1;
+  }
+
+  void check_memory(const workloads::Facts& facts) const {
+    constexpr std::uint64_t kMostInAll_B = 4 * sim::kGiB;
+    constexpr unsigned kMostInAlltoall = 128;
+    const proto::accl::Call& call = calls_.back();
+    refuse_if(std::uint64_t{call.size_B} * ranks_ > kMostInAll_B,
+              "the vectors of all ranks together may have {}; lower -s or nodes", size_text(kMostInAll_B));
+    refuse_if(call.collective == Collective::alltoall && ranks_ > kMostInAlltoall,
+              "alltoall connects every two ranks, and takes up to {}; lower nodes", kMostInAlltoall);
+    const proto::accl::Plan root(call, tuning_, ranks_, call.root);
+    const std::uint64_t page_B = memory_ == software::MemoryKind::gpu ? facts.gpu_page_B : sim::kPage_B;
+    const std::uint64_t buffers_B = 2 * sim::round_up<std::uint64_t>(std::max(call.size_B, root.result_B()), page_B);
+    refuse_if(memory_ == software::MemoryKind::gpu && facts.gpus == 0,
+              "--memory gpu needs a GPU in every node; add --set gpu.enabled=true on a platform with PCIe");
+    refuse_if(memory_ == software::MemoryKind::gpu && buffers_B > facts.gpu_bar_B,
+              "the buffers need {} of the GPU's BAR; lower -s, or raise gpu.bar_size", size_text(buffers_B));
+    refuse_if(
+        root.scratch_B() + (memory_ == software::MemoryKind::card ? buffers_B : 0) >=
+            proto::accl_registers::kCardMemory.size_B,
+        "the root's scratch memory does not fit the card; lower nic.collectives.window or nic.collectives.segment");
+  }
+
+  void check_sessions(const workloads::Facts& facts) const {
+    for (proto::accl::Rank rank = 0; uses_tcp_ && rank < ranks_; ++rank) {
+      const std::uint32_t sessions = facts.find<byte_streams::Capacity>(rank)->sessions;
+      std::set<proto::accl::Rank> peers;
+      for (std::size_t row = 0; sessions < ranks_ - 1 && row < calls_.size(); ++row) {
+        peers.merge(software::partners_in({calls_[row], tuning_, ranks_, rank}).all);
+      }
+      refuse_if(peers.size() > sessions, "rank {} needs {} TCP connections; raise nic.tcp.sessions", rank,
+                peers.size());
+    }
+  }
+
+  void run(software::Host& host) {
+    const proto::accl::Call& call = calls_[row_];
+    software::Communicator& communicator = *communicators_[host.node];
+    const proto::accl::Plan plan = communicator.plan(call);
+    Buffers& own = buffers_[host.node];
+    for (std::uint64_t done = 0; done < round_calls_; ++done) {
+      // All ranks must know the last call before they begin it, so it is one that none has begun.
+      if (round_calls_ == workloads::kEndless && term.is_over(host.cpu.now())) {
+        round_calls_ = calls_begun_ + 1;
+      }
+      calls_begun_ = std::max(calls_begun_, done + 1);
+      // With the same content as before, a call that did nothing would pass.
+      const bool is_checked = done + 1 == round_calls_ || verify_;
+      if (done == 0 || is_checked) {
+        CollectiveContent::fill(*own.source, plan.source_B(), host.node, ++own.edition);
+      }
+      communicator.call(call, own.source_region, own.result_region);
+      if (plan.result_B() > 0) {
+        host.memory.flush(*own.result);
+      }
+      if (is_checked) {
+        content_.check(*own.result, call, host.node, own.edition);
+      }
+    }
+  }
+
+  void finish(const sim::Scope& scope, sim::Time now) {
+    std::vector<sim::NodePair> pairs;
+    for (unsigned rank = 0; rank < ranks_; ++rank) {
+      const std::set receivers = software::partners_in(communicators_[rank]->plan(calls_[row_])).receivers;
+      std::ranges::transform(receivers, std::back_inserter(pairs),
+                             [&](unsigned to) { return sim::NodePair{rank, to}; });
+    }
+    elapsed_ = now - limit_.started_at();
+    limit_.end(scope, now, {}, pairs);
+    bottleneck_ = limit_.result();
+    add_own_remedies(
+        std::ranges::any_of(scope.statistics().stalls, [](const auto& queue) { return queue.second.timeouts > 0; }));
+  }
+
+  void add_own_remedies(bool has_timed_out) {
+    sim::Remedies& remedies = bottleneck_.remedies;
+    const bool has_waited = bottleneck_.is_round_trip;
+    const bool is_buffer =
+        bottleneck_.role == sim::Role::payload_buffer && bottleneck_.depth == sim::WindowDepth::protocol;
+    const proto::accl::Call& call = calls_[row_];
+    const proto::accl::Plan plan = communicators_.front()->plan(call);
+    if (has_waited) {
+      remedies = sim::lower("link.delay", "nic.collectives.call_cycles");
+    }
+    // A port that is crowded only now and then is not the whole cause.
+    if (call.size_B > 0 && (has_waited || analysis::is_partly_idle(bottleneck_))) {
+      remedies = {!plan.fills_window() ? sim::Lever::message_size
+                  : plan.is_eager()    ? sim::raise("nic.collectives.rx_buffer_size")
+                                       : sim::raise("nic.collectives.window", "nic.collectives.segment"),
+                  remedies};
+    }
+    // The window bounds what is under way too, and may take over as soon as the buffer grows.
+    if (is_buffer && plan.fills_window()) {
+      remedies = {remedies, sim::raise("nic.collectives.window")};
+    }
+    if (has_timed_out && (has_waited || is_buffer)) {
+      remedies = {uses_tcp_ ? sim::lower("nic.tcp.min_timeout") : sim::Lever::retry_timeout, remedies};
+    }
+    if (uses_tcp_) {
+      levers.bind_all({{sim::Lever::packet_size, sim::raise("nic.tcp.mss")}, {sim::Lever::congestion_control, {}}});
+    }
+  }
+
+  proto::accl::Rank ranks_;
+  std::uint64_t warm_up_;
+  software::MemoryKind memory_;
+  bool verify_;
+  proto::accl::Tuning tuning_;
+  bool uses_tcp_ = false;
+  verbs::QpAttributes attributes_;
+  /// The call of each row, and how often it is made.
+  std::vector<proto::accl::Call> calls_;
+  std::vector<std::uint64_t> iterations_;
+
+  CollectiveContent content_;
+  std::vector<std::unique_ptr<software::Communicator>> communicators_;
+  std::vector<Buffers> buffers_;
+  std::size_t row_ = 0;
+  unsigned ranks_running_ = 0;
+  /// The calls of each rank in this round, and the most that any has begun.
+  std::uint64_t round_calls_ = 0, calls_begun_ = 0;
+  analysis::LimitFinder limit_;
+  sim::Time elapsed_{};
+  report::Bottleneck bottleneck_;
+};
 
 workloads::Kind collective_kind(Collective collective, const char* name, const char* description) {
   using enum Collective;
@@ -149,7 +314,7 @@ workloads::Kind collective_kind(Collective collective, const char* name, const c
       .name = name,
       .description = description,
       .options = options,
-      .make = std::bind_front(make_collective, collective, has_root),
+      .make = [=](Order& order) { return std::make_unique<CollectiveBench>(order, collective, has_root); },
       .needs = [](const auto& /*line*/) { return std::vector<workloads::Need>{{"nic.collectives.enabled", "true"}}; }};
 }
 

@@ -32,7 +32,7 @@ struct Ring {
   std::uint64_t address = 0;
 
   [[nodiscard]] constexpr sim::VirtualAddress producer() const { return {address}; }
-  /// No cache has lines long enough to hold both.
+  /// No cache has lines long enough to hold both indices.
   [[nodiscard]] constexpr sim::VirtualAddress consumer() const { return {address + 128}; }
   [[nodiscard]] constexpr sim::VirtualAddress data() const { return {address + sim::kPage_B}; }
 };
@@ -60,7 +60,7 @@ static_assert(sizeof(JobEntry) == 128);
 
 inline constexpr std::uint32_t kQueueEntries = 128;
 inline constexpr std::uint64_t kQueue_B = sim::kPage_B + (kQueueEntries * sizeof(JobEntry));
-/// The space begins with the queues. An operator's has the number of its first slot.
+/// The space begins with the queues. An operator's queue has the number of its first slot.
 constexpr Ring queue_of(unsigned first_slot) { return {first_slot * kQueue_B}; }
 
 struct StatusLine {

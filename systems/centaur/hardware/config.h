@@ -1,10 +1,13 @@
 #pragma once
 
 #include "models/slot/config.h"
+#include "models/slot/kernel_list.h"
 
 namespace nicsim::centaur {
 
 struct Config : sim::Section {
+  /// The operator of each slot.
+  std::vector<slot::NamedKernel> operators;
   /// A slot has one FThread at a time.
   slot::Config slot{.params = params.child("slot"), .calls = 1};
   std::uint32_t batch = params.count({"batch", "16", "1..1024", spec, "Lines that a slot reads, or writes, in a turn"});

@@ -38,10 +38,6 @@ LinePort::LinePort(const sim::Scope& scope, const Config& config, ports::DmaPort
   writes_.waiting.resize(client_count);
 }
 
-bool LinePort::is_idle() const {
-  return arrivals_.empty() && reads_.requests.in_use() + writes_.requests.in_use() == 0;
-}
-
 void LinePort::end_line(Lane& lane, std::uint32_t ticket, HostStatus status) {
   ++lane.free_tags;
   lane.lines.add(scope_.now(), -1);

@@ -11,7 +11,7 @@
 namespace nicsim::centaur {
 
 /// The way to the shared space. It cuts its clients' requests into lines of 64 B, and translates those. Reads and
-/// writes each have their tags, and their turns.
+/// writes have separate tags, and the clients take turns at each separately.
 class LinePort {
  public:
   struct Client {
@@ -32,7 +32,9 @@ class LinePort {
   /// While this is false, the lines that have not been issued are aborted.
   bool is_enabled = false;
 
-  [[nodiscard]] bool is_idle() const;
+  [[nodiscard]] bool is_idle() const {
+    return arrivals_.empty() && reads_.requests.in_use() + writes_.requests.in_use() == 0;
+  }
   /// When the last write or read of data ended, or never while a write is under way. The last client's reads are polls.
   [[nodiscard]] sim::Time moved_at() const { return writes_.requests.in_use() == 0 ? moved_at_ : sim::kNever; }
 

@@ -1,6 +1,7 @@
 #include "systems/centaur/hardware/place.h"
 
 #include "proto/device/descriptors.h"
+#include "sim/fail_if.h"
 
 namespace nicsim::centaur {
 namespace {
@@ -41,10 +42,10 @@ Place::Place(const sc_core::sc_module_name& name, const sim::Scope& scope, const
 
 void Place::start(const proto::centaur::JobEntry& job) {
   using enum StreamEnd::Kind;
-  if (std::max(job.source.kind, job.destination.kind) > (slot_.traits().has_streams ? fifo : buffer) ||
-      (job.source.kind == fifo && previous == nullptr) || (job.destination.kind == fifo && next == nullptr)) {
-    throw sim::RunError(scope_.path() + ": an FThread names a pipe that this slot, or its operator, does not have");
-  }
+  sim::fail_if(std::max(job.source.kind, job.destination.kind) > (slot_.traits().has_streams ? fifo : buffer) ||
+                   (job.source.kind == fifo && previous == nullptr) ||
+                   (job.destination.kind == fifo && next == nullptr),
+               "{}: an FThread names a pipe that this slot, or its operator, does not have", scope_.path());
   job_ = job;
   outcome_.reset();
   packer_ = {job.destination.kind != buffer};

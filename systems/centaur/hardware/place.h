@@ -8,7 +8,7 @@ namespace nicsim::centaur {
 /// A slot with its operator, which runs one FThread at a time.
 class Place : public sc_core::sc_module {
  public:
-  /// `manager` is woken when it becomes free.
+  /// `manager` is woken when this place becomes free.
   Place(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config, ports::DmaPort& control,
         unsigned number, const slot::KernelMaker& make, sim::Process& manager);
 

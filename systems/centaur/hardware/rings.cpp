@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "proto/device/descriptors.h"
+#include "sim/fail_if.h"
 
 namespace nicsim::centaur {
 
@@ -23,10 +24,6 @@ void IndexLine::poll(sim::VirtualAddress address) {
     polled_ = scope_.buffers().take(sim::kCacheLine_B);
     dma_.read(clock_.edge_after(scope_.now(), {1}), 0, address, polled_);
   }
-}
-
-bool IndexLine::has_no_news(sim::Time since) const {
-  return (!is_busy_ && scope_.now() > next_poll_at_) || unchanged_at_ >= since;
 }
 
 void IndexLine::publish(sim::VirtualAddress address, Index index) {
@@ -63,9 +60,9 @@ RingEnd::RingEnd(const Wiring& wiring, sim::Process& watcher)
       }) {}
 
 void RingEnd::start(const StreamEnd& ring) {
-  if (!std::has_single_bit(ring.length_B) || ring.length_B < 2 * sim::kPage_B || ring.address % sim::kPage_B != 0) {
-    throw sim::RunError(scope_.path() + ": a ring must begin a page, and hold a power of two from 8 KiB on");
-  }
+  sim::fail_if(
+      !std::has_single_bit(ring.length_B) || ring.length_B < 2 * sim::kPage_B || ring.address % sim::kPage_B != 0,
+      "{}: a ring must begin a page, and hold a power of two from 8 KiB on", scope_.path());
   ring_ = {ring.address};
   capacity_B_ = ring.length_B;
   own_.value = other_.value = asked_ = done_ = {};

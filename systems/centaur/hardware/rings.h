@@ -33,7 +33,9 @@ class IndexLine {
 
   [[nodiscard]] bool is_busy() const { return is_busy_; }
   /// Either nobody polls it, or a poll that began at `since` or later has found what the one before it found.
-  [[nodiscard]] bool has_no_news(sim::Time since) const;
+  [[nodiscard]] bool has_no_news(sim::Time since) const {
+    return (!is_busy_ && scope_.now() > next_poll_at_) || unchanged_at_ >= since;
+  }
   // These do nothing while it is busy.
   void poll(sim::VirtualAddress address);
   void publish(sim::VirtualAddress address, Index index);

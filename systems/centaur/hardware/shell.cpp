@@ -1,6 +1,7 @@
 #include "systems/centaur/hardware/shell.h"
 
 #include "proto/device/descriptors.h"
+#include "sim/fail_if.h"
 
 namespace nicsim::centaur {
 
@@ -16,20 +17,18 @@ Shell::Queue::Queue(Shell& shell, const Config& config, unsigned first_slot)
         shell.process_.wake();
       }) {}
 
-Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
-             const std::vector<slot::NamedKernel>& operators, nic::Parts& parts)
+Shell::Shell(const Config& config, nic::Parts& parts, const sc_core::sc_module_name& name)
     : sc_module(name),
-      registers_(scope, sim::Clock(config.slot.clock), {2}),
-      scope_(scope),
+      scope_(parts.scope.child("centaur")),
       clock_(config.slot.clock),
-      host_(scope, parts.engine.add_dma()),
-      lines_(scope, config, host_, static_cast<unsigned>(operators.size()) + 1),
-      control_(scope) {
+      host_(scope_, parts.engine.add_dma()),
+      lines_(scope_, config, host_, static_cast<unsigned>(config.operators.size()) + 1) {
+  const std::vector<slot::NamedKernel>& operators = config.operators;
   control_.socket.bind(lines_.clients.back().socket);
   for (unsigned index = 0; index < operators.size(); ++index) {
     const std::string own = fmt::format("slot{}", index);
     Place& place =
-        places_.emplace_back(own.c_str(), scope.child(own), config, control_, index, operators[index].make, process_);
+        places_.emplace_back(own.c_str(), scope_.child(own), config, control_, index, operators[index].make, process_);
     place.port.socket.bind(lines_.clients[index].socket);
     if (index > 0) {
       place.previous = &places_[index - 1];
@@ -48,9 +47,8 @@ Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const
 void Shell::add_registers() {
   registers_.add(reg::kEnable, [this](std::uint64_t bits) { enable((bits & 1U) != 0); });
   registers_.add(reg::kAddPage, [this](std::uint64_t address) {
-    if (lines_.pages.size() == reg::kSharedPages || address % sim::kPage_B != 0) {
-      throw sim::RunError(scope_.path() + ": ADD_PAGE takes 2048 addresses that are multiples of 4 KiB");
-    }
+    sim::fail_if(lines_.pages.size() == reg::kSharedPages || address % sim::kPage_B != 0,
+                 "{}: ADD_PAGE takes 2048 addresses that are multiples of 4 KiB", scope_.path());
     lines_.pages.push_back({address});
   });
   const auto moved_B = [this](std::size_t way) {
@@ -95,13 +93,11 @@ void Shell::reset() {
   registers_.reset();
 }
 
-/// False if it must wait for a slot.
+/// Returns false if the queue's next FThread must wait for a slot.
 bool Shell::dispatch(const Queue& queue) {
   const auto job = proto::load<reg::JobEntry>(queue.entry->bytes());
-  if (job.slot != reg::kAnySlot && std::ranges::count(queue.slots, job.slot) == 0) {
-    throw sim::RunError(
-        fmt::format("{}: an FThread asks for slot {}, which lacks its operator", scope_.path(), job.slot));
-  }
+  sim::fail_if(job.slot != reg::kAnySlot && std::ranges::count(queue.slots, job.slot) == 0,
+               "{}: an FThread asks for slot {}, which lacks its operator", scope_.path(), job.slot);
   const auto found = std::ranges::find_if(queue.slots, [&](unsigned slot) {
     return (job.slot == reg::kAnySlot || job.slot == slot) && places_[slot].is_free();
   });

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "models/nic/offload.h"
-#include "models/slot/kernel_list.h"
 #include "sim/register_file.h"
 #include "systems/centaur/hardware/line_port.h"
 #include "systems/centaur/hardware/place.h"
@@ -11,8 +10,8 @@ namespace nicsim::centaur {
 /// Polls the job queues, and gives each FThread the lowest free slot that has its operator.
 class Shell final : public sc_core::sc_module, public nic::Offload {
  public:
-  Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
-        const std::vector<slot::NamedKernel>& operators, nic::Parts& parts);
+  /// SystemC needs `name` to be an argument, and nobody gives another.
+  Shell(const Config& config, nic::Parts& parts, const sc_core::sc_module_name& name = "centaur");
 
   void reset() override;
   [[nodiscard]] bool is_quiet() const override { return lines_.is_idle(); }
@@ -38,12 +37,12 @@ class Shell final : public sc_core::sc_module, public nic::Offload {
   bool dispatch(const Queue& queue);
   void run();
 
-  sim::RegisterFile registers_;
   sim::Scope scope_;
   sim::Clock clock_;
+  sim::RegisterFile registers_{scope_, clock_, {2}};
   ports::DmaPort host_;
   LinePort lines_;
-  ports::DmaPort control_;
+  ports::DmaPort control_{scope_};
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   std::deque<Place> places_;
   std::deque<Queue> queues_;

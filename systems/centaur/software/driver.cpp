@@ -1,8 +1,8 @@
 #include "systems/centaur/software/driver.h"
 
-#include <fmt/format.h>
-
 #include <numeric>
+
+#include "sim/fail_if.h"
 
 namespace nicsim::software {
 
@@ -20,9 +20,8 @@ CentaurDriver::CentaurDriver(Driver& driver, std::vector<std::string> slots, sim
 }
 
 std::uint64_t CentaurDriver::allocate(std::uint64_t size_B) {
-  if (size_B > (fpga::kSharedPages * fpga::kSharedPage_B) - used_B_) {
-    throw sim::RunError("Centaur's shared space of 4 GiB is full");
-  }
+  sim::fail_if(size_B > (fpga::kSharedPages * fpga::kSharedPage_B) - used_B_,
+               "Centaur's shared space of 4 GiB is full");
   const std::uint64_t address = std::exchange(used_B_, used_B_ + sim::round_up<std::uint64_t>(size_B, sim::kPage_B));
   while (space.size_B < used_B_) {
     const DmaMemory page = driver_.allocate_dma(fpga::kSharedPage_B);
@@ -33,17 +32,6 @@ std::uint64_t CentaurDriver::allocate(std::uint64_t size_B) {
     static_cast<void>(registers.read(fpga::kAddPage));
   }
   return address;
-}
-
-fpga::StreamEnd CentaurDriver::make_ring(std::uint32_t capacity_B) {
-  return {allocate(std::uint64_t{sim::kPage_B} + capacity_B), capacity_B, StreamEnd::Kind::ring};
-}
-
-template <class Layout>
-Layout CentaurDriver::load(sim::VirtualAddress address) const {
-  std::array<std::uint8_t, sizeof(Layout)> bytes{};
-  space.read(address.value, bytes);
-  return proto::load<Layout>(bytes);
 }
 
 template <class Layout>
@@ -80,9 +68,7 @@ void CentaurDriver::await(std::string_view what, const std::function<bool()>& is
   const auto entry = awaited_.insert(awaited_.end(), &is_ready);
   for (sim::Time looked_at = cpu_.now(); !is_ready(); cpu_.sleep(join_interval_)) {
     if (cpu_.now() - looked_at > kBetweenLooks) {
-      if (is_stuck()) {
-        throw sim::RunError(fmt::format("nothing can move: it waits for {}, and Centaur's slots are at rest", what));
-      }
+      sim::fail_if(is_stuck(), "nothing can move: it waits for {}, and Centaur's slots are at rest", what);
       looked_at = cpu_.now();
     }
   }
@@ -91,10 +77,9 @@ void CentaurDriver::await(std::string_view what, const std::function<bool()>& is
 
 void CentaurDriver::create(const std::string& its_operator, const fpga::JobEntry& job) {
   const auto queue = static_cast<unsigned>(std::ranges::find(slots_, its_operator) - slots_.begin());
-  if (queue == slots_.size() || unjoined_++ == fpga::kQueueEntries) {
-    throw sim::RunError(fmt::format("an FThread needs a slot with its operator, {}, and at most {} may be unjoined",
-                                    its_operator, fpga::kQueueEntries));
-  }
+  sim::fail_if(queue == slots_.size() || unjoined_++ == fpga::kQueueEntries,
+               "an FThread needs a slot with its operator, {}, and at most {} may be unjoined", its_operator,
+               fpga::kQueueEntries);
   at_work([this] { cpu_.work(driver_.machine.costs.post, sim::Activity::posting); });
   std::uint64_t& count = created_.at(queue);
   store({job.status_address}, fpga::StatusLine{.state = fpga::StatusLine::State::scheduled});
@@ -133,9 +118,8 @@ std::vector<std::uint8_t> CentaurDriver::collect(const StreamEnd& ring, std::uin
       produced = load<fpga::Index>(lines.producer());
       return produced.count > done_B || produced.state != fpga::Index::State::open;
     });
-    if (produced.count > most_B) {
-      throw sim::RunError(fmt::format("the pipeline gives software more than the {} B that it has room for", most_B));
-    }
+    sim::fail_if(produced.count > most_B, "the pipeline gives software more than the {} B that it has room for",
+                 most_B);
     const std::uint64_t piece_B = sim::length_to_boundary(done_B, produced.count - done_B, sim::kPage_B);
     bytes.resize(done_B + piece_B);
     space.read(lines.data().value + (done_B % ring.length_B), std::span(bytes).subspan(done_B));

@@ -21,7 +21,9 @@ class CentaurDriver {
 
   /// Allocates whole pages of 4 KiB, zeroed.
   std::uint64_t allocate(std::uint64_t size_B);
-  StreamEnd make_ring(std::uint32_t capacity_B);
+  StreamEnd make_ring(std::uint32_t capacity_B) {
+    return {allocate(std::uint64_t{sim::kPage_B} + capacity_B), capacity_B, StreamEnd::Kind::ring};
+  }
   /// Makes a ring ready for another stream, once both its ends are done.
   void rewind(const StreamEnd& ring) const { space.clear(ring.address, sim::kPage_B); }
 
@@ -37,7 +39,9 @@ class CentaurDriver {
 
  private:
   template <class Layout>
-  [[nodiscard]] Layout load(sim::VirtualAddress address) const;
+  [[nodiscard]] Layout load(sim::VirtualAddress address) const {
+    return read_value<Layout>(*space.storage, space.locate(address.value));
+  }
   template <class Layout>
   void store(sim::VirtualAddress address, const Layout& value);
   /// Throws a RunError if neither the FPGA nor a thread can move: polling would keep the run going for ever.

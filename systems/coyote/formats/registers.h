@@ -57,7 +57,7 @@ constexpr std::uint64_t address_of(Interrupt interrupt, unsigned nic) {
 inline constexpr RegisterSpec kFaults{"FAULTS", 0x000, "A bit for each vFPGA that waits for the driver"};
 inline constexpr RegisterSpec kFaultInterrupt{"FAULT_INTERRUPT", 0x008, "The address of the interrupt's message", 8};
 
-// A mover's, from its base on.
+// The registers of a mover, at offsets from its base.
 inline constexpr std::uint32_t kMigration = 0x100, kReconfiguration = 0x200;
 inline constexpr std::uint32_t kMostMoves = 256;
 inline constexpr std::uint64_t kToHost = std::uint64_t{1} << 32U, kInterrupts = std::uint64_t{1} << 33U;
@@ -66,7 +66,7 @@ inline constexpr RegisterSpec kMoveTarget{"MOVE_TARGET", 0x08, "An address in ca
 inline constexpr RegisterSpec kMove{"MOVE", 0x10, "[31:0] length, [32] to_host, [33] interrupt: queues a move", 8};
 inline constexpr RegisterSpec kMoveInterrupt{"MOVE_INTERRUPT", 0x18, "The address of the interrupt's message", 8};
 
-// A vFPGA's, from its base on.
+// The registers of a vFPGA, at offsets from its base.
 constexpr std::uint32_t base_of(unsigned vfpga) { return 0x1000 * (vfpga + 1); }
 inline constexpr RegisterSpec kProcess{"PROCESS", 0x00,
                                        "[15:0] process: whose addresses it uses. Unless 0, it locks the rings"};

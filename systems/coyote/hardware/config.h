@@ -2,6 +2,7 @@
 
 #include "models/memory/config.h"
 #include "models/slot/config.h"
+#include "models/slot/kernel_list.h"
 
 namespace nicsim::coyote {
 
@@ -16,6 +17,12 @@ struct TlbConfig : sim::Section {
 };
 
 struct Config : sim::Section {
+  unsigned vfpgas = 0;
+  std::vector<slot::NamedKernel> kernels =
+      slot::read_kernels(params,
+                         {"kernels", "transform,copy", "KERNEL,...", assumed,
+                          "Kernels that have a bitstream. The vFPGAs begin with them in turn"},
+                         64);
   slot::Config slot{params.child("slot")};
   TlbConfig small_tlb{params.child("small_tlb"), {"1024", "4"}};
   TlbConfig large_tlb{params.child("large_tlb"), {"512", "2"}};
@@ -33,6 +40,13 @@ struct Config : sim::Section {
       params.count({"port_width", "32", "8|16|32|64|128", assumed, "Bits of the reconfiguration port"});
   /// Four channels of DDR4-2400.
   memory::Config memory{params.child("memory"), {"150ns", "614.4Gbps", "64", "8KiB", "7.8us", true}};
+
+  void check() const {
+    memory.check();
+    if (kernels.empty()) {
+      params.refuse("kernels", "a vFPGA needs a kernel; name one, such as copy");
+    }
+  }
 };
 
 }  // namespace nicsim::coyote

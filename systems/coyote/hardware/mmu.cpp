@@ -62,10 +62,6 @@ std::optional<ports::HostAddress> Mmu::guard(const slot::Transfer& transfer, slo
   return transfer.address + (location * reg::kAddressSpace_B);
 }
 
-void Mmu::end_first(ports::HostStatus status) {
-  core.reply(clock_.edge_after(scope_.now(), {1}), ports::reply_to(packets_.pop(), status));
-}
-
 void Mmu::set_fault(PageTag tag) {
   fault_ = tag;
   fault_stall_.set(scope_.now(), has_fault());

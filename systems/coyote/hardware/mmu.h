@@ -45,7 +45,9 @@ class Mmu {
   void add_registers();
   void answer(PageTag tag);
   void invalidate(PageTag first, std::uint64_t length_B);
-  void end_first(ports::HostStatus status);
+  void end_first(ports::HostStatus status) {
+    core.reply(clock_.edge_after(scope_.now(), {1}), ports::reply_to(packets_.pop(), status));
+  }
   void set_fault(PageTag tag);
   void look_up();
   void run();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "proto/device/descriptors.h"
+#include "sim/fail_if.h"
 
 namespace nicsim::coyote {
 
@@ -39,10 +40,9 @@ void Mover::queue(std::uint64_t command) {
   const Move move{registers_[reg::kMoveHost.moved(base_)], registers_[reg::kMoveTarget.moved(base_)],
                   static_cast<std::uint32_t>(command), !port_ && (command & reg::kToHost) != 0,
                   (command & reg::kInterrupts) != 0};
-  if (moves_.size() == reg::kMostMoves || move.length_B < sizeof header_ || move.host % sim::kPage_B != 0) {
-    throw sim::RunError(fmt::format("{}: MOVE takes 8 B or more from the start of a page, and holds {} moves",
-                                    scope_.path(), reg::kMostMoves));
-  }
+  sim::fail_if(moves_.size() == reg::kMostMoves || move.length_B < sizeof header_ || move.host % sim::kPage_B != 0,
+               "{}: MOVE takes 8 B or more from the start of a page, and holds {} moves", scope_.path(),
+               reg::kMostMoves);
   if (port_) {
     port_->begin(move.target);
   }

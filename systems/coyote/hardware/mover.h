@@ -7,7 +7,7 @@
 namespace nicsim::coyote {
 
 /// A DMA engine of the driver's. It moves pages between the host and card memory or, with a `Port`, bitstreams from
-/// the host into that.
+/// the host into that port.
 class Mover {
  public:
   struct Port {

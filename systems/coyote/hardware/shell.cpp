@@ -1,6 +1,7 @@
 #include "systems/coyote/hardware/shell.h"
 
 #include "proto/device/descriptors.h"
+#include "sim/fail_if.h"
 
 namespace nicsim::coyote {
 
@@ -56,17 +57,16 @@ void Vfpga::load(const slot::KernelMaker& make) {
   }
 }
 
-Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const OffloadConfig& config,
-             nic::Parts& parts)
+Shell::Shell(const Config& config, nic::Parts& parts, const sc_core::sc_module_name& name)
     : sc_module(name),
-      registers_(scope, sim::Clock(config.shell.slot.clock), {2}),
-      scope_(scope),
+      scope_(parts.scope.child("coyote")),
+      registers_(scope_, sim::Clock(config.slot.clock), {2}),
       kernels_(config.kernels),
-      host_(scope, parts.engine.add_dma()),
-      crossbar_(scope, config.shell, host_),
-      migration_(scope.child("migration"), config.shell, crossbar_, registers_, reg::kMigration),
-      reconfiguration_(scope.child("reconfiguration"), config.shell, crossbar_, registers_, reg::kReconfiguration,
-                       make_port(config.shell)) {
+      host_(scope_, parts.engine.add_dma()),
+      crossbar_(scope_, config, host_),
+      migration_(scope_.child("migration"), config, crossbar_, registers_, reg::kMigration),
+      reconfiguration_(scope_.child("reconfiguration"), config, crossbar_, registers_, reg::kReconfiguration,
+                       make_port(config)) {
   parts.add_to_bar("COYOTE", reg::kShellRange, registers_);
   registers_.add(reg::kFaultInterrupt);
   registers_.add_read_only(reg::kFaults, [this] {
@@ -78,7 +78,7 @@ Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const
   });
   for (unsigned index = 0; index < config.vfpgas; ++index) {
     const std::string own = fmt::format("vfpga{}", index);
-    Vfpga& vfpga = vfpgas_.emplace_back(own.c_str(), scope.child(own).of_tenant(index), config.shell, host_, crossbar_,
+    Vfpga& vfpga = vfpgas_.emplace_back(own.c_str(), scope_.child(own).of_tenant(index), config, host_, crossbar_,
                                         registers_, reg::base_of(index));
     vfpga.load(kernels_[index % kernels_.size()].make);
     parts.add_to_bar("VFPGA", proto::slot_registers::range_of(reg::kFirstSlot + index), vfpga.calls.registers);
@@ -87,15 +87,12 @@ Shell::Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const
 
 Mover::Port Shell::make_port(const Config& config) {
   const auto begin = [this](std::uint64_t vfpga) {
-    if (vfpga >= vfpgas_.size()) {
-      throw sim::RunError(fmt::format("{}: there is no vFPGA {} to reconfigure", scope_.path(), vfpga));
-    }
+    sim::fail_if(vfpga >= vfpgas_.size(), "{}: there is no vFPGA {} to reconfigure", scope_.path(), vfpga);
     vfpgas_[vfpga].load({});
   };
   const auto end = [this](std::uint64_t vfpga, reg::BitstreamHeader header) {
-    if (header.sync != reg::BitstreamHeader::kSync || header.kernel >= kernels_.size()) {
-      throw sim::RunError(fmt::format("{}: what vFPGA {} was given is no kernel's bitstream", scope_.path(), vfpga));
-    }
+    sim::fail_if(header.sync != reg::BitstreamHeader::kSync || header.kernel >= kernels_.size(),
+                 "{}: what vFPGA {} was given is no kernel's bitstream", scope_.path(), vfpga);
     vfpgas_[vfpga].load(kernels_[header.kernel].make);
   };
   sim::Resource& resource =

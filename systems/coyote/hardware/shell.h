@@ -1,9 +1,9 @@
 #pragma once
 
+#include "models/nic/offload.h"
 #include "models/slot/host_calls.h"
 #include "systems/coyote/hardware/mmu.h"
 #include "systems/coyote/hardware/mover.h"
-#include "systems/coyote/offload.h"
 
 namespace nicsim::coyote {
 
@@ -28,7 +28,8 @@ class Vfpga : public sc_core::sc_module {
 /// Coyote's static part. The vFPGAs begin with the kernels of the configuration in turn.
 class Shell final : public sc_core::sc_module, public nic::Offload {
  public:
-  Shell(const sc_core::sc_module_name& name, const sim::Scope& scope, const OffloadConfig& config, nic::Parts& parts);
+  /// SystemC needs `name` to be an argument, and nobody gives another.
+  Shell(const Config& config, nic::Parts& parts, const sc_core::sc_module_name& name = "coyote");
 
   void reset() override;
   [[nodiscard]] bool is_quiet() const override { return crossbar_.is_idle(); }
@@ -36,9 +37,9 @@ class Shell final : public sc_core::sc_module, public nic::Offload {
  private:
   Mover::Port make_port(const Config& config);
 
+  sim::Scope scope_;
   sim::RegisterFile registers_;
   std::deque<Vfpga> vfpgas_;
-  sim::Scope scope_;
   std::vector<slot::NamedKernel> kernels_;
   ports::DmaPort host_;
   Crossbar crossbar_;

@@ -1,5 +1,7 @@
 #include "systems/coyote/software/driver.h"
 
+#include "sim/fail_if.h"
+
 namespace nicsim::software {
 
 namespace shell_reg = proto::coyote_registers;
@@ -30,9 +32,7 @@ RegisterWindow CoyoteDriver::registers_of(unsigned vfpga) const {
 }
 
 CoyoteDriver::Process CoyoteDriver::add_process(unsigned vfpga) {
-  if (vfpgas_.size() == 0xFFFF) {
-    throw sim::RunError("Coyote's driver has no number left for another process");
-  }
+  sim::fail_if(vfpgas_.size() == 0xFFFF, "Coyote's driver has no number left for another process");
   vfpgas_.push_back(vfpga);
   return static_cast<Process>(vfpgas_.size());
 }
@@ -49,9 +49,8 @@ const Buffer& CoyoteDriver::allocate(Process process, std::uint64_t size_B) {
   const std::uint64_t page_B = buffer.page_B >= shell_reg::kLargePage_B ? shell_reg::kLargePage_B : sim::kPage_B;
   Mapping mapping{process, buffer.address, page_B, card_used_B_};
   card_used_B_ += sim::round_up(size_B, page_B);
-  if (card_used_B_ > shell_reg::kCardMemory_B) {
-    throw sim::RunError("the tenants' buffers would not fit into the 16 GiB of card memory");
-  }
+  sim::fail_if(card_used_B_ > shell_reg::kCardMemory_B,
+               "the tenants' buffers would not fit into the 16 GiB of card memory");
   sim::BusAddress bus;
   for (std::uint64_t offset_B = 0; offset_B < size_B; offset_B += page_B) {
     bus = offset_B % buffer.page_B == 0 ? nic.dma.map(buffer, offset_B / buffer.page_B, nic.nic, PageTable::kReadWrite)

@@ -22,7 +22,7 @@ class CoyoteDriver {
 
   /// Adds a tenant to that vFPGA.
   Process add_process(unsigned vfpga);
-  /// From now on its vFPGA uses its addresses, and keeps the rings that it has.
+  /// Makes the process's vFPGA use the process's addresses, and keep the rings that it has.
   void schedule(Process process);
   /// Pins a buffer in host memory, and enters its pages into the TLB as far as that holds them.
   const Buffer& allocate(Process process, std::uint64_t size_B);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "sim/fail_if.h"
+
 namespace nicsim::coyote {
 
 Tenant::Tenant(software::CoyoteDriver& driver, unsigned its_vfpga, std::uint32_t its_size_B, std::uint32_t its_depth,
@@ -15,17 +17,13 @@ Tenant::Tenant(software::CoyoteDriver& driver, unsigned its_vfpga, std::uint32_t
       driver_(driver),
       arguments_(arguments) {}
 
-void Tenant::attach(const slot::PlainStreamMaker& make_plain) {
-  plain_ = make_plain();
+void Tenant::attach(const slot::NamedKernel& loaded) {
+  plain_.emplace(loaded);
   returned_ = posted_;
   kernel.emplace(driver_.nic, proto::coyote_registers::kFirstSlot + vfpga);
   // The rings' addresses must have arrived when they are locked.
   static_cast<void>(kernel->registers.read(proto::slot_registers::kReturnRing));
   driver_.schedule(process);
-}
-
-std::vector<std::uint8_t> Tenant::input_of(std::uint64_t message) const {
-  return slot::stream_input(driver_.nic.machine.seed, message << 16U | static_cast<std::uint64_t>(process), size_B);
 }
 
 void Tenant::prepare() {
@@ -52,17 +50,15 @@ void Tenant::check() {
   const std::uint64_t message = returned_ - 1;
   slot::StreamOutput found{std::vector<std::uint8_t>(last_.output_B), last_.value};
   destination.read(offset_of(message), found.bytes);
-  if (found != plain_(arguments_.of(message), input_of(message))) {
-    throw sim::RunError(fmt::format(
-        "wrong data: for message {}, vFPGA {} gave other results than its kernel as a plain function", message, vfpga));
-  }
+  sim::fail_if(found != plain_->call(arguments_.of(message), input_of(message)),
+               "wrong data: for message {}, vFPGA {} gave other results than its kernel as a plain function", message,
+               vfpga);
 }
 
 void Tenant::expect_refusal(const Memory& from, const Memory& to, std::string_view what) {
   kernel->post({arguments_.of(posted_ - 1), from, to});
-  if (static_cast<slot::Status>(kernel->wait().status) != slot::Status::out_of_reach) {
-    throw sim::RunError(fmt::format("vFPGA {} was not refused its {}", vfpga, what));
-  }
+  sim::fail_if(static_cast<slot::Status>(kernel->wait().status) != slot::Status::out_of_reach,
+               "vFPGA {} was not refused its {}", vfpga, what);
 }
 
 }  // namespace nicsim::coyote

@@ -27,8 +27,8 @@ class Tenant {
     return {address.value, length_B, static_cast<std::uint32_t>(location)};
   }
 
-  /// Takes its vFPGA, which has that kernel and has had no call.
-  void attach(const slot::PlainStreamMaker& make_plain);
+  /// Takes over its vFPGA, which holds the kernel `loaded` and has had no call yet.
+  void attach(const slot::NamedKernel& loaded);
 
   /// Writes the next message, and wipes its destination. The buffers must be on the host.
   void prepare();
@@ -46,12 +46,14 @@ class Tenant {
 
  private:
   [[nodiscard]] std::uint64_t offset_of(std::uint64_t message) const { return (message % depth) * stride_B_; }
-  [[nodiscard]] std::vector<std::uint8_t> input_of(std::uint64_t message) const;
+  [[nodiscard]] std::vector<std::uint8_t> input_of(std::uint64_t message) const {
+    return slot::stream_input(driver_.nic.machine.seed, message << 16U | static_cast<std::uint64_t>(process), size_B);
+  }
 
   software::CoyoteDriver& driver_;
   slot::StreamArguments arguments_;
   std::uint64_t stride_B_ = destination.size_B / depth;
-  slot::PlainStream plain_;
+  std::optional<slot::PlainStream> plain_;
   std::uint64_t posted_ = 0, returned_ = 0;
   software::KernelDriver::Return last_;
 };

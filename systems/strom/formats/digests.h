@@ -11,7 +11,7 @@ namespace nicsim::proto::strom {
 
 /// ECMA-182's polynomial, reflected and inverted, as in xz.
 std::uint64_t crc64(ConstBytes bytes);
-/// Whether its last 8 B are the CRC of the rest.
+/// Whether the object's last 8 B are the CRC of the rest.
 bool is_consistent(ConstBytes object);
 
 /// A HyperLogLog sketch. Its standard error is 1.04 over the root of `kRegisters`.

@@ -17,7 +17,7 @@ struct Parameters {
   Words arguments{};
   /// The responder's memory for the kernel's output.
   slot_registers::Memory destination{};
-  /// At the requester. An RDMA WRITE puts a `ReturnEntry` there, after all that the kernel has sent.
+  /// An address at the requester. An RDMA WRITE puts a `ReturnEntry` there, after all that the kernel has sent.
   std::uint64_t return_address = 0;
   std::uint32_t return_key = 0;
   /// The `count` of that entry.
@@ -113,7 +113,7 @@ inline constexpr std::uint32_t kMostPartitionBits = 10;
 struct ShuffleArguments {
   std::uint64_t first_partition = 0;
   std::uint64_t region_key = 0;
-  /// The room in each, and the distance to the next.
+  /// The room in each partition, and the distance to the next.
   std::uint64_t partition_B = 0;
   std::uint64_t bits = 0;
   std::uint64_t shift = 0;

@@ -87,7 +87,7 @@ RpcVerdict Callee::admit(proto::QpNumber qp, const proto::strom::Parameters& par
     ++counts_.returned;
     sender.send_return(peer, remote, {outcome.value, outcome.output_B, static_cast<std::uint16_t>(outcome.status), tag},
                        [this] { ++counts_.ended; });
-    // Before a call of the host's can come between.
+    // The next RPC goes in at once, before a call of the host's can come between.
     submit_jobs();
   };
   jobs_.push({ready_at, std::move(job)});

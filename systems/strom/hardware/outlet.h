@@ -4,7 +4,7 @@
 
 namespace nicsim::strom {
 
-/// A kernel's way to memory: that at the peer of `qp`, or without one its own, with the rights of `caller`.
+/// Where a kernel writes: to the peer of `qp`, or without a QP to its own node's memory, with the rights of `caller`.
 struct Outlet {
   std::optional<proto::QpNumber> qp{};
   slot::Caller caller{};
@@ -16,7 +16,7 @@ struct Outlet {
               : (is_open || ports.writes.ready()) && ports.write_data.ready();
   }
 
-  /// The first beat says where they all go.
+  /// The first beat says where the whole stream goes.
   void write(slot::Ports& ports, std::uint64_t address, std::uint64_t length_B, const slot::Beat& beat) {
     if (!is_open && qp) {
       ports.sends.write({*qp, {address}, static_cast<std::uint32_t>(length_B), key});

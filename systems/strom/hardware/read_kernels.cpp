@@ -1,4 +1,5 @@
-// The kernels that read memory for their caller. Each works on one call at a time.
+// The kernels that read memory for their caller. Each works on one call at a time, and replies to its caller's peer, or
+// to the host's memory if the host calls.
 
 #include <algorithm>
 #include <vector>
@@ -15,15 +16,45 @@ namespace {
 namespace rpc = proto::strom;
 using slot::Status;
 
-class Traverse final : public slot::Kernel {
+/// What these kernels keep of the call that they work on.
+template <class Arguments>
+class ReadKernel : public slot::Kernel {
+ protected:
+  enum class State : std::uint8_t { idle, reading, replying };
+
+  void take_call(slot::Ports& ports) {
+    const slot::Call call = ports.calls.read();
+    call_ = std::bit_cast<Arguments>(call.arguments);
+    caller_ = call.caller;
+    outlet_ = {caller_, {}, key_of(call_.reply_key)};
+  }
+
+  void read(slot::Ports& ports, std::uint64_t address, std::uint64_t length_B, State then = State::reading) {
+    ports.reads.write({caller_, {address}, static_cast<std::uint32_t>(length_B), key_of(call_.region_key)});
+    state_ = then;
+  }
+
+  void end(slot::Ports& ports, Status status, std::uint64_t value) {
+    ports.returns.write({status, value});
+    state_ = State::idle;
+  }
+
+  State state_ = State::idle;
+  Arguments call_;
+  slot::Caller caller_;
+  Outlet outlet_;
+};
+
+/// Returns the place in the list of the element that matched, from 1, or 0 if none did.
+class Traverse final : public ReadKernel<rpc::TraverseArguments> {
  public:
-  // Comparators, a priority encoder, and the choice of a pointer.
+  // The latency is that of comparators, a priority encoder, and the choice of a pointer.
   [[nodiscard]] slot::Traits traits() const override { return {.latency_cycles = 4}; }
 
   bool step(slot::Ports& ports) override {
     if (state_ == State::idle && ports.calls.ready() && ports.reads.ready()) {
-      begin(ports, ports.calls.read());
-    } else if (state_ == State::searching && ports.read_data.ready() && ports.reads.ready()) {
+      begin(ports);
+    } else if (state_ == State::reading && ports.read_data.ready() && ports.reads.ready()) {
       examine(ports, ports.read_data.read());
     } else if (state_ == State::replying && ports.read_data.ready() && outlet_.ready(ports)) {
       reply(ports, ports.read_data.read());
@@ -32,8 +63,6 @@ class Traverse final : public slot::Kernel {
   }
 
  private:
-  enum class State : std::uint8_t { idle, searching, replying };
-
   /// A list that is being changed can be endless with no cycle.
   static constexpr std::uint64_t kMostElements = 1U << 20U;
 
@@ -45,20 +74,8 @@ class Traverse final : public slot::Kernel {
     return (last * rpc::kPosition_B) + 8;
   }
 
-  void end(slot::Ports& ports, Status status, std::uint64_t value) {
-    ports.returns.write({status, value});
-    state_ = State::idle;
-  }
-
-  void read(slot::Ports& ports, std::uint64_t address, std::uint64_t length_B, State then) {
-    ports.reads.write({caller_, {address}, static_cast<std::uint32_t>(length_B), key_of(call_.region_key)});
-    state_ = then;
-  }
-
-  void begin(slot::Ports& ports, const slot::Call& call) {
-    call_ = std::bit_cast<rpc::TraverseArguments>(call.arguments);
-    caller_ = call.caller;
-    outlet_ = {caller_, {}, key_of(call_.reply_key)};
+  void begin(slot::Ports& ports) {
+    take_call(ports);
     elements_ = 0;
     landmark_ = call_.first_element;
     if (call_.key_mask == 0 || element_B() > rpc::kLongestElement_B || call_.comparison > rpc::Comparison::unequal ||
@@ -67,7 +84,7 @@ class Traverse final : public slot::Kernel {
     } else if (call_.first_element == 0) {
       end(ports, Status::ok, 0);
     } else {
-      read(ports, call_.first_element, element_B(), State::searching);
+      read(ports, call_.first_element, element_B());
     }
   }
 
@@ -95,7 +112,7 @@ class Traverse final : public slot::Kernel {
       end(ports, Status::gave_up, elements_);
     } else {
       landmark_ = std::has_single_bit(elements_) ? next : landmark_;
-      read(ports, next, element_B(), State::searching);
+      read(ports, next, element_B());
     }
   }
 
@@ -108,24 +125,20 @@ class Traverse final : public slot::Kernel {
     }
   }
 
-  State state_ = State::idle;
-  rpc::TraverseArguments call_;
-  slot::Caller caller_;
-  Outlet outlet_;
   std::uint64_t elements_ = 0;
   /// Brent's test: a cycle comes back to the element that was reached after a power of two of them.
   std::uint64_t landmark_ = 0;
 };
 
-/// Keeps the object until its CRC is known, so the caller never sees a torn one.
-class ConsistentRead final : public slot::Kernel {
+/// Keeps the object until its CRC is known, so the caller never sees a torn one. Returns how often it read it.
+class ConsistentRead final : public ReadKernel<rpc::ConsistentReadArguments> {
  public:
-  // A CRC of 64 B a cycle.
+  // The latency is that of a CRC of 64 B a cycle.
   [[nodiscard]] slot::Traits traits() const override { return {.latency_cycles = 8}; }
 
   bool step(slot::Ports& ports) override {
     if (state_ == State::idle && ports.calls.ready() && ports.reads.ready()) {
-      begin(ports, ports.calls.read());
+      begin(ports);
     } else if (state_ == State::reading && ports.read_data.ready() && ports.reads.ready()) {
       keep(ports, ports.read_data.read());
     } else if (state_ == State::replying && outlet_.ready(ports)) {
@@ -135,30 +148,20 @@ class ConsistentRead final : public slot::Kernel {
   }
 
  private:
-  enum class State : std::uint8_t { idle, reading, replying };
-
-  void end(slot::Ports& ports, Status status) {
-    ports.returns.write({status, attempts_});
-    state_ = State::idle;
-  }
-
-  void read(slot::Ports& ports) {
-    ports.reads.write({caller_, {call_.object}, static_cast<std::uint32_t>(call_.length_B), key_of(call_.region_key)});
+  void attempt(slot::Ports& ports) {
+    read(ports, call_.object, call_.length_B);
     object_.clear();
     ++attempts_;
-    state_ = State::reading;
   }
 
-  void begin(slot::Ports& ports, const slot::Call& call) {
-    call_ = std::bit_cast<rpc::ConsistentReadArguments>(call.arguments);
-    caller_ = call.caller;
-    outlet_ = {caller_, {}, key_of(call_.reply_key)};
+  void begin(slot::Ports& ports) {
+    take_call(ports);
     attempts_ = sent_B_ = 0;
     if (call_.length_B <= rpc::kCrc_B || call_.length_B > rpc::kLongestObject_B || call_.attempts == 0 ||
         call_.attempts > rpc::kMostAttempts) {
-      end(ports, Status::bad_call);
+      end(ports, Status::bad_call, attempts_);
     } else {
-      read(ports);
+      attempt(ports);
     }
   }
 
@@ -168,13 +171,13 @@ class ConsistentRead final : public slot::Kernel {
       return;
     }
     if (beat.has_failed) {
-      end(ports, Status::out_of_reach);
+      end(ports, Status::out_of_reach, attempts_);
     } else if (rpc::is_consistent(object_)) {
       state_ = State::replying;
     } else if (attempts_ == call_.attempts) {
-      end(ports, Status::gave_up);
+      end(ports, Status::gave_up, attempts_);
     } else {
-      read(ports);
+      attempt(ports);
     }
   }
 
@@ -185,14 +188,10 @@ class ConsistentRead final : public slot::Kernel {
     beat.is_last = sent_B_ == object_.size();
     outlet_.write(ports, call_.reply_address, call_.length_B, beat);
     if (beat.is_last) {
-      end(ports, Status::ok);
+      end(ports, Status::ok, attempts_);
     }
   }
 
-  State state_ = State::idle;
-  rpc::ConsistentReadArguments call_;
-  slot::Caller caller_;
-  Outlet outlet_;
   std::vector<std::uint8_t> object_;
   std::uint32_t attempts_ = 0;
   std::uint32_t sent_B_ = 0;
@@ -200,7 +199,8 @@ class ConsistentRead final : public slot::Kernel {
 
 }  // namespace
 
-std::unique_ptr<slot::Kernel> make_traverse() { return std::make_unique<Traverse>(); }
-std::unique_ptr<slot::Kernel> make_consistent_read() { return std::make_unique<ConsistentRead>(); }
+std::vector<slot::ShippedKernel> read_kernels() {
+  return {slot::shipped<Traverse>("traverse"), slot::shipped<ConsistentRead>("consistent_read")};
+}
 
 }  // namespace nicsim::strom

@@ -26,10 +26,6 @@ Sender::Sender(const sim::Scope& scope, const Wiring& wiring)
   });
 }
 
-Peer Sender::peer_of(proto::QpNumber qp) const {
-  return {qp, wiring_.qps.ask(qp).value_or(ports::QpQuery::Status{}).generation};
-}
-
 bool Sender::can_send_to(Peer peer) const {
   const std::optional qp = wiring_.qps.ask(peer.qp);
   return qp && qp->generation == peer.generation && qp->is_reliable && qp->state >= proto::QpState::rts;

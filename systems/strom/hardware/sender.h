@@ -40,7 +40,9 @@ class Sender {
                    std::function<void()> on_end);
   [[nodiscard]] bool awaits_output() const { return !outputs_.empty(); }
 
-  [[nodiscard]] Peer peer_of(proto::QpNumber qp) const;
+  [[nodiscard]] Peer peer_of(proto::QpNumber qp) const {
+    return {qp, wiring_.qps.ask(qp).value_or(ports::QpQuery::Status{}).generation};
+  }
   void forget(proto::QpNumber qp);
   void reset();
 

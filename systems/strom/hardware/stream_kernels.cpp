@@ -17,7 +17,7 @@ using slot::Status;
 
 constexpr std::uint32_t kTuplesInBeat = slot::kBeat_B / rpc::kTuple_B;
 
-/// Visits a beat's tuples while `result` has no error. A part of a tuple is one.
+/// Visits a beat's tuples while `result` has no error. A beat that ends inside a tuple is an error.
 template <class Visitor>
 void for_each_tuple(const slot::Beat& beat, slot::Return& result, const Visitor& visit) {
   result.status = beat.size_B % rpc::kTuple_B != 0 ? Status::bad_call : result.status;
@@ -26,9 +26,10 @@ void for_each_tuple(const slot::Beat& beat, slot::Return& result, const Visitor&
   }
 }
 
+/// Returns the number of tuples that it kept.
 class Filter final : public slot::StreamKernel {
  public:
-  // Comparators, and a network that closes the gaps.
+  // The latency is that of comparators, and a network that closes the gaps.
   Filter() : StreamKernel(5) {}
 
   void begin(const slot::Arguments& arguments) override {
@@ -56,7 +57,7 @@ class Filter final : public slot::StreamKernel {
 
 class Aggregate final : public slot::StreamKernel {
  public:
-  // A tree of three levels, and the accumulator.
+  // The latency is that of a tree of three levels, and the accumulator.
   Aggregate() : StreamKernel(4) {}
 
   void begin(const slot::Arguments& arguments) override {
@@ -81,9 +82,10 @@ class Aggregate final : public slot::StreamKernel {
   slot::Return result_;
 };
 
+/// The last call returns the estimate.
 class HyperLogLog final : public slot::Kernel {
  public:
-  // The two multiplications of the hash, and the update of a register.
+  // The latency is that of the two multiplications of the hash, and the update of a register.
   [[nodiscard]] slot::Traits traits() const override { return {.latency_cycles = 16, .has_streams = true}; }
 
   bool step(slot::Ports& ports) override {
@@ -142,9 +144,10 @@ class HyperLogLog final : public slot::Kernel {
 };
 
 /// Each partition has a buffer. A full one is swapped for a spare, and leaves a beat a cycle while the input goes on.
+/// A call returns the number of its tuples. The last call's output is the number in each partition, as 8 B each.
 class Shuffle final : public slot::Kernel {
  public:
-  // A crossbar to the banks of the buffers.
+  // The latency is that of a crossbar to the banks of the buffers.
   [[nodiscard]] slot::Traits traits() const override { return {.latency_cycles = 8, .has_streams = true}; }
 
   bool step(slot::Ports& ports) override {
@@ -290,9 +293,9 @@ class Shuffle final : public slot::Kernel {
 
 }  // namespace
 
-std::unique_ptr<slot::Kernel> make_shuffle() { return std::make_unique<Shuffle>(); }
-std::unique_ptr<slot::Kernel> make_filter() { return std::make_unique<Filter>(); }
-std::unique_ptr<slot::Kernel> make_aggregate() { return std::make_unique<Aggregate>(); }
-std::unique_ptr<slot::Kernel> make_hyperloglog() { return std::make_unique<HyperLogLog>(); }
+std::vector<slot::ShippedKernel> stream_kernels() {
+  return {slot::shipped<Shuffle>("shuffle"), slot::shipped<Filter>("filter"), slot::shipped<Aggregate>("aggregate"),
+          slot::shipped<HyperLogLog>("hyperloglog")};
+}
 
 }  // namespace nicsim::strom

@@ -1,7 +1,6 @@
 #include "systems/strom/software/rpc_client.h"
 
-#include <fmt/format.h>
-
+#include "sim/fail_if.h"
 #include "software/driver/kernel_driver.h"
 
 namespace nicsim::strom {
@@ -13,14 +12,10 @@ RpcClient::RpcClient(software::Host& host, verbs::QueuePair& qp)
       region_(host.device.register_memory(returns_, verbs::Access::kAll, qp.init().domain)) {}
 
 void RpcClient::post(const Call& call) {
-  if (calls_open() == kMostCalls) {
-    throw sim::RunError(fmt::format("a client has at most {} RPCs open; wait for a return first", kMostCalls));
-  }
+  sim::fail_if(calls_open() == kMostCalls, "a client has at most {} RPCs open; wait for a return first", kMostCalls);
   const sim::VirtualAddress place = region_.address + ((posted_ % kMostCalls) * sizeof(Return));
-  std::array<std::uint8_t, sizeof(proto::strom::Parameters)> parameters{};
-  proto::store(proto::strom::Parameters{call.arguments, software::KernelDriver::memory_of(call.output), place.value,
-                                        number(region_.key), static_cast<std::uint16_t>(posted_ + 1)},
-               parameters);
+  const proto::strom::Parameters parameters{call.arguments, software::KernelDriver::memory_of(call.output), place.value,
+                                            number(region_.key), static_cast<std::uint16_t>(posted_ + 1)};
   const std::array<verbs::SendRequest, 2> requests = {{{.id = posted_,
                                                         .operation = verbs::Operation::rpc_parameters,
                                                         .segments = {proto::Segment{{}, sizeof parameters}},
@@ -31,24 +26,18 @@ void RpcClient::post(const Call& call) {
                                                         .operation = verbs::Operation::rpc_write,
                                                         .segments = {call.input.value_or(proto::Segment{})},
                                                         .remote_address = {call.slot}}}};
-  qp_.post_send(std::span(requests).first(call.input ? 2 : 1), parameters);
+  qp_.post_send(std::span(requests).first(call.input ? 2 : 1), proto::bytes_of(parameters));
   ++posted_;
 }
 
 RpcClient::Return RpcClient::wait() {
   qp_.init().send_cq->wait_for_success();
-  const std::uint64_t offset_B = (returned_++ % kMostCalls) * sizeof(Return);
-  Return found;
+  const sim::PhysicalAddress place = returns_.locate((returned_++ % kMostCalls) * sizeof(Return));
+  const auto look = [&] { return software::read_value<Return>(*returns_.storage, place); };
   cpu_.poll_until(
-      {returns_.locate(offset_B).value, sizeof found},
-      [&] {
-        std::array<std::uint8_t, sizeof found> bytes{};
-        returns_.read(offset_B, bytes);
-        found = proto::load<Return>(bytes);
-        return found.count == static_cast<std::uint16_t>(returned_);
-      },
+      {place.value, sizeof(Return)}, [&] { return look().count == static_cast<std::uint16_t>(returned_); },
       "the return of an RPC");
-  return found;
+  return look();
 }
 
 }  // namespace nicsim::strom

@@ -2,7 +2,65 @@
 
 #include <fmt/format.h>
 
+#include "models/slot/offload.h"
+#include "sim/fail_if.h"
+#include "systems/strom/hardware/config.h"
+
 namespace nicsim::strom {
+namespace {
+
+/// Claims the slot of that shipped kernel, or else the first with a kernel of the user's.
+unsigned strom_slot_of(Order& order, const std::string& kernel, unsigned node) {
+  const auto* slots = order.facts.find<slot::SlotsConfig>(node);
+  refuse_if(slots == nullptr || order.facts.find<Config>(node) == nullptr,
+            "node{} has no slots on the network; leave out nic.kernels and nic.strom.enabled", node);
+  std::optional found = slot::claim_slot(order, node, [&](const slot::NamedKernel& held) { return held.is(kernel); });
+  found = found ? found : slot::claim_slot(order, node, &slot::NamedKernel::is_library);
+  refuse_if(!found, "node{} has neither {} nor a kernel of your own; add one to nic.kernels", node, kernel);
+  return found.value();
+}
+
+}  // namespace
+
+std::vector<workloads::Need> needs_for(const std::string& kernel) {
+  return {{"nic.strom.enabled", "true"}, {"nic.kernels", kernel, true}};
+}
+
+workloads::Kind strom_kind(const std::string& kernel, const char* description, std::vector<Option> options,
+                           decltype(workloads::Kind::make) make) {
+  append(options, {option::kMtu, option::kTimeout, option::kAlwaysVerified, slot::option::kRunOn});
+  return {.name = "strom_" + kernel,
+          .description = description,
+          .options = std::move(options),
+          .make = std::move(make),
+          .needs = [kernel](const auto& /*line*/) { return needs_for(kernel); }};
+}
+
+Bench::Bench(Order& order, const std::string& kernel, unsigned node, std::string gave_up)
+    : size_B(order.number<std::uint32_t>(option::kSize)),
+      iterations(order.iterations()),
+      kernel_node(node),
+      mtu_B_(read_path_mtu(order)),
+      timeout_(order.number<std::uint8_t>(option::kTimeout)),
+      gave_up_(std::move(gave_up)) {
+  refuse_if(order.given(kCalls) > verbs::kMostQueueDepth, "StRoM's workloads take at most -n {}",
+            verbs::kMostQueueDepth);
+  if (const std::optional rate = slot::read_host_rate(order, node)) {
+    host_rate = *rate;
+  } else {
+    kernel_slot = strom_slot_of(order, kernel, node);
+  }
+}
+
+void Bench::read_depth(Order& order, std::uint64_t most_calls) {
+  depth = order.number<std::uint32_t>(option::kTxDepth);
+  refuse_if(depth > RpcClient::kMostCalls, "at most {} calls can be open; lower -t", RpcClient::kMostCalls);
+  if (order.term.is_set()) {
+    // The data of all calls is made beforehand.
+    const std::uint64_t calls = workloads::most_messages(iterations, order.duration, size_B) + depth + 1;
+    calls_made = iterations = std::clamp<std::uint64_t>(std::min(calls, most_calls), 1, verbs::kMostQueueDepth);
+  }
+}
 
 Bench::End& Bench::open(software::Host& host, std::uint64_t region_B, std::uint32_t receives) {
   End& end = ends.at(host.node);
@@ -15,7 +73,10 @@ Bench::End& Bench::open(software::Host& host, std::uint64_t region_B, std::uint3
   end.qp = &host.device.create_qp(init);
   if (host.node == 0) {
     client.emplace(host, *end.qp);
-    line_time = sim::Clock(host.machine.port.rate.byte_rate()).time_of({plan.size_B});
+    line_time = sim::Clock(host.machine.port.rate.byte_rate()).time_of({size_B});
+  }
+  if (host.node == 0 && kernel_node == 0 && kernel_slot) {
+    driver.emplace(host.device.driver(), *kernel_slot);
   }
   return end;
 }
@@ -23,11 +84,17 @@ Bench::End& Bench::open(software::Host& host, std::uint64_t region_B, std::uint3
 void Bench::connect(software::Host& host) {
   verbs::QueuePair& qp = *ends.at(host.node).qp;
   verbs::QpAttributes attributes = qp.attributes();
-  attributes.mtu_B = plan.mtu_B;
-  attributes.timeout = plan.timeout;
-  // The shortest wait, 10 us, for a slot that has no room for a call.
+  attributes.mtu_B = mtu_B_;
+  attributes.timeout = timeout_;
+  // A slot that has no room for a call asks for the shortest wait, 10 us.
   attributes.min_rnr_timer = 1;
   qp.connect(ends.at(1 - host.node).qp->endpoint(), attributes);
+}
+
+void Bench::begin(software::Host& host, const Round& /*round*/, Threads& threads) {
+  if (host.node == 0) {
+    threads.emplace_back([this, &host] { measure(host); });
+  }
 }
 
 // A call returns when its writes have left the NIC. The completion of a register read cannot pass them.
@@ -35,14 +102,21 @@ void Bench::flush(software::Host& host) {
   static_cast<void>(host.device.driver().engine.read(proto::nic_registers::kIdentity));
 }
 
-void Bench::require_success(std::uint64_t call, const RpcClient::Return& found) const {
-  if (found.status != 0) {
-    throw sim::RunError(fmt::format("call {} failed: {}", call, plan.describe_status(found.status)));
+void Bench::post(const slot::Arguments& arguments, std::optional<proto::Segment> input, proto::Segment output) {
+  if (driver) {
+    driver->post({arguments, software::KernelDriver::memory_of(input.value()),
+                  software::KernelDriver::memory_of(output), number(ends[0].qp->number())});
+  } else {
+    client->post({*kernel_slot, arguments, input, output});
   }
 }
 
-sim::Time Bench::host_time(std::uint64_t length_B) const {
-  return sim::Clock(plan.host_rate.byte_rate()).time_of({static_cast<std::int64_t>(length_B)});
+RpcClient::Return Bench::wait_for_success(std::uint64_t call) {
+  const RpcClient::Return found = wait();
+  const auto status = static_cast<slot::Status>(found.status);
+  sim::fail_if(status != slot::Status::ok, "call {} failed: {}{}", call, describe(status),
+               status == slot::Status::gave_up ? gave_up_ : "");
+  return found;
 }
 
 void Bench::read_remote(sim::VirtualAddress address, std::uint32_t length_B) const {
@@ -57,21 +131,20 @@ void Bench::measure_latency(software::Host& host, const std::function<void(std::
                             const std::function<void(std::uint64_t)>& check) {
   limit.start(host.machine.scope);
   std::vector<sim::Time> samples;
-  while (samples.size() < plan.iterations) {
-    ends[0].buffer->clear(0, plan.size_B);
+  while (samples.size() < iterations) {
+    ends[0].buffer->clear(0, size_B);
     const sim::Time start = host.cpu.now();
     fetch(samples.size());
     check(samples.size());
     samples.push_back(host.cpu.now() - start);
   }
   std::ranges::sort(samples);
-  row = {.size_B = plan.size_B, .iterations = plan.iterations, .times = report::Times::of(samples, 1)};
-  limit.end(host.machine.scope, host.cpu.now());
+  row = {.size_B = size_B, .iterations = iterations, .times = report::Times::of(samples, 1)};
   // Nobody waits for a writer on node1, however busy it is.
-  if (!find_bottleneck() || (row.bottleneck.role == sim::Role::core && row.bottleneck.owner.index == 1)) {
+  if (!find_bottleneck(host) || (row.bottleneck.role == sim::Role::core && row.bottleneck.owner.index == 1)) {
     row.bottleneck =
         report::Bottleneck::round_trip({sim::Lever::host_link_latency, sim::lower("host.memory.latency", "link.delay"),
-                                        plan.slot ? sim::raise("nic.slot.clock") : sim::Remedies()});
+                                        kernel_slot ? sim::raise("nic.slot.clock") : sim::Remedies()});
   }
 }
 
@@ -80,19 +153,19 @@ bool Bench::is_made(std::uint64_t call, sim::Time now) {
   if (term.is_set() &&
       term.is_over(std::max(now, limit.started_at() + least_call_time * static_cast<std::int64_t>(call)))) {
     calls_made = std::min(calls_made, call + 1);
-  } else if (term.is_set() && call + 1 == plan.iterations) {
+  } else if (term.is_set() && call + 1 == iterations) {
     throw sim::RunError(fmt::format("a run has data for {} calls, which lasted for {:.0f} us; lower --duration to less",
-                                    plan.iterations, sim::to_ns(now - limit.started_at()) / 1000));
+                                    iterations, sim::to_ns(now - limit.started_at()) / 1000));
   }
   return call < calls_made;
 }
 
-bool Bench::find_bottleneck() {
+bool Bench::find_bottleneck(const software::Host& host) {
+  limit.end(host.machine.scope, host.cpu.now());
   row.bottleneck = limit.result();
   // A core's own remedies are options of perftest.
   if (row.bottleneck.role == sim::Role::core) {
-    row.bottleneck.remedies = {sim::raise(plan.host_rate.bps == 0 ? "--size" : "--host-rate"),
-                               sim::lower("host.post_time")};
+    row.bottleneck.remedies = {sim::raise(host_rate.bps == 0 ? "--size" : "--host-rate"), sim::lower("host.post_time")};
   }
   return !row.bottleneck.resource.empty();
 }

@@ -4,6 +4,8 @@
 
 namespace nicsim::strom {
 
-std::vector<workloads::Kind> workload_kinds();
+std::vector<workloads::Kind> read_kinds();
+std::vector<workloads::Kind> stream_kinds();
+workloads::Kind remote_kernel_kind();
 
 }  // namespace nicsim::strom

@@ -38,8 +38,9 @@ sim::AddressRange StreamTask::output_of(std::uint64_t call) const {
   return {call * size_B_, size_B_};
 }
 
-rpc::Words StreamTask::arguments_of(std::uint64_t call, const proto::Segment& region, proto::QpNumber qp) const {
-  const std::uint64_t flags = (call > 0 ? rpc::kContinues : 0) | (call + 1 < calls_ ? rpc::kHasMore : 0);
+rpc::Words StreamTask::arguments_of(std::uint64_t call, bool is_last, const proto::Segment& region,
+                                    proto::QpNumber qp) const {
+  const std::uint64_t flags = (call > 0 ? rpc::kContinues : 0) | (is_last ? 0 : rpc::kHasMore);
   switch (kind_) {
     case StreamKind::shuffle:
       return rpc::words_of(rpc::ShuffleArguments{region.address.value, number(region.key), partition_B_,
@@ -54,7 +55,7 @@ rpc::Words StreamTask::arguments_of(std::uint64_t call, const proto::Segment& re
   }
 }
 
-StreamTask::Result StreamTask::shuffle(std::uint64_t call, Tuples tuples, const Put& put) {
+StreamTask::Result StreamTask::shuffle(std::uint64_t call, bool is_last, Tuples tuples, const Put& put) {
   if (call == 0) {
     placed_.assign(partitions_, 0);
   }
@@ -68,16 +69,16 @@ StreamTask::Result StreamTask::shuffle(std::uint64_t call, Tuples tuples, const 
       placed_[index] += parts[index].size();
     }
   }
-  if (call + 1 < calls_) {
+  if (!is_last) {
     return {tuples.size(), 0};
   }
   put(output_of(call).base, placed_);
   return {tuples.size(), partitions_ * rpc::kTuple_B};
 }
 
-StreamTask::Result StreamTask::compute(std::uint64_t call, Tuples tuples, const Put& put) {
+StreamTask::Result StreamTask::compute(std::uint64_t call, bool is_last, Tuples tuples, const Put& put) {
   if (kind_ == StreamKind::shuffle) {
-    return shuffle(call, tuples, put);
+    return shuffle(call, is_last, tuples, put);
   }
   if (kind_ == StreamKind::filter) {
     std::vector<std::uint64_t> kept;
@@ -95,7 +96,7 @@ StreamTask::Result StreamTask::compute(std::uint64_t call, Tuples tuples, const 
   for (const std::uint64_t tuple : tuples) {
     sketch_.add(tuple);
   }
-  return {call + 1 == calls_ ? sketch_.estimate() : 0, size_B_};
+  return {is_last ? sketch_.estimate() : 0, size_B_};
 }
 
 }  // namespace nicsim::strom

@@ -27,26 +27,22 @@ class StreamTask {
   /// `all` holds the messages, one after another.
   StreamTask(StreamKind kind, Tuples all, std::uint32_t size_B, std::uint32_t partitions);
 
-  /// The run ends after so many calls, though there are messages for more.
-  void end_after(std::uint64_t calls) { calls_ = calls; }
-
   [[nodiscard]] std::uint64_t results_B() const;
   /// The room for the output of a call.
   [[nodiscard]] sim::AddressRange output_of(std::uint64_t call) const;
-  /// `qp` is 0 on the receiving side.
-  [[nodiscard]] proto::strom::Words arguments_of(std::uint64_t call, const proto::Segment& region,
+  /// A run may end before its messages do, so `is_last` says when. `qp` is 0 on the receiving side.
+  [[nodiscard]] proto::strom::Words arguments_of(std::uint64_t call, bool is_last, const proto::Segment& region,
                                                  proto::QpNumber qp) const;
 
-  /// Does the work of a call in plain code. They come in order, and a call 0 starts afresh.
-  Result compute(std::uint64_t call, Tuples tuples, const Put& put);
+  /// Does the work of a call in plain code. The calls come in order, and a call 0 starts afresh.
+  Result compute(std::uint64_t call, bool is_last, Tuples tuples, const Put& put);
 
  private:
-  Result shuffle(std::uint64_t call, Tuples tuples, const Put& put);
+  Result shuffle(std::uint64_t call, bool is_last, Tuples tuples, const Put& put);
 
   StreamKind kind_;
   std::uint32_t size_B_;
   std::uint64_t messages_;
-  std::uint64_t calls_ = messages_;
   std::uint32_t partitions_;
   std::uint64_t partition_B_ = 0;
   std::vector<std::uint64_t> placed_;

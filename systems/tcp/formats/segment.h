@@ -12,7 +12,7 @@ namespace nicsim::proto::tcp {
 using byte_streams::Ending, byte_streams::Endpoint, byte_streams::Ipv4;
 
 inline constexpr std::uint8_t kFin = 0x01, kSyn = 0x02, kRst = 0x04, kPsh = 0x08, kAck = 0x10;
-/// IP and TCP, without options.
+/// The length of the IP and TCP headers, without options.
 inline constexpr std::uint32_t kHeaders_B = 40;
 inline constexpr std::uint32_t kChecksumOffset_B = 50;
 inline constexpr std::uint32_t kArpFrame_B = 42;
@@ -41,7 +41,7 @@ struct Segment {
 
 /// Writes the headers and both checksums of a frame that has its payload.
 void seal(const Header& header, Bytes frame);
-/// Nothing for another protocol, a fragment, IP options, or lengths that do not fit.
+/// Returns nothing for another protocol, a fragment, IP options, or lengths that do not fit.
 std::optional<Segment> parse_segment(ConstBytes frame);
 /// The frame must be one that `parse_segment` takes.
 bool has_valid_checksums(ConstBytes frame);

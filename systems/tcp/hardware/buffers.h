@@ -23,7 +23,7 @@ class TimedFifo {
     return fill_B_ + length_B <= capacity_B_;
   }
 
-  /// When, from `from` on, it has room. The caller must then `add` that much.
+  /// Returns the first time from `from` on at which it has room. The caller must then `add` that much.
   sim::Time make_room(sim::Time from, std::uint32_t length_B) {
     while (!has_room(from, length_B)) {
       from = entries_.front().at;
@@ -61,8 +61,8 @@ class SessionMemory {
     read_B_ += length_B;
     return access(at, session, position, length_B, false);
   }
-  /// For bytes that have been written. Writes are booked ahead of their time, so this goes before those that wait, and
-  /// the later ones make up for its time on the bus.
+  /// Reads bytes that have been written. Writes are booked ahead of their time, so this goes before those that wait,
+  /// and the later ones make up for its time on the bus.
   sim::Time read_first(sim::Time at, Session session, proto::tcp::Position position, std::uint32_t length_B) {
     controller_.catch_up(at);
     const sim::Time booked = std::max(at, controller_.entrance().free_at());

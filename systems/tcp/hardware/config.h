@@ -1,5 +1,7 @@
 #pragma once
 
+#include "config/input_file.h"
+#include "models/link/config.h"
 #include "models/memory/config.h"
 #include "models/ports/byte_streams.h"
 #include "systems/tcp/formats/segment.h"
@@ -56,11 +58,13 @@ struct Config : sim::Section {
             retries};
   }
 
-  void check() const {
+  void check(const link::Config& link) const {
     memory.check();
     if (std::uint64_t{sessions} * buffer_B > sim::kGiB) {
       params.refuse("buffer", "all sessions together may have 1GiB; lower this or " + params.key("sessions"));
     }
+    sim::refuse_if(link.ip != link::IpVersion::v4 || link.vlan != 0,
+                   "the TCP engine has neither IPv6 nor VLAN tags; leave out link.ip and link.vlan");
   }
 };
 

@@ -1,7 +1,6 @@
 #include "systems/tcp/hardware/engine.h"
 
 #include "sim/random.h"
-#include "systems/tcp/formats/registers.h"
 
 namespace nicsim::tcp {
 namespace {
@@ -25,9 +24,6 @@ Engine::Engine(const sim::Scope& scope, const Config& config, const link::Config
   registers.add(proto::tcp_registers::kIp);
   congestion_.companion = &tx_path_.resource();
 }
-
-Ipv4 Engine::own_ip() const { return Ipv4{static_cast<std::uint32_t>(registers.peek(proto::tcp_registers::kIp))}; }
-proto::MacAddress Engine::own_mac() const { return proto::mac_of(registers.peek(proto::tcp_registers::kMac)); }
 
 void Engine::reset() {
   registers.reset();

@@ -6,6 +6,7 @@
 #include "sim/alarms.h"
 #include "sim/register_file.h"
 #include "systems/tcp/formats/connection.h"
+#include "systems/tcp/formats/registers.h"
 #include "systems/tcp/hardware/buffers.h"
 #include "systems/tcp/hardware/mac_share.h"
 
@@ -78,8 +79,10 @@ class Engine final : public Streams {
   Slot& slot(Session session) { return slots_.at(static_cast<std::size_t>(session)); }
   /// Returns the session's connection, or null once its user has been told of its end.
   [[nodiscard]] const proto::tcp::Connection* live(Session session) const;
-  [[nodiscard]] Ipv4 own_ip() const;
-  [[nodiscard]] proto::MacAddress own_mac() const;
+  [[nodiscard]] Ipv4 own_ip() const {
+    return Ipv4{static_cast<std::uint32_t>(registers.peek(proto::tcp_registers::kIp))};
+  }
+  [[nodiscard]] proto::MacAddress own_mac() const { return proto::mac_of(registers.peek(proto::tcp_registers::kMac)); }
 
   Slot* take_slot(Endpoint peer, std::uint16_t port, User& user);
   std::uint32_t draw_sequence();
@@ -119,16 +122,11 @@ class Engine final : public Streams {
   sim::Alarms timers_;
   std::uint32_t opens_ = 0, sequences_drawn_ = 0;
 
-  sim::Serialiser tx_bus_{
-      scope_.rate("tx_bus", {config_.params.raise("width", "clock"), config_.params.lower("segment_cycles")}), clock_,
-      config_.width_B()};
+  sim::Remedies datapath_remedies_{config_.params.raise("width", "clock"), config_.params.lower("segment_cycles")};
+  sim::Serialiser tx_bus_{scope_.rate("tx_bus", datapath_remedies_), clock_, config_.width_B()};
   sim::Serialiser rx_bus_{scope_.rate("rx_bus", config_.params.raise("width", "clock")), clock_, config_.width_B()};
-  sim::Serialiser tx_path_{
-      scope_.rate("tx_datapath", {config_.params.raise("width", "clock"), config_.params.lower("segment_cycles")}),
-      clock_, config_.width_B()};
-  sim::Serialiser rx_path_{
-      scope_.rate("rx_datapath", {config_.params.raise("width", "clock"), config_.params.lower("segment_cycles")}),
-      clock_, config_.width_B()};
+  sim::Serialiser tx_path_{scope_.rate("tx_datapath", datapath_remedies_), clock_, config_.width_B()};
+  sim::Serialiser rx_path_{scope_.rate("rx_datapath", datapath_remedies_), clock_, config_.width_B()};
   /// It lets the user's bytes in no faster than the line carries them. The MAC counts that time.
   sim::Resource pacing_{};
   sim::Serialiser pacer_;

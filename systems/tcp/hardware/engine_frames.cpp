@@ -4,10 +4,7 @@
 
 namespace nicsim::tcp {
 
-using proto::tcp::Connection;
-using proto::tcp::Header;
-using proto::tcp::Segment;
-using proto::tcp::Sender;
+using proto::tcp::Connection, proto::tcp::Header, proto::tcp::Segment, proto::tcp::Sender;
 
 void Engine::on_frame(sim::Time last_beat, ports::Frame& frame) {
   const std::uint32_t length_B = frame.buffer->size();

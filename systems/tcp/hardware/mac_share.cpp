@@ -41,10 +41,6 @@ void MacShare::on_space(sim::Time at, ports::FifoSpace space) {
   }
 }
 
-sim::Time MacShare::ready_at(std::size_t source) const {
-  return (paused_ & sources_.at(source).classes) != 0 ? sim::kNever : sources_.at(source).frames.next_arrival();
-}
-
 void MacShare::run() {
   while (spaces_.ready()) {
     space_B_ += spaces_.pop();

@@ -23,7 +23,7 @@ class MacShare {
   sim::Initiator<ports::ReceiveStream> roce_rx;
   sim::Target<ports::PauseSignals> roce_pause;
 
-  /// A frame of the TCP engine, which bounds them by `on_sent`.
+  /// Queues a frame of the TCP engine, which must limit its queued frames itself by means of `on_sent`.
   void send(sim::Time first_beat, ports::Frame frame) { sources_[kTcp].frames.post(first_beat, std::move(frame)); }
 
  private:
@@ -36,7 +36,9 @@ class MacShare {
   };
 
   void on_space(sim::Time at, ports::FifoSpace space);
-  [[nodiscard]] sim::Time ready_at(std::size_t source) const;
+  [[nodiscard]] sim::Time ready_at(std::size_t source) const {
+    return (paused_ & sources_.at(source).classes) != 0 ? sim::kNever : sources_.at(source).frames.next_arrival();
+  }
   void run();
 
   sim::Clock clock_;
