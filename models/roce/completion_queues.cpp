@@ -14,9 +14,8 @@ CompletionQueues::CompletionQueues(const sim::Scope& scope, const Config& config
       registers_(registers),
       dma_(port,
            [this](std::uint32_t /*ticket*/, const ports::HostReply& reply) { ports::require_success(scope_, reply); }),
-      stage_(scope.rate("completion_stage",
-                        {sim::lower("nic.packet_cycles"), sim::raise("nic.clock"), sim::Lever::completion_moderation}),
-             sim::Clock(config.clock), config.completion_cycles, config.packet_cycles) {
+      stage_(
+          config.make_stage(scope, "completion_stage", config.completion_cycles, sim::Lever::completion_moderation)) {
   registers.add(reg::kCqDoorbell, [this](std::uint64_t value) { on_doorbell(value, Armed::no); });
   registers.add(reg::kCqArm, [this](std::uint64_t value) { on_doorbell(value, Armed::for_any); });
   registers.add(reg::kCqArmSolicited, [this](std::uint64_t value) { on_doorbell(value, Armed::for_solicited); });
@@ -123,9 +122,9 @@ void CompletionQueues::interrupt_if_due() {
   }
   events_unannounced_ = 0;
   ++interrupts_;
-  std::array<std::uint8_t, 4> message{};
-  proto::store(static_cast<std::uint32_t>(registers_[reg::kMsixData]), message);
-  dma_.post(stage_.enter(scope_.now()), 0, ports::HostOperation::interrupt, {registers_[reg::kMsixAddress]}, message);
+  const auto message = static_cast<std::uint32_t>(registers_[reg::kMsixData]);
+  dma_.post(stage_.enter(scope_.now()), 0, ports::HostOperation::interrupt, {registers_[reg::kMsixAddress]},
+            proto::bytes_of(message));
 }
 
 }  // namespace nicsim::roce

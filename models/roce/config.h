@@ -6,16 +6,16 @@
 #include "models/roce/congestion_config.h"
 #include "proto/transport/qp_context.h"
 #include "sim/cache.h"
+#include "sim/serialiser.h"
+#include "sim/simulation.h"
 
 namespace nicsim::roce {
 
 enum class Recovery : std::uint8_t { go_back_n, selective_repeat };
 
 /// The on-chip caches of the contexts that are kept in host memory.
-struct ContextConfig {
-  using enum sim::Origin;
+struct ContextConfig : sim::Section {
   static constexpr std::size_t kLargestQp_B = 512;
-  sim::Params params;
 
   std::uint32_t qps = params.count({"qps", "1024", "1..65536", assumed, "QP contexts on chip"});
   std::uint32_t regions =
@@ -138,6 +138,16 @@ struct Config : sim::Section {
   [[nodiscard]] std::uint32_t width_B() const { return width_bits / 8; }
   [[nodiscard]] proto::TransportOptions transport() const {
     return {ack_interval, recovery == Recovery::selective_repeat ? selective_window : 0};
+  }
+
+  [[nodiscard]] sim::Remedies stage_remedies() const { return {params.lower("packet_cycles"), params.raise("clock")}; }
+  /// A stage of the engine takes a packet every `packet_cycles`. `more` is what else would relieve it.
+  [[nodiscard]] sim::Pipeline make_stage(const sim::Scope& scope, std::string_view name, sim::Cycles latency,
+                                         const sim::Remedies& more = {}) const {
+    return {scope.rate(name, {stage_remedies(), more}), sim::Clock(clock), latency, packet_cycles};
+  }
+  [[nodiscard]] sim::Serialiser make_datapath(const sim::Scope& scope, std::string_view name) const {
+    return {scope.rate(name, params.raise("width", "clock")), sim::Clock(clock), width_B()};
   }
 };
 

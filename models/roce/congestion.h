@@ -52,7 +52,7 @@ class Congestion {
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::StallTimer stall_{scope_.window(
       "rate_limit", sim::WindowDepth::protocol,
-      {sim::Lever::congestion_control, sim::lower("nic.cc.rpg_time_reset"), sim::raise("switch.ecn_min")})};
+      {sim::Lever::congestion_control, config_.params.lower("rpg_time_reset"), sim::raise("switch.ecn_min")})};
   sim::Counter marked_ = scope_.counter("np_ecn_marked_roce_packets", "packets", "Packets that came with an ECN mark");
   sim::Counter handled_ = scope_.counter("rp_cnp_handled", "packets", "CNPs that reached a QP's algorithm");
   sim::Counter ignored_ = scope_.counter("rp_cnp_ignored", "packets", "CNPs that came with nothing to act on them");

@@ -8,10 +8,6 @@
 namespace nicsim::roce {
 namespace {
 
-std::vector<std::uint32_t> count_for_each_set(std::uint32_t entries, std::uint32_t ways) {
-  return std::vector<std::uint32_t>(entries / std::min(entries, ways));
-}
-
 /// Sets whose ways are all awaited limit the fetches in flight, and so go by the same name.
 sim::Resource& full_sets_load(const sim::Scope& scope, const ContextConfig& config) {
   sim::Resource& resource =
@@ -34,20 +30,10 @@ ContextCache::ContextCache(const sim::Scope& scope, const ContextConfig& config,
       full_set_stall_(full_sets_load(scope, config)),
       on_arrival_(std::move(on_arrival)),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
-      qps_{{config.qps, config.ways, config.replacement, scope.random("qps")},
-           std::min(config.qps, config.ways),
-           count_for_each_set(config.qps, config.ways),
-           config.qp_B,
-           true,
-           scope.counter("qp_misses", "contexts", "QP contexts fetched from host memory"),
-           scope.gauge("qps", "contexts", config.qps, 8 * config.qp_B)},
-      regions_{{config.regions, config.ways, config.replacement, scope.random("regions")},
-               std::min(config.regions, config.ways),
-               count_for_each_set(config.regions, config.ways),
-               proto::nic_registers::kRegionContext_B,
-               false,
-               scope.counter("region_misses", "contexts", "Contexts of regions fetched from host memory"),
-               scope.gauge("regions", "contexts", config.regions, 8 * proto::nic_registers::kRegionContext_B)},
+      qps_(scope, config, "qps", config.qps, config.qp_B,
+           scope.counter("qp_misses", "contexts", "QP contexts fetched from host memory")),
+      regions_(scope, config, "regions", config.regions, proto::nic_registers::kRegionContext_B,
+               scope.counter("region_misses", "contexts", "Contexts of regions fetched from host memory")),
       // Full slots starve the NIC whatever its TLB does, so they rank with the walks that they may wait for.
       in_flight_(scope.window("fetches", sim::WindowDepth::host_tables, config.params.raise("qps", "fetches")),
                  config.fetches, scope.gauge("fetches", "reads", config.fetches, 64)) {}
@@ -143,8 +129,9 @@ bool ContextCache::miss(Table& table, std::uint32_t index, std::uint32_t waiters
   swaps_.time += swap_time_;
   miss_stall_.set(scope_.now(), true);
   const std::optional evicted = insert(table, index, {need.fetch, waiters});
+  // The NIC never changes the context of a region, so only that of a QP is written back.
   waiting_.push({home->second, table.size_B,
-                 evicted && table.is_written_back ? std::optional(table.homes.at(*evicted)) : std::nullopt,
+                 evicted && &table == &qps_ ? std::optional(table.homes.at(*evicted)) : std::nullopt,
                  scope_.spans().open(sim::Activity::fetch, need.subject, scope_.now())});
   table.gauge.set(scope_.now(), table.on_chip.size());
   start_fetches();

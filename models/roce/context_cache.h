@@ -69,12 +69,20 @@ class ContextCache {
   };
 
   struct Table {
+    Table(const sim::Scope& scope, const ContextConfig& config, std::string_view name, std::uint32_t entries,
+          std::uint32_t its_size_B, sim::Counter its_misses)
+        : on_chip(entries, config.ways, config.replacement, scope.random(name)),
+          ways(std::min(entries, config.ways)),
+          awaited(entries / ways),
+          size_B(its_size_B),
+          misses(its_misses),
+          gauge(scope.gauge(name, "contexts", entries, 8 * size_B)) {}
+
     sim::Cache<Line> on_chip;
     std::uint32_t ways;
     /// For each set, the lines that have waiters.
     std::vector<std::uint32_t> awaited;
     std::uint32_t size_B;
-    bool is_written_back;
     sim::Counter misses;
     sim::Gauge gauge;
     boost::unordered_flat_map<std::uint64_t, sim::BusAddress> homes{};

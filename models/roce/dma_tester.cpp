@@ -6,15 +6,9 @@
 #include "sim/pattern.h"
 
 namespace nicsim::roce {
-namespace {
-
 namespace test_reg = proto::dma_test;
 using ports::HostOperation;
 using test_reg::Mode;
-
-constexpr std::array<std::uint8_t, 4> kEndOfTestMessage{};
-
-}  // namespace
 
 DmaTester::DmaTester(const sim::Scope& scope, const Config& config, ports::DmaPort& port, sim::RegisterFile& registers)
     : scope_(scope),
@@ -22,11 +16,11 @@ DmaTester::DmaTester(const sim::Scope& scope, const Config& config, ports::DmaPo
       clock_(config.clock),
       registers_(registers),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
-      reads_{HostOperation::read, config_.read_interval, scope.rate("reads", sim::lower("nic.dma_test.read_interval")),
-             scope.window("read_depth", sim::WindowDepth::buffer, sim::raise("nic.dma_test.depth"))},
+      reads_{HostOperation::read, config_.read_interval, scope.rate("reads", config_.params.lower("read_interval")),
+             scope.window("read_depth", sim::WindowDepth::buffer, config_.params.raise("depth"))},
       writes_{HostOperation::write, config_.write_interval,
-              scope.rate("writes", sim::lower("nic.dma_test.write_interval")),
-              scope.window("write_depth", sim::WindowDepth::buffer, sim::raise("nic.dma_test.depth"))} {
+              scope.rate("writes", config_.params.lower("write_interval")),
+              scope.window("write_depth", sim::WindowDepth::buffer, config_.params.raise("depth"))} {
   for (const sim::RegisterSpec& spec :
        {test_reg::kBase, test_reg::kWindow, test_reg::kSeed, test_reg::kSize, test_reg::kCount, test_reg::kInterrupt,
         test_reg::kErrors, test_reg::kBegan, test_reg::kEnded, test_reg::kWarmUp, test_reg::kInterval}) {
@@ -156,6 +150,7 @@ void DmaTester::run() {
       registers_[test_reg::kBegan] = static_cast<std::uint64_t>((scope_.now() - longer).count());
     }
     registers_[test_reg::kEnded] = static_cast<std::uint64_t>(scope_.now().count());
+    constexpr std::array<std::uint8_t, 4> kEndOfTestMessage{};
     dma_.post(scope_.now(), 0, HostOperation::interrupt, {registers_[test_reg::kInterrupt]}, kEndOfTestMessage);
   }
 }

@@ -100,12 +100,6 @@ void Transmitter::send_whole(sim::BufferRef frame) {
   mac.send(clock_.edge_after(beats.begin, config_.tx_cycles), {std::move(frame), beats.end - beats.begin});
 }
 
-void Transmitter::send_next_other() {
-  const std::uint32_t length_B = others_.front()->size();
-  send_whole(others_.pop());
-  on_other_sent(length_B);
-}
-
 void Transmitter::send_cnp(proto::Route route, proto::QpNumber qp) {
   if (cnps_waiting_ == kMostWaitingCnps) {
     return;
@@ -159,7 +153,9 @@ void Transmitter::run_egress() {
       send_ack();
     } else if (others_.next_arrival() <= scope_.now() && (is_turn_of_others_ || ready > scope_.now())) {
       is_turn_of_others_ = false;
-      send_next_other();
+      const std::uint32_t length_B = others_.front()->size();
+      send_whole(others_.pop());
+      on_other_sent(length_B);
     } else {
       is_turn_of_others_ = true;
       send_buffered();

@@ -26,10 +26,6 @@ Engine::Engine(const sc_core::sc_module_name& name, const sim::Scope& scope, con
   front_end_->attach(transport_);
 }
 
-void Engine::add_firmware(ports::Attention events_wait, ports::Attention packets_wait) {
-  firmware_queues_.emplace(transport_, registers, std::move(events_wait), std::move(packets_wait));
-}
-
 void Engine::reset() {
   registers.reset();
   transport_.reset();

@@ -28,7 +28,9 @@ class Engine : public sc_core::sc_module {
   Transport& transport() { return transport_; }
 
   /// Events go through firmware from now on, and so do packets if `packets_wait` is set.
-  void add_firmware(ports::Attention events_wait, ports::Attention packets_wait);
+  void add_firmware(ports::Attention events_wait, ports::Attention packets_wait) {
+    firmware_queues_.emplace(transport_, registers, std::move(events_wait), std::move(packets_wait));
+  }
   /// Sets the register ENABLE, for a NIC that has no firmware to do it.
   void enable() { registers[proto::nic_registers::kEnable] = 1; }
 

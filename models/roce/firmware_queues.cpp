@@ -23,11 +23,7 @@ FirmwareQueues::FirmwareQueues(Transport& transport, sim::RegisterFile& register
     }
   };
   transport.receiver.watcher = packets_wait_ ? static_cast<PacketWatcher*>(this) : nullptr;
-  add_event_registers(registers);
-  add_packet_registers(registers);
-}
 
-void FirmwareQueues::add_event_registers(sim::RegisterFile& registers) {
   using proto::Event;
   show_oldest(registers, queue_reg::kEvent, events_,
               [](const Event& event) { return static_cast<unsigned>(event.kind) << 8U | 1U; });
@@ -42,9 +38,7 @@ void FirmwareQueues::add_event_registers(sim::RegisterFile& registers) {
     }
     events_wait_(!events_.empty());
   });
-}
 
-void FirmwareQueues::add_packet_registers(sim::RegisterFile& registers) {
   show_oldest(registers, queue_reg::kPacket, packets_, [](const Header& packet) {
     return packet.payload_B << 16U | static_cast<unsigned>(packet.transport.opcode) << 8U | 1U;
   });

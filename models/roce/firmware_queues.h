@@ -22,8 +22,6 @@ class FirmwareQueues final : PacketWatcher {
     std::uint32_t payload_B = 0;
   };
 
-  void add_event_registers(sim::RegisterFile& registers);
-  void add_packet_registers(sim::RegisterFile& registers);
   void judge_packet(Verdict verdict);
   Verdict on_parsed(const proto::Packet& packet) override;
   Verdict take_verdict() override { return verdicts_.empty() ? Verdict::wait : verdicts_.pop(); }

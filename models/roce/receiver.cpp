@@ -7,26 +7,15 @@
 #include "proto/wire/icrc.h"
 
 namespace nicsim::roce {
-namespace {
-
 using sim::Time;
 using Rejection = PacketWatcher::Rejection;
 using Verdict = PacketWatcher::Verdict;
-
-constexpr std::uint32_t kBufferCell_B = 64;
-
-}  // namespace
 
 Receiver::Receiver(Transport& transport, const Config& config)
     : mac("mac_rx", [this](Time at, ports::Frame& frame) { arrive(at, std::move(frame), false); }),
       scope_(transport.nic_scope),
       transport_(transport),
-      config_(config),
-      datapath_(scope_.rate("rx_datapath", sim::raise("nic.width", "nic.clock")), clock_, config.width_B()),
-      responder_(scope_.rate("responder_stage", {sim::lower("nic.packet_cycles"), sim::raise("nic.clock")}), clock_,
-                 config.responder_cycles, config.packet_cycles),
-      completer_(scope_.rate("completer_stage", {sim::lower("nic.packet_cycles"), sim::raise("nic.clock")}), clock_,
-                 config.completer_cycles, config.packet_cycles) {
+      config_(config) {
   responder_.resource().overhead = completer_.resource().overhead = &transport.context_cache.swaps();
   refetch_wait_.companion = &responder_.resource();
 }
@@ -53,6 +42,7 @@ void Receiver::admit(Time at, ports::Frame frame) {
   if (proto::may_be_cnp(frame.buffer->bytes()) && take_cnp(frame.buffer)) [[unlikely]] {
     return;
   }
+  constexpr std::uint32_t kBufferCell_B = 64;
   const std::uint32_t length_B = frame.buffer->size();
   const std::uint32_t buffer_B = sim::round_up(length_B, kBufferCell_B);
   if (fill_B_ + buffer_B > config_.rx_buffer_B) {

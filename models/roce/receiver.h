@@ -70,9 +70,9 @@ class Receiver {
   sim::Clock clock_{config_.clock};
   std::uint64_t xoff_B_ = std::uint64_t{config_.rx_buffer_B} * config_.xoff_percent / 100;
   std::uint64_t xon_B_ = std::uint64_t{config_.rx_buffer_B} * config_.xon_percent / 100;
-  sim::Serialiser datapath_;
-  sim::Pipeline responder_;
-  sim::Pipeline completer_;
+  sim::Serialiser datapath_ = config_.make_datapath(scope_, "rx_datapath");
+  sim::Pipeline responder_ = config_.make_stage(scope_, "responder_stage", config_.responder_cycles);
+  sim::Pipeline completer_ = config_.make_stage(scope_, "completer_stage", config_.completer_cycles);
 
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<Arriving> arriving_{process_};
@@ -84,17 +84,17 @@ class Receiver {
   std::uint32_t fill_B_ = 0;
   bool is_congested_ = false;
 
-  sim::StallTimer atomic_stall_{scope_.window("atomics", sim::WindowDepth::contexts, sim::raise("nic.atomics"))};
+  sim::StallTimer atomic_stall_{scope_.window("atomics", sim::WindowDepth::contexts, config_.params.raise("atomics"))};
   /// As a page fault does, the wait for an evicted receive request stops all QPs.
   sim::Resource& refetch_wait_ =
-      scope_.window("prefetch_pool.receives", sim::WindowDepth::paging, sim::raise("nic.prefetch_pool"));
+      scope_.window("prefetch_pool.receives", sim::WindowDepth::paging, config_.params.raise("prefetch_pool"));
   sim::StallTimer refetch_stall_{refetch_wait_};
   sim::Gauge fill_gauge_ = scope_.gauge("rx_buffer", "B", config_.rx_buffer_B, 8);
   sim::Gauge lookahead_gauge_ = scope_.gauge("contexts.lookahead", "packets", config_.contexts.lookahead, 512);
   sim::Gauge congested_ = scope_.state("congested");
-  sim::Resource& overflow_time_ =
-      scope_.window("rx_buffer", sim::WindowDepth::overflow,
-                    {sim::change("link.flow_control"), sim::raise("nic.rx_buffer"), sim::lower("nic.xoff_percent")});
+  sim::Resource& overflow_time_ = scope_.window(
+      "rx_buffer", sim::WindowDepth::overflow,
+      {sim::change("link.flow_control"), config_.params.raise("rx_buffer"), config_.params.lower("xoff_percent")});
   sim::Counter packets_ = scope_.counter("rcvd_pkts", "packets", "Valid RoCE packets for a QP of this NIC");
   sim::Counter peak_fill_ = scope_.peak("rx_buffer_peak_bytes", "B", "The most that the receive buffer held");
   sim::Counter overflows_ =

@@ -16,8 +16,8 @@ Retirement::Retirement(Transport& transport, const Config& config, ports::DmaPor
     : scope_(transport.nic_scope),
       transport_(transport),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
-      packets_(scope_.window("rx_packets", sim::WindowDepth::buffer, sim::raise("nic.rx_packets")), config.rx_packets,
-               scope_.gauge("rx_packets", "packets", config.rx_packets, 128)),
+      packets_(scope_.window("rx_packets", sim::WindowDepth::buffer, config.params.raise("rx_packets")),
+               config.rx_packets, scope_.gauge("rx_packets", "packets", config.rx_packets, 128)),
       atomics_gauge_(scope_.gauge("atomics", "atomics", config.atomics, 8 * ports::kAtomicOperands_B)) {
   scope_.on_stall([this](sim::Simulation::Lines& lines) {
     if (!packets_.empty()) {

@@ -1,4 +1,4 @@
-#include "models/roce/ring_commands.h"
+// The commands by which software makes and changes the reference design's queues, QPs and regions.
 
 #include <bit>
 
@@ -11,9 +11,13 @@ namespace {
 namespace reg = proto::nic_registers;
 using proto::QpState;
 
-template <class Number>
-std::optional<std::uint32_t> as_result(std::optional<Number> number) {
-  return number ? std::optional(static_cast<std::uint32_t>(*number)) : std::nullopt;
+template <reg::CommandArguments Arguments>
+Arguments arguments_in(sim::RegisterFile& registers) {
+  std::array<std::uint8_t, sizeof(reg::Arguments)> bytes{};
+  for (unsigned word = 0; word < reg::kArgumentWords; ++word) {
+    proto::store(registers[reg::argument(word)], std::span(bytes).subspan(word * sizeof(std::uint64_t)));
+  }
+  return proto::load<Arguments>(bytes);
 }
 
 bool are_valid(const proto::QpAttributes& a, std::uint32_t max_reads) {
@@ -24,9 +28,8 @@ bool are_valid(const proto::QpAttributes& a, std::uint32_t max_reads) {
 
 }  // namespace
 
-RingCommands::RingCommands(RingFrontEnd& front_end, Transport& transport, sim::RegisterFile& registers,
-                           std::uint32_t max_reads)
-    : front_end_(front_end), transport_(transport), registers_(registers), max_reads_(max_reads) {
+void RingFrontEnd::attach(Transport& transport) {
+  transport_ = &transport;
   for (unsigned word = 0; word < reg::kArgumentWords; ++word) {
     registers_.add(reg::argument(word));
   }
@@ -37,68 +40,98 @@ RingCommands::RingCommands(RingFrontEnd& front_end, Transport& transport, sim::R
   registers_.add_read_only(reg::kResult, [this] { return result_; });
 }
 
-template <reg::CommandArguments Arguments>
-Arguments RingCommands::arguments() {
-  std::array<std::uint8_t, sizeof(reg::Arguments)> bytes{};
-  for (unsigned word = 0; word < reg::kArgumentWords; ++word) {
-    proto::store(registers_[reg::argument(word)], std::span(bytes).subspan(word * sizeof(std::uint64_t)));
-  }
-  return proto::load<Arguments>(bytes);
-}
-
-RingCommands::Result RingCommands::create_qp(const reg::CreateQp& arguments) {
-  if (transport_.contexts.qps_in_use >= reg::kMostQps || !front_end_.create(arguments, transport_.next_qp_number())) {
+RingFrontEnd::Result RingFrontEnd::create_receive_queue(const reg::CreateReceiveQueue& arguments) {
+  if (!std::has_single_bit(arguments.depth) || arguments.stride_B < proto::receive_stride(0) ||
+      arguments.stride_B > proto::receive_stride(proto::kMostSegments)) {
     return std::nullopt;
   }
-  transport_.context_cache.add(transport_.next_qp_number(), arguments.context);
-  return number(transport_.create_qp(arguments.service, arguments.domain).number());
+  const auto number = static_cast<std::uint32_t>(receive_queues_.size() - first_receive_queue_);
+  ReceiveQueue& queue = receive_queues_.emplace_back(ReceiveQueue{.number = static_cast<ReceiveQueueNumber>(number),
+                                                                  .stride_B = arguments.stride_B,
+                                                                  .is_shared = arguments.is_shared != 0});
+  queue.ring = fetcher_.add(
+      {arguments.ring, arguments.depth, arguments.stride_B, config_.receive_prefetch, 0}, arguments.first_index,
+      {.deliver = [this, &queue](proto::ConstBytes requests, sim::SpanId /*span*/) { decode(queue, requests); },
+       .evict = [&queue] { queue.decoded.clear(); }});
+  return number;
 }
 
-RingCommands::Result RingCommands::modify_qp(const reg::ModifyQp& arguments) {
-  QueuePair* qp = transport_.contexts.find(arguments.qp);
+RingFrontEnd::Result RingFrontEnd::create_qp(const reg::CreateQp& arguments) {
+  ReceiveQueue* receive = find(arguments.receive_queue);
+  if (queues_in_use_ >= reg::kMostQps || !std::has_single_bit(arguments.send_blocks) || receive == nullptr ||
+      !completions_.exists(arguments.send_cq) || !completions_.exists(arguments.receive_cq)) {
+    return std::nullopt;
+  }
+  const proto::QpNumber qp = transport_->next_qp_number();
+  if (!receive->is_shared) {
+    receive->owner = qp;
+  }
+  queues_.resize(std::max(queues_.size(), ++queues_in_use_));
+  Queues& own =
+      queues(qp) = {.qp = qp, .receive = receive, .send_cq = arguments.send_cq, .receive_cq = arguments.receive_cq};
+  own.send_ring =
+      fetcher_.add({arguments.send_ring, arguments.send_blocks, proto::kSendBlock_B, config_.send_prefetch, number(qp)},
+                   arguments.first_index,
+                   {.deliver = [this, &own](proto::ConstBytes blocks, sim::SpanId span) { decode(own, blocks, span); },
+                    .evict = [&own] { own.evict(); }});
+  transport_->context_cache.add(qp, arguments.context);
+  return number(transport_->create_qp(arguments.service, arguments.domain).number());
+}
+
+RingFrontEnd::Result RingFrontEnd::modify_qp(const reg::ModifyQp& arguments) {
+  QueuePair* qp = transport_->contexts.find(arguments.qp);
   const QpState to = arguments.attributes.state;
   if (qp == nullptr || (qp->state() != arguments.from && to != QpState::reset && to != QpState::error) ||
-      !are_valid(arguments.attributes, max_reads_)) {
+      !are_valid(arguments.attributes, config_.max_reads)) {
     return std::nullopt;
   }
-  transport_.modify(*qp, arguments.attributes);
+  transport_->modify(*qp, arguments.attributes);
   if (to == QpState::reset) {
-    front_end_.discard(arguments.qp);
+    discard(arguments.qp);
   }
   return 0;
 }
 
-RingCommands::Result RingCommands::execute(reg::Command command) {
-  Contexts& contexts = transport_.contexts;
+RingFrontEnd::Result RingFrontEnd::execute(reg::Command command) {
+  Contexts& contexts = transport_->contexts;
   switch (command) {
-    case reg::Command::create_cq:
-      return as_result(front_end_.create(arguments<reg::CreateCq>()));
+    case reg::Command::create_cq: {
+      const auto cq = arguments_in<reg::CreateCq>(registers_);
+      return std::has_single_bit(cq.depth) ? Result(static_cast<std::uint32_t>(completions_.create(cq))) : std::nullopt;
+    }
     case reg::Command::create_receive_queue:
-      return as_result(front_end_.create(arguments<reg::CreateReceiveQueue>()));
-    case reg::Command::set_receive_limit:
-      return front_end_.set_limit(arguments<reg::SetReceiveLimit>()) ? Result(0) : std::nullopt;
+      return create_receive_queue(arguments_in<reg::CreateReceiveQueue>(registers_));
+    case reg::Command::set_receive_limit: {
+      const auto wanted = arguments_in<reg::SetReceiveLimit>(registers_);
+      ReceiveQueue* queue = find(wanted.queue);
+      if (queue == nullptr) {
+        return std::nullopt;
+      }
+      queue->limit = wanted.limit;
+      return 0;
+    }
     case reg::Command::create_qp:
-      return create_qp(arguments<reg::CreateQp>());
+      return create_qp(arguments_in<reg::CreateQp>(registers_));
     case reg::Command::modify_qp:
-      return modify_qp(arguments<reg::ModifyQp>());
+      return modify_qp(arguments_in<reg::ModifyQp>(registers_));
     case reg::Command::query_qp: {
-      const QueuePair* qp = contexts.find(arguments<reg::QueryQp>().qp);
+      const QueuePair* qp = contexts.find(arguments_in<reg::QueryQp>(registers_).qp);
       return qp != nullptr ? Result(static_cast<std::uint32_t>(qp->state())) : std::nullopt;
     }
     case reg::Command::add_path:
-      contexts.paths.push_back(arguments<reg::AddPath>().route);
+      contexts.paths.push_back(arguments_in<reg::AddPath>(registers_).route);
       return contexts.paths.size() - 1;
     case reg::Command::add_region: {
-      const auto added = arguments<reg::AddRegion>();
+      const auto added = arguments_in<reg::AddRegion>(registers_);
       contexts.regions.add(added.key, added.region);
-      transport_.context_cache.add(added.key, added.context);
+      transport_->context_cache.add(added.key, added.context);
       return 0;
     }
     case reg::Command::remove_region:
-      contexts.regions.remove(arguments<reg::RemoveRegion>().key);
+      contexts.regions.remove(arguments_in<reg::RemoveRegion>(registers_).key);
       return 0;
     case reg::Command::set_management_qp:
-      contexts.management = contexts.find(arguments<reg::SetManagementQp>().qp);
+      contexts.management = contexts.find(arguments_in<reg::SetManagementQp>(registers_).qp);
       if (contexts.management == nullptr) {
         return std::nullopt;
       }

@@ -2,26 +2,15 @@
 
 namespace nicsim::roce {
 
-RingFetcher::RingFetcher(const sim::Scope& scope, const Config& config, ports::DmaPort& port, Owner owner)
+RingFetcher::RingFetcher(const sim::Scope& scope, const Config& config, ports::DmaPort& port)
     : scope_(scope),
       config_(config),
-      owner_(std::move(owner)),
-      dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
-      issue_(
-          scope.rate("fetch_stage", {sim::lower("nic.packet_cycles"), sim::raise("nic.clock"), sim::Lever::post_list}),
-          clock_, {1}, config.packet_cycles),
-      fetches_(scope.window("fetches", sim::WindowDepth::buffer,
-                            {sim::raise("nic.fetches", "nic.push_size"), sim::Lever::post_list}),
-               config.fetches, scope.gauge("fetches", "reads", config.fetches, 64)) {}
+      dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }) {}
 
-RingFetcher::RingId RingFetcher::add(const Shape& shape, std::uint32_t first_index) {
+RingFetcher::RingId RingFetcher::add(const Shape& shape, std::uint32_t first_index, Owner owner) {
   indices_gauge_.grow(1);
   indices_gauge_.add(scope_.now(), 1);
-  HostRing& ring = rings_.emplace_back(HostRing{.shape = shape,
-                                                .posted = first_index,
-                                                .fetched = first_index,
-                                                .delivered = first_index,
-                                                .consumed = first_index});
+  HostRing& ring = rings_.emplace_back(HostRing{.shape = shape, .owner = std::move(owner), .posted = first_index});
   // A ring never has to evict its own units.
   ring.allowance = ring.shape.window = std::min(shape.window, pool_B_ / shape.unit_B);
   return static_cast<RingId>(rings_.size() - 1);
@@ -133,7 +122,7 @@ void RingFetcher::evict(RingId id) {
   add_to_pool(ring, -std::int64_t{ring.held()});
   ring.fetched = ring.delivered = ring.consumed;
   ring.allowance = 0;
-  owner_.evict(id);
+  ring.owner.evict();
   ask_for_turn(id);
 }
 
@@ -198,7 +187,7 @@ void RingFetcher::deliver(const Fetch& fetch) {
     end_demand(ring);
   }
   holders_.request(fetch.ring);
-  owner_.deliver(fetch.ring, fetch.buffer->bytes(), fetch.span);
+  ring.owner.deliver(fetch.buffer->bytes(), fetch.span);
 }
 
 void RingFetcher::run() {

@@ -32,14 +32,14 @@ class RingFetcher {
   };
 
   struct Owner {
-    std::function<void(RingId, proto::ConstBytes, sim::SpanId)> deliver;
+    std::function<void(proto::ConstBytes, sim::SpanId)> deliver;
     /// The owner must forget the ring's units that it has not consumed. They will be delivered again.
-    std::function<void(RingId)> evict;
+    std::function<void()> evict;
   };
 
-  RingFetcher(const sim::Scope& scope, const Config& config, ports::DmaPort& port, Owner owner);
+  RingFetcher(const sim::Scope& scope, const Config& config, ports::DmaPort& port);
 
-  RingId add(const Shape& shape, std::uint32_t first_index);
+  RingId add(const Shape& shape, std::uint32_t first_index, Owner owner);
   /// `posted` counts units from `first_index` on, and wraps.
   void ring_doorbell(RingId id, std::uint32_t posted);
   /// A doorbell for one more unit, which it carries. That saves the fetch if no earlier unit still needs one.
@@ -60,10 +60,11 @@ class RingFetcher {
  private:
   struct HostRing {
     Shape shape;
+    Owner owner;
     std::uint32_t posted = 0;
-    std::uint32_t fetched = 0;
-    std::uint32_t delivered = 0;
-    std::uint32_t consumed = 0;
+    std::uint32_t fetched = posted;
+    std::uint32_t delivered = posted;
+    std::uint32_t consumed = posted;
     /// The most units that it may hold now. An eviction lowers this to 0, and it grows back to the window.
     std::uint32_t allowance = 0;
     /// The units that its owner waits for.
@@ -103,12 +104,14 @@ class RingFetcher {
   sim::Scope scope_;
   Config config_;
   sim::Clock clock_{config_.clock};
-  Owner owner_;
   ports::DmaChannel dma_;
   std::vector<HostRing> rings_;
   sim::Arbiter arbiter_;
-  sim::Pipeline issue_;
-  sim::BoundedQueue<Fetch> fetches_;
+  sim::Pipeline issue_ = config_.make_stage(scope_, "fetch_stage", {1}, sim::Lever::post_list);
+  sim::BoundedQueue<Fetch> fetches_{
+      scope_.window("fetches", sim::WindowDepth::buffer,
+                    {config_.params.raise("fetches", "push_size"), sim::Lever::post_list}),
+      config_.fetches, scope_.gauge("fetches", "reads", config_.fetches, 64)};
   sim::Ring<Fetch> pushed_;
   std::uint32_t pool_B_ = config_.prefetch_pool_B;
   std::int64_t pool_fill_B_ = 0;
@@ -116,7 +119,7 @@ class RingFetcher {
   sim::Arbiter holders_;
   std::uint32_t rings_refetching_ = 0;
   sim::StallTimer pool_stall_{
-      scope_.window("prefetch_pool", sim::WindowDepth::contexts, sim::raise("nic.prefetch_pool"))};
+      scope_.window("prefetch_pool", sim::WindowDepth::contexts, config_.params.raise("prefetch_pool"))};
   sim::Gauge pool_gauge_ = scope_.gauge("prefetched_requests", "B", pool_B_, 8);
   /// The indices of each ring stay on chip. Its address is part of a context.
   sim::Gauge indices_gauge_ = scope_.gauge("ring_indices", "rings", 0, 64);

@@ -1,7 +1,5 @@
 #include "models/roce/ring_front_end.h"
 
-#include <bit>
-
 namespace nicsim::roce {
 
 namespace reg = proto::nic_registers;
@@ -12,15 +10,7 @@ RingFrontEnd::RingFrontEnd(const sim::Scope& scope, const Config& config, ports:
     : scope_(scope),
       registers_(registers),
       config_(config),
-      fetcher_(scope, config, port,
-               {.deliver =
-                    [this](RingFetcher::RingId ring, proto::ConstBytes bytes, sim::SpanId span) {
-                      std::visit([&](auto* owner) { decode(*owner, bytes, span); }, ring_owners_[ring]);
-                    },
-                .evict =
-                    [this](RingFetcher::RingId ring) {
-                      std::visit([](auto* owner) { owner->evict(); }, ring_owners_[ring]);
-                    }}),
+      fetcher_(scope, config, port),
       completions_(scope, config, port, registers) {
   registers.add(reg::kSendDoorbell, [this](std::uint64_t value) {
     if (const std::uint64_t index = (value >> 32U) - reg::kFirstQp; index < queues_in_use_) {
@@ -39,8 +29,6 @@ RingFrontEnd::RingFrontEnd(const sim::Scope& scope, const Config& config, ports:
   });
 }
 
-void RingFrontEnd::attach(Transport& transport) { commands_.emplace(*this, transport, registers_, config_.max_reads); }
-
 void RingFrontEnd::reset() {
   fetcher_.discard_all();
   completions_.reset();
@@ -56,55 +44,14 @@ RingFrontEnd::ReceiveQueue* RingFrontEnd::find(ReceiveQueueNumber number) {
   return index < receive_queues_.size() ? &receive_queues_[index] : nullptr;
 }
 
-std::optional<reg::CqNumber> RingFrontEnd::create(const reg::CreateCq& arguments) {
-  return std::has_single_bit(arguments.depth) ? std::optional(completions_.create(arguments)) : std::nullopt;
-}
-
-std::optional<reg::ReceiveQueueNumber> RingFrontEnd::create(const reg::CreateReceiveQueue& arguments) {
-  if (!std::has_single_bit(arguments.depth) || arguments.stride_B < proto::receive_stride(0) ||
-      arguments.stride_B > proto::receive_stride(proto::kMostSegments)) {
-    return std::nullopt;
-  }
-  const auto number = static_cast<ReceiveQueueNumber>(receive_queues_.size() - first_receive_queue_);
-  const auto ring = fetcher_.add({arguments.ring, arguments.depth, arguments.stride_B, config_.receive_prefetch, 0},
-                                 arguments.first_index);
-  ring_owners_.emplace_back(
-      &receive_queues_.emplace_back(ReceiveQueue{number, ring, arguments.stride_B, arguments.is_shared != 0}));
-  return number;
-}
-
-bool RingFrontEnd::create(const reg::CreateQp& arguments, QpNumber qp) {
-  ReceiveQueue* receive = find(arguments.receive_queue);
-  if (!std::has_single_bit(arguments.send_blocks) || receive == nullptr || !completions_.exists(arguments.send_cq) ||
-      !completions_.exists(arguments.receive_cq)) {
-    return false;
-  }
-  if (!receive->is_shared) {
-    receive->owner = qp;
-  }
-  const auto ring =
-      fetcher_.add({arguments.send_ring, arguments.send_blocks, proto::kSendBlock_B, config_.send_prefetch, number(qp)},
-                   arguments.first_index);
-  queues_.resize(std::max(queues_.size(), ++queues_in_use_));
-  ring_owners_.emplace_back(&(queues(qp) = {qp, ring, receive, arguments.send_cq, arguments.receive_cq}));
-  return true;
-}
-
-bool RingFrontEnd::set_limit(const reg::SetReceiveLimit& arguments) {
-  ReceiveQueue* queue = find(arguments.queue);
-  if (queue != nullptr) {
-    queue->limit = arguments.limit;
-  }
-  return queue != nullptr;
-}
-
+/// Forgets the QP's posted work.
 void RingFrontEnd::discard(QpNumber qp) {
   Queues& own = queues(qp);
   fetcher_.discard(own.send_ring);
   own.evict();
   if (!own.receive->is_shared) {
     fetcher_.discard(own.receive->ring);
-    own.receive->evict();
+    own.receive->decoded.clear();
     own.receive->claimed.reset();
     own.receive->is_awaited = false;
     on_receive_work(qp);
@@ -128,7 +75,7 @@ void RingFrontEnd::decode(Queues& queues, proto::ConstBytes blocks, sim::SpanId 
   on_send_work(queues.qp);
 }
 
-void RingFrontEnd::decode(ReceiveQueue& queue, proto::ConstBytes requests, sim::SpanId /*span*/) {
+void RingFrontEnd::decode(ReceiveQueue& queue, proto::ConstBytes requests) {
   for (; !requests.empty(); requests = requests.subspan(queue.stride_B)) {
     queue.decoded.push(proto::decode_receive(requests.first(queue.stride_B)));
   }

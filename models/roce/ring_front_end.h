@@ -2,12 +2,10 @@
 
 #include <deque>
 #include <optional>
-#include <variant>
 #include <vector>
 
 #include "models/roce/completion_queues.h"
 #include "models/roce/front_end.h"
-#include "models/roce/ring_commands.h"
 #include "models/roce/ring_fetcher.h"
 
 namespace nicsim::roce {
@@ -15,19 +13,7 @@ namespace nicsim::roce {
 /// The reference design's front end: doorbells, and rings of work requests and completions in host memory.
 class RingFrontEnd final : public FrontEnd {
  public:
-  using ReceiveQueueNumber = proto::nic_registers::ReceiveQueueNumber;
-
   RingFrontEnd(const sim::Scope& scope, const Config& config, ports::DmaPort& port, sim::RegisterFile& registers);
-
-  // Each of these gives nothing, or false, if its arguments are not valid.
-  std::optional<CompletionQueues::CqNumber> create(const proto::nic_registers::CreateCq& arguments);
-  std::optional<ReceiveQueueNumber> create(const proto::nic_registers::CreateReceiveQueue& arguments);
-  /// Makes the queues of the next QP.
-  bool create(const proto::nic_registers::CreateQp& arguments, proto::QpNumber qp);
-  bool set_limit(const proto::nic_registers::SetReceiveLimit& arguments);
-
-  /// Forgets the QP's posted work.
-  void discard(proto::QpNumber qp);
 
   void attach(Transport& transport) override;
   void reset() override;
@@ -43,6 +29,10 @@ class RingFrontEnd final : public FrontEnd {
   void announce(const proto::Event& event) override { completions_.raise(event); }
 
  private:
+  using ReceiveQueueNumber = proto::nic_registers::ReceiveQueueNumber;
+  /// The answer to a command, or nothing if its arguments are not valid.
+  using Result = std::optional<std::uint32_t>;
+
   struct ReceiveQueue {
     ReceiveQueueNumber number{};
     RingFetcher::RingId ring = 0;
@@ -54,8 +44,6 @@ class RingFrontEnd final : public FrontEnd {
     bool is_awaited = false;
     /// The first request, once a packet has waited for it. It belongs to the context, and so cannot be evicted.
     std::optional<proto::ReceiveRequest> claimed{};
-
-    void evict() { decoded.clear(); }
   };
 
   struct DecodedSend {
@@ -89,7 +77,14 @@ class RingFrontEnd final : public FrontEnd {
   }
   proto::ReceiveRequest take_decoded(ReceiveQueue& queue);
   void decode(Queues& queues, proto::ConstBytes blocks, sim::SpanId span);
-  void decode(ReceiveQueue& queue, proto::ConstBytes requests, sim::SpanId span);
+  void decode(ReceiveQueue& queue, proto::ConstBytes requests);
+  void discard(proto::QpNumber qp);
+
+  // ring_commands.cpp
+  Result execute(proto::nic_registers::Command command);
+  Result create_receive_queue(const proto::nic_registers::CreateReceiveQueue& arguments);
+  Result create_qp(const proto::nic_registers::CreateQp& arguments);
+  Result modify_qp(const proto::nic_registers::ModifyQp& arguments);
 
   sim::Scope scope_;
   sim::RegisterFile& registers_;
@@ -101,8 +96,8 @@ class RingFrontEnd final : public FrontEnd {
   std::size_t queues_in_use_ = 0;
   std::deque<ReceiveQueue> receive_queues_;
   std::size_t first_receive_queue_ = 0;
-  std::optional<RingCommands> commands_;
-  std::vector<std::variant<Queues*, ReceiveQueue*>> ring_owners_;
+  Transport* transport_ = nullptr;
+  std::uint32_t result_ = 0;
 };
 
 }  // namespace nicsim::roce

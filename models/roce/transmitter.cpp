@@ -8,15 +8,8 @@
 #include "models/roce/transport.h"
 
 namespace nicsim::roce {
-namespace {
-
 using sim::Time;
 using Blocker = proto::Requester::Blocker;
-
-/// As in rxe, each QP has one UDP source port from this one on, so that its packets keep to one route.
-constexpr std::uint16_t kFirstSourcePort = 0xC000;
-
-}  // namespace
 
 Transmitter::Transmitter(Transport& transport, const Config& config, ports::DmaPort& port)
     : mac("mac_tx",
@@ -118,6 +111,8 @@ Transmitter::Pending Transmitter::make_frame(QueuePair& qp, const proto::Transpo
   }
   proto::Route route = *known;
   route.identification = next_ip_id_++;
+  // As in rxe, each QP has one UDP source port from this one on, so that its packets keep to one route.
+  constexpr std::uint16_t kFirstSourcePort = 0xC000;
   route.source_port =
       route.source_port != 0 ? route.source_port : static_cast<std::uint16_t>(kFirstSourcePort | number(qp.number()));
   Pending pending;

@@ -88,7 +88,6 @@ class Transmitter {
   void send_ack();
   void send_buffered();
   void send_whole(sim::BufferRef frame);
-  void send_next_other();
   void send_cnps();
   void update_pause();
   void run_egress();
@@ -105,18 +104,17 @@ class Transmitter {
   std::uint32_t turn_packets_left_ = 0;
   sim::Ring<SteppedAside> stepped_aside_;
   sim::Gauge stepped_aside_gauge_ = scope_.gauge("contexts.waiting_turns", "turns", config_.contexts.lookahead, 64);
-  sim::Serialiser issue_{scope_.rate("scheduler_stage", {sim::lower("nic.packet_cycles"), sim::raise("nic.clock")}),
-                         clock_};
-  sim::CreditPool<> buffer_{scope_.window("tx_buffer", sim::WindowDepth::buffer, sim::raise("nic.tx_buffer")),
+  sim::Serialiser issue_{scope_.rate("scheduler_stage", config_.stage_remedies()), clock_};
+  sim::CreditPool<> buffer_{scope_.window("tx_buffer", sim::WindowDepth::buffer, config_.params.raise("tx_buffer")),
                             config_.tx_buffer_B};
   sim::BoundedQueue<Pending> pending_{
-      scope_.window("tx_packets", sim::WindowDepth::buffer, sim::raise("nic.tx_packets")), config_.tx_packets,
+      scope_.window("tx_packets", sim::WindowDepth::buffer, config_.params.raise("tx_packets")), config_.tx_packets,
       scope_.gauge("tx_packets", "packets", config_.tx_packets, 128)};
   sim::Gauge buffer_gauge_ = scope_.gauge("tx_buffer", "B", config_.tx_buffer_B, 8);
   sim::Gauge paused_ = scope_.state("paused");
   sim::StallTimer read_stall_{
       scope_.window("max_reads", sim::WindowDepth::protocol,
-                    {sim::raise("nic.max_reads"), sim::Lever::outstanding_reads, sim::Lever::queue_pairs})};
+                    {config_.params.raise("max_reads"), sim::Lever::outstanding_reads, sim::Lever::queue_pairs})};
   std::uint32_t qps_lacking_reads_ = 0;
   std::optional<sim::Time> short_of_buffer_since_;
   bool is_scheduling_ = false;
@@ -124,8 +122,7 @@ class Transmitter {
 
   sim::Process egress_{scope_.calendar(), [this] { run_egress(); }};
   sim::Arbiter acks_;
-  sim::Serialiser datapath_{scope_.rate("tx_datapath", sim::raise("nic.width", "nic.clock")), clock_,
-                            config_.width_B()};
+  sim::Serialiser datapath_ = config_.make_datapath(scope_, "tx_datapath");
   sim::Inbox<std::int32_t> mac_space_{egress_};
   sim::Inbox<unsigned> pauses_{egress_};
   unsigned paused_classes_ = 0;
@@ -141,7 +138,7 @@ class Transmitter {
   std::optional<sim::Time> paused_since_;
   sim::Resource& pause_stall_ =
       scope_.window("paused", sim::WindowDepth::buffer,
-                    {sim::Lever::link_credits, sim::raise("nic.rx_buffer", "nic.xon_percent")}, sim::Role::paused);
+                    {sim::Lever::link_credits, config_.params.raise("rx_buffer", "xon_percent")}, sim::Role::paused);
 
   sim::Counter packets_ = scope_.counter("sent_pkts", "packets", "RoCE packets sent");
   sim::Counter cnps_sent_ = scope_.counter("cc.np_cnp_sent", "packets", "CNPs sent");

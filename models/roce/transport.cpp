@@ -84,11 +84,6 @@ void Transport::modify(QueuePair& qp, const proto::QpAttributes& attributes) {
   transmitter.wake(qp);
 }
 
-void Transport::set_congested(bool is_congested) {
-  pause.send(nic_scope.now(), {is_congested ? pause_classes : std::uint16_t{0}});
-  transmitter.hold_loopback(is_congested);
-}
-
 Transport::Outlook Transport::outlook() const {
   Outlook best = Outlook::idle;
   for (const auto& qp : contexts.qps) {

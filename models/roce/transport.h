@@ -23,7 +23,10 @@ class Transport {
   /// Forgets every QP, path and region. What is in the pipelines becomes void.
   void reset();
   /// The receive buffer has passed its XOFF level, or is back at XON.
-  void set_congested(bool is_congested);
+  void set_congested(bool is_congested) {
+    pause.send(nic_scope.now(), {is_congested ? pause_classes : std::uint16_t{0}});
+    transmitter.hold_loopback(is_congested);
+  }
 
   enum class Outlook : std::uint8_t { idle, refused_forever, progressing };
   /// The best outlook of any QP. One that is progressing will complete or fail without software's help.

@@ -15,8 +15,7 @@ UdpReceiver::UdpReceiver(const sim::Scope& scope, const Config& config, sim::Reg
       registers_(registers),
       sender_(sender),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }),
-      stack_(scope.rate("rx_stage", {sim::lower("nic.packet_cycles"), sim::raise("nic.clock")}),
-             sim::Clock(config.clock), config.udp.stack_cycles, config.packet_cycles),
+      stack_(config.make_stage(scope, "rx_stage", config.udp.stack_cycles)),
       room_B_(config.udp.buffer_B) {
   registers.add(udp::kMode, [this](std::uint64_t /*value*/) { restart(); });
   registers.add_read_only(udp::kReceived, [this] { return counts_.received; });
@@ -43,11 +42,6 @@ void UdpReceiver::restart() {
   counts_ = {};
   is_armed_ = false;
   sender_.restart();
-}
-
-void UdpReceiver::drop() {
-  ++counts_.dropped;
-  ++dropped_;
 }
 
 bool UdpReceiver::take(proto::ConstBytes frame, sim::Time arrived) {

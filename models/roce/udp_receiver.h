@@ -32,7 +32,10 @@ class UdpReceiver {
   };
 
   [[nodiscard]] proto::udp_registers::Mode mode() const;
-  void drop();
+  void drop() {
+    ++counts_.dropped;
+    ++dropped_;
+  }
   void check(unsigned channel, proto::ConstBytes payload);
   bool store(const Arrival& arrival);
   void interrupt_if_asked();

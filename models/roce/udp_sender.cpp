@@ -15,8 +15,7 @@ UdpSender::UdpSender(const sim::Scope& scope, const Config& config, sim::Registe
       registers_(registers),
       transmitter_(transmitter),
       clock_(config.clock),
-      stack_(scope.rate("tx_stage", {sim::lower("nic.packet_cycles"), sim::raise("nic.clock")}), clock_,
-             config.udp.stack_cycles, config.packet_cycles),
+      stack_(config.make_stage(scope, "tx_stage", config.udp.stack_cycles)),
       room_B_(config.udp.buffer_B) {
   for (const sim::RegisterSpec& spec : {udp::kLocalIp, udp::kRemoteIp, udp::kLocalMac, udp::kRemoteMac, udp::kSize,
                                         udp::kCount, udp::kPeriod, udp::kSeed}) {
