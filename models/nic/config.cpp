@@ -19,6 +19,16 @@ FrontEndConfig read_front_end(const sim::Params& node, const attach::Config& hos
   return config;
 }
 
+std::vector<const OffloadConfig*> read_offloads(const sim::Params& node) {
+  std::vector<const OffloadConfig*> configs;
+  for (const OffloadKind& kind : sim::Catalogue<OffloadKind>::all()) {
+    if (const OffloadConfig* config = kind.read(node)) {
+      configs.push_back(config);
+    }
+  }
+  return configs;
+}
+
 }  // namespace
 
 // The front end is read first, so that its reason for a key being idle is the one that the user hears.

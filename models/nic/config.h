@@ -8,7 +8,6 @@
 #include "models/link/config.h"
 #include "models/network/headroom.h"
 #include "models/nic/front_end.h"
-#include "models/nic/offloads.h"
 #include "models/pcie/dma_config.h"
 #include "models/roce/config.h"
 
@@ -21,7 +20,8 @@ struct Config : roce::Config {
   const attach::Config& host_link;
   FrontEndConfig front_end;
   cmac::Config cmac;
-  OffloadConfigs offloads;
+  /// The offloads that the node has switched on, in the order in which they are built.
+  std::vector<const OffloadConfig*> offloads;
   iommu::TranslatorConfig tlb{params.child("tlb").present_if(!host_link.translates(), host_link.instead_of_tlb),
                               iommu::Place::nic, "512", "4"};
   bool has_ats = host_link.on_pcie(params.child("ats"))

@@ -1,8 +1,8 @@
 #include "models/nic/nic.h"
 
-#include <fmt/format.h>
-
+#include "config/input_file.h"
 #include "config/node_name.h"
+#include "models/roce/on_chip_queues.h"
 
 namespace nicsim::nic {
 
@@ -15,12 +15,13 @@ Nic::Nic(const sc_core::sc_module_name& name, const sim::Scope& node, const Conf
       scope_(node.child(sim::numbered("nic", place.index)).at_station(place.station)),
       config_(config),
       bar_{{"bar", node.calendar(), {}}},
-      offloads_(config.offloads),
       tlb("tlb", scope_.child("tlb"), config.has_tlb() ? config.tlb : config.tlb.switched_off(),
           sim::Clock(config.clock)),
       engine("engine", scope_, config,
              [this](ports::DmaPort& port, sim::RegisterFile& shell) {
-               return offloads_.add_queues_to(front_end_->make_queues({scope_, config_, bar_}, port, shell));
+               std::unique_ptr rings = front_end_->make_queues({scope_, config_, bar_}, port, shell);
+               return config_.offloads.empty() ? std::move(rings)
+                                               : std::make_unique<roce::OnChipQueues>(std::move(rings));
              }),
       mac("mac", node.child(sim::numbered("cmac", place.index)).at_station(place.station), config.cmac, link),
       control("control", scope_, sim::Clock(config.clock), config.doorbell_cycles, config.reset_time,
@@ -36,9 +37,7 @@ Nic::Nic(const sc_core::sc_module_name& name, const sim::Scope& node, const Conf
     sim::ensure(!config.needs_firmware(), "a NIC that needs firmware was given none");
     engine.enable();
   }
-  const auto add_to_bar = [this](auto&&... block) { bar_.add(block...); };
-  offloads_.build({scope_, config, link, add_to_bar}, engine, mac);
-  build_dma_path(config.has_ats && place.is_translated);
+  build_paths(link, config.has_ats && place.is_translated);
   if (processor) {
     processor->bind_bar(bar_.router.add_input(), bar_.registers);
   }
@@ -48,11 +47,9 @@ Nic::Nic(const sc_core::sc_module_name& name, const sim::Scope& node, const Conf
 
 void Nic::add_processor(const link::Config& link, unsigned station, firmware::Setup setup) {
   using Work = firmware::Subsystem::Work;
-  if (!config_.front_end.has_processor) {
-    throw sim::InputError(
-        fmt::format("--firmware: {} is {}, which has no processor; name the other node, as in --firmware node1=FILE",
-                    scope_.path(), config_.front_end.name));
-  }
+  sim::refuse_if(!config_.front_end.has_processor,
+                 "--firmware: {} is {}, which has no processor; name the other node, as in --firmware node1=FILE",
+                 scope_.path(), config_.front_end.name);
   const software::PortSettings port = port_settings(config_.cmac, link);
   const proto::system_registers::Straps straps{setup.is_alone,
                                                config_.firmware_serves_misses(),
@@ -74,17 +71,38 @@ void Nic::add_processor(const link::Config& link, unsigned station, firmware::Se
   }
 }
 
-void Nic::build_dma_path(bool uses_ats) {
-  const sim::Clock clock(config_.clock);
+/// Builds the offloads, and binds the engine to the MAC and to the host through those that step in between.
+void Nic::build_paths(const link::Config& link, bool uses_ats) {
+  Parts parts{.scope = scope_,
+              .clock = sim::Clock(config_.clock),
+              .sync_cycles = config_.sync_cycles,
+              .link = link,
+              .engine = offload_sockets_,
+              .add_to_bar = [this](auto&&... block) { bar_.add(block...); },
+              .mac_tx = &engine.mac_tx(),
+              .mac_rx = &engine.mac_rx(),
+              .pause = &engine.pause()};
+  for (const OffloadConfig* offload : config_.offloads) {
+    parts.built.push_back(offload->build(parts));
+  }
+  offloads_ = std::move(parts.built);
+  parts.mac_tx->bind(mac.tx.user);
+  parts.pause->bind(mac.pause);
+  mac.rx.user.bind(*parts.mac_rx);
+  build_dma_path(parts, uses_ats);
+}
+
+void Nic::build_dma_path(const Parts& parts, bool uses_ats) {
+  const sim::Clock& clock = parts.clock;
   const auto add = [this](auto& block) { std::exchange(dma_, &block.bus)->bind(block.core); };
   const auto add_all = [this](const std::vector<HostPortStage>& stages) {
     for (const HostPortStage& stage : stages) {
       std::exchange(dma_, stage.bus)->bind(*stage.core);
     }
   };
-  add_all(offloads_.before_tlb);
+  add_all(parts.before_tlb);
   add(tlb);
-  add_all(offloads_.after_tlb);
+  add_all(parts.after_tlb);
   add_all(front_end_->make_stages({scope_, config_, bar_}));
   if (config_.data_cache.lines() > 0) {
     data_cache_ = std::make_unique<dma::DataCache>("data_cache", scope_.child("data_cache"), config_.data_cache, clock,
@@ -121,7 +139,9 @@ void Nic::describe(software::NicInfo& info) {
   };
   info.watch_faults = std::bind_front(&iommu::FaultLog::watch, &tlb.fault_log());
   front_end_->describe(info);
-  offloads_.describe(info);
+  for (const auto& offload : offloads_) {
+    offload->describe(info);
+  }
 }
 
 }  // namespace nicsim::nic

@@ -43,7 +43,6 @@ class Nic : public sc_core::sc_module {
   const Config& config_;
   Bar bar_;
   std::unique_ptr<FrontEnd> front_end_ = config_.front_end.build();
-  Offloads offloads_;
 
  public:
   iommu::NicTlb tlb;
@@ -64,13 +63,16 @@ class Nic : public sc_core::sc_module {
 
  private:
   void add_processor(const link::Config& link, unsigned station, firmware::Setup setup);
-  void build_dma_path(bool uses_ats);
+  void build_paths(const link::Config& link, bool uses_ats);
+  void build_dma_path(const Parts& parts, bool uses_ats);
   void begin_reset(control::ResetCause cause);
   [[nodiscard]] bool is_quiet() const;
   void end_reset(control::ResetCause cause);
   void add_fault_points();
   void strike();
 
+  roce::OffloadSockets offload_sockets_{engine};
+  std::vector<std::unique_ptr<Offload>> offloads_;
   /// The far end of the path of DMA, which moves on with each block that is added.
   sim::Initiator<ports::HostPort>* dma_ = &engine.host();
   std::unique_ptr<dma::DataCache> data_cache_;

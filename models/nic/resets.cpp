@@ -1,5 +1,6 @@
 // What resets and faults do to a NIC.
 
+#include "config/input_file.h"
 #include "models/firmware/faults.h"
 #include "models/nic/nic.h"
 
@@ -11,7 +12,7 @@ void Nic::begin_reset(control::ResetCause cause) {
     processor->begin_reset(cause);
   }
   engine.reset();
-  offloads_.reset();
+  std::ranges::for_each(offloads_, &Offload::reset);
   tlb.reset();
   if (ats_cache_) {
     ats_cache_->reset();
@@ -24,7 +25,7 @@ void Nic::begin_reset(control::ResetCause cause) {
 
 bool Nic::is_quiet() const {
   return engine.is_quiet() && !tlb.is_resetting() && (!ats_cache_ || !ats_cache_->is_resetting()) &&
-         (!processor || processor->is_quiet()) && offloads_.is_quiet();
+         (!processor || processor->is_quiet()) && std::ranges::all_of(offloads_, &Offload::is_quiet);
 }
 
 void Nic::end_reset(control::ResetCause cause) {
@@ -42,9 +43,7 @@ void Nic::add_fault_points() {
   scope_.fault_point(kSuddenReset, [this, time_of](const sim::Fault& fault, sim::Random /*random*/) {
     const auto cause =
         static_cast<control::ResetCause>(fault.choice("kind", proto::control_registers::kResetCauses).value_or(0));
-    if (cause == control::ResetCause::watchdog && !processor) {
-      throw sim::InputError(std::string(firmware::kWithoutFirmware));
-    }
+    sim::refuse_if(cause == control::ResetCause::watchdog && !processor, firmware::kWithoutFirmware);
     timed_faults_.post(time_of(fault), [this, cause, firings = fault.firings] {
       firings.record();
       control.reset(cause);

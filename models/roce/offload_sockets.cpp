@@ -23,10 +23,11 @@ OffloadSockets::DmaInput::DmaInput(ports::DmaPort& port)
 sim::Target<ports::HostPort>& OffloadSockets::add_dma() { return dma_.emplace_back(engine_.dma_port()).socket; }
 
 sim::Target<ports::QpWork>& OffloadSockets::add_work() {
-  return work_.emplace_back(sc_gen_unique_name("offload_work"),
-                            [this, index = work_.size()](sim::Time /*at*/, ports::QpWork::Request& request) {
-                              queues_.post(std::move(request), work_[index]);
-                            });
+  auto& queues = dynamic_cast<OnChipQueues&>(engine_.transport().front_end);
+  const auto post = [this, &queues, index = work_.size()](sim::Time /*at*/, ports::QpWork::Request& request) {
+    queues.post(std::move(request), work_[index]);
+  };
+  return work_.emplace_back(sc_gen_unique_name("offload_work"), post);
 }
 
 sim::Target<ports::RightsCheck>& OffloadSockets::add_rights() {

@@ -10,15 +10,15 @@
 namespace nicsim::roce {
 
 class Engine;
-class OnChipQueues;
 
 /// The engine's sockets for compute on the NIC. Each `add_` makes one, which the caller must bind.
 class OffloadSockets {
  public:
-  OffloadSockets(Engine& engine, OnChipQueues& queues) : engine_(engine), queues_(queues) {}
+  explicit OffloadSockets(Engine& engine) : engine_(engine) {}
 
   /// Requests join the engine's own on its host port. Bind a `ports::DmaPort` to it.
   sim::Target<ports::HostPort>& add_dma();
+  /// The engine's front end must be `OnChipQueues`.
   sim::Target<ports::QpWork>& add_work();
   sim::Target<ports::RightsCheck>& add_rights();
   sim::Target<ports::QpQuery>& add_qp_query();
@@ -36,7 +36,6 @@ class OffloadSockets {
   };
 
   Engine& engine_;
-  OnChipQueues& queues_;
   std::deque<DmaInput> dma_;
   std::deque<sim::Target<ports::QpWork>> work_;
   std::deque<sim::Target<ports::RightsCheck>> rights_;
