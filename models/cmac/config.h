@@ -9,6 +9,8 @@ namespace nicsim::cmac {
 
 /// The core's clock in every mode: 25.78125 GHz over 80 bits (PG203, "TX CLK").
 inline constexpr sim::Frequency kCoreClock{322'265'625};
+/// From this rate on, a link interleaves its codewords.
+inline constexpr std::uint64_t kInterleaved_bps = 200'000'000'000;
 
 enum class Mode : std::uint8_t { caui10, caui4, gaui4, gaui2 };
 enum class Fec : std::uint8_t { automatic, off, correct, detect, unchecked, rs544 };
@@ -34,18 +36,52 @@ struct Config : sim::Section {
   sim::Time align_time =
       params.time({"align_time", "10us", "0..100ms", assumed, "Time from a good signal to alignment"});
 
-  void check() const;
+  void check() const {
+    if (mode == Mode::caui10 && chosen_fec() != Fec::off) {
+      params.refuse("fec", "CAUI-10 has no RS-FEC; set it to off or auto");
+    }
+    if (mode >= Mode::gaui4 && chosen_fec() == Fec::off) {
+      params.refuse("fec", "the GAUI modes always carry RS-FEC; set it to auto");
+    }
+  }
 
   /// The mode that the driver sets, whichever code the core was built with.
-  [[nodiscard]] Fec chosen_fec() const;
+  [[nodiscard]] Fec chosen_fec() const {
+    if (fec == Fec::automatic && mode == Mode::caui10) {
+      return Fec::off;
+    }
+    return fec == Fec::automatic || fec == Fec::rs544 ? Fec::correct : fec;
+  }
   /// IEEE 802.3 has RS(544) on every link of 200 Gb/s and more (clause 119), and on the lanes of 100GAUI.
-  [[nodiscard]] bool needs_rs544(sim::BitRate rate) const;
-  [[nodiscard]] bool uses_rs544(sim::BitRate rate) const;
+  [[nodiscard]] bool needs_rs544(sim::BitRate rate) const {
+    return mode >= Mode::gaui4 || rate.bps >= kInterleaved_bps;
+  }
+  [[nodiscard]] bool uses_rs544(sim::BitRate rate) const {
+    return fec == Fec::rs544 || (fec == Fec::automatic && mode != Mode::caui10 && needs_rs544(rate));
+  }
   /// The cycles that RS-FEC adds to the receiver if it corrects errors.
-  [[nodiscard]] sim::Cycles correction_cycles(sim::BitRate rate) const;
+  [[nodiscard]] sim::Cycles correction_cycles(sim::BitRate rate) const {
+    // RS(528) is the code of IEEE 802.3 clause 91. Its latency is from PG203's table "RS-FEC Engine Latency".
+    constexpr sim::Cycles kRs528CorrectionCycles{37};
+    // A codeword holds 80 blocks of 64 bits.
+    constexpr std::uint64_t kCodewordData_bits = 5120;
+    if (!uses_rs544(rate)) {
+      return kRs528CorrectionCycles;
+    }
+    // The decoder waits for whole codewords. Links of 200 and 400 Gb/s interleave two, and those of 800 Gb/s four.
+    const std::uint64_t codewords = rate.bps > 2 * kInterleaved_bps ? 4 : rate.bps >= kInterleaved_bps ? 2 : 1;
+    const std::uint64_t arrival_cycles = sim::divide_up(codewords * kCodewordData_bits * kCoreClock.hz, rate.bps);
+    return rs544_cycles + sim::Cycles{static_cast<std::int64_t>(arrival_cycles)};
+  }
   /// A receiver aligns only to a signal that has its own lanes and code.
-  [[nodiscard]] std::uint8_t lane_mode(sim::BitRate rate) const;
-  [[nodiscard]] sim::Time serdes_latency() const;
+  [[nodiscard]] std::uint8_t lane_mode(sim::BitRate rate) const {
+    return static_cast<std::uint8_t>((2 * static_cast<unsigned>(mode)) + (uses_rs544(rate) ? 1 : 0));
+  }
+  /// A word is 32 bits at 10.3125 Gb/s or 80 at 25.78125 with CAUI, and 80 at 26.5625 or 160 at 53.125 with GAUI.
+  [[nodiscard]] sim::Time serdes_latency() const {
+    constexpr sim::Frequency kGauiWords{332'031'250};
+    return sim::Clock(mode >= Mode::gaui4 ? kGauiWords : kCoreClock).time_of(serdes_words);
+  }
 };
 
 }  // namespace nicsim::cmac

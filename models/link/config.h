@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
 #include "config/params.h"
 #include "proto/wire/ethernet.h"
+#include "sim/clock.h"
 
 namespace nicsim::link {
 
@@ -49,6 +51,16 @@ struct CreditConfig : sim::Section {
       {"min_spacing", "6400", "800..1MiB", spec, "The least time between CF_Updates, in bytes of the line"});
   std::uint32_t max_spacing_B = params.size(
       {"max_spacing", "256KiB", "16KiB..1GiB", spec, "CF_Updates are repeated after this many bytes of the line"});
+
+  /// The most that a frame is charged for each byte of the line: the shortest, or the first that takes a credit more.
+  [[nodiscard]] std::uint32_t worst_markup() const {
+    const auto charged_B = [this](std::uint32_t frame_B) { return sim::round_up(frame_B + overhead_B, credit_B); };
+    const auto markup = [&](std::uint32_t frame_B) {
+      return sim::divide_up(charged_B(frame_B), frame_B + proto::kPreamble_B + proto::kFrameGap_B);
+    };
+    constexpr std::uint32_t kShortest_B = proto::kShortestFrame_B + proto::kFcs_B;
+    return std::max(markup(kShortest_B), markup(charged_B(kShortest_B) - overhead_B + 1));
+  }
 };
 
 /// The Ethernet link, and the network settings that both of its ends agree on.
@@ -88,16 +100,31 @@ struct Config : sim::Section {
 
   /// The longest frame, without its FCS.
   [[nodiscard]] std::uint32_t longest_frame_B() const { return mtu_B + proto::kEthernetHeader_B + proto::kVlanTag_B; }
-  [[nodiscard]] std::uint64_t bytes_in(sim::Time time) const;
-  [[nodiscard]] sim::Time time_of(std::uint64_t length_B) const;
+  [[nodiscard]] std::uint64_t bytes_in(sim::Time time) const {
+    return static_cast<std::uint64_t>(sim::Clock(rate.byte_rate()).cycle_at(time).count);
+  }
+  [[nodiscard]] sim::Time time_of(std::uint64_t length_B) const {
+    return sim::Clock(rate.byte_rate()).time_of({static_cast<std::int64_t>(length_B)});
+  }
 
+  [[nodiscard]] std::uint64_t ack_loop_B() const {
+    return bytes_in(ack_round_trip) + longest_frame_B() + retry.ack_spacing_B;
+  }
   /// The longest time from a frame's first bit until its ACK is back.
-  [[nodiscard]] sim::Time ack_time() const;
+  [[nodiscard]] sim::Time ack_time() const { return time_of(ack_loop_B()); }
 
   // These give the values with `auto` worked out. The buffer of a feature that is off is 0.
-  [[nodiscard]] std::uint64_t replay_buffer_B() const;
-  [[nodiscard]] sim::Time replay_time() const;
-  [[nodiscard]] std::uint64_t credit_buffer_B() const;
+  [[nodiscard]] std::uint64_t replay_buffer_B() const {
+    return retry.is_enabled ? retry.buffer_B.value_or(std::min(ack_loop_B() + longest_frame_B(), kLargestLinkBuffer_B))
+                            : 0;
+  }
+  [[nodiscard]] sim::Time replay_time() const { return retry.replay_fs ? sim::Time(*retry.replay_fs) : 2 * ack_time(); }
+  [[nodiscard]] std::uint64_t credit_buffer_B() const {
+    const std::uint64_t loop_B = bytes_in(credit_round_trip) + credits.min_spacing_B + longest_frame_B();
+    const std::uint64_t wanted_B =
+        credits.buffer_B.value_or(std::min(credits.worst_markup() * loop_B, kLargestLinkBuffer_B));
+    return has_credits() ? wanted_B / credits.credit_B * credits.credit_B : 0;
+  }
 };
 
 }  // namespace nicsim::link

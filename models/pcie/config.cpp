@@ -37,11 +37,15 @@ CreditLimit Config::most_credits() const {
   return {.name = {}, .headers = 127 * scale, .data = 2047 * scale};
 }
 
+// With `auto` each link has the usual count, or as many as its generation allows.
 std::array<CreditLimit, 3> Config::credits() const {
+  const auto count = [](const CreditCount& chosen, std::uint32_t usual, std::uint32_t most) {
+    return static_cast<std::uint32_t>(chosen.value_or(std::min(usual, most)));
+  };
   const CreditLimit most = most_credits();
-  return {{{"posted", posted_headers.within(most.headers), posted_data.within(most.data)},
-           {"non_posted", non_posted_headers.within(most.headers), non_posted_data.within(most.data)},
-           {"completion", completion_headers.within(most.headers), completion_data.within(most.data)}}};
+  return {{{"posted", count(posted_headers, 192, most.headers), count(posted_data, 3072, most.data)},
+           {"non_posted", count(non_posted_headers, 128, most.headers), count(non_posted_data, 32, most.data)},
+           {"completion", count(completion_headers, 256, most.headers), count(completion_data, 2048, most.data)}}};
 }
 
 // A TLP stays from its first byte until the Ack of the next slot is back.

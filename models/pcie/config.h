@@ -10,20 +10,8 @@
 
 namespace nicsim::pcie {
 
-/// A parameter that counts credits. With `auto` each link has the usual count, or as many as its generation allows.
-class CreditCount {
- public:
-  CreditCount(const sim::Params& params, const sim::Declaration& declaration, std::uint32_t usual)
-      : chosen_(params.automatic(declaration, sim::Dimension::count)), usual_(usual) {}
-
-  [[nodiscard]] std::uint32_t within(std::uint32_t most) const {
-    return static_cast<std::uint32_t>(chosen_.value_or(std::min(usual_, most)));
-  }
-
- private:
-  std::optional<std::uint64_t> chosen_;
-  std::uint32_t usual_;
-};
+/// A parameter that counts credits, or nothing for `auto`.
+using CreditCount = std::optional<std::uint64_t>;
 
 /// The header and data credits of one class of TLPs.
 struct CreditLimit {
@@ -50,29 +38,22 @@ struct Config : sim::Section {
   sim::Time completion_timeout =
       params.time({"completion_timeout", "50ms", "50us..64s", spec, "A read fails if it has no answer for this long"});
 
-  CreditCount posted_headers{params,
-                             {"posted_headers", "auto", "auto|1..2047", assumed,
-                              "Header credits for writes at each port; auto is 192, or 127 below Gen4"},
-                             192};
-  CreditCount posted_data{params,
-                          {"posted_data", "auto", "auto|8..32767", assumed,
-                           "Data credits of 16 B for writes at each port; auto is 3072, or 2047 below Gen4"},
-                          3072};
-  CreditCount non_posted_headers{params,
-                                 {"non_posted_headers", "auto", "auto|1..2047", assumed,
-                                  "Header credits for reads and atomics at each port; auto is 128, or 127 below Gen4"},
-                                 128};
-  CreditCount non_posted_data{
-      params, {"non_posted_data", "32", "auto|1..32767", assumed, "Data credits of 16 B for atomics at each port"}, 32};
-  CreditCount completion_headers{params,
-                                 {"completion_headers", "auto", "auto|1..2047", assumed,
-                                  "Header credits for completions at each switch port; auto is 256, or 127 below Gen4"},
-                                 256};
-  CreditCount completion_data{
-      params,
-      {"completion_data", "auto", "auto|8..32767", assumed,
-       "Data credits of 16 B for completions at each switch port; auto is 2048, or 2047 below Gen4"},
-      2048};
+  CreditCount posted_headers = credit_count({"posted_headers", "auto", "auto|1..2047", assumed,
+                                             "Header credits for writes at each port; auto is 192, or 127 below Gen4"});
+  CreditCount posted_data =
+      credit_count({"posted_data", "auto", "auto|8..32767", assumed,
+                    "Data credits of 16 B for writes at each port; auto is 3072, or 2047 below Gen4"});
+  CreditCount non_posted_headers =
+      credit_count({"non_posted_headers", "auto", "auto|1..2047", assumed,
+                    "Header credits for reads and atomics at each port; auto is 128, or 127 below Gen4"});
+  CreditCount non_posted_data = credit_count(
+      {"non_posted_data", "32", "auto|1..32767", assumed, "Data credits of 16 B for atomics at each port"});
+  CreditCount completion_headers =
+      credit_count({"completion_headers", "auto", "auto|1..2047", assumed,
+                    "Header credits for completions at each switch port; auto is 256, or 127 below Gen4"});
+  CreditCount completion_data =
+      credit_count({"completion_data", "auto", "auto|8..32767", assumed,
+                    "Data credits of 16 B for completions at each switch port; auto is 2048, or 2047 below Gen4"});
 
   sim::Time link_latency = params.time({"link_latency", "90ns", "1ns..1ms", assumed,
                                         "Time one way through the physical and data link layers of both ends"});
@@ -92,6 +73,9 @@ struct Config : sim::Section {
   /// What would make the link faster.
   sim::Remedies link_remedies = params.raise("lanes", "gen", "mps");
 
+  [[nodiscard]] CreditCount credit_count(const sim::Declaration& declaration) const {
+    return params.automatic(declaration, sim::Dimension::count);
+  }
   /// Refuses credits or a replay buffer that could never carry the largest TLP.
   void check() const;
 
