@@ -30,12 +30,8 @@ Cmac::Cmac(const sc_core::sc_module_name& name, const sim::Scope& scope, const C
       scope_(scope),
       mode_(config.mode),
       lane_mode_(config.lane_mode(link.rate)) {
-  add_control_registers();
   power_on_.wake_at({});
   cycles_.attach(registers, "STAT_CYCLE_COUNT", reg::kCycleCount);
-}
-
-void Cmac::add_control_registers() {
   const auto self_clearing = [this](const sim::RegisterSpec& spec, const std::function<void()>& act) {
     registers.add(spec, [this, spec, act](std::uint64_t value) {
       registers[spec] = 0;

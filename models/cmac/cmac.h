@@ -25,7 +25,6 @@ class Cmac : public sc_core::sc_module {
   void reset();
 
  private:
-  void add_control_registers();
   void update_transmitter();
   void on_reset(std::uint64_t value);
   void tick();

@@ -85,16 +85,6 @@ void Receiver::set_reset(bool is_in_reset) {
   update_alignment();
 }
 
-void Receiver::resynchronise() {
-  aligned_at_ = sim::kNever;
-  update_alignment();
-}
-
-void Receiver::reset_transceivers() {
-  jammed_for_resets_ -= jammed_for_resets_ > 0 ? 1 : 0;
-  resynchronise();
-}
-
 void Receiver::update_alignment() {
   const bool is_good = !is_in_reset_ && jammed_for_resets_ == 0 && line_.has_signal && line_.has_fec == has_fec_ &&
                        line_.lane_mode == config_.lane_mode(rate_);

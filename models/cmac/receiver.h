@@ -31,8 +31,14 @@ class Receiver {
   /// The RS-FEC registers are read when the receiver leaves reset (PG203, "RS-FEC Sub-Modes") or is enabled.
   void set_reset(bool is_in_reset);
   /// Loses alignment, and finds it again if the signal is good.
-  void resynchronise();
-  void reset_transceivers();
+  void resynchronise() {
+    aligned_at_ = sim::kNever;
+    update_alignment();
+  }
+  void reset_transceivers() {
+    jammed_for_resets_ -= jammed_for_resets_ > 0 ? 1 : 0;
+    resynchronise();
+  }
 
  private:
   [[nodiscard]] bool is_aligned() const { return scope_.now() >= aligned_at_; }

@@ -1,7 +1,6 @@
 #include "models/cmac/statistics.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "proto/wire/ethernet.h"
 
@@ -9,8 +8,6 @@ namespace nicsim::cmac {
 namespace {
 
 using namespace proto::cmac_registers;  // NOLINT(google-build-using-namespace)
-
-constexpr std::uint64_t kLargestCount = (std::uint64_t{1} << 48U) - 1;
 
 std::string name_of(FrameStatistics::Direction direction, std::string_view counter) {
   return (direction == FrameStatistics::Direction::tx ? "tx_" : "rx_") + std::string(counter);
@@ -26,8 +23,6 @@ void TickedCounter::attach(sim::RegisterFile& registers, std::string_view name, 
   registers.add_read_only({name, offset, "The low 32 bits"}, [this] { return shown_; });
   registers.add_read_only({name, offset + 4, "The high 16 bits"}, [this] { return shown_ >> 32U; });
 }
-
-void TickedCounter::tick() { shown_ = std::min(std::exchange(running_, 0), kLargestCount); }
 
 FrameStatistics::FrameStatistics(const sim::Scope& scope, sim::RegisterFile& registers, Direction direction)
     : frames_(scope.counter(name_of(direction, "frames"), "frames", "Frames of every kind")),
@@ -69,12 +64,6 @@ void FrameStatistics::count(proto::ConstBytes frame, bool is_good) {
 void FrameStatistics::count_pause(bool is_global) {
   ++pause_frames_;
   count(is_global ? kPause : kPriorityPause);
-}
-
-void FrameStatistics::tick() {
-  for (TickedCounter& counter : counters_) {
-    counter.tick();
-  }
 }
 
 }  // namespace nicsim::cmac

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "proto/device/cmac_registers.h"
 #include "proto/wire/bytes.h"
@@ -15,9 +17,11 @@ class TickedCounter {
  public:
   void attach(sim::RegisterFile& registers, std::string_view name, std::uint32_t offset);
   void add(std::uint64_t amount) { running_ += amount; }
-  void tick();
+  void tick() { shown_ = std::min(std::exchange(running_, 0), kLargest); }
 
  private:
+  static constexpr std::uint64_t kLargest = (std::uint64_t{1} << 48U) - 1;
+
   std::uint64_t running_ = 0;
   std::uint64_t shown_ = 0;
 };
@@ -34,7 +38,7 @@ class FrameStatistics {
     counters_[counter / kStride].add(amount);
   }
   void count_pause(bool is_global);
-  void tick();
+  void tick() { std::ranges::for_each(counters_, &TickedCounter::tick); }
 
  private:
   static constexpr unsigned kStride = 8;

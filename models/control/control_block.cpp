@@ -6,13 +6,7 @@
 #include "proto/device/nic_registers.h"
 
 namespace nicsim::control {
-namespace {
-
 namespace reg = proto::control_registers;
-
-constexpr sim::Cycles kBetweenLooks{64};
-
-}  // namespace
 
 ControlBlock::ControlBlock(const sc_core::sc_module_name& name, const sim::Scope& scope, const sim::Clock& clock,
                            sim::Cycles register_cycles, sim::Time reset_time, Sequence sequence)
@@ -102,6 +96,7 @@ void ControlBlock::end_reset_if_due() {
     set_state(boot_waits_ ? State::booting : State::ready);
     sequence_.end(cause_);
   } else {
+    constexpr sim::Cycles kBetweenLooks{64};
     process_.wake_at(next_look_ = clock_.edge_after(scope_.now(), kBetweenLooks));
   }
 }

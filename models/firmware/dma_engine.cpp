@@ -32,10 +32,6 @@ DmaEngine::DmaEngine(const sim::Scope& scope, const sim::Clock& clock, sim::Regi
                 [this](std::uint64_t address) { on_doorbell(static_cast<std::uint32_t>(address)); });
 }
 
-bool DmaEngine::is_idle() const {
-  return std::ranges::none_of(transfers_, [](const Transfer& transfer) { return transfer.buffer != nullptr; });
-}
-
 std::string DmaEngine::find_mistake(std::uint32_t address, const Descriptor& descriptor) const {
   if ((descriptor.flags & Descriptor::kValid) == 0) {
     return fmt::format(
@@ -74,14 +70,14 @@ void DmaEngine::on_doorbell(std::uint32_t address) {
     end(address, descriptor.flags, false);
     return;
   }
-  Transfer transfer{scope_.buffers().take(descriptor.length_B), [=, this](const Transfer& ended, bool has_succeeded) {
-                      if (has_succeeded && !is_write) {
-                        memory_.write(descriptor.local, ended.buffer->bytes());
-                      }
-                      end(address, descriptor.flags, has_succeeded);
-                    }};
-  std::ranges::copy(memory_.bytes(descriptor.local, descriptor.length_B), transfer.buffer->bytes().begin());
-  start(slot, std::move(transfer), is_write ? ports::HostOperation::write : ports::HostOperation::read,
+  const auto on_end = [=, this](const Transfer& ended, bool has_succeeded) {
+    if (has_succeeded && !is_write) {
+      memory_.write(descriptor.local, ended.buffer->bytes());
+    }
+    end(address, descriptor.flags, has_succeeded);
+  };
+  start(slot, {scope_.buffers().copy_of(memory_.bytes(descriptor.local, descriptor.length_B)), on_end},
+        is_write ? ports::HostOperation::write : ports::HostOperation::read,
         {std::uint64_t{descriptor.bus_high} << 32U | descriptor.bus_low}, clock_.edge_after(scope_.now(), {1}));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <functional>
 
@@ -28,7 +29,9 @@ class DmaEngine {
   /// Reads a table entry for the page-walk instructions. A read that fails gives `TableEntry::kUnreadable`.
   void read_entry(sim::BusAddress address, sim::Time at, std::function<void(std::uint64_t)> on_entry);
 
-  [[nodiscard]] bool is_idle() const;
+  [[nodiscard]] bool is_idle() const {
+    return std::ranges::none_of(transfers_, [](const Transfer& transfer) { return transfer.buffer != nullptr; });
+  }
   [[nodiscard]] bool is_writing() const { return writes_in_flight_ > 0; }
 
  private:

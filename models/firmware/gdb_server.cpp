@@ -122,11 +122,6 @@ bool GdbServer::stop_at_ebreak() {
   return is_attached;
 }
 
-void GdbServer::on_end(bool has_succeeded) {
-  link_.send(has_succeeded ? "W00" : "W01");
-  link_.await_acknowledgement();
-}
-
 void GdbServer::stop(std::string reason) {
   link_.send(stop_reason_ = std::move(reason));
   serve();

@@ -25,7 +25,10 @@ class GdbServer {
   void stop_for(const std::string& failure);
   /// Stops for the debugger at an ebreak instruction. Returns false if GDB has left.
   bool stop_at_ebreak();
-  void on_end(bool has_succeeded);
+  void on_end(bool has_succeeded) {
+    link_.send(has_succeeded ? "W00" : "W01");
+    link_.await_acknowledgement();
+  }
 
  private:
   enum class Kind : std::uint8_t { software, hardware, write, read, access };

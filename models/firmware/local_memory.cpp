@@ -1,11 +1,9 @@
 #include "models/firmware/local_memory.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
+#include "config/input_file.h"
 #include "config/quantity.h"
-#include "sim/error.h"
 
 namespace nicsim::firmware {
 
@@ -38,14 +36,12 @@ void LocalMemory::scramble(sim::Random& random) {
 
 void LocalMemory::load(const riscv::Image& image) {
   for (const riscv::Image::Segment& segment : image.segments) {
-    if (!range().contains(segment.range.base, segment.range.size_B)) {
-      throw sim::InputError(fmt::format("{}: it needs {:#x} to {:#x}, and local memory is {} at {:#x}; {}", image.label,
-                                        segment.range.base, segment.range.base + segment.range.size_B,
-                                        sim::format_quantity(bytes_.size(), sim::Dimension::size), range().base,
-                                        segment.range.base < range().base
-                                            ? "link it with nicsim-cc, or with the kit's link.ld"
-                                            : "raise nic.firmware.memory"));
-    }
+    sim::refuse_if(!range().contains(segment.range.base, segment.range.size_B),
+                   "{}: it needs {:#x} to {:#x}, and local memory is {} at {:#x}; {}", image.label, segment.range.base,
+                   segment.range.base + segment.range.size_B, sim::format_quantity(bytes_.size(), sim::Dimension::size),
+                   range().base,
+                   segment.range.base < range().base ? "link it with nicsim-cc, or with the kit's link.ld"
+                                                     : "raise nic.firmware.memory");
     write(static_cast<std::uint32_t>(segment.range.base),
           {reinterpret_cast<const std::uint8_t*>(segment.bytes.data()), segment.bytes.size()});
   }

@@ -310,8 +310,4 @@ std::string Processor::activity() const {
                      profiler_.describe(hart_.pc));
 }
 
-report::Profile Processor::profile() const {
-  return {scope_.path(), image_.label, config_.clock, profiler_.cycles(), profiler_.functions()};
-}
-
 }  // namespace nicsim::firmware

@@ -48,7 +48,9 @@ class Processor {
   /// What the firmware is doing, as in `sleeps in main (pc 0x80000124)`.
   [[nodiscard]] std::string activity() const;
   [[nodiscard]] const std::string& function() const { return profiler_.name_at(hart_.pc); }
-  [[nodiscard]] report::Profile profile() const;
+  [[nodiscard]] report::Profile profile() const {
+    return {scope_.path(), image_.label, config_.clock, profiler_.cycles(), profiler_.functions()};
+  }
 
  private:
   enum class State : std::uint8_t { stopped, running, asleep, awaiting_reply, has_reply };
@@ -95,7 +97,7 @@ class Processor {
   std::optional<GdbServer> debugger_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<std::uint32_t> interrupts_{process_};
-  sim::Resource& resource_ = scope_.rate("work", sim::raise("nic.firmware.clock"));
+  sim::Resource& resource_ = scope_.rate("work", config_.params.raise("clock"));
   sim::Gauge awake_ = scope_.state("awake");
   sim::Counter instructions_ =
       scope_.counter("instructions", "instructions", "Instructions that the NIC's processor retired");

@@ -73,11 +73,6 @@ void Profiler::on_return() {
   }
 }
 
-void Profiler::on_reset(std::uint32_t entry) {
-  leave_all();
-  on_call(entry);
-}
-
 std::string Profiler::describe(std::uint32_t pc) const {
   constexpr std::size_t kMostCallers = 4;
   const std::size_t function = index_of(pc);

@@ -28,7 +28,10 @@ class Profiler {
   void on_jump(std::uint32_t target);
   void on_return();
   /// The processor starts afresh.
-  void on_reset(std::uint32_t entry);
+  void on_reset(std::uint32_t entry) {
+    leave_all();
+    on_call(entry);
+  }
 
   [[nodiscard]] const std::string& name_at(std::uint32_t pc) const { return functions_[index_of(pc)].counts.name; }
   /// The function at `pc` and its callers, as in `poll (pc 0x80000124, from main)`.

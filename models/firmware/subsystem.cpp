@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "config/input_file.h"
 #include "config/quantity.h"
 #include "models/firmware/faults.h"
 #include "proto/device/nic_registers.h"
@@ -42,9 +43,7 @@ Subsystem::Subsystem(const sc_core::sc_module_name& name, const sim::Scope& its_
               {setup_.print ? setup_.print : [](const std::string& /*line*/) {}, [this] { on_exit(); },
                [this] { expire_watchdog(); }, [this] { raise(Line::error); }}) {
   scope.gauge("memory", "B", config.memory_B, 8).set({}, config.memory_B);
-  memory_.on_ecc_error = [this](std::uint32_t address, bool is_corrected) {
-    system_.on_ecc_error(address, is_corrected);
-  };
+  memory_.on_ecc_error = std::bind_front(&SystemBlock::on_ecc_error, &system_);
   sim::Remedies& remedies = processor_.resource().remedies;
   if (straps.serves_misses) {
     remedies = {remedies, sim::raise("nic.tlb.entries"), sim::change("nic.tlb.miss_handler")};
@@ -89,24 +88,12 @@ void Subsystem::bind_bar(sim::MemoryTarget& bar, const sim::RegisterMap& blocks)
 sim::MemoryInitiator& Subsystem::claim(const std::string& name, sim::AddressRange range,
                                        const sim::RegisterFile* registers) {
   const sim::AddressRange& room = proto::system_registers::kUserRange;
-  if (!room.contains(range.base, range.size_B) || std::ranges::any_of(bus_.map.blocks(), [&](const auto& other) {
-        return other.range.overlaps(range.base, range.size_B);
-      })) {
-    throw sim::InputError(fmt::format("the block {} must lie between {:#x} and {:#x}, and overlap no other", name,
-                                      room.base, room.base + room.size_B));
-  }
+  const auto overlaps = [&](const auto& other) { return other.range.overlaps(range.base, range.size_B); };
+  sim::refuse_if(!room.contains(range.base, range.size_B) || std::ranges::any_of(bus_.map.blocks(), overlaps),
+                 "the block {} must lie between {:#x} and {:#x}, and overlap no other", name, room.base,
+                 room.base + room.size_B);
   bus_.map.add({name, range, registers});
   return router_.add_range(range);
-}
-
-void Subsystem::add_block(const std::string& name, std::uint32_t offset, std::uint32_t size_B,
-                          sim::RegisterFile& registers) {
-  claim(name, {offset, size_B}, &registers).bind(registers.socket);
-}
-
-void Subsystem::add_block(const std::string& name, std::uint32_t offset, std::uint32_t size_B,
-                          tlm::tlm_target_socket<sim::kBusWidth_bits>& target) {
-  claim(name, {offset, size_B}, nullptr).bind(target);
 }
 
 void Subsystem::interrupt(unsigned line) {
@@ -230,10 +217,9 @@ std::function<void()> Subsystem::prepare_ecc_error(const std::string& place, con
       address = sim::normalised(symbol.name) == place ? symbol.address : address;
     }
   }
-  if (!memory_.range().contains(address)) {
-    throw sim::InputError(fmt::format("'{}' is neither a name in {} nor an address of local memory, such as 0x80000100",
-                                      place, setup_.image->label));
-  }
+  sim::refuse_if(!memory_.range().contains(address),
+                 "'{}' is neither a name in {} nor an address of local memory, such as 0x80000100", place,
+                 setup_.image->label);
   return [this, address, flip] { memory_.damage(address, flip); };
 }
 

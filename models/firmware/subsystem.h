@@ -42,10 +42,14 @@ class Subsystem : public sc_core::sc_module {
 
   // For blocks of one's own.
   /// Puts registers at `offset` on the bus, from SYSTEM_USER_BLOCKS on. Their names begin with `name`.
-  void add_block(const std::string& name, std::uint32_t offset, std::uint32_t size_B, sim::RegisterFile& registers);
+  void add_block(const std::string& name, std::uint32_t offset, std::uint32_t size_B, sim::RegisterFile& registers) {
+    claim(name, {offset, size_B}, &registers).bind(registers.socket);
+  }
   /// The same for a plain TLM-2.0 target, whose accesses are logged by address and not checked.
   void add_block(const std::string& name, std::uint32_t offset, std::uint32_t size_B,
-                 tlm::tlm_target_socket<sim::kBusWidth_bits>& target);
+                 tlm::tlm_target_socket<sim::kBusWidth_bits>& target) {
+    claim(name, {offset, size_B}, nullptr).bind(target);
+  }
   /// Makes user interrupt `line`, from 0 to 7, pending.
   void interrupt(unsigned line);
   /// Reports what the firmware has just done wrong, as the bring-up checks do.

@@ -21,9 +21,9 @@ Gpu::Gpu(const sc_core::sc_module_name& name, const sim::Scope& scope, const sim
       early_reads(scope, memory.storage),
       interface_latency_(config.interface_latency()),
       write_latency_(sim::Clock(config.clock).time_of(config.write_cycles)),
-      write_path_(scope.rate("write_path", sim::raise("gpu.write_bandwidth")),
+      write_path_(scope.rate("write_path", config.params.raise("write_bandwidth")),
                   sim::Clock(config.write_bandwidth.byte_rate())),
-      read_path_(scope.rate("read_path", sim::raise("gpu.read_bandwidth")),
+      read_path_(scope.rate("read_path", config.params.raise("read_bandwidth")),
                  sim::Clock(config.read_bandwidth.byte_rate())),
       config_space_(proto::config_space::Class::gpu, index, config.bar_B),
       completer_(bus, interface_latency_, &config_space_) {

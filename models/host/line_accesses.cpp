@@ -5,14 +5,10 @@
 #include "models/host/processor.h"
 
 namespace nicsim::host {
-namespace {
-
-/// Other tags are the numbers of cores.
-constexpr std::uint64_t kUnawaited = ~std::uint64_t{0};
-
-}  // namespace
-
 using software::LineAccess;
+
+/// The tag of an access that no core waits for. Other tags are the numbers of cores.
+constexpr std::uint64_t kUnawaited = ~std::uint64_t{0};
 
 void Processor::bind_cache(sim::Target<ports::CachePort>& cache) {
   cache_.emplace("cache", [this](sim::Time at, ports::CacheReply& reply) {

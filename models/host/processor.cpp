@@ -38,9 +38,7 @@ Processor::Processor(const sc_core::sc_module_name& name, const sim::Scope& scop
                      sim::Storage& memory)
     : sc_module(name),
       mmio("mmio", scope.calendar(), [this](sim::Payload& payload, Time at) { on_response(payload, at); }),
-      interrupts(
-          "interrupts", scope.calendar(), [this](sim::Payload& payload, Time at) { on_interrupt(payload, at); },
-          [](sim::Payload& /*payload*/) { return 0U; }),
+      interrupts("interrupts", scope.calendar(), [this](sim::Payload& payload, Time at) { on_interrupt(payload, at); }),
       scope_(scope),
       config_(config),
       memory_(memory) {
@@ -56,12 +54,10 @@ Processor::Processor(const sc_core::sc_module_name& name, const sim::Scope& scop
 }
 
 void Processor::load(Thread program) {
-  start(
-      [this, program = std::move(program)] {
-        program();
-        finished_at_ = now();
-      },
-      false);
+  start_thread([this, program = std::move(program)] {
+    program();
+    finished_at_ = now();
+  });
 }
 
 Processor::Core& Processor::start(Thread thread, bool is_daemon) {
@@ -124,21 +120,13 @@ Time Processor::blocked_since() const {
   return latest.value_or(sim::kNever);
 }
 
-void Processor::suspend(const sc_core::sc_event& event) {
-  Core* const self = core_;
-  sc_core::wait(event);
-  core_ = self;
-}
-
 void Processor::sleep_until(Time time) {
-  Core* const self = core_;
   time = std::max(time, now());
-  if (self->index > 0) {
-    time += (kPicosecond + Time(self->index) - (time % kPicosecond)) % kPicosecond;
+  if (core_->index > 0) {
+    time += (kPicosecond + Time(core_->index) - (time % kPicosecond)) % kPicosecond;
   }
   if (time > now()) {
-    sc_core::wait(sim::delay_until(time));
-    core_ = self;
+    suspend(sim::delay_until(time));
   }
 }
 
@@ -171,9 +159,7 @@ void Processor::count_as_work(Time duration, sim::Activity activity) {
 }
 
 void Processor::sleep_unless(sc_core::sc_event& event, Time until) {
-  Core* const self = core_;
-  sc_core::wait(sim::delay_until(until), event);
-  core_ = self;
+  suspend(sim::delay_until(until), event);
   sleep_until(now());
 }
 

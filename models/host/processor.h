@@ -112,7 +112,12 @@ class Processor : public sc_core::sc_module, public software::Cpu {
   [[nodiscard]] sim::Subject subject() const { return scope_.spans().if_wanted(core_->subject); }
   Core& start(Thread thread, bool is_daemon);
   void run(Core& core);
-  void suspend(const sc_core::sc_event& event);
+  /// Lets the other cores run, for as long as `sc_core::wait` with these arguments takes.
+  void suspend(const auto&... until) {
+    Core* const self = core_;
+    sc_core::wait(until...);
+    core_ = self;
+  }
   void sleep_until(sim::Time time);
   void count_miss(sim::Time duration);
   void await_write_buffers(std::int64_t count);

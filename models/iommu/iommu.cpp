@@ -5,25 +5,20 @@
 #include "proto/device/address_map.h"
 
 namespace nicsim::iommu {
-namespace {
-
+using pcie::TableRead;
 using pcie::TlpKind;
 using pcie::TrainPtr;
 using sim::Time;
-
-constexpr std::uint16_t kDrainTag = 0xFFFF;
-
-}  // namespace
 
 Iommu::Iommu(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
              const sim::Clock& clock)
     : sc_module(name),
       in("in", [this](Time /*at*/, TrainPtr& requests) { on_requests(requests); }),
       out("out",
-          [this](Time at, pcie::TableRead& read) {
-            if (read.tag == kDrainTag) {
+          [this](Time at, TableRead& read) {
+            if (read.tag == TableRead::kDrainTag) {
               translator_.on_drained(at);
-            } else if (read.tag == pcie::TableRead::kSlotTag) {
+            } else if (read.tag == TableRead::kSlotTag) {
               translator_.free_slot(at);
             } else {
               translator_.on_entry(read.tag, read.is_ok, at);
@@ -31,14 +26,14 @@ Iommu::Iommu(const sc_core::sc_module_name& name, const sim::Scope& scope, const
           }),
       buffers_(scope.buffers()),
       has_read_slots_(config.is_enabled && config.translator.read_slots > 0),
-      translator_(
-          scope, config.is_enabled ? config.translator : config.translator.switched_off(), clock,
-          {.read_entry = [this](WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into,
-                                Time at) { read_entry(walker, address, into, at); },
-           .forward = [this](TrainPtr& requests, const Mapping& mapping) { forward(requests, mapping); },
-           // A read of memory takes effect after all that came before it.
-           .drain =
-               [this](Time at) { read_entry(kDrainTag, proto::address_map::host_memory(0).base, drained_, at); }}) {
+      translator_(scope, config.is_enabled ? config.translator : config.translator.switched_off(), clock,
+                  {.read_entry = [this](auto... arguments) { read_entry(arguments...); },
+                   .forward = [this](TrainPtr& requests, const Mapping& mapping) { forward(requests, mapping); },
+                   // A read of memory takes effect after all that came before it.
+                   .drain =
+                       [this](Time at) {
+                         read_entry(TableRead::kDrainTag, proto::address_map::host_memory(0).base, drained_, at);
+                       }}) {
   translator_.registers.add(proto::translation_registers::kPassThrough,
                             [this](std::uint64_t bus) { passes_through_.set(bus % passes_through_.size()); });
 }

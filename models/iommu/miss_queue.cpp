@@ -46,10 +46,4 @@ void MissQueue::answer(std::uint64_t entry) {
   attention_(!misses_.empty());
 }
 
-void MissQueue::abandon_all() {
-  while (!misses_.empty()) {
-    answer(0);
-  }
-}
-
 }  // namespace nicsim::iommu

@@ -19,7 +19,11 @@ class MissQueue {
   /// Tells software, with the next miss, to empty its own caches of the page table.
   void mark_stale() { is_stale_ = true; }
   /// Answers every miss as if its page were absent.
-  void abandon_all();
+  void abandon_all() {
+    while (!misses_.empty()) {
+      answer(0);
+    }
+  }
 
  private:
   struct Miss {

@@ -20,8 +20,7 @@ NicTlb::NicTlb(const sc_core::sc_module_name& name, const sim::Scope& scope, con
       role_(config.place == Place::ats ? Interposer::translation_cache : Interposer::tlb),
       translator_(
           scope, config, clock,
-          {.read_entry = [this](WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into,
-                                Time at) { read_entry(walker, address, into, at); },
+          {.read_entry = [this](auto... arguments) { read_entry(arguments...); },
            .forward = [this](const std::unique_ptr<TimedRequest>& timed,
                              const Mapping& mapping) { forward(timed->request, mapping, timed->times.front()); },
            .drain =
@@ -35,7 +34,12 @@ NicTlb::NicTlb(const sc_core::sc_module_name& name, const sim::Scope& scope, con
                },
            .request_page = [this](Time at) { interrupt(proto::translation_registers::kPageInterrupt, at); }}) {
   if (config.miss_handler == MissHandler::host) {
-    misses_wait = [this](bool are_waiting) { interrupt_for_misses(are_waiting); };
+    // The driver serves misses until none is left, so one message is enough for all of them.
+    misses_wait = [this, host_knows = false](bool are_waiting) mutable {
+      if (!std::exchange(host_knows, are_waiting) && are_waiting) {
+        interrupt(proto::translation_registers::kMissInterrupt, scope_.now());
+      }
+    };
   }
   if (config.miss_handler != MissHandler::hardware) {
     misses_.emplace(
@@ -63,13 +67,6 @@ void NicTlb::interrupt(const sim::RegisterSpec& address, Time at) {
                 .data = message_,
                 .tag = ports::own_tag(role_, 0),
                 .operation = HostOperation::interrupt});
-}
-
-// The driver serves misses until none is left, so one message is enough for all of them.
-void NicTlb::interrupt_for_misses(bool are_waiting) {
-  if (!std::exchange(host_knows_of_misses_, are_waiting) && are_waiting) {
-    interrupt(proto::translation_registers::kMissInterrupt, scope_.now());
-  }
 }
 
 void NicTlb::reset() {

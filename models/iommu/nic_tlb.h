@@ -40,7 +40,6 @@ class NicTlb : public sc_core::sc_module {
   void forward(ports::HostRequest& request, const Mapping& mapping, sim::Time at);
   void read_entry(WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into, sim::Time at);
   void interrupt(const sim::RegisterSpec& address, sim::Time at);
-  void interrupt_for_misses(bool are_waiting);
   void end_drain_if_idle();
   void on_reply(sim::Time at, const ports::HostReply& reply);
 
@@ -54,7 +53,6 @@ class NicTlb : public sc_core::sc_module {
   std::array<std::uint8_t, 4> message_{};
   Translator<TimedRequest> translator_;
   std::optional<MissQueue> misses_;
-  bool host_knows_of_misses_ = false;
 };
 
 }  // namespace nicsim::iommu

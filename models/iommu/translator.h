@@ -61,7 +61,7 @@ class Translator {
     }
     if (config.read_slots > 0) {
       slots_.emplace(scope.window("read_slots", sim::WindowDepth::credits,
-                                  {sim::raise("iommu.read_slots"), sim::Lever::host_translations}),
+                                  {config.params.raise("read_slots"), sim::Lever::host_translations}),
                      config.read_slots);
     }
     add_registers();

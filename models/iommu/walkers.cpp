@@ -16,20 +16,11 @@ Walkers::Walkers(const sim::Scope& scope, const TranslatorConfig& config, EntryR
     : read_entry_(std::move(read_entry)),
       is_delegated_(config.delegates_walks()),
       walks_(config.walkers),
+      free_(config.walkers),
+      tables_(kTopLevel, {config.walk_cache_entries, config.walk_cache_entries}),
       walk_count_(scope.counter("walks", "walks", "Page walks, for misses and for prefetches")),
       read_count_(scope.counter("walk_reads", "reads", "Table entries read from memory")) {
-  for (WalkerId id = 0; id < config.walkers; ++id) {
-    free_.push_back(id);
-  }
-  for (unsigned level = 0; level < kTopLevel; ++level) {
-    tables_.emplace_back(config.walk_cache_entries, config.walk_cache_entries);
-  }
-}
-
-void Walkers::empty_caches() {
-  for (auto& cache : tables_) {
-    cache.clear();
-  }
+  std::iota(free_.begin(), free_.end(), 0);
 }
 
 WalkerId Walkers::start(std::uint64_t address, sim::Time at) {
@@ -55,11 +46,6 @@ void Walkers::restart(WalkerId id, sim::Time at) {
     }
   }
   read(id, root_, at);
-}
-
-void Walkers::release(WalkerId id) {
-  std::erase(busy_, id);
-  free_.push_back(id);
 }
 
 void Walkers::read(WalkerId id, std::uint64_t table, sim::Time at) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -33,7 +34,7 @@ class Walkers {
   Walkers(const sim::Scope& scope, const TranslatorConfig& config, EntryReader read_entry);
 
   void set_root(std::uint64_t root) { root_ = root; }
-  void empty_caches();
+  void empty_caches() { std::ranges::for_each(tables_, &sim::Cache<std::uint64_t>::clear); }
 
   [[nodiscard]] bool idle() const { return busy_.empty(); }
   /// Whether every walk in flight is reading its last entry.
@@ -64,7 +65,10 @@ class Walkers {
   /// waits to be released or restarted.
   std::optional<Mapping> step(WalkerId id, bool is_readable, sim::Time at);
   void restart(WalkerId id, sim::Time at);
-  void release(WalkerId id);
+  void release(WalkerId id) {
+    std::erase(busy_, id);
+    free_.push_back(id);
+  }
 
  private:
   struct Walk {

@@ -1,14 +1,12 @@
 #include "models/link/cable.h"
 
-#include "sim/clock.h"
-
 namespace nicsim::link {
 namespace {
 
 using sim::Time;
 
 /// A Reed-Solomon codeword holds 80 blocks of 64 bits.
-constexpr sim::Cycles kCodeword_B{640};
+constexpr std::uint64_t kCodeword_B = 640;
 constexpr Time kLongestReorder = std::chrono::microseconds(10);
 constexpr std::uint64_t kCorruptionStream = 0xC0 << 16;
 constexpr std::uint64_t kFaultStreams = 0xFA017'0000;
@@ -23,7 +21,7 @@ Cable::Cable(const sc_core::sc_module_name& name, const sim::Scope& scope, const
     : Medium(name),
       scope_(scope),
       delay_(config.delay),
-      codeword_time_(sim::Clock(config.rate.byte_rate()).time_of(kCodeword_B)),
+      codeword_time_(config.time_of(kCodeword_B)),
       tap_(std::move(tap)),
       ends_(ends),
       selector_(faults, seed, stream_of(ends, kFaultStreams)),
@@ -59,8 +57,8 @@ void Cable::deliver_state(unsigned sender) {
   to[1 - sender].send(scope_.now() + delay_, {{}, state});
 }
 
-void Cable::take_down(Time duration) {
-  down_until_ = duration == sim::kNever ? sim::kNever : scope_.now() + duration;
+void Cable::set_down_until(std::optional<Time> until) {
+  down_until_ = until;
   deliver_state(0);
   deliver_state(1);
 }
@@ -101,7 +99,7 @@ Cable::Hits Cable::apply_faults(unsigned sender, ports::Frame& frame, Time& last
     } else if (fault->action == Fault::Action::delay) {
       last_bit += fault->duration;
     } else if (fault->action == Fault::Action::link_down) {
-      take_down(fault->duration);
+      set_down_until(fault->duration == sim::kNever ? sim::kNever : scope_.now() + fault->duration);
     }
   }
   return hits;
@@ -146,9 +144,7 @@ void Cable::pass(unsigned sender, ports::Frame frame) {
 
 void Cable::run() {
   if (down_until_ && process_.reached(*down_until_)) {
-    down_until_.reset();
-    deliver_state(0);
-    deliver_state(1);
+    set_down_until(std::nullopt);
   }
   while (entering_.ready()) {
     auto [signal, sender] = entering_.pop();

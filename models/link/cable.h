@@ -66,7 +66,7 @@ class Cable : public Medium {
   void pass(unsigned sender, ports::Frame frame);
   void pass_set(unsigned sender, ports::LineSignal&& signal);
   void flip_bit(proto::Bytes bytes);
-  void take_down(sim::Time duration);
+  void set_down_until(std::optional<sim::Time> until);
   void run();
 
   sim::Scope scope_;

@@ -3,37 +3,26 @@
 #include <algorithm>
 
 namespace nicsim::link {
-namespace {
-
-/// Hardware repeats a CF_Update for ever. After this many an idle link falls silent, until a CC_Update asks again.
-constexpr unsigned kRepeats = 8;
-
-}  // namespace
 
 Credits::Credits(const sim::Scope& scope, const Config& config, LineEnd& line)
     : scope_(scope),
       line_(line),
       lossless_(config.pause_classes()),
-      credit_B_(config.credits.credit_B),
-      overhead_B_(config.credits.overhead_B),
-      limit_(config.credit_buffer_B() / credit_B_),
-      update_interval_(config.credits.update_interval),
+      config_(config.credits),
+      limit_(config.credit_buffer_B() / config_.credit_B),
       min_spacing_(config.time_of(config.credits.min_spacing_B)),
       max_spacing_(config.time_of(config.credits.max_spacing_B)) {}
 
 std::uint32_t Credits::cost(unsigned priority, std::uint32_t frame_B) const {
-  return (lossless_ >> priority & 1U) != 0 ? sim::divide_up(counted_B(frame_B) + overhead_B_, credit_B_) : 0;
-}
-
-bool Credits::cover(unsigned priority, std::uint32_t frame_B) const {
-  return channels_.at(priority).in_use() + cost(priority, frame_B) <= limit_;
+  return (lossless_ >> priority & 1U) != 0 ? sim::divide_up(counted_B(frame_B) + config_.overhead_B, config_.credit_B)
+                                           : 0;
 }
 
 void Credits::consume(unsigned priority, std::uint32_t frame_B) {
   Channel& channel = channels_.at(priority);
   channel.consumed = channel.consumed + cost(priority, frame_B);
-  peak_B_.raise_to(std::uint64_t{channel.in_use()} * credit_B_);
-  update_at_ = std::min(update_at_, scope_.now() + update_interval_);
+  peak_B_.raise_to(std::uint64_t{channel.in_use()} * config_.credit_B);
+  update_at_ = std::min(update_at_, scope_.now() + config_.update_interval);
   process_.wake_at(update_at_);
 }
 
@@ -74,10 +63,6 @@ void Credits::receive(const proto::CreditsConsumed& consumed) {
   note_news(lossless_);
 }
 
-void Credits::withhold(std::uint16_t priorities) {
-  note_news(std::exchange(withheld_, priorities) & ~unsigned{priorities});
-}
-
 void Credits::note_news(unsigned channels) {
   news_ |= channels & lossless_;
   if ((news_ & ~withheld_) != 0) {
@@ -99,12 +84,14 @@ void Credits::report(unsigned channels) {
 void Credits::run() {
   if (process_.reached(update_at_)) {
     has_update_ = std::ranges::any_of(channels_, [](const Channel& own) { return own.consumed != own.freed_afar; });
-    update_at_ = has_update_ ? scope_.now() + update_interval_ : sim::kNever;
+    update_at_ = has_update_ ? scope_.now() + config_.update_interval : sim::kNever;
     process_.wake_at(update_at_);
     line_.transmitter.wake();
   }
   if (const unsigned news = news_ & ~withheld_; news != 0 && process_.reached(next_report_at_)) {
     report(news);
+    // Hardware repeats a CF_Update for ever. After this many an idle link falls silent, until a CC_Update asks again.
+    constexpr unsigned kRepeats = 8;
     repeats_left_ = kRepeats;
     repeat_at_ = std::min(repeat_at_, scope_.now() + max_spacing_);
   }

@@ -13,7 +13,9 @@ class Credits {
   Credits(const sim::Scope& scope, const Config& config, LineEnd& line);
 
   /// Whether the free credits pay for this frame. If not, the transmitter is woken when more come.
-  [[nodiscard]] bool cover(unsigned priority, std::uint32_t frame_B) const;
+  [[nodiscard]] bool cover(unsigned priority, std::uint32_t frame_B) const {
+    return channels_.at(priority).in_use() + cost(priority, frame_B) <= limit_;
+  }
   void consume(unsigned priority, std::uint32_t frame_B);
   void receive(proto::OrderedSet freed);
   [[nodiscard]] bool has_update() const { return has_update_; }
@@ -24,7 +26,7 @@ class Credits {
   void free(unsigned priority, std::uint32_t frame_B);
   void receive(const proto::CreditsConsumed& consumed);
   /// Credits that are freed in these priorities are not reported until a later call leaves the priorities out.
-  void withhold(std::uint16_t priorities);
+  void withhold(std::uint16_t priorities) { note_news(std::exchange(withheld_, priorities) & ~unsigned{priorities}); }
 
  private:
   struct Channel {
@@ -44,9 +46,9 @@ class Credits {
   sim::Scope scope_;
   LineEnd& line_;
   unsigned lossless_;
-  std::uint32_t credit_B_, overhead_B_;
+  CreditConfig config_;
   std::uint64_t limit_;
-  sim::Time update_interval_, min_spacing_, max_spacing_;
+  sim::Time min_spacing_, max_spacing_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
 
   std::array<Channel, proto::kChannels> channels_{};

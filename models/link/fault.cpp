@@ -2,14 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "config/input_file.h"
 #include "config/params.h"
 #include "proto/wire/opcode.h"
-#include "sim/error.h"
 
 namespace nicsim::link {
 namespace {
-
-using sim::InputError;
 
 constexpr std::string_view k24Bits = "0..16777215";
 
@@ -26,7 +24,8 @@ std::uint8_t parse_opcode(const std::string& text) {
       names.emplace_back(name);
     }
   }
-  throw InputError(fmt::format("'{}' is not an RC opcode; give a number or one of {}", text, fmt::join(names, ", ")));
+  throw sim::InputError(
+      fmt::format("'{}' is not an RC opcode; give a number or one of {}", text, fmt::join(names, ", ")));
 }
 
 }  // namespace
@@ -56,15 +55,9 @@ Fault::Fault(const sim::Fault& given)
   if (given.word("time") && !given.word("until") && !rate && !count) {
     count = 1;
   }
-  if (action == Action::noise && !rate) {
-    throw InputError("give the share of the bits that are wrong, as in noise:rate=1e-7");
-  }
-  if (action == Action::delay && duration == sim::kNever) {
-    throw InputError("say for how long, as in by=5us");
-  }
-  if (until <= from) {
-    throw InputError("'until' must be later than 'time'");
-  }
+  sim::refuse_if(action == Action::noise && !rate, "give the share of the bits that are wrong, as in noise:rate=1e-7");
+  sim::refuse_if(action == Action::delay && duration == sim::kNever, "say for how long, as in by=5us");
+  sim::refuse_if(until <= from, "'until' must be later than 'time'");
 }
 
 std::vector<sim::FaultKind> fault_kinds() {

@@ -18,8 +18,7 @@ Retry::Retry(const sim::Scope& scope, const Config& config, LineEnd& line)
 // The replay buffer needs bytes of its own, since cables and switches change the frames that pass them.
 ports::Frame Retry::copy_of(const ports::Frame& frame) const {
   ports::Frame copy = frame;
-  copy.buffer = scope_.buffers().take(frame.buffer->size());
-  std::ranges::copy(frame.buffer->bytes(), copy.buffer->data());
+  copy.buffer = scope_.buffers().copy_of(frame.buffer->bytes());
   return copy;
 }
 
@@ -110,7 +109,7 @@ bool Retry::receive(const ports::Frame& frame, sim::Time checked_at) {
   return is_next;
 }
 
-void Retry::send_answers() {
+void Retry::run() {
   while (!answers_.empty() && process_.reached(answers_.front().at)) {
     ack_ = answers_.pop().value;
     if (ack_.kind == Kind::nack) {
@@ -121,10 +120,6 @@ void Retry::send_answers() {
     line_.send(std::exchange(ack_, {}));
     next_ack_at_ = scope_.now() + ack_spacing_;
   }
-}
-
-void Retry::run() {
-  send_answers();
   if (process_.reached(replay_at_)) {
     replay();
   }

@@ -31,7 +31,6 @@ class Retry {
   void hold(std::int64_t more_B);
   void release_until(proto::LinkSequence end);
   void replay();
-  void send_answers();
   void run();
 
   sim::Scope scope_;

@@ -39,8 +39,6 @@ Channel::Command Channel::decode(sim::PhysicalAddress in_channel, std::uint32_t 
   return command;
 }
 
-Cycles Channel::free_at() const { return std::max(column_at_ + Cycles{1}, command_at_ + config_.command_cycles); }
-
 Channel::Plan Channel::plan(const Command& command, unsigned column) const {
   const Place& place = command.columns[column];
   const Bank& bank = banks_[place.bank];
@@ -68,8 +66,6 @@ Channel::Plan Channel::plan(const Command& command, unsigned column) const {
   wait_until(planned.opened_at + config_.t_rcd, Wait::rows);
   return planned;
 }
-
-Cycles Channel::earliest(const Command& command) const { return plan(command, 0).column_at; }
 
 // Of the refreshes that fell due in an idle time, only the last leaves a trace.
 void Channel::refresh(Cycles before) {

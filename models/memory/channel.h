@@ -10,19 +10,13 @@ namespace nicsim::memory {
 /// What an access finds in its bank. Its value is the number of row commands that it needs.
 enum class RowState : std::uint8_t { open, closed, other_open };
 
-class RowCounters {
- public:
-  explicit RowCounters(const sim::Scope& scope)
-      : hits_(scope.counter("row_hits", "lines", "Lines that found their row open")),
-        misses_(scope.counter("row_misses", "lines", "Lines that found their bank closed")),
-        conflicts_(scope.counter("row_conflicts", "lines", "Lines that found another row open")) {}
+struct RowCounters {
+  sim::Scope scope;
+  sim::Counter hits = scope.counter("row_hits", "lines", "Lines that found their row open");
+  sim::Counter misses = scope.counter("row_misses", "lines", "Lines that found their bank closed");
+  sim::Counter conflicts = scope.counter("row_conflicts", "lines", "Lines that found another row open");
 
-  void count(RowState found) { ++(found == RowState::open ? hits_ : found == RowState::closed ? misses_ : conflicts_); }
-
- private:
-  sim::Counter hits_;
-  sim::Counter misses_;
-  sim::Counter conflicts_;
+  void count(RowState found) { ++(found == RowState::open ? hits : found == RowState::closed ? misses : conflicts); }
 };
 
 /// The banks and the data bus of one DRAM channel, under JEDEC's timing rules, whose names DramConfig keeps. Commands
@@ -46,9 +40,11 @@ class Channel {
                                sim::Cycles seen) const;
 
   /// The first cycle in which another command could move data.
-  [[nodiscard]] sim::Cycles free_at() const;
+  [[nodiscard]] sim::Cycles free_at() const {
+    return std::max(column_at_ + sim::Cycles{1}, command_at_ + config_.command_cycles);
+  }
   /// The cycle of the command's first column if it went next, and no refresh came between.
-  [[nodiscard]] sim::Cycles earliest(const Command& command) const;
+  [[nodiscard]] sim::Cycles earliest(const Command& command) const { return plan(command, 0).column_at; }
   /// Makes the command go next. Returns the cycle of its last column.
   sim::Cycles issue(const Command& command);
 

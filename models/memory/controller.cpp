@@ -10,20 +10,11 @@ using sim::Time;
 constexpr std::int64_t kBurst_B = 256;
 
 Controller::Controller(const sim::Scope& scope, const Config& config, const CacheConfig* cache)
-    : bus_(scope.rate("bus", config.params.raise("bandwidth")),
-           sim::Clock({config.bandwidth.byte_rate().hz / kCacheLine_B})),
+    : bus_(scope.rate("bus", config.params.raise("bandwidth")), line_clock(config.bandwidth)),
       latency_(config.latency),
       banks_(scope, config) {
   if (cache != nullptr && cache->lines() > 0) {
-    cache_.emplace(
-        LastLevel{{cache->lines(), cache->ways},
-                  *cache,
-                  scope.counter("cache_hits", "lines", "Lines that a device found in the last-level cache"),
-                  scope.counter("cache_misses", "lines", "Lines that a device did not find in the last-level cache"),
-                  scope.counter("cache_write_backs", "lines", "Lines that a device's write pushed out to DRAM"),
-                  scope.gauge("cache", "lines", cache->lines(), 8 * kCacheLine_B),
-                  {scope.rate("cache", cache->params.raise("bandwidth")),
-                   sim::Clock({cache->bandwidth.byte_rate().hz / kCacheLine_B})}});
+    cache_.emplace(LastLevel{scope, *cache});
   }
   if (config.background.bps > 0) {
     burst_interval_ = sim::Clock(config.background.byte_rate()).time_of({kBurst_B});

@@ -8,6 +8,9 @@
 
 namespace nicsim::memory {
 
+/// A clock that has a cycle for each cache line at that rate.
+inline sim::Clock line_clock(sim::BitRate rate) { return sim::Clock({rate.byte_rate().hz / sim::kCacheLine_B}); }
+
 /// The timing of one socket's memory, or of a GPU's: a cache if there is one, then a bus and the banks.
 ///
 /// As with Intel's DDIO, a device's read never fills the cache, and its write fills only some of the ways.
@@ -39,11 +42,16 @@ class Controller {
   };
 
   struct LastLevel {
-    sim::Cache<Line> lines;
+    sim::Scope scope;
     CacheConfig config;
-    sim::Counter hits, misses, write_backs;
-    sim::Gauge gauge;
-    sim::Serialiser port;
+    sim::Cache<Line> lines{config.lines(), config.ways};
+    sim::Counter hits = scope.counter("cache_hits", "lines", "Lines that a device found in the last-level cache");
+    sim::Counter misses =
+        scope.counter("cache_misses", "lines", "Lines that a device did not find in the last-level cache");
+    sim::Counter write_backs =
+        scope.counter("cache_write_backs", "lines", "Lines that a device's write pushed out to DRAM");
+    sim::Gauge gauge = scope.gauge("cache", "lines", config.lines(), 8 * sim::kCacheLine_B);
+    sim::Serialiser port{scope.rate("cache", config.params.raise("bandwidth")), line_clock(config.bandwidth)};
   };
 
   sim::Time reach_bank(sim::Time at, std::uint64_t line, bool is_write) {

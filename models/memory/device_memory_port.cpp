@@ -16,10 +16,6 @@ DeviceMemoryPort::DeviceMemoryPort(const sc_core::sc_module_name& name, const si
   to_memory_.bind(memory.socket);
 }
 
-void DeviceMemoryPort::take_from_host(sim::MemoryTarget& socket, sim::Payload& payload, sim::Time at) {
-  requests_.post(clock_.edge_after(at, {1}), {{}, &payload, &socket});
-}
-
 void DeviceMemoryPort::on_request(sim::Time at, ports::HostRequest& request) {
   if (range_.contains(request.address.value)) {
     requests_.post(clock_.edge_after(at, {1}), {std::move(request)});

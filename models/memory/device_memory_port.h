@@ -22,7 +22,9 @@ class DeviceMemoryPort : public sc_core::sc_module {
   /// May change a request that goes on to the host.
   virtual void redirect(ports::HostRequest& /*request*/) {}
   /// Takes an access of the host, for a device that shows its DRAM in its BAR. The response goes to `socket`.
-  void take_from_host(sim::MemoryTarget& socket, sim::Payload& payload, sim::Time at);
+  void take_from_host(sim::MemoryTarget& socket, sim::Payload& payload, sim::Time at) {
+    requests_.post(clock_.edge_after(at, {1}), {{}, &payload, &socket});
+  }
   unsigned debug(sim::Payload& payload) { return to_memory_.debug(payload); }
 
  private:

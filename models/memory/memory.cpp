@@ -1,15 +1,8 @@
 #include "models/memory/memory.h"
 
 namespace nicsim::memory {
-namespace {
-
 using sim::kCacheLine_B;
 using sim::Time;
-
-// Every look at a memory first carries out the writes that are due, so their bytes may be copied late, in batches.
-constexpr sim::Time kWriteSlack = std::chrono::microseconds(1);
-
-}  // namespace
 
 Memory::Memory(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
                sim::AddressRange range, const std::optional<HostParts>& host)
@@ -31,8 +24,8 @@ Memory::Memory(const sc_core::sc_module_name& name, const sim::Scope& scope, con
     for (const char* direction : {"from_socket0", "from_socket1"}) {
       links_.emplace_back(
           scope.child("socket_link")
-              .rate(direction, {sim::raise("host.socket_link.bandwidth"), sim::change("host.buffer_socket")}),
-          sim::Clock({host->link.bandwidth.byte_rate().hz / kCacheLine_B}));
+              .rate(direction, {host->link.params.raise("bandwidth"), sim::change("host.buffer_socket")}),
+          line_clock(host->link.bandwidth));
     }
   }
 }
@@ -83,6 +76,8 @@ void Memory::book(const sim::Payload& payload, const sim::Deferral& deferral, si
   const std::uint32_t each_B = payload.get_data_length() / times.size();
   const bool is_even = has_one_latency_ && kind != Kind::atomic && deferral.trace.span == sim::SpanId::none &&
                        (each_B % kCacheLine_B == 0 || times.size() == 1);
+  // Every look at a memory first carries out the writes that are due, so their bytes may be copied late, in batches.
+  constexpr Time kWriteSlack = std::chrono::microseconds(1);
   const bool may_gather = kind == Kind::write && deferral.owner;
   sim::Storage::Access access{.times = is_even ? time_evenly(times, {range.base, each_B})
                                                : time_each(times, {range.base, each_B}, kind, deferral),
@@ -142,22 +137,10 @@ sim::Timetable Memory::time_evenly(sim::Timetable& times, sim::AddressRange part
   return effects;
 }
 
-void Memory::touch(sim::AddressRange range, Time at) {
-  if (has_cache_) {
-    touches_.push({at, range});
-  }
-}
-
 void Memory::apply_touches(Time until) {
   while (!touches_.empty() && touches_.front().at <= until) {
     const sim::AddressRange range = touches_.pop().value;
     controllers_[socket_of(range.base)].touch(range);
-  }
-}
-
-void Memory::respond_when_due() {
-  while (undeferred_.ready()) {
-    socket.respond(*undeferred_.pop(), scope_.now());
   }
 }
 

@@ -29,7 +29,11 @@ class Memory : public sc_core::sc_module {
   sim::Storage storage;
 
   /// A processor's stores reach the cache at `at`, which is after every access that has been timed.
-  void touch(sim::AddressRange range, sim::Time at);
+  void touch(sim::AddressRange range, sim::Time at) {
+    if (has_cache_) {
+      touches_.push({at, range});
+    }
+  }
 
  private:
   [[nodiscard]] tlm::tlm_response_status check(const sim::Payload& payload) const;
@@ -43,7 +47,11 @@ class Memory : public sc_core::sc_module {
     return (address - range_.base) / (range_.size_B / controllers_.size());
   }
   void apply_touches(sim::Time until);
-  void respond_when_due();
+  void respond_when_due() {
+    while (undeferred_.ready()) {
+      socket.respond(*undeferred_.pop(), scope_.now());
+    }
+  }
 
   sim::Scope scope_;
   sim::AddressRange range_;

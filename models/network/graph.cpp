@@ -1,7 +1,5 @@
 #include "models/network/graph.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -38,11 +36,6 @@ void Graph::remove_losses() {
   }
 }
 
-Plug Graph::peer_of(Plug plug) const {
-  const Link& link = link_at(plug);
-  return link.ends[link.ends[0] == plug ? 1 : 0];
-}
-
 std::vector<std::uint16_t> Graph::hops_from(unsigned first_switch) const {
   std::vector<std::uint16_t> hops(switches(), kUnreachable);
   hops[first_switch] = 0;
@@ -62,13 +55,11 @@ std::vector<std::uint16_t> Graph::hops_from(unsigned first_switch) const {
 void Graph::find_routes() {
   hops_.resize(switches());
   const unsigned nics = nodes() < 2 ? 0 : ports({false, 0});
-  for (unsigned index = 0; index < std::max(nodes(), 2U); ++index) {
+  sim::refuse_if(nics == 0, "a network needs links for node0 and node1; add them");
+  for (unsigned index = 0; index < nodes(); ++index) {
     const Vertex node{false, index};
-    if (nics == 0 || ports(node) != nics) {
-      throw sim::InputError(nics == 0 ? "a network needs links for node0 and node1; add them"
-                                      : fmt::format("{} has {} links and node0 has {}; give each node one for each NIC",
-                                                    node.name(), ports(node), nics));
-    }
+    sim::refuse_if(ports(node) != nics, "{} has {} links and node0 has {}; give each node one for each NIC",
+                   node.name(), ports(node), nics);
     for (unsigned nic = 0; nic < nics && (nodes() > 2 || switches() > 0); ++nic) {
       const Vertex edge = peer_of({node, nic}).vertex;
       sim::refuse_if(!edge.is_switch, "{} is linked to {}, and nodes do not forward; put a switch between them",

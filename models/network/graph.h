@@ -47,7 +47,10 @@ class Graph {
   [[nodiscard]] unsigned switches() const { return static_cast<unsigned>(of_switch_.size()); }
   [[nodiscard]] unsigned ports(Vertex vertex) const { return static_cast<unsigned>(links_of(vertex).size()); }
   [[nodiscard]] const Link& link_at(Plug plug) const { return links_[links_of(plug.vertex)[plug.port]]; }
-  [[nodiscard]] Plug peer_of(Plug plug) const;
+  [[nodiscard]] Plug peer_of(Plug plug) const {
+    const Link& link = link_at(plug);
+    return link.ends[link.ends[0] == plug ? 1 : 0];
+  }
 
   /// The ports of a switch that lie on a shortest way to a NIC.
   [[nodiscard]] std::vector<std::uint16_t> ports_towards(unsigned from_switch, Plug nic) const;

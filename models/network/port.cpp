@@ -8,12 +8,6 @@
 
 namespace nicsim::network {
 
-Port::Queue::Queue(const sim::Scope& scope)
-    : sent(scope.counter("tx_frames", "frames", "Frames that this queue sent")),
-      marked(scope.counter("ecn_marked", "frames", "Frames that got their ECN mark here")),
-      dropped(scope.mishap("dropped_queue_full", "frames", "Lossy frames dropped at the dynamic threshold")),
-      peak_B(scope.peak("peak_bytes", "B", "The most that the queue held")) {}
-
 Port::Port(SwitchCore& core, unsigned index, const Spec& spec)
     : line(sc_core::sc_gen_unique_name("line")),
       core_(core),
@@ -72,18 +66,16 @@ void Port::explain_drop(unsigned priority, const Port& egress) {
     egress.scope_.warn(fmt::format(
         "frames were dropped, first here: the queue reached its threshold, and no pause protects priority {}",
         priority));
-    return;
-  }
-  if (has_credits_) {
+  } else if (has_credits_) {
     scope_.warn(
         "lossless frames were dropped, first here: they came without credits, as a duplicate or a late one does");
-    return;
+  } else {
+    scope_.warn(fmt::format(
+        "lossless frames were dropped, first here: more came after a pause than its headroom of {} B holds. "
+        "The bound for this link is {} B; {}",
+        headroom_B_, headroom_bound_B_,
+        headroom_B_ < headroom_bound_B_ ? "raise switch.headroom" : "the sender did not obey, or the pause was lost"));
   }
-  scope_.warn(fmt::format(
-      "lossless frames were dropped, first here: more came after a pause than its headroom of {} B holds. "
-      "The bound for this link is {} B; {}",
-      headroom_B_, headroom_bound_B_,
-      headroom_B_ < headroom_bound_B_ ? "raise switch.headroom" : "the sender did not obey, or the pause was lost"));
 }
 
 /// Finds room for a frame that came in by this port, and pauses the sender if that takes it past the threshold.
@@ -148,9 +140,7 @@ void Port::enqueue_copy(Port& ingress, unsigned priority, const ports::Frame& fr
     drop(frame, queue.is_dropping ? watchdog_drops_ : queue.dropped);
     return;
   }
-  ports::Frame copy{scope_.buffers().take(frame.buffer->size())};
-  std::ranges::copy(frame.buffer->bytes(), copy.buffer->data());
-  push(queue, {std::move(copy), &ingress, size_B, 0, priority, scope_.now()});
+  push(queue, {{scope_.buffers().copy_of(frame.buffer->bytes())}, &ingress, size_B, 0, priority, scope_.now()});
 }
 
 bool Port::pass_poisoned(Port& ingress, unsigned priority, const ports::Frame& frame) {
@@ -169,15 +159,6 @@ Port::Queued Port::dequeue(Queue& queue) {
   queue.fill.set(scope_.now(), queue.size_B);
   filled_queues_ &= queue.frames.empty() ? ~(1U << queued.priority) : ~0U;
   return queued;
-}
-
-bool Port::holds_frames_of(const Port& ingress, unsigned priority) const {
-  for (std::size_t i = 0; queues_.at(priority) && i < queues_.at(priority)->frames.size(); ++i) {
-    if (queues_.at(priority)->frames[i].ingress == &ingress) {
-      return true;
-    }
-  }
-  return false;
 }
 
 void Port::watch(unsigned priority) {

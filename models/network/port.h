@@ -73,7 +73,9 @@ class Port {
   [[nodiscard]] sim::Time stuck_since(unsigned priority) const {
     return queues_.at(priority) ? queues_.at(priority)->stuck_since : sim::kNever;
   }
-  [[nodiscard]] bool holds_frames_of(const Port& ingress, unsigned priority) const;
+  [[nodiscard]] bool holds_frames_of(const Port& ingress, unsigned priority) const {
+    return queues_.at(priority) && std::ranges::count(queues_.at(priority)->frames, &ingress, &Queued::ingress) > 0;
+  }
   /// The pairs of nodes whose frames this port has sent on: the source in the upper half, and the destination in the
   /// lower.
   boost::unordered_flat_set<std::uint32_t> pairs_served;
@@ -94,14 +96,17 @@ class Port {
   };
 
   struct Queue {
-    explicit Queue(const sim::Scope& scope);
-
-    sim::Ring<Queued> frames;
+    sim::Scope scope;
+    sim::Ring<Queued> frames{};
     std::uint64_t size_B = 0;
     sim::Time stuck_since = sim::kNever;
     sim::Time checked_at{};
     bool is_dropping = false;
-    sim::Counter sent, marked, dropped, peak_B;
+    sim::Counter sent = scope.counter("tx_frames", "frames", "Frames that this queue sent");
+    sim::Counter marked = scope.counter("ecn_marked", "frames", "Frames that got their ECN mark here");
+    sim::Counter dropped =
+        scope.mishap("dropped_queue_full", "frames", "Lossy frames dropped at the dynamic threshold");
+    sim::Counter peak_B = scope.peak("peak_bytes", "B", "The most that the queue held");
     sim::Gauge fill{};
   };
 

@@ -6,13 +6,7 @@
 #include "models/pcie/port.h"
 
 namespace nicsim::pcie {
-namespace {
-
 using sim::Time;
-
-constexpr std::size_t kAckDllp = kCreditClasses;
-
-}  // namespace
 
 // Flow control begins with an InitFC for each class (3.4.1).
 void Port::advertise(const Config& config) {
@@ -76,6 +70,7 @@ sim::Interval Port::send_reliably(Time ready, sim::Cycles bytes) {
 
 // One Ack covers all TLPs that have arrived before its slot (3.6.3.1).
 [[gnu::flatten]] void Port::on_tlps(TrainPtr& train) {
+  constexpr std::size_t kAckDllp = kCreditClasses;
   sim::Timetable& times = train->times;
   times.delay(link_latency_);
   for (const Time last = times.back(); last > ack_slot_;) {

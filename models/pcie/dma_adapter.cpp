@@ -49,25 +49,23 @@ DmaAdapter::DmaAdapter(const sc_core::sc_module_name& name, const sim::Scope& co
       config_space_(config_space),
       writer_(core, "dma.write_path", datapath,
               core.window("dma.write_buffer", sim::WindowDepth::tags,
-                          {sim::raise("nic.dma.write_buffer"), sim::lower("nic.dma.tx_cycles")}),
+                          {dma.params.raise("write_buffer"), dma.params.lower("tx_cycles")}),
               dma.write_buffer_B, [this] { run_writes(); }),
       reader_(core, "dma.read_path", datapath,
               bus.window("tags", sim::WindowDepth::tags,
-                         {config.has_extended_tags ? sim::Remedies() : sim::change("pcie.extended_tags"),
-                          sim::raise("pcie.tags", "pcie.mrrs")}),
+                         {config.has_extended_tags ? sim::Remedies() : config.params.change("extended_tags"),
+                          config.params.raise("tags", "mrrs")}),
               config.usable_tags(), [this] { run_reads(); }) {
   completer.add_port(port, config);
   writer_.gauge = core.gauge("dma.write_buffer", "B", dma.write_buffer_B, 8);
   reader_.gauge = core.gauge("dma.tags", "tags", config.usable_tags(), 128);
   if (dma.reorder_buffer_B > 0) {
     reader_.room_gauge = core.gauge("dma.reorder_buffer", "B", dma.reorder_buffer_B, 8);
-    reader_.room.emplace(
-        core.window("dma.reorder_buffer", sim::WindowDepth::tags, sim::raise("nic.dma.reorder_buffer")),
-        dma.reorder_buffer_B);
+    reader_.room.emplace(core.window("dma.reorder_buffer", sim::WindowDepth::tags, dma.params.raise("reorder_buffer")),
+                         dma.reorder_buffer_B);
   }
   if (dma.interface_bits > 0) {
-    interface_.emplace(core.rate("dma.interface_out", sim::raise("nic.dma.interface_width", "nic.dma.interface_clock")),
-                       dma);
+    interface_.emplace(core, "dma.interface_out", dma);
   }
 }
 

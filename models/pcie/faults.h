@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/fault.h"
-#include "sim/error.h"
+#include "config/input_file.h"
 
 namespace nicsim::pcie {
 
@@ -9,10 +9,8 @@ inline void check_fault(const sim::Fault& fault) {
   const bool names_tlps = fault.number("tlp") || fault.rate();
   fault.require(names_tlps || fault.number("read"),
                 "say where and which, as in pcie_error:node=0,rate=1e-3 or pcie_lose:node=0,read=20");
-  if (fault.rate() > 0.5) {
-    throw sim::InputError(
-        "a link that loses more than half of its TLPs would retrain, which is not modelled; lower the rate");
-  }
+  sim::refuse_if(fault.rate() > 0.5,
+                 "a link that loses more than half of its TLPs would retrain, which is not modelled; lower the rate");
 }
 
 inline constexpr std::string_view kWithoutPcie = "the node has no PCIe; for errors on its host link, use link_error";

@@ -39,7 +39,7 @@ Port::Port(const sim::Scope& scope, const Config& config, Owner owner)
   }
   if (config.replay_buffer_B > 0) {
     replay_buffer_.emplace(scope.window("replay_buffer", sim::WindowDepth::credits,
-                                        {sim::raise("pcie.replay_buffer"), sim::lower("pcie.ack_interval")}),
+                                        {config.params.raise("replay_buffer"), config.params.lower("ack_interval")}),
                            config.replay_buffer_B);
   }
   process_.is_plain = !replay_buffer_ && !owner_.cross_datapath && !replay_gauge_.is_watched();

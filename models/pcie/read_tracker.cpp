@@ -26,8 +26,7 @@ ReadTracker::ReadTracker(const sim::Scope& scope, const DmaConfig& config, const
     });
   }
   if (config.interface_bits > 0) {
-    interface_.emplace(scope.rate("dma.interface_in", sim::raise("nic.dma.interface_width", "nic.dma.interface_clock")),
-                       config);
+    interface_.emplace(scope, "dma.interface_in", config);
   }
   scope.on_stall([this](sim::Simulation::Lines& lines) {
     if (reads_.in_use() > 0) {
@@ -58,8 +57,6 @@ ReadTracker::Slot ReadTracker::open(const ports::HostRequest& request) {
   }
   return slot;
 }
-
-void ReadTracker::start_timer(Slot slot, Time at) { timer_.wake_at(reads_[slot].deadline = at + timeout_); }
 
 [[gnu::flatten]] void ReadTracker::on_completions(const TlpTrain& train) {
   Read& read = reads_[train.tag];

@@ -17,8 +17,9 @@ namespace nicsim::pcie {
 /// One direction of the interface between the DMA engine and the PCIe controller. Each TLP begins a new beat.
 class ControllerInterface {
  public:
-  ControllerInterface(sim::Resource& resource, const DmaConfig& config)
-      : path_(resource, sim::Clock(config.interface_clock)),
+  ControllerInterface(const sim::Scope& scope, std::string_view name, const DmaConfig& config)
+      : path_(scope.rate(name, config.params.raise("interface_width", "interface_clock")),
+              sim::Clock(config.interface_clock)),
         width_B_(config.interface_bits / 8),
         header_(config.header_cycles),
         setup_(config.setup_cycles) {}
@@ -56,7 +57,7 @@ class ReadTracker {
 
   Slot open(const ports::HostRequest& request);
   /// Starts the timeout. The read's last request leaves at `at`.
-  void start_timer(Slot slot, sim::Time at);
+  void start_timer(Slot slot, sim::Time at) { timer_.wake_at(reads_[slot].deadline = at + timeout_); }
   void on_completions(const TlpTrain& train);
 
  private:

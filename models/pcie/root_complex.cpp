@@ -15,16 +15,13 @@ RootComplex::RootComplex(const sc_core::sc_module_name& name, const sim::Scope& 
       from_iommu("from_iommu", [this](Time /*at*/, TrainPtr& train) { on_translated(train); }),
       interrupts("interrupts", scope.calendar(),
                  [this](sim::Payload& payload, Time at) { completer_.on_response(payload, at); }),
-      mmio(
-          "mmio", scope.calendar(), [this](sim::Payload& payload, Time at) { on_mmio(payload, at); },
-          [](sim::Payload& /*payload*/) { return 0U; }),
+      mmio("mmio", scope.calendar(), [this](sim::Payload& payload, Time at) { on_mmio(payload, at); }),
       scope_(scope),
       clock_(clock),
       latency_(clock.time_of(ports.front().link.root_cycles)),
       crossing_latency_(crossing.latency),
       arriving_(ports.size()),
-      completer_(scope, latency_),
-      peer_tlps_(scope.counter("peer_tlps", "TLPs", "TLPs that went through the root from one device to another")) {
+      completer_(scope, latency_) {
   completer_.on_table_read = [this](Time at, TableRead read) { from_iommu.reply(at, read); };
   for (const RootPort& root_port : ports) {
     const auto index = static_cast<std::uint8_t>(branches_.size());
@@ -66,9 +63,8 @@ void RootComplex::on_mmio(sim::Payload& payload, Time at) {
                .source = kMmioSource};
   if (payload.is_write()) {
     tlp.kind = is_config ? TlpKind::config_write : TlpKind::write;
-    tlp.owner = scope_.buffers().take(tlp.length_B);
+    tlp.owner = scope_.buffers().copy_of(sim::data_of(payload));
     tlp.data = tlp.owner->data();
-    std::ranges::copy(sim::data_of(payload), tlp.data);
     tlp.payload_dw = double_words(tlp.address, tlp.length_B);
   } else {
     tlp.kind = is_config ? TlpKind::config_read : TlpKind::read;

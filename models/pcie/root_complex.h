@@ -88,7 +88,8 @@ class RootComplex : public sc_core::sc_module {
   Completer completer_;
   std::map<std::uint16_t, sim::Payload*> reads_;
   std::uint16_t next_tag_ = 0;
-  sim::Counter peer_tlps_;
+  sim::Counter peer_tlps_ =
+      scope_.counter("peer_tlps", "TLPs", "TLPs that went through the root from one device to another");
 };
 
 }  // namespace nicsim::pcie

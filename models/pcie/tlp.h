@@ -229,9 +229,12 @@ struct Link {
   using Reply = CreditUpdate;
 };
 
-/// The answer to the IOMMU's own read of memory. With `kSlotTag` it says that a device's read has freed its slot.
+/// The answer to the IOMMU's own read of memory. The tag is the number of a walker, or one of these two.
 struct TableRead {
+  /// A device's read has freed its slot.
   static constexpr std::uint16_t kSlotTag = 0xFFFE;
+  /// The read that ends an invalidation.
+  static constexpr std::uint16_t kDrainTag = 0xFFFF;
 
   std::uint16_t tag = 0;
   bool is_ok = false;

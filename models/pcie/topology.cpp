@@ -162,18 +162,6 @@ void Topology::mark_idle_keys(const Config& defaults, bool has_gpus) const {
   require_user("link_latency", &Config::link_latency);
 }
 
-Topology::Devices Topology::all(DeviceKind kind) const {
-  Devices found = present_;
-  std::erase_if(found, [&](const Device* device) { return device->kind != kind; });
-  return found;
-}
-
-Topology::Devices Topology::below(const Device* parent) const {
-  Devices found = present_;
-  std::erase_if(found, [&](const Device* device) { return device->parent != parent; });
-  return found;
-}
-
 const Device* Topology::turning_point(const Device& from, const Device& to, bool is_translated_by_device) {
   const Device* shared = from.parent;
   while (shared != nullptr && !is_below(to, shared)) {

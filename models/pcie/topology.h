@@ -40,14 +40,20 @@ class Topology {
   using Devices = std::vector<const Device*>;
 
   /// The devices of one kind, in order of index.
-  [[nodiscard]] Devices all(DeviceKind kind) const;
+  [[nodiscard]] Devices all(DeviceKind kind) const { return having(&Device::kind, kind); }
   /// The devices directly below a switch, or for a null `parent` those on the root ports.
-  [[nodiscard]] Devices below(const Device* parent) const;
+  [[nodiscard]] Devices below(const Device* parent) const { return having(&Device::parent, parent); }
 
   /// The switch at which TLPs between two devices turn round, or null if they go through the root.
   static const Device* turning_point(const Device& from, const Device& to, bool is_translated_by_device);
 
  private:
+  template <class Value>
+  [[nodiscard]] Devices having(Value Device::* member, Value value) const {
+    Devices found = present_;
+    std::erase_if(found, [&](const Device* device) { return device->*member != value; });
+    return found;
+  }
   void mark_idle_keys(const Config& defaults, bool has_gpus) const;
 
   std::deque<Device> declared_;

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace nicsim::ports {
 
 DmaPort::DmaPort(const sim::Scope& scope)
@@ -53,8 +51,7 @@ DmaChannel::DmaChannel(DmaPort& port, DmaPort::ReplyHandler on_reply) : port_(po
 
 void DmaChannel::post(sim::Time at, std::uint32_t ticket, HostOperation operation, sim::BusAddress address,
                       std::span<const std::uint8_t> bytes, sim::SpanId span, Stream stream, Ordering ordering) {
-  const sim::BufferRef buffer = port_.scope_.buffers().take(bytes.size());
-  std::ranges::copy(bytes, buffer->bytes().begin());
+  const sim::BufferRef buffer = port_.scope_.buffers().copy_of(bytes);
   submit(at, ticket, {address, buffer->bytes(), buffer, 0, {span}, operation, ordering, stream});
 }
 

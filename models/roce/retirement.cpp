@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "models/roce/transport.h"
@@ -65,9 +64,8 @@ void Retirement::place(sim::VirtualAddress address, proto::ConstBytes bytes) {
   if (std::less_equal()(data.data(), bytes.data()) && std::less()(bytes.data(), data.data() + data.size())) {
     data = data.subspan(static_cast<std::size_t>(bytes.data() - data.data()), bytes.size());
   } else {
-    owner = scope_.buffers().take(bytes.size());
+    owner = scope_.buffers().copy_of(bytes);
     data = owner->bytes();
-    std::ranges::copy(bytes, data.begin());
   }
   submit(ports::HostOperation::write, address, data, std::move(owner));
 }

@@ -32,10 +32,9 @@ void RingFetcher::push(RingId id, proto::ConstBytes unit) {
   add_to_pool(ring, 1);
   ++push_count_;
   const sim::Time now = scope_.now();
-  const Fetch& pushed = pushed_.push({id, ring.generation, scope_.buffers().take(unit.size()), 0,
+  const Fetch& pushed = pushed_.push({id, ring.generation, scope_.buffers().copy_of(unit), 0,
                                       clock_.edge_after(now, config_.decode_cycles),
                                       scope_.spans().open(sim::Activity::fetch, scope_.subject(ring.shape.qp), now)});
-  std::ranges::copy(unit, pushed.buffer->bytes().begin());
   process_.wake_at(pushed.decoded_at);
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "analysis/network.h"
 #include "config/settings.h"
 #include "report/results.h"
 #include "sim/statistics.h"
@@ -30,6 +31,10 @@ struct Period {
 Bottleneck find_bottleneck(const Period& period, SendQueues own_queues = {},
                            const std::function<bool(const sim::Resource&)>& is_used = {});
 
+/// The same for the traffic between some nodes of a network. It follows pauses to their cause, which may lie off the
+/// traffic's own way.
+Bottleneck find_bottleneck_between(std::span<const sim::NodePair> pairs, const Network& network, const Period& period,
+                                   SendQueues own_queues);
 /// The same for one block with its parts, whatever else runs meanwhile.
 Bottleneck find_bottleneck_in(const Period& period, const std::string& block);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/pauses.h"
+#include "analysis/bottleneck.h"
 #include "sim/simulation.h"
 
 namespace nicsim::analysis {

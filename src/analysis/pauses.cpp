@@ -1,6 +1,6 @@
-#include "analysis/pauses.h"
-
 #include <set>
+
+#include "analysis/bottleneck.h"
 
 namespace nicsim::analysis {
 namespace {

@@ -24,12 +24,6 @@ void Calendar::fail(std::exception_ptr failure) {
   }
 }
 
-void Calendar::rethrow_failure() const {
-  if (failure_) {
-    std::rethrow_exception(failure_);
-  }
-}
-
 [[gnu::noinline]] void Calendar::schedule(Agenda::Entry& entry, Time due) {
   if (entry.due != kNever) {
     agenda_.remove(entry);
@@ -54,11 +48,6 @@ void Calendar::rethrow_failure() const {
   if (reach_ == Time{} && sc_core::sc_is_running()) {
     wake_.notify(delay_until(entry.due));
   }
-}
-
-Time Calendar::next_due() const {
-  const Agenda::Entry* first = agenda_.first(now_);
-  return first != nullptr ? first->due : kNever;
 }
 
 [[gnu::flatten]] void Calendar::run_due_processes() {

@@ -54,7 +54,11 @@ class Calendar : public sc_core::sc_module {
   /// Stops the simulation. `rethrow_failure` raises the first such exception outside the kernel,
   /// which would otherwise turn it into a SystemC report.
   void fail(std::exception_ptr failure);
-  void rethrow_failure() const;
+  void rethrow_failure() const {
+    if (failure_) {
+      std::rethrow_exception(failure_);
+    }
+  }
   [[nodiscard]] Time failed_at() const { return failed_at_; }
 
   /// If this is set, it is called every few milliseconds of real time. It must change nothing, but may throw.
@@ -71,7 +75,10 @@ class Calendar : public sc_core::sc_module {
 
   void schedule(Agenda::Entry& entry, Time due);
   void schedule_afar(Agenda::Entry& entry);
-  [[nodiscard]] Time next_due() const;
+  [[nodiscard]] Time next_due() const {
+    const Agenda::Entry* first = agenda_.first(now_);
+    return first != nullptr ? first->due : kNever;
+  }
   bool may_advance_to(Time time);
 
   void dispatch();

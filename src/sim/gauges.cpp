@@ -6,11 +6,6 @@
 #include "sim/error.h"
 
 namespace nicsim::sim {
-namespace {
-
-constexpr std::uint64_t kMostBins = 4096;
-
-}  // namespace
 
 Gauges::Id Gauges::add(GaugeSpec spec, bool is_on_chip) {
   states_.push_back({{std::move(spec), is_on_chip}});
@@ -59,6 +54,7 @@ void Gauges::account(State& state, Time until) {
   GaugeReading& reading = state.reading;
   reading.peak = std::max(reading.peak, level);
   if (state.time_in_bin.empty()) {
+    constexpr std::uint64_t kMostBins = 4096;
     state.bin_width = std::max<std::uint64_t>(1, divide_up(reading.capacity, kMostBins));
   }
   const std::uint64_t bin = divide_up(level, state.bin_width);

@@ -61,7 +61,8 @@ class MemoryTarget : public tlm::tlm_target_socket<kBusWidth_bits> {
  public:
   using DebugHandler = std::function<unsigned(Payload&)>;
 
-  MemoryTarget(const char* name, Calendar& calendar, PayloadHandler on_request, DebugHandler on_debug);
+  /// Without `on_debug`, a debug access transfers nothing.
+  MemoryTarget(const char* name, Calendar& calendar, PayloadHandler on_request, DebugHandler on_debug = {});
 
   /// Answers a request, from its handler or later. Set the response status first.
   void respond(Payload& payload, Time at) {
@@ -80,7 +81,7 @@ class MemoryTarget : public tlm::tlm_target_socket<kBusWidth_bits> {
     tlm::tlm_sync_enum nb_transport_fw(Payload& payload, tlm::tlm_phase& phase, sc_core::sc_time& delay) override;
     void b_transport(Payload& payload, sc_core::sc_time& delay) override;
     bool get_direct_mem_ptr(Payload& /*payload*/, tlm::tlm_dmi& /*dmi*/) override { return false; }
-    unsigned transport_dbg(Payload& payload) override { return socket.on_debug_(payload); }
+    unsigned transport_dbg(Payload& payload) override { return socket.on_debug_ ? socket.on_debug_(payload) : 0; }
     MemoryTarget& socket;
   };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <cstddef>
@@ -135,6 +136,11 @@ class BufferPool {
     return &buffer;
   }
 
+  BufferRef copy_of(std::span<const std::uint8_t> bytes) {
+    BufferRef buffer = take(bytes.size());
+    std::ranges::copy(bytes, buffer->data());
+    return buffer;
+  }
   TimesRef take_times() { return &times_.take(times_, kMostTimes); }
 
   [[nodiscard]] std::size_t in_use() const {

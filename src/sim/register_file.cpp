@@ -61,11 +61,6 @@ RegisterFile::Register* RegisterFile::find(const Payload& payload) {
              : nullptr;
 }
 
-const RegisterSpec* RegisterFile::spec_at(std::uint64_t offset, std::uint32_t size_B) const {
-  const Register* found = find(offset, size_B);
-  return found != nullptr ? &found->spec : nullptr;
-}
-
 void RegisterFile::copy_out(const Register& source, Payload& payload) {
   const std::uint64_t value = source.shown() >> (8 * (payload.get_address() - source.spec.offset));
   std::memcpy(payload.get_data_ptr(), &value, payload.get_data_length());

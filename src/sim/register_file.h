@@ -43,7 +43,10 @@ class RegisterFile {
   void reset();
 
   // The rest is for untimed observers. `spec_at` is the register that such an access would reach, or null.
-  [[nodiscard]] const RegisterSpec* spec_at(std::uint64_t offset, std::uint32_t size_B) const;
+  [[nodiscard]] const RegisterSpec* spec_at(std::uint64_t offset, std::uint32_t size_B) const {
+    const Register* found = find(offset, size_B);
+    return found != nullptr ? &found->spec : nullptr;
+  }
   [[nodiscard]] bool is_window(std::uint64_t offset) const { return window_.contains(offset); }
   [[nodiscard]] std::uint64_t peek(const RegisterSpec& spec) const { return registers_.at(spec.offset).shown(); }
   [[nodiscard]] std::vector<RegisterSpec> specs() const;

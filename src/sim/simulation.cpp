@@ -82,8 +82,6 @@ Resource& Scope::window(std::string_view name, WindowDepth depth, Remedies remed
   return window;
 }
 
-void Scope::on_idle(std::function<void()> settle) const { simulation_->settlers_.push_back(std::move(settle)); }
-
 void Scope::on_stall(std::function<void(Simulation::Lines&)> describe) const {
   on_failure([&calendar = calendar(), describe = std::move(describe)](Simulation::Lines& lines) {
     if (calendar.idle()) {

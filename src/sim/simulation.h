@@ -126,7 +126,7 @@ class Scope {
   void warn(std::string_view text) const { simulation_->warnings.push_back(path_ + ": " + std::string(text)); }
 
   /// `settle` runs when the simulation falls idle, to finish book-keeping that was put off.
-  void on_idle(std::function<void()> settle) const;
+  void on_idle(std::function<void()> settle) const { simulation_->settlers_.push_back(std::move(settle)); }
   /// `describe` says what this place is waiting for, a line each, if a run has failed.
   void on_failure(std::function<void(Simulation::Lines&)> describe) const;
   /// The same, but only if all hardware has stopped: while it runs, waiting is normal.

@@ -155,9 +155,6 @@ void Spans::Reader::follow(SpanId id) {
   }
 }
 
-// With a sink the span stays in the record, so it is marked as aside, or its later parts would still count.
-void Spans::Reader::let_go_of_oldest() { spans_.find(growing_.pop())->subject.is_aside = true; }
-
 void Spans::Reader::flatten() {
   std::vector<Edge> edges;
   edges.reserve(2 * stretches_.size());

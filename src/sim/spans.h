@@ -118,7 +118,8 @@ class Spans {
     [[nodiscard]] bool reads(Subject subject) const;
     void take(const Span& span);
     void follow(SpanId id);
-    void let_go_of_oldest();
+    /// With a sink the span stays in the record, so it is marked as aside, or its later parts would still count.
+    void let_go_of_oldest() { spans_.find(growing_.pop())->subject.is_aside = true; }
     /// Leaves the stretches in order of time, with only the activity that gets each instant.
     void flatten();
 

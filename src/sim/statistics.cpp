@@ -10,10 +10,9 @@ std::map<std::string, std::uint64_t> Statistics::values() const {
     values[counter.name] = value_of(counter);
   }
   for (const Resource& resource : resources_) {
+    const Time time = resource.time - (is_leaving_out_ ? Time{} : resource.left_out);
     values[resource.name + (resource.kind == Resource::Kind::rate ? ".busy_ns" : ".stall_ns")] =
-        static_cast<std::uint64_t>(
-            std::chrono::round<std::chrono::nanoseconds>(resource.time - (is_leaving_out_ ? Time{} : resource.left_out))
-                .count());
+        static_cast<std::uint64_t>(std::chrono::round<std::chrono::nanoseconds>(time).count());
   }
   return values;
 }

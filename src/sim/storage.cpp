@@ -211,10 +211,6 @@ void Storage::watch(AddressRange range, sc_core::sc_event& event) {
   }
 }
 
-void Storage::unwatch(const sc_core::sc_event& event) {
-  std::erase_if(watches_, [&](const Watch& watch) { return watch.event == &event; });
-}
-
 void Storage::observe(PhysicalAddress page, StorageObserver* observer, std::uint64_t offset_B) {
   Page& entry = page_at(page);
   entry.observer = observer;

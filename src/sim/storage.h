@@ -81,7 +81,9 @@ class Storage {
   void watch(AddressRange range, sc_core::sc_event& event);
   /// Notifies `event` when the next device write to any page with an observer lands.
   void watch_observed(sc_core::sc_event& event) { watch({}, event); }
-  void unwatch(const sc_core::sc_event& event);
+  void unwatch(const sc_core::sc_event& event) {
+    std::erase_if(watches_, [&](const Watch& watch) { return watch.event == &event; });
+  }
 
   /// If this is set, another model owns the bytes, and this says where it keeps a 4 KiB page, as TLM's DMI does.
   std::function<std::uint8_t*(PhysicalAddress)> locate_page;
