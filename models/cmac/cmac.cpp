@@ -32,6 +32,7 @@ Cmac::Cmac(const sc_core::sc_module_name& name, const sim::Scope& scope, const C
       lane_mode_(config.lane_mode(link.rate)) {
   power_on_.wake_at({});
   cycles_.attach(registers, "STAT_CYCLE_COUNT", reg::kCycleCount);
+
   const auto self_clearing = [this](const sim::RegisterSpec& spec, const std::function<void()>& act) {
     registers.add(spec, [this, spec, act](std::uint64_t value) {
       registers[spec] = 0;
@@ -55,8 +56,7 @@ Cmac::Cmac(const sc_core::sc_module_name& name, const sim::Scope& scope, const C
     update_transmitter();
   });
   registers.add(reg::kFecEnable, [this](std::uint64_t /*value*/) { update_transmitter(); });
-  registers.add(reg::kFecMode);
-  registers.add(reg::kUser);
+  registers.add_each({reg::kFecMode, reg::kUser});
   registers.add_read_only(reg::kCoreMode, [this] { return mode_ != Mode::caui10; });
   registers.add_read_only(reg::kCoreVersion, [] { return reg::kCoreVersion.reset; });
   registers.add_read_only(reg::kTxStatus, [this] { return (registers[reg::kReset] & reg::kResetTx) != 0; });

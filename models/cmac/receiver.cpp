@@ -38,8 +38,7 @@ Receiver::Receiver(const sim::Scope& scope, const Config& config, const link::Co
     jammed_for_resets_ = std::max(jammed_for_resets_, fault.number("count").value_or(~std::uint64_t{0}));
     fault.firings.record();
   });
-  registers.add(reg::kRxFlowControl);
-  registers.add(reg::kRxFlowChecks);
+  registers.add_each({reg::kRxFlowControl, reg::kRxFlowChecks});
   registers.add_read_only(
       reg::kRxStatus, [this] { return latch(latched_status_, live_status()); },
       [this] { latched_status_ = live_status(); });

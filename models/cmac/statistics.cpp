@@ -61,9 +61,4 @@ void FrameStatistics::count(proto::ConstBytes frame, bool is_good) {
   }
 }
 
-void FrameStatistics::count_pause(bool is_global) {
-  ++pause_frames_;
-  count(is_global ? kPause : kPriorityPause);
-}
-
 }  // namespace nicsim::cmac

@@ -37,7 +37,10 @@ class FrameStatistics {
   void count(proto::cmac_registers::FrameCounter counter, std::uint64_t amount = 1) {
     counters_[counter / kStride].add(amount);
   }
-  void count_pause(bool is_global);
+  void count_pause(bool is_global) {
+    ++pause_frames_;
+    count(is_global ? proto::cmac_registers::kPause : proto::cmac_registers::kPriorityPause);
+  }
   void tick() { std::ranges::for_each(counters_, &TickedCounter::tick); }
 
  private:

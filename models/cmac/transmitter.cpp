@@ -35,8 +35,7 @@ Transmitter::Transmitter(const sim::Scope& scope, const Config& config, const li
       on_starved_(std::move(on_starved)) {
   registers.add(reg::kTxFlowControl);
   for (unsigned i = 0; i < reg::kPauseWords; ++i) {
-    registers.add(reg::word(reg::kPauseRefresh, i));
-    registers.add(reg::word(reg::kPauseQuanta, i));
+    registers.add_each({reg::word(reg::kPauseRefresh, i), reg::word(reg::kPauseQuanta, i)});
   }
   starter_.wake_at({});
   scope.on_stall([this](sim::Simulation::Lines& lines) {

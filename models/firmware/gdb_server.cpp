@@ -122,11 +122,6 @@ bool GdbServer::stop_at_ebreak() {
   return is_attached;
 }
 
-void GdbServer::stop(std::string reason) {
-  link_.send(stop_reason_ = std::move(reason));
-  serve();
-}
-
 void GdbServer::serve() {
   while (const std::optional packet = link_.receive()) {
     if (packet->starts_with('k') || packet->starts_with("vKill")) {
@@ -147,6 +142,8 @@ void GdbServer::serve() {
 
 std::string GdbServer::answer(std::string_view packet) {
   std::string_view rest = packet.substr(1);
+  // Most packets have a number after their letter.
+  const std::uint32_t first = take_number(rest);
   std::string all;
   switch (packet.front()) {
     case '?':
@@ -158,17 +155,12 @@ std::string GdbServer::answer(std::string_view packet) {
       return query(packet);
     case 'Z':
     case 'z':
-      return set_point(packet.front() == 'Z', rest);
+      return set_point(packet.front() == 'Z', first, rest);
     case 'g':
       for (unsigned number = 0; number <= kPcNumber; ++number) {
         all += read_register(number);
       }
       return all;
-    default:
-      break;
-  }
-  const std::uint32_t first = take_number(rest);
-  switch (packet.front()) {
     case 'p':
       return read_register(first);
     case 'P':
@@ -203,8 +195,7 @@ std::string GdbServer::query(std::string_view packet) {
   return packet.starts_with("qAttached") ? "1" : "";
 }
 
-std::string GdbServer::set_point(bool is_wanted, std::string_view arguments) {
-  const std::uint32_t kind = take_number(arguments);
+std::string GdbServer::set_point(bool is_wanted, std::uint32_t kind, std::string_view arguments) {
   if (kind > static_cast<unsigned>(Kind::access)) {
     return {};
   }

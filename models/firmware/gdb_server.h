@@ -42,11 +42,14 @@ class GdbServer {
   };
 
   [[nodiscard]] std::string watchpoint_hit();
-  void stop(std::string reason);
+  void stop(std::string reason) {
+    link_.send(stop_reason_ = std::move(reason));
+    serve();
+  }
   void serve();
   std::string answer(std::string_view packet);
   std::string query(std::string_view packet);
-  std::string set_point(bool is_wanted, std::string_view arguments);
+  std::string set_point(bool is_wanted, std::uint32_t kind, std::string_view arguments);
   std::string read_register(std::uint32_t number) const;
   std::string write_register(std::uint32_t number, std::string_view hex);
   std::string read_memory(std::uint32_t address, std::uint32_t length_B);

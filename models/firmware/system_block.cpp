@@ -25,9 +25,8 @@ SystemBlock::SystemBlock(const sim::Scope& scope, const Config& config, std::uin
   registers.add_read_only(system_reg::kMemorySize, [size_B = config.memory_B] { return size_B; });
   registers.add_read_only(system_reg::kClock, [hz = config.clock.hz] { return hz / 1000; });
   registers.add_read_only(system_reg::kStraps, [straps] { return straps; });
-  registers.add(system_reg::kTimerCompare);
+  registers.add_each({system_reg::kTimerCompare, system_reg::kWatchdogCycles});
   processor.timer_compare = &registers[system_reg::kTimerCompare];
-  registers.add(system_reg::kWatchdogCycles);
   for (const sim::RegisterSpec& spec : {system_reg::kWatchdogEnable, system_reg::kWatchdogKick}) {
     registers.add(spec, [this](std::uint64_t /*value*/) { restart_watchdog(); });
   }
@@ -47,17 +46,6 @@ void SystemBlock::put(char character) {
   if (character == '\n' || line_.size() == kLongestLine) {
     hooks_.print(std::exchange(line_, {}));
   }
-}
-
-void SystemBlock::flush_console() {
-  if (!line_.empty()) {
-    put('\n');
-  }
-}
-
-void SystemBlock::add_error(std::uint32_t bit) {
-  errors_ |= bit;
-  hooks_.error_interrupt();
 }
 
 void SystemBlock::on_ecc_error(std::uint32_t address, bool is_corrected) {

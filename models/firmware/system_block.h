@@ -25,11 +25,18 @@ class SystemBlock {
 
   void reset();
   /// Prints the console's last line, if that has no line feed.
-  void flush_console();
+  void flush_console() {
+    if (!line_.empty()) {
+      put('\n');
+    }
+  }
 
  private:
   void put(char character);
-  void add_error(std::uint32_t bit);
+  void add_error(std::uint32_t bit) {
+    errors_ |= bit;
+    hooks_.error_interrupt();
+  }
   void restart_watchdog();
   void check_watchdog();
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace nicsim::iommu {
 namespace reg = proto::translation_registers;
 
@@ -36,11 +34,6 @@ void FaultLog::add(const Fault& fault, const sim::Timetable& times) {
   for (std::uint32_t i = 0; i < times.size() && records_.size() < reg::kFaultRecords; ++i) {
     records_.push_back({times[i], fault});
   }
-}
-
-std::size_t FaultLog::visible() const {
-  const auto is_to_come = [this](const sim::Timed<Fault>& record) { return record.at >= scope_.now(); };
-  return static_cast<std::size_t>(std::ranges::find_if(records_, is_to_come) - records_.begin());
 }
 
 }  // namespace nicsim::iommu

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "proto/device/translation_registers.h"
@@ -21,7 +22,10 @@ class FaultLog {
 
  private:
   /// How many records software can see yet: a pipeline that runs ahead logs faults before their time.
-  [[nodiscard]] std::size_t visible() const;
+  [[nodiscard]] std::size_t visible() const {
+    const auto is_to_come = [this](const sim::Timed<Fault>& record) { return record.at >= scope_.now(); };
+    return static_cast<std::size_t>(std::ranges::find_if(records_, is_to_come) - records_.begin());
+  }
 
   sim::Scope scope_;
   std::vector<sim::Timed<Fault>> records_;

@@ -107,10 +107,10 @@ struct Config : sim::Section {
     return sim::Clock(rate.byte_rate()).time_of({static_cast<std::int64_t>(length_B)});
   }
 
+  /// The most bytes that the line carries from a frame's first bit until its ACK is back.
   [[nodiscard]] std::uint64_t ack_loop_B() const {
     return bytes_in(ack_round_trip) + longest_frame_B() + retry.ack_spacing_B;
   }
-  /// The longest time from a frame's first bit until its ACK is back.
   [[nodiscard]] sim::Time ack_time() const { return time_of(ack_loop_B()); }
 
   // These give the values with `auto` worked out. The buffer of a feature that is off is 0.

@@ -83,10 +83,4 @@ PlainMac::PlainMac(const sim::Scope& scope, const Config& config, const Setup& l
       sent_(scope.counter("tx_pauses", "frames", "Pause frames sent, with those that end a pause")),
       received_(scope.counter("rx_pauses", "frames", "Pause frames received")) {}
 
-void PlainMac::obey(const proto::PauseFrame& pause) {
-  ++received_;
-  timers.start(pause, obeyed_);
-  transmitter.wake();
-}
-
 }  // namespace nicsim::link

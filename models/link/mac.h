@@ -87,7 +87,11 @@ class PlainMac : public Mac {
 
   PauseTimers timers;
 
-  void obey(const proto::PauseFrame& pause);
+  void obey(const proto::PauseFrame& pause) {
+    ++received_;
+    timers.start(pause, obeyed_);
+    transmitter.wake();
+  }
   void ask_pause(unsigned pause_class, bool is_pausing) {
     if (is_pausing != ((pauses.pausing() >> pause_class & 1U) != 0)) {
       pauses.set_pausing(pauses.pausing() ^ 1U << pause_class);

@@ -50,11 +50,6 @@ void Retry::protect(ports::Frame& frame) {
   process_.wake_at(replay_at_);
 }
 
-ports::Frame Retry::take_replay() {
-  ++replayed_;
-  return copy_of(sent_[sent_.take_resend()]);
-}
-
 void Retry::release_until(LinkSequence end) {
   if (!sent_.holds(end - 1)) {
     return;

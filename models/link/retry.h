@@ -17,7 +17,10 @@ class Retry {
   /// Numbers a new frame that leaves now, and keeps a copy.
   void protect(ports::Frame& frame);
   [[nodiscard]] bool has_replay() const { return sent_.has_resend(); }
-  ports::Frame take_replay();
+  ports::Frame take_replay() {
+    ++replayed_;
+    return copy_of(sent_[sent_.take_resend()]);
+  }
 
   void receive(proto::OrderedSet set);
   /// Whether a numbered frame is the next one, damaged or not. Its FCS is known at `checked_at`.

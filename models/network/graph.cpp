@@ -30,12 +30,6 @@ void Graph::add(Vertex one, Vertex other, sim::BitRate rate, sim::Time delay, do
   links_.push_back({{first, plug_in(other)}, rate, delay, loss_rate});
 }
 
-void Graph::remove_losses() {
-  for (Link& link : links_) {
-    link.loss_rate = 0;
-  }
-}
-
 std::vector<std::uint16_t> Graph::hops_from(unsigned first_switch) const {
   std::vector<std::uint16_t> hops(switches(), kUnreachable);
   hops[first_switch] = 0;

@@ -40,7 +40,11 @@ class Graph {
   /// Call this after the last link. Throws an InputError unless each NIC reaches the same NIC of every node.
   void find_routes();
   /// Takes the error rate off every link.
-  void remove_losses();
+  void remove_losses() {
+    for (Link& link : links_) {
+      link.loss_rate = 0;
+    }
+  }
 
   [[nodiscard]] const std::vector<Link>& links() const { return links_; }
   [[nodiscard]] unsigned nodes() const { return static_cast<unsigned>(of_node_.size()); }

@@ -59,7 +59,12 @@ class Nic : public sc_core::sc_module {
   /// Fills in what the driver is told of the NIC, apart from its place in the PCIe tree.
   void describe(software::NicInfo& info);
   /// The host's programs have ended: its processor stops, and no more faults come.
-  void halt();
+  void halt() {
+    halted_at_ = scope_.now();
+    if (processor) {
+      processor->halt();
+    }
+  }
 
  private:
   void add_processor(const link::Config& link, unsigned station, firmware::Setup setup);
@@ -69,7 +74,11 @@ class Nic : public sc_core::sc_module {
   [[nodiscard]] bool is_quiet() const;
   void end_reset(control::ResetCause cause);
   void add_fault_points();
-  void strike();
+  void strike() {
+    while (scope_.now() <= halted_at_ && timed_faults_.ready()) {
+      timed_faults_.pop()();
+    }
+  }
 
   roce::OffloadSockets offload_sockets_{engine};
   std::vector<std::unique_ptr<Offload>> offloads_;

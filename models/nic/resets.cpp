@@ -58,17 +58,4 @@ void Nic::add_fault_points() {
   }
 }
 
-void Nic::strike() {
-  while (scope_.now() <= halted_at_ && timed_faults_.ready()) {
-    timed_faults_.pop()();
-  }
-}
-
-void Nic::halt() {
-  halted_at_ = scope_.now();
-  if (processor) {
-    processor->halt();
-  }
-}
-
 }  // namespace nicsim::nic

@@ -10,7 +10,7 @@
 
 namespace nicsim::pcie {
 
-/// A parameter that counts credits, or nothing for `auto`.
+/// The credits that the user has chosen, or nothing for `auto`.
 using CreditCount = std::optional<std::uint64_t>;
 
 /// The header and data credits of one class of TLPs.
@@ -73,6 +73,7 @@ struct Config : sim::Section {
   /// What would make the link faster.
   sim::Remedies link_remedies = params.raise("lanes", "gen", "mps");
 
+  /// Declares a parameter that counts credits.
   [[nodiscard]] CreditCount credit_count(const sim::Declaration& declaration) const {
     return params.automatic(declaration, sim::Dimension::count);
   }

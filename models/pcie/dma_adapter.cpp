@@ -41,11 +41,8 @@ DmaAdapter::DmaAdapter(const sc_core::sc_module_name& name, const sim::Scope& co
              [this](Time at, const ports::HostReply& reply) { host.reply(at, reply); }}),
       buffers_(core.buffers()),
       clock_(datapath.clock),
-      rx_cycles_(dma.rx_cycles),
-      tx_latency_(clock_.time_of(dma.tx_cycles)),
-      max_payload_B_(config.max_payload_B),
-      max_read_request_B_(config.max_read_request_B),
-      is_relaxed_(config.is_relaxed),
+      link_(config),
+      dma_(dma),
       config_space_(config_space),
       writer_(core, "dma.write_path", datapath,
               core.window("dma.write_buffer", sim::WindowDepth::tags,
@@ -158,20 +155,21 @@ bool DmaAdapter::issue(Engine& engine, sim::Timed<DmaJob>& timed, std::uint32_t 
     if (is_end && !is_write) {
       reads.start_timer(timed.value.read_slot, times.back());
     }
-    TrainPtr train(new TlpTrain{.times = std::move(times),
-                                .address = address,
-                                .data = &request.data[issued_B],
-                                .owner = request.owner,
-                                .trace = request.trace,
-                                .length_B = static_cast<std::uint16_t>(length_B),
-                                .payload_dw = is_write ? double_words(address, length_B) : operand_dw,
-                                .tag = timed.value.read_slot,
-                                .kind = kind,
-                                .requester = config_space_.own_bus(),
-                                .last_every = static_cast<std::uint8_t>(is_end ? count : 0),
-                                .is_relaxed = is_write && is_relaxed_ && request.ordering == ports::Ordering::relaxed,
-                                .is_translated = request.is_translated,
-                                .source = is_write ? kWriteSource : kReadSource});
+    TrainPtr train(
+        new TlpTrain{.times = std::move(times),
+                     .address = address,
+                     .data = &request.data[issued_B],
+                     .owner = request.owner,
+                     .trace = request.trace,
+                     .length_B = static_cast<std::uint16_t>(length_B),
+                     .payload_dw = is_write ? double_words(address, length_B) : operand_dw,
+                     .tag = timed.value.read_slot,
+                     .kind = kind,
+                     .requester = config_space_.own_bus(),
+                     .last_every = static_cast<std::uint8_t>(is_end ? count : 0),
+                     .is_relaxed = is_write && link_.is_relaxed && request.ordering == ports::Ordering::relaxed,
+                     .is_translated = request.is_translated,
+                     .source = is_write ? kWriteSource : kReadSource});
     port.send(std::move(train));
     issued_B += count * length_B;
   }
@@ -196,7 +194,7 @@ bool DmaAdapter::take_job(Engine& engine) {
   for (auto& job = writer_.current; job || take_job(writer_); job.reset()) {
     if (!ports::is_posted(job->value.request.operation)) {
       reader_.jobs.post(clock_.edge_after(std::max(job->at, writer_.path.free_at()), {1}), std::move(job->value));
-    } else if (issue(writer_, *job, max_payload_B_, TlpKind::write)) {
+    } else if (issue(writer_, *job, link_.max_payload_B, TlpKind::write)) {
       unsent_writes_.push(ports::reply_to(job->value.request));
     } else {
       return;
@@ -219,7 +217,7 @@ bool DmaAdapter::take_job(Engine& engine) {
                          : operation == HostOperation::translate ? TlpKind::translation
                          : operation == HostOperation::fetch_add ? TlpKind::fetch_add
                                                                  : TlpKind::compare_swap;
-    if (!issue(reader_, *job, max_read_request_B_, kind)) {
+    if (!issue(reader_, *job, link_.max_read_request_B, kind)) {
       return;
     }
   }
@@ -230,7 +228,7 @@ void DmaAdapter::on_received(TrainPtr& train) {
     reads.on_completions(*train);
     return;
   }
-  train->times.delay(clock_.time_of(rx_cycles_));
+  train->times.delay(clock_.time_of(dma_.rx_cycles));
   if (bus_master_at_ == sim::kNever && ConfigSpace::enables_bus_master(*train)) [[unlikely]] {
     bus_master_at_ = clock_.edge_after(train->times.front(), {1});
     writer_.process.wake_at(bus_master_at_);

@@ -78,11 +78,9 @@ class DmaAdapter : public sc_core::sc_module {
 
   sim::BufferPool& buffers_;
   sim::Clock clock_;
-  sim::Cycles rx_cycles_;
-  sim::Time tx_latency_;
-  std::uint32_t max_payload_B_;
-  std::uint32_t max_read_request_B_;
-  bool is_relaxed_;
+  Config link_;
+  DmaConfig dma_;
+  sim::Time tx_latency_ = clock_.time_of(dma_.tx_cycles);
   ConfigSpace config_space_;
   sim::Time bus_master_at_{};
   std::optional<ControllerInterface> interface_;

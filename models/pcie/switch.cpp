@@ -13,10 +13,8 @@ Switch::Switch(const sc_core::sc_module_name& name, const sim::Scope& scope, con
       latency_(neighbours.back().link.switch_latency),
       redirects_(redirects),
       bridges_(neighbours.size() - 1, ConfigSpace::bridge()) {
-  sim::Time shortest_link = sim::kNever;
-  for (const Neighbour& neighbour : neighbours) {
-    shortest_link = std::min(shortest_link, neighbour.link.link_latency);
-  }
+  const auto latency_of = [](const Neighbour& neighbour) { return neighbour.link.link_latency; };
+  const sim::Time shortest_link = latency_of(std::ranges::min(neighbours, {}, latency_of));
   for (std::size_t i = 0; i < neighbours.size(); ++i) {
     ports_.push_back(
         std::make_unique<Port>(scope.part("to_" + neighbours[i].name), neighbours[i].link,

@@ -13,11 +13,6 @@ DmaPort::DmaPort(const sim::Scope& scope, sim::Target<HostPort>& trunk)
   socket.bind(trunk);
 }
 
-void DmaPort::dispatch(const HostReply& reply) {
-  --in_flight_;
-  handlers_[reply.tag >> 32U](static_cast<std::uint32_t>(reply.tag), reply);
-}
-
 void DmaPort::run() {
   while (replies_.ready()) {
     const HostReply reply = replies_.pop();

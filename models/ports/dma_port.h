@@ -30,7 +30,10 @@ class DmaPort {
  private:
   friend class DmaChannel;
 
-  void dispatch(const HostReply& reply);
+  void dispatch(const HostReply& reply) {
+    --in_flight_;
+    handlers_[reply.tag >> 32U](static_cast<std::uint32_t>(reply.tag), reply);
+  }
   void run();
 
   sim::Scope scope_;

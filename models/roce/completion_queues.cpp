@@ -19,11 +19,8 @@ CompletionQueues::CompletionQueues(const sim::Scope& scope, const Config& config
   registers.add(reg::kCqDoorbell, [this](std::uint64_t value) { on_doorbell(value, Armed::no); });
   registers.add(reg::kCqArm, [this](std::uint64_t value) { on_doorbell(value, Armed::for_any); });
   registers.add(reg::kCqArmSolicited, [this](std::uint64_t value) { on_doorbell(value, Armed::for_solicited); });
-  registers.add(reg::kMsixAddress);
-  registers.add(reg::kMsixData);
+  registers.add_each({reg::kMsixAddress, reg::kMsixData, reg::kModerationCount, reg::kModerationTime});
   registers.add(reg::kMsixControl, [this](std::uint64_t /*value*/) { interrupt_if_due(); });
-  registers.add(reg::kModerationCount);
-  registers.add(reg::kModerationTime);
   scope.on_failure([this](sim::Simulation::Lines& lines) {
     for (std::size_t cq = 0; cq < queues_.size(); ++cq) {
       if (queues_[cq].has_overrun) {
@@ -66,12 +63,6 @@ void CompletionQueues::notify_if_armed(CqNumber cq) {
     queue.armed = Armed::no;
     raise({proto::EventKind::completion, static_cast<std::uint32_t>(cq)});
   }
-}
-
-void CompletionQueues::reset() {
-  queues_.clear();
-  queues_gauge_.set(scope_.now(), 0);
-  events_unannounced_ = 0;
 }
 
 bool CompletionQueues::write(CqNumber cq, proto::QueueEntry entry, sim::Subject subject) {

@@ -24,7 +24,11 @@ class CompletionQueues {
   /// False if the CQ has just overrun.
   bool complete(CqNumber cq, const proto::Completion& completion, sim::Subject subject);
   void raise(const proto::Event& event);
-  void reset();
+  void reset() {
+    queues_.clear();
+    queues_gauge_.set(scope_.now(), 0);
+    events_unannounced_ = 0;
+  }
 
  private:
   enum class Armed : std::uint8_t { no, for_solicited, for_any };

@@ -21,11 +21,9 @@ DmaTester::DmaTester(const sim::Scope& scope, const Config& config, ports::DmaPo
       writes_{HostOperation::write, config_.write_interval,
               scope.rate("writes", config_.params.lower("write_interval")),
               scope.window("write_depth", sim::WindowDepth::buffer, config_.params.raise("depth"))} {
-  for (const sim::RegisterSpec& spec :
-       {test_reg::kBase, test_reg::kWindow, test_reg::kSeed, test_reg::kSize, test_reg::kCount, test_reg::kInterrupt,
-        test_reg::kErrors, test_reg::kBegan, test_reg::kEnded, test_reg::kWarmUp, test_reg::kInterval}) {
-    registers.add(spec);
-  }
+  registers.add_each({test_reg::kBase, test_reg::kWindow, test_reg::kSeed, test_reg::kSize, test_reg::kCount,
+                      test_reg::kInterrupt, test_reg::kErrors, test_reg::kBegan, test_reg::kEnded, test_reg::kWarmUp,
+                      test_reg::kInterval});
   registers.add(test_reg::kStart, [this](std::uint64_t mode) { start(static_cast<Mode>(mode)); });
   registers.add(test_reg::kStop, [this](std::uint64_t /*value*/) { stop(); });
   registers.add_read_only(test_reg::kBegun, [this] { return std::max(reads_.issued, writes_.issued); });

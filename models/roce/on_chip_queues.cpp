@@ -12,16 +12,6 @@ OnChipQueues::OnChipQueues(std::unique_ptr<FrontEnd> host) : host_(std::move(hos
   host_->divert_event = [this](const proto::Event& event) { raise(event); };
 }
 
-void OnChipQueues::attach(Transport& transport) {
-  transport_ = &transport;
-  host_->attach(transport);
-}
-
-void OnChipQueues::reset() {
-  queues_.clear();
-  host_->reset();
-}
-
 OnChipQueues::Queues& OnChipQueues::queues(QpNumber qp) const {
   const std::uint32_t index = number(qp) - transport_->contexts.first_qp;
   const std::uint32_t generation = transport_->contexts.qps.at(index)->generation;

@@ -19,8 +19,14 @@ class OnChipQueues final : public FrontEnd {
   /// The work's completion goes to `client`.
   void post(ports::QpWork::Request request, Client& client);
 
-  void attach(Transport& transport) override;
-  void reset() override;
+  void attach(Transport& transport) override {
+    transport_ = &transport;
+    host_->attach(transport);
+  }
+  void reset() override {
+    queues_.clear();
+    host_->reset();
+  }
   const proto::SendWork* peek_send(proto::QpNumber qp) override;
   proto::SendWork take_send(proto::QpNumber qp) override;
   std::optional<proto::ReceiveRequest> take_receive(proto::QpNumber qp) override;

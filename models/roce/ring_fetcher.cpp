@@ -75,12 +75,6 @@ void RingFetcher::discard(RingId id) {
   ++ring.generation;
 }
 
-void RingFetcher::discard_all() {
-  for (RingId id = 0; id < rings_.size(); ++id) {
-    discard(id);
-  }
-}
-
 // A ring that has a backlog waits until a whole batch fits, so that it does not fetch a unit at a time.
 std::uint32_t RingFetcher::units_to_fetch(const HostRing& ring) const {
   const Shape& shape = ring.shape;

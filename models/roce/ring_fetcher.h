@@ -50,7 +50,11 @@ class RingFetcher {
   void consume(RingId id, std::uint32_t units);
   /// Forgets what has been posted so far.
   void discard(RingId id);
-  void discard_all();
+  void discard_all() {
+    for (RingId id = 0; id < rings_.size(); ++id) {
+      discard(id);
+    }
+  }
 
   /// The units that are posted and not consumed.
   [[nodiscard]] std::uint32_t backlog(RingId id) const { return rings_[id].posted - rings_[id].consumed; }

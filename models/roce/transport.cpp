@@ -43,8 +43,6 @@ Transport::Transport(const sim::Scope& scope, const Config& config, FrontEnd& fr
   scope.on_failure([this](sim::Simulation::Lines& lines) { describe_waits(lines); });
 }
 
-QpNumber Transport::next_qp_number() const { return static_cast<QpNumber>(contexts.first_qp + contexts.qps_in_use); }
-
 QueuePair& Transport::create_qp(proto::Service service, proto::ProtectionDomain domain) {
   if (contexts.qps_in_use == contexts.qps.size()) {
     contexts.qps.push_back(std::make_unique<QueuePair>(*this, next_qp_number(), service, domain));

@@ -18,7 +18,9 @@ class Transport {
   Transport(const sim::Scope& scope, const Config& config, FrontEnd& front, ports::DmaPort& port);
 
   QueuePair& create_qp(proto::Service service, proto::ProtectionDomain domain);
-  [[nodiscard]] proto::QpNumber next_qp_number() const;
+  [[nodiscard]] proto::QpNumber next_qp_number() const {
+    return static_cast<proto::QpNumber>(contexts.first_qp + contexts.qps_in_use);
+  }
   void modify(QueuePair& qp, const proto::QpAttributes& attributes);
   /// Forgets every QP, path and region. What is in the pipelines becomes void.
   void reset();

@@ -23,26 +23,17 @@ UdpReceiver::UdpReceiver(const sim::Scope& scope, const Config& config, sim::Reg
   registers.add_read_only(udp::kDropped, [this] { return counts_.dropped; });
   registers.add_read_only(udp::kFirstAt, [this] { return static_cast<std::uint64_t>(counts_.first_at.count()); });
   registers.add_read_only(udp::kLastAt, [this] { return static_cast<std::uint64_t>(counts_.last_at.count()); });
-  for (const sim::RegisterSpec& spec : {udp::kSlots, udp::kStatus, udp::kInterrupt}) {
-    registers.add(spec);
-  }
+  registers.add_each({udp::kSlots, udp::kStatus, udp::kInterrupt});
   registers.add(udp::kArm, [this](std::uint64_t /*value*/) {
     is_armed_ = true;
     interrupt_if_asked();
   });
   for (unsigned channel = 0; channel < udp::kChannels; ++channel) {
-    registers.add(udp::ring(channel));
-    registers.add(udp::consumed(channel));
+    registers.add_each({udp::ring(channel), udp::consumed(channel)});
   }
 }
 
 udp::Mode UdpReceiver::mode() const { return static_cast<udp::Mode>(registers_[udp::kMode] % 4); }
-
-void UdpReceiver::restart() {
-  counts_ = {};
-  is_armed_ = false;
-  sender_.restart();
-}
 
 bool UdpReceiver::take(proto::ConstBytes frame, sim::Time arrived) {
   const std::optional datagram = mode() != udp::Mode::off ? proto::parse_datagram(frame) : std::nullopt;

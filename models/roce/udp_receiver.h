@@ -16,7 +16,11 @@ class UdpReceiver {
   /// False for a frame that is not for a channel, and while the path is off.
   bool take(proto::ConstBytes frame, sim::Time arrived);
   /// Zeroes the counts.
-  void restart();
+  void restart() {
+    counts_ = {};
+    is_armed_ = false;
+    sender_.restart();
+  }
 
  private:
   struct Arrival {

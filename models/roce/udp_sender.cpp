@@ -17,10 +17,8 @@ UdpSender::UdpSender(const sim::Scope& scope, const Config& config, sim::Registe
       clock_(config.clock),
       stack_(config.make_stage(scope, "tx_stage", config.udp.stack_cycles)),
       room_B_(config.udp.buffer_B) {
-  for (const sim::RegisterSpec& spec : {udp::kLocalIp, udp::kRemoteIp, udp::kLocalMac, udp::kRemoteMac, udp::kSize,
-                                        udp::kCount, udp::kPeriod, udp::kSeed}) {
-    registers.add(spec);
-  }
+  registers.add_each({udp::kLocalIp, udp::kRemoteIp, udp::kLocalMac, udp::kRemoteMac, udp::kSize, udp::kCount,
+                      udp::kPeriod, udp::kSeed});
   registers.add(udp::kStart, [this](std::uint64_t channels) {
     start(static_cast<unsigned>(std::min<std::uint64_t>(channels, udp::kChannels)));
   });

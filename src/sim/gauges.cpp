@@ -7,11 +7,6 @@
 
 namespace nicsim::sim {
 
-Gauges::Id Gauges::add(GaugeSpec spec, bool is_on_chip) {
-  states_.push_back({{std::move(spec), is_on_chip}});
-  return static_cast<Id>(states_.size() - 1);
-}
-
 std::vector<GaugeSpec> Gauges::specs() const {
   std::vector<GaugeSpec> specs;
   std::ranges::transform(states_, std::back_inserter(specs),

@@ -45,7 +45,10 @@ class Gauges {
   /// If this is set, it hears of each new level, in order of time.
   std::function<void(Time, Id, std::uint64_t)> on_change;
 
-  Id add(GaugeSpec spec, bool is_on_chip);
+  Id add(GaugeSpec spec, bool is_on_chip) {
+    states_.push_back({{std::move(spec), is_on_chip}});
+    return static_cast<Id>(states_.size() - 1);
+  }
   void change(Id id, Time at, std::int64_t delta);
   void grow(Id id, std::uint64_t capacity) { states_[id].reading.capacity += capacity; }
 

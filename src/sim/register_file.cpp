@@ -22,22 +22,6 @@ void RegisterFile::add(const RegisterSpec& spec, Writer on_write) {
   ensure(is_new, "two registers share an offset");
 }
 
-void RegisterFile::add_read_only(const RegisterSpec& spec, Reader read, std::function<void()> after_read) {
-  add_live(read_only(spec), std::move(read), {});
-  registers_.at(spec.offset).after_read = std::move(after_read);
-}
-
-void RegisterFile::add_live(const RegisterSpec& spec, Reader read, Writer on_write) {
-  add(spec, std::move(on_write));
-  registers_.at(spec.offset).read = std::move(read);
-}
-
-void RegisterFile::reset() {
-  for (auto& [offset, stored] : registers_) {
-    stored.value = stored.spec.reset;
-  }
-}
-
 std::vector<RegisterSpec> RegisterFile::specs() const {
   std::vector<RegisterSpec> all;
   std::ranges::transform(registers_, std::back_inserter(all), [](const auto& entry) { return entry.second.spec; });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 
@@ -23,12 +24,22 @@ class RegisterFile {
 
   /// A register that reads back what was written, and tells `on_write` after each write.
   void add(const RegisterSpec& spec, Writer on_write = {});
+  /// Registers that only read back what was written.
+  void add_each(std::initializer_list<RegisterSpec> specs) {
+    std::ranges::for_each(specs, [this](const RegisterSpec& spec) { add(spec); });
+  }
   /// A register whose value the block provides. Writes are ignored. `after_read` is the side effect of
   /// a read, which a debug access does not have.
-  void add_read_only(const RegisterSpec& spec, Reader read, std::function<void()> after_read = {});
+  void add_read_only(const RegisterSpec& spec, Reader read, std::function<void()> after_read = {}) {
+    add_live(read_only(spec), std::move(read), {});
+    registers_.at(spec.offset).after_read = std::move(after_read);
+  }
 
   /// A register whose value the block provides, and that takes writes too.
-  void add_live(const RegisterSpec& spec, Reader read, Writer on_write);
+  void add_live(const RegisterSpec& spec, Reader read, Writer on_write) {
+    add(spec, std::move(on_write));
+    registers_.at(spec.offset).read = std::move(read);
+  }
 
   using WindowWriter = std::function<void(std::uint64_t offset_B, std::span<const std::uint8_t>)>;
   /// A window is a range of addresses that takes writes of any length. A block has at most one.
@@ -40,7 +51,11 @@ class RegisterFile {
   std::uint64_t& operator[](const RegisterSpec& spec) { return registers_.at(spec.offset).value; }
 
   /// Gives every register its reset value, and tells nobody.
-  void reset();
+  void reset() {
+    for (auto& [offset, stored] : registers_) {
+      stored.value = stored.spec.reset;
+    }
+  }
 
   // The rest is for untimed observers. `spec_at` is the register that such an access would reach, or null.
   [[nodiscard]] const RegisterSpec* spec_at(std::uint64_t offset, std::uint32_t size_B) const {

@@ -50,11 +50,6 @@ void Router::respond(Payload& payload, Time at) {
   input->respond(payload, at);
 }
 
-unsigned Router::debug(Payload& payload) {
-  MemoryInitiator* socket = decode(payload);
-  return socket != nullptr ? socket->debug(payload) : 0;
-}
-
 MemoryInitiator* Router::decode(Payload& payload) {
   for (std::size_t i = 0; i < ranges_.size(); ++i) {
     if (ranges_[i].contains(payload.get_address(), payload.get_data_length())) {

@@ -25,7 +25,10 @@ class Router : public sc_core::sc_module {
  private:
   MemoryInitiator* decode(Payload& payload);
   void route(Payload& payload, Time at);
-  unsigned debug(Payload& payload);
+  unsigned debug(Payload& payload) {
+    MemoryInitiator* socket = decode(payload);
+    return socket != nullptr ? socket->debug(payload) : 0;
+  }
   void respond(Payload& payload, Time at);
 
   Calendar& calendar_;

@@ -19,12 +19,6 @@ void Simulation::run() {
   settle();
 }
 
-void Simulation::settle() {
-  for (const auto& settler : settlers_) {
-    settler();
-  }
-}
-
 Simulation::Lines Simulation::waits() const {
   Lines lines;
   for (const auto& report : wait_reporters_) {

@@ -31,7 +31,11 @@ class Simulation {
   void run();
 
   /// Finishes the book-keeping that blocks have put off. The hardware must be at rest.
-  void settle();
+  void settle() {
+    for (const auto& settler : settlers_) {
+      settler();
+    }
+  }
 
   using Lines = std::vector<std::string>;
   /// What each block is waiting for, a line each.

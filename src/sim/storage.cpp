@@ -211,10 +211,4 @@ void Storage::watch(AddressRange range, sc_core::sc_event& event) {
   }
 }
 
-void Storage::observe(PhysicalAddress page, StorageObserver* observer, std::uint64_t offset_B) {
-  Page& entry = page_at(page);
-  entry.observer = observer;
-  entry.observer_offset_B = offset_B;
-}
-
 }  // namespace nicsim::sim

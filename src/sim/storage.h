@@ -96,7 +96,11 @@ class Storage {
   std::function<void(AddressRange, std::uint32_t)> on_device_write;
 
   /// Attaches `observer`, or none, to the 4 KiB page at `page`, which it knows as `offset_B`.
-  void observe(PhysicalAddress page, StorageObserver* observer, std::uint64_t offset_B);
+  void observe(PhysicalAddress page, StorageObserver* observer, std::uint64_t offset_B) {
+    Page& entry = page_at(page);
+    entry.observer = observer;
+    entry.observer_offset_B = offset_B;
+  }
 
  private:
   struct Page {

@@ -213,16 +213,13 @@ struct EngineRig {
   std::unique_ptr<roce::FrontEnd> make_front_end() {
     auto scripted = std::make_unique<ScriptedFrontEnd>();
     front_end = scripted.get();
-    auto with_queues = std::make_unique<roce::OnChipQueues>(std::move(scripted));
-    on_chip_queues = with_queues.get();
-    return with_queues;
+    return std::make_unique<roce::OnChipQueues>(std::move(scripted));
   }
 
   Bench bench;
   roce::Config config{bench.params.child("nic")};
   sim::Clock clock{config.clock};
   ScriptedFrontEnd* front_end = nullptr;
-  roce::OnChipQueues* on_chip_queues = nullptr;
   roce::Engine engine{"engine", bench.scope, config, [this](auto&&...) { return make_front_end(); }};
   RegisterMaster driver{bench};
   sim::Target<ports::HostPort> host{"host", std::bind_front(&EngineRig::on_dma, this)};
@@ -509,7 +506,7 @@ TEST_CASE("A marked packet draws a CNP without waiting for its DMA, at most once
 /// Logic on the NIC, bound to each of the engine's sockets that it initiates on.
 struct OffloadRig {
   explicit OffloadRig(Rig& rig)
-      : sockets(rig.engine, *rig.on_chip_queues),
+      : sockets(rig.engine),
         port(rig.bench.scope, sockets.add_dma()),
         dma(port, [&](std::uint32_t ticket, const ports::HostReply&) { replies.emplace_back(rig.now(), ticket); }),
         work("work", [&](sim::Time at, const proto::Completion&) { completed_at.push_back(rig.cycle_of(at)); }),
