@@ -16,7 +16,7 @@ class ControlBlock : public sc_core::sc_module {
   /// What a reset does to the rest of the NIC.
   struct Sequence {
     std::function<void(ResetCause)> begin;
-    /// No DMA is left.
+    /// Says whether all DMA has ended.
     std::function<bool()> is_quiet;
     std::function<void(ResetCause)> end;
   };

@@ -21,7 +21,7 @@ class BusMaster {
 
   sim::MemoryInitiator socket;
   sim::RegisterMap map;
-  /// Gets each access before it is sent.
+  /// This gets each access before it is sent.
   std::function<void(const Access&)> check;
   /// If this is set, it gets each access when it has been answered.
   std::function<void(const Access&)> log;

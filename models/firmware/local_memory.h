@@ -22,7 +22,7 @@ class LocalMemory {
  public:
   explicit LocalMemory(std::uint32_t size_B) : bytes_(size_B) {}
 
-  /// Gets the word's address, and whether the error was corrected.
+  /// Called when a damaged word is read, with its address and whether the error was corrected.
   std::function<void(std::uint32_t, bool)> on_ecc_error;
 
   [[nodiscard]] sim::AddressRange range() const { return {proto::system_registers::kMemoryBase, bytes_.size()}; }

@@ -23,7 +23,7 @@ struct ReturnedEntry {
   WalkerId walker = 0;
   bool is_readable = false;
 };
-/// They are kept in order of time.
+/// The answers that a translator has yet to handle, in order of time.
 using ReturnedEntries = sim::Ring<sim::Timed<ReturnedEntry>>;
 
 /// Page walkers, with caches of the upper table levels (as in VT-d 5.10, 6.2.5). Each step reads one entry from memory.

@@ -56,7 +56,7 @@ class Cable : public Medium {
     std::optional<sim::Timed<ports::Frame>> overtaken;
   };
 
-  /// By action.
+  /// A bit for each `Fault::Action` that has hit a frame.
   using Hits = std::bitset<Fault::kActionCount>;
 
   void on_signal(unsigned sender, sim::Time at, ports::LineSignal&& signal);

@@ -18,7 +18,7 @@ class Controller {
  public:
   Controller(const sim::Scope& scope, const Config& config, const CacheConfig* cache);
 
-  /// What every access crosses first: the cache's port, or without a cache the bus.
+  /// Every access first crosses the cache's port, or the bus if there is no cache.
   sim::Serialiser& entrance() { return cache_ ? cache_->port : bus_; }
 
   /// Lets the background traffic that comes before `at` take the bus and the banks.

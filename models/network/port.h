@@ -19,7 +19,7 @@ struct SwitchCore {
   std::uint16_t pause_classes;
   SharedBuffer buffer;
   sim::Random random;
-  /// Gets the frames that are dropped.
+  /// If this is set, it gets the frames that are dropped.
   link::Cable::Tap tap;
   /// Called when a queue has been paused for as long as the watchdog allows.
   std::function<void(const Port&, unsigned priority)> on_stuck{};

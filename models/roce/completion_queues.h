@@ -55,7 +55,7 @@ class CompletionQueues {
   sim::Pipeline stage_;
   std::vector<Queue> queues_;
   std::size_t most_queues_ = 0;
-  /// A ring's address and depth, its indices and its flags.
+  /// The bits of each queue hold its ring's address and depth, its indices and its flags.
   sim::Gauge queues_gauge_ = scope_.gauge("completion_queues", "queues", 0, 192);
   std::uint64_t events_unannounced_ = 0;
   sim::Time interrupt_due_ = sim::kNever;

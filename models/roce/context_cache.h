@@ -55,7 +55,7 @@ class ContextCache {
   /// A key that names no region needs nothing.
   void ask(proto::Key key, Need& need) { ask(regions_, index_of(key), need); }
 
-  /// For the packet whose turn it is. False if the stage must wait for a fetch, and call this again.
+  /// Takes the contexts of the packet whose turn it is. If this returns false, call it again after a fetch.
   bool take(Need& need);
   /// The part of the stages' busy time that misses take.
   [[nodiscard]] const sim::Resource& swaps() const { return swaps_; }

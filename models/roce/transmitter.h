@@ -30,7 +30,7 @@ class Transmitter {
 
   /// A frame that is not RoCE, which may leave from `at` on. Such frames take turns with those of the buffer.
   void send_other(sim::Time at, sim::BufferRef frame) { others_.post(at, std::move(frame)); }
-  /// Gets the length of each such frame when it begins to leave.
+  /// This gets the length of each frame from `send_other` when it begins to leave.
   std::function<void(std::uint32_t)> on_other_sent;
 
   /// Frames for the NIC itself wait while its receive buffer is congested.

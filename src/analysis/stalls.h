@@ -11,7 +11,7 @@ namespace nicsim::analysis {
 
 /// What would shorten each stage of a latency.
 using StageRemedies = std::array<sim::Remedies, sim::kStageNames.size()>;
-/// Those of the reference NIC.
+/// The remedies for the stages of the reference NIC.
 StageRemedies remedies_of_nic_stages();
 Bottleneck longest_stage(const report::Stages& stages, const StageRemedies& remedies = remedies_of_nic_stages());
 

@@ -82,7 +82,7 @@ std::uint64_t result_of(const Atomic& atomic, std::uint64_t old_bits) {
   return old_bits;
 }
 
-/// By the code of the type. Codes 8 and 9 name none.
+/// The function for each code of `Atomic::Type`. Codes 8 and 9 name no type.
 constexpr auto kResultOf = std::to_array<decltype(&result_of<float>)>(
     {result_of<std::int8_t>, result_of<std::uint8_t>, result_of<std::int16_t>, result_of<std::uint16_t>,
      result_of<std::int32_t>, result_of<std::uint32_t>, result_of<std::int64_t>, result_of<std::uint64_t>, nullptr,

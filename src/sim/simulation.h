@@ -41,7 +41,7 @@ class Simulation {
   /// What each block is waiting for, a line each.
   [[nodiscard]] Lines waits() const;
 
-  /// Set it before any block is built.
+  /// The seed of all random streams. Set it before any block is built.
   std::uint64_t seed = 1;
   BufferPool buffers;
   Statistics statistics;
@@ -51,7 +51,7 @@ class Simulation {
   FaultPoints fault_points;
   /// What the levers of remedies are on this platform. Blocks bind those that they stand in for.
   Levers levers;
-  /// Set if the platform has switches.
+  /// The network as the analysis sees it, or null if the platform has no switches.
   const analysis::Network* network = nullptr;
   /// What the user should know of a run, even if it succeeds.
   Lines warnings;
@@ -91,14 +91,14 @@ class Scope {
   [[nodiscard]] Time now() const { return calendar().now(); }
   [[nodiscard]] BufferPool& buffers() const { return simulation_->buffers; }
   [[nodiscard]] SpanWriter spans() const { return {simulation_->spans, block_}; }
-  /// A request of this NIC, if somebody wants its spans.
+  /// Names a work request of this NIC. The subject is empty unless somebody wants its spans.
   [[nodiscard]] Subject subject(std::uint32_t qp, std::uint32_t index = Subject::kNoRequest) const {
     return simulation_->spans.if_wanted(Subject::of(station_.value_or(0), qp, index));
   }
   [[nodiscard]] Simulation& simulation() const { return *simulation_; }
   [[nodiscard]] const Statistics& statistics() const { return simulation_->statistics; }
 
-  /// A stream that follows the run's seed, and that no other name or place shares.
+  /// A random stream that follows the run's seed, and that no other name or place shares.
   [[nodiscard]] Random random(std::string_view name) const;
 
   [[nodiscard]] Counter counter(std::string_view name, std::string_view unit, std::string_view description) const;
@@ -115,7 +115,7 @@ class Scope {
   [[nodiscard]] Resource& window(std::string_view name, WindowDepth depth, Remedies remedies,
                                  Role role = Role::other) const;
 
-  /// For the row of the workload that it falls into. A transport without QPs names none.
+  /// Records a wait for a timer, for the workload's current row. A transport without QPs leaves `qp` out.
   void note_stall(Stalls stall, std::uint32_t qp = 0) const {
     simulation_->statistics.stalls[Subject::of(station_.value_or(0), qp).queue] += stall;
     simulation_->statistics.has_had_timeouts |= stall.timeouts > 0;

@@ -16,9 +16,9 @@ struct CounterInfo {
   std::string unit;
   std::string description;
   std::uint64_t value = 0;
-  /// It is a highest value, and not a sum.
+  /// The counter holds a highest value, and not a sum.
   bool is_peak = false;
-  /// It counts losses, errors or faults, so a run that fails reports it.
+  /// The counter counts losses, errors or faults, so a run that fails reports it.
   bool is_mishap = false;
   /// The part of `value` that fell into a warm-up.
   std::uint64_t left_out = 0;
@@ -63,7 +63,7 @@ struct Stalls {
     return *this;
   }
 
-  /// Takes in those of another queue, up to `now`. Queues wait side by side, so the times are the longest one's.
+  /// Adds the stalls of another queue up to `now`. Queues wait side by side, so only the longest wait counts.
   void add_queue(Stalls queue, Time now) {
     queue.in_rnr_waits -= std::max(queue.last_rnr_wait_end, now) - now;
     timeouts += queue.timeouts;
@@ -80,7 +80,7 @@ struct Stalls {
 
 class Statistics {
  public:
-  /// Since the last measurement began, by `Subject::queue`.
+  /// The stalls of each sender since the last measurement began, by its `Subject::queue`.
   std::map<std::uint32_t, Stalls> stalls;
 
   /// Whether any sender has waited for a timeout in the whole run.

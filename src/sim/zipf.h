@@ -25,7 +25,7 @@ class Zipf {
   }
 
  private:
-  /// Under x^-exponent, from 1 on.
+  /// The area under t^-exponent from 1 to `x`.
   [[nodiscard]] double area(double x) const {
     return exponent_ == 1 ? std::log(x) : std::expm1((1 - exponent_) * std::log(x)) / (1 - exponent_);
   }
