@@ -46,13 +46,11 @@ RingFrontEnd::Result RingFrontEnd::create_receive_queue(const reg::CreateReceive
     return std::nullopt;
   }
   const auto number = static_cast<std::uint32_t>(receive_queues_.size() - first_receive_queue_);
-  ReceiveQueue& queue = receive_queues_.emplace_back(ReceiveQueue{.number = static_cast<ReceiveQueueNumber>(number),
-                                                                  .stride_B = arguments.stride_B,
-                                                                  .is_shared = arguments.is_shared != 0});
-  queue.ring = fetcher_.add(
-      {arguments.ring, arguments.depth, arguments.stride_B, config_.receive_prefetch, 0}, arguments.first_index,
-      {.deliver = [this, &queue](proto::ConstBytes requests, sim::SpanId /*span*/) { decode(queue, requests); },
-       .evict = [&queue] { queue.decoded.clear(); }});
+  const auto ring = fetcher_.add({arguments.ring, arguments.depth, arguments.stride_B, config_.receive_prefetch, 0},
+                                 arguments.first_index);
+  receive_queues_.push_back(
+      {static_cast<ReceiveQueueNumber>(number), ring, arguments.stride_B, arguments.is_shared != 0});
+  ring_owners_.emplace_back(&receive_queues_.back());
   return number;
 }
 
@@ -67,13 +65,10 @@ RingFrontEnd::Result RingFrontEnd::create_qp(const reg::CreateQp& arguments) {
     receive->owner = qp;
   }
   queues_.resize(std::max(queues_.size(), ++queues_in_use_));
-  Queues& own =
-      queues(qp) = {.qp = qp, .receive = receive, .send_cq = arguments.send_cq, .receive_cq = arguments.receive_cq};
-  own.send_ring =
+  const auto ring =
       fetcher_.add({arguments.send_ring, arguments.send_blocks, proto::kSendBlock_B, config_.send_prefetch, number(qp)},
-                   arguments.first_index,
-                   {.deliver = [this, &own](proto::ConstBytes blocks, sim::SpanId span) { decode(own, blocks, span); },
-                    .evict = [&own] { own.evict(); }});
+                   arguments.first_index);
+  ring_owners_.emplace_back(&(queues(qp) = {qp, ring, receive, arguments.send_cq, arguments.receive_cq}));
   transport_->context_cache.add(qp, arguments.context);
   return number(transport_->create_qp(arguments.service, arguments.domain).number());
 }

@@ -2,15 +2,16 @@
 
 namespace nicsim::roce {
 
-RingFetcher::RingFetcher(const sim::Scope& scope, const Config& config, ports::DmaPort& port)
+RingFetcher::RingFetcher(const sim::Scope& scope, const Config& config, ports::DmaPort& port, Owner owner)
     : scope_(scope),
       config_(config),
+      owner_(std::move(owner)),
       dma_(port, [this](std::uint32_t ticket, const ports::HostReply& reply) { on_reply(ticket, reply); }) {}
 
-RingFetcher::RingId RingFetcher::add(const Shape& shape, std::uint32_t first_index, Owner owner) {
+RingFetcher::RingId RingFetcher::add(const Shape& shape, std::uint32_t first_index) {
   indices_gauge_.grow(1);
   indices_gauge_.add(scope_.now(), 1);
-  HostRing& ring = rings_.emplace_back(HostRing{.shape = shape, .owner = std::move(owner), .posted = first_index});
+  HostRing& ring = rings_.emplace_back(HostRing{.shape = shape, .posted = first_index});
   // A ring never has to evict its own units.
   ring.allowance = ring.shape.window = std::min(shape.window, pool_B_ / shape.unit_B);
   return static_cast<RingId>(rings_.size() - 1);
@@ -115,7 +116,7 @@ void RingFetcher::evict(RingId id) {
   add_to_pool(ring, -std::int64_t{ring.held()});
   ring.fetched = ring.delivered = ring.consumed;
   ring.allowance = 0;
-  ring.owner.evict();
+  owner_.evict(id);
   ask_for_turn(id);
 }
 
@@ -180,7 +181,7 @@ void RingFetcher::deliver(const Fetch& fetch) {
     end_demand(ring);
   }
   holders_.request(fetch.ring);
-  ring.owner.deliver(fetch.buffer->bytes(), fetch.span);
+  owner_.deliver(fetch.ring, fetch.buffer->bytes(), fetch.span);
 }
 
 void RingFetcher::run() {

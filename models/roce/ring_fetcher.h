@@ -32,14 +32,14 @@ class RingFetcher {
   };
 
   struct Owner {
-    std::function<void(proto::ConstBytes, sim::SpanId)> deliver;
+    std::function<void(RingId, proto::ConstBytes, sim::SpanId)> deliver;
     /// The owner must forget the ring's units that it has not consumed. They will be delivered again.
-    std::function<void()> evict;
+    std::function<void(RingId)> evict;
   };
 
-  RingFetcher(const sim::Scope& scope, const Config& config, ports::DmaPort& port);
+  RingFetcher(const sim::Scope& scope, const Config& config, ports::DmaPort& port, Owner owner);
 
-  RingId add(const Shape& shape, std::uint32_t first_index, Owner owner);
+  RingId add(const Shape& shape, std::uint32_t first_index);
   /// `posted` counts units from `first_index` on, and wraps.
   void ring_doorbell(RingId id, std::uint32_t posted);
   /// A doorbell for one more unit, which it carries. That saves the fetch if no earlier unit still needs one.
@@ -64,7 +64,6 @@ class RingFetcher {
  private:
   struct HostRing {
     Shape shape;
-    Owner owner;
     std::uint32_t posted = 0;
     std::uint32_t fetched = posted;
     std::uint32_t delivered = posted;
@@ -108,6 +107,7 @@ class RingFetcher {
   sim::Scope scope_;
   Config config_;
   sim::Clock clock_{config_.clock};
+  Owner owner_;
   ports::DmaChannel dma_;
   std::vector<HostRing> rings_;
   sim::Arbiter arbiter_;

@@ -10,7 +10,15 @@ RingFrontEnd::RingFrontEnd(const sim::Scope& scope, const Config& config, ports:
     : scope_(scope),
       registers_(registers),
       config_(config),
-      fetcher_(scope, config, port),
+      fetcher_(scope, config, port,
+               {.deliver =
+                    [this](RingFetcher::RingId ring, proto::ConstBytes bytes, sim::SpanId span) {
+                      std::visit([&](auto* owner) { decode(*owner, bytes, span); }, ring_owners_[ring]);
+                    },
+                .evict =
+                    [this](RingFetcher::RingId ring) {
+                      std::visit([](auto* owner) { owner->evict(); }, ring_owners_[ring]);
+                    }}),
       completions_(scope, config, port, registers) {
   registers.add(reg::kSendDoorbell, [this](std::uint64_t value) {
     if (const std::uint64_t index = (value >> 32U) - reg::kFirstQp; index < queues_in_use_) {
@@ -51,7 +59,7 @@ void RingFrontEnd::discard(QpNumber qp) {
   own.evict();
   if (!own.receive->is_shared) {
     fetcher_.discard(own.receive->ring);
-    own.receive->decoded.clear();
+    own.receive->evict();
     own.receive->claimed.reset();
     own.receive->is_awaited = false;
     on_receive_work(qp);
@@ -75,7 +83,7 @@ void RingFrontEnd::decode(Queues& queues, proto::ConstBytes blocks, sim::SpanId 
   on_send_work(queues.qp);
 }
 
-void RingFrontEnd::decode(ReceiveQueue& queue, proto::ConstBytes requests) {
+void RingFrontEnd::decode(ReceiveQueue& queue, proto::ConstBytes requests, sim::SpanId /*span*/) {
   for (; !requests.empty(); requests = requests.subspan(queue.stride_B)) {
     queue.decoded.push(proto::decode_receive(requests.first(queue.stride_B)));
   }

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "models/roce/completion_queues.h"
@@ -44,6 +45,8 @@ class RingFrontEnd final : public FrontEnd {
     bool is_awaited = false;
     /// The first request, once a packet has waited for it. It belongs to the context, and so cannot be evicted.
     std::optional<proto::ReceiveRequest> claimed{};
+
+    void evict() { decoded.clear(); }
   };
 
   struct DecodedSend {
@@ -77,7 +80,7 @@ class RingFrontEnd final : public FrontEnd {
   }
   proto::ReceiveRequest take_decoded(ReceiveQueue& queue);
   void decode(Queues& queues, proto::ConstBytes blocks, sim::SpanId span);
-  void decode(ReceiveQueue& queue, proto::ConstBytes requests);
+  void decode(ReceiveQueue& queue, proto::ConstBytes requests, sim::SpanId span);
   void discard(proto::QpNumber qp);
 
   // ring_commands.cpp
@@ -96,6 +99,7 @@ class RingFrontEnd final : public FrontEnd {
   std::size_t queues_in_use_ = 0;
   std::deque<ReceiveQueue> receive_queues_;
   std::size_t first_receive_queue_ = 0;
+  std::vector<std::variant<Queues*, ReceiveQueue*>> ring_owners_;
   Transport* transport_ = nullptr;
   std::uint32_t result_ = 0;
 };
