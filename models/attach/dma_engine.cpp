@@ -3,28 +3,15 @@
 #include <fmt/format.h>
 
 namespace nicsim::attach {
-namespace {
 
 using ports::HostOperation;
 using ports::HostStatus;
 using sim::Time;
 
-bool moves_bytes(HostOperation operation) {
-  return operation == HostOperation::read || operation == HostOperation::write;
-}
-
-sim::AddressRange lines_of(const DmaEngine::Piece& piece) {
-  const std::uint64_t first = piece.address / sim::kCacheLine_B * sim::kCacheLine_B;
-  return {first, sim::round_up<std::uint64_t>(piece.address + piece.data.size(), sim::kCacheLine_B) - first};
-}
-
-}  // namespace
-
 DmaEngine::Queue::Queue(DmaEngine& engine, const char* name, std::uint32_t its_tags)
     : arrivals(engine.process_),
       free_tags(its_tags),
-      path(engine.scope_.rate(fmt::format("{}_path", name), sim::raise("nic.width", "nic.clock")), engine.shape_.clock,
-           engine.shape_.width_B),
+      path(engine.make_path(name)),
       tags(engine.scope_.window(fmt::format("{}_tags", name), sim::WindowDepth::tags, engine.shape_.tag_remedies)) {
   tags.companion = &path.resource();
 }
@@ -39,19 +26,11 @@ DmaEngine::DmaEngine(const sim::Scope& scope, Shape shape, Link link)
              }),
       scope_(scope),
       shape_(std::move(shape)),
-      link_(std::move(link)),
-      reads_(*this, "read", shape_.read_tags),
-      writes_(*this, "write", shape_.write_tags),
-      read_data_(scope.rate("read_data_path", sim::raise("nic.width", "nic.clock")), shape_.clock, shape_.width_B),
-      flights_(shape_.tags),
-      ordering_stall_(scope.window("ordering", sim::WindowDepth::ordering, shape_.order_remedies)) {
-  for (std::uint32_t tag = shape_.tags; tag > 0; --tag) {
-    free_tags_.push_back(static_cast<Tag>(tag - 1));
-  }
+      link_(std::move(link)) {
   scope.on_stall([this](sim::Simulation::Lines& lines) {
-    if (free_tags_.size() < flights_.size()) {
+    if (flights_.in_use() > 0) {
       lines.push_back(fmt::format("{} commands wait for the host's response, and {} for earlier writes",
-                                  flights_.size() - free_tags_.size() - held_.size(), held_.size()));
+                                  flights_.in_use() - held_.size(), held_.size()));
     }
   });
 }
@@ -66,12 +45,6 @@ void DmaEngine::finish(Time at, Tag tag, HostStatus status, bool is_cacheable) {
   responses_.post(shape_.clock.edge_after(at), {tag, status, is_cacheable});
 }
 
-void DmaEngine::pause_writes(bool is_paused) {
-  if (std::exchange(are_writes_paused_, is_paused) && !is_paused) {
-    process_.wake_at(shape_.clock.edge_after(scope_.now(), {1}));
-  }
-}
-
 void DmaEngine::run() {
   while (responses_.ready()) {
     take_response(responses_.pop());
@@ -79,12 +52,12 @@ void DmaEngine::run() {
   release_held();
   run_queue(writes_);
   run_queue(reads_);
-  gauge_.set(scope_.now(), flights_.size() - free_tags_.size());
+  gauge_.set(scope_.now(), flights_.in_use());
 }
 
 void DmaEngine::take_response(Response response) {
   const Flight flight = std::exchange(flights_[response.tag], {});
-  free_tags_.push_back(response.tag);
+  flights_.give_back(response.tag);
   const bool is_read = flight.piece.operation == HostOperation::read;
   ++(is_read ? reads_ : writes_).free_tags;
   if (!is_read) {
@@ -129,8 +102,8 @@ std::optional<DmaEngine::Flight> DmaEngine::next_piece(Queue& queue) {
   const std::uint32_t cut_B = jobs_[index].cut_B;
   const auto left_B = static_cast<std::uint32_t>(request.data.size()) - cut_B;
   const std::uint64_t address = request.address.value + cut_B;
-  const std::uint32_t length_B =
-      moves_bytes(request.operation) ? link_.cut(request.operation == HostOperation::write, address, left_B) : left_B;
+  const bool moves_bytes = request.operation == HostOperation::read || request.operation == HostOperation::write;
+  const std::uint32_t length_B = moves_bytes ? link_.cut(address, left_B) : left_B;
   Flight flight{{request.operation, address, request.is_payload, request.data.subspan(cut_B, length_B), request.owner,
                  request.trace},
                 index};
@@ -151,7 +124,7 @@ std::optional<DmaEngine::Flight> DmaEngine::next_piece(Queue& queue) {
 
 void DmaEngine::run_queue(Queue& queue) {
   const bool is_write_queue = &queue == &writes_;
-  const auto lacks_tags = [&] { return queue.free_tags == 0 || free_tags_.empty(); };
+  const auto lacks_tags = [&] { return queue.free_tags == 0 || flights_.in_use() == shape_.tags; };
   bool meets_a_held_write = false;
   while (!(is_write_queue && are_writes_paused_) && (queue.job || take_job(queue)) && !lacks_tags() &&
          !meets_a_held_write && process_.reached(queue.path.free_at())) {
@@ -171,8 +144,7 @@ void DmaEngine::run_queue(Queue& queue) {
 }
 
 void DmaEngine::launch(Queue& queue, Flight flight) {
-  const Tag tag = free_tags_.back();
-  free_tags_.pop_back();
+  const auto tag = static_cast<Tag>(flights_.take());
   --queue.free_tags;
   Job& job = jobs_[flight.job];
   job.cut_B += static_cast<std::uint32_t>(flight.piece.data.size());
@@ -205,7 +177,9 @@ bool DmaEngine::must_wait(const Flight& flight) const {
 }
 
 bool DmaEngine::meets_held(const Piece& other, std::size_t among) const {
-  const sim::AddressRange lines = lines_of(other);
+  const std::uint64_t first = other.address / sim::kCacheLine_B * sim::kCacheLine_B;
+  const std::uint64_t end = sim::round_up<std::uint64_t>(other.address + other.data.size(), sim::kCacheLine_B);
+  const sim::AddressRange lines{first, end - first};
   return std::ranges::any_of(std::span(held_).first(among),
                              [&](Tag tag) { return lines.overlaps(piece(tag).address, piece(tag).data.size()); });
 }

@@ -52,7 +52,7 @@ class DmaEngine {
 
   struct Link {
     /// How much of a read or write at this address one command takes.
-    std::function<std::uint32_t(bool is_write, std::uint64_t address, std::uint32_t left_B)> cut;
+    std::function<std::uint32_t(std::uint64_t address, std::uint32_t left_B)> cut;
     /// The piece of this tag is ready for the link at `at`, which is later than now.
     std::function<void(sim::Time at, Tag)> issue;
   };
@@ -68,7 +68,11 @@ class DmaEngine {
   /// The response reaches the engine at `at`, which is later than now. Read data is in its place.
   void finish(sim::Time at, Tag tag, ports::HostStatus status, bool is_cacheable = false);
   /// While this is set, only reads are issued.
-  void pause_writes(bool is_paused);
+  void pause_writes(bool is_paused) {
+    if (std::exchange(are_writes_paused_, is_paused) && !is_paused) {
+      process_.wake_at(shape_.clock.edge_after(scope_.now(), {1}));
+    }
+  }
 
  private:
   struct Job {
@@ -113,6 +117,9 @@ class DmaEngine {
     sim::StallTimer lacks_tags{tags};
   };
 
+  [[nodiscard]] sim::Serialiser make_path(const std::string& name) const {
+    return {scope_.rate(name + "_path", sim::raise("nic.width", "nic.clock")), shape_.clock, shape_.width_B};
+  }
   void run();
   void take_response(Response response);
   bool take_job(Queue& queue);
@@ -128,18 +135,17 @@ class DmaEngine {
   Shape shape_;
   Link link_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
-  Queue reads_, writes_;
+  Queue reads_{*this, "read", shape_.read_tags}, writes_{*this, "write", shape_.write_tags};
   sim::Inbox<Response> responses_{process_};
-  sim::Serialiser read_data_;
+  sim::Serialiser read_data_ = make_path("read_data");
   sim::TicketTable<Job> jobs_;
-  std::vector<Flight> flights_;  // by tag
-  std::vector<Tag> free_tags_;
+  sim::TicketTable<Flight> flights_;  // by tag
   std::array<Unfinished, ports::kStreams> unfinished_;
   std::uint64_t next_number_ = 0;
   /// Pieces that wait for earlier writes, the oldest first.
   std::vector<Tag> held_;
   bool are_writes_paused_ = false;
-  sim::StallTimer ordering_stall_;
+  sim::StallTimer ordering_stall_{scope_.window("ordering", sim::WindowDepth::ordering, shape_.order_remedies)};
   sim::Gauge gauge_ = scope_.gauge("tags", "tags", shape_.tags, 128);
   sim::Counter ordered_waits_ = scope_.counter("ordered_waits", "commands", "Commands that waited for earlier writes");
 };

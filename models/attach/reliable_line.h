@@ -88,7 +88,6 @@ class ReliableLine {
   void inject(const LineErrors& errors) { errors_.push_back(errors); }
 
   [[nodiscard]] const sim::Clock& clock() const { return clock_; }
-  [[nodiscard]] const sim::Resource& resource() const { return busy_; }
 
  private:
   using Signal = typename Slot::Signal;

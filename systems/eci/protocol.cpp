@@ -3,7 +3,6 @@
 #include <iostream>
 
 #include "config/input_file.h"
-#include "sim/error.h"
 #include "systems/eci/formats/search.h"
 
 namespace nicsim::eci {
@@ -28,9 +27,8 @@ int protocol_command(const cli::Words& words) {
     return cli::kSucceeded;
   }
   const std::string path = operands->empty() ? "" : operands->front();
-  if (prints && !path.empty()) {
-    throw sim::InputError("--print takes no table; to save the shipped one, write: nicsim protocol --print > " + path);
-  }
+  sim::refuse_if(prints && !path.empty(),
+                 "--print takes no table; to save the shipped one, write: nicsim protocol --print > {}", path);
   if (prints) {
     std::cout << shipped_table();
     return cli::kSucceeded;

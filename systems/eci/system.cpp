@@ -18,19 +18,15 @@ std::unique_ptr<attach::HostLink> build_link(const Config& config, const attach:
   return link;
 }
 
-/// A user's table must pass the search before the directory may follow it.
-void check_own_table(const Config& config) {
-  const proto::eci::Table table = read_table(config.protocol);
-  if (const proto::eci::Verdict verdict = search(table); verdict.violation) {
-    config.params.refuse("protocol", verdict.report(table) + "Correct the table until 'nicsim protocol' passes it");
-  }
-}
-
 attach::Config read_config(const sim::Params& section) {
   const Config& config = section.keep<Config>(Config{section});
   config.check();
   if (!config.protocol.empty()) {
-    check_own_table(config);
+    // A user's table must pass the search before the directory may follow it.
+    const proto::eci::Table table = read_table(config.protocol);
+    if (const proto::eci::Verdict verdict = search(table); verdict.violation) {
+      section.refuse("protocol", verdict.report(table) + "Correct the table until 'nicsim protocol' passes it");
+    }
   }
   attach::Config link{
       .build = std::bind_front(build_link, std::cref(config)),

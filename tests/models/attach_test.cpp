@@ -93,13 +93,12 @@ TEST_CASE("A line delivers each unit once and in order, whatever is damaged in b
 /// A DMA engine with pieces of 64 B, before a host that answers each after 100 ns.
 struct OrderedDma {
   OrderedDma(const sim::Scope& scope, WriteOrder order)
-      : engine(
-            scope, {sim::Clock({1'000'000'000}), 64, 8, 8, 16, order},
-            {[](bool /*is_write*/, std::uint64_t /*address*/, std::uint32_t left_B) { return std::min(left_B, 64U); },
-             [this](sim::Time at, DmaEngine::Tag tag) {
-               issued += fmt::format(" {:x}@{}", engine.piece(tag).address, at / 100ns);
-               engine.finish(at + 100ns, tag, ports::HostStatus::ok);
-             }}) {
+      : engine(scope, {sim::Clock({1'000'000'000}), 64, 8, 8, 16, order},
+               {[](std::uint64_t /*address*/, std::uint32_t left_B) { return std::min(left_B, 64U); },
+                [this](sim::Time at, DmaEngine::Tag tag) {
+                  issued += fmt::format(" {:x}@{}", engine.piece(tag).address, at / 100ns);
+                  engine.finish(at + 100ns, tag, ports::HostStatus::ok);
+                }}) {
     core.bind(engine.socket);
   }
 

@@ -4,11 +4,6 @@
 
 namespace nicsim::proto::eci {
 
-std::string_view CpuLine::state_name() const {
-  constexpr auto kNames = std::to_array<std::string_view>({"I", "S", "E", "M", "I>S", "I>E", "S>E"});
-  return kNames[static_cast<std::size_t>(state_)];
-}
-
 Event CpuLine::request(bool is_for_store) {
   if (state_ == State::shared) {
     state_ = State::upgrading;
@@ -16,15 +11,6 @@ Event CpuLine::request(bool is_for_store) {
   }
   state_ = is_for_store ? State::to_exclusive : State::to_shared;
   return is_for_store ? Event::r13 : Event::r12;
-}
-
-Event CpuLine::evict() {
-  const State before = std::exchange(state_, State::invalid);
-  return before == State::shared ? Event::v21 : before == State::modified ? Event::v31d : Event::v31;
-}
-
-Event CpuLine::downgrade() {
-  return std::exchange(state_, State::shared) == State::modified ? Event::v32d : Event::v32;
 }
 
 bool CpuLine::accepts(Event event) const {
@@ -62,12 +48,6 @@ Event CpuLine::answer(Event forward) {
   }
   owes_victim_ = awaits_grant();
   return may_read() ? Event::a22 : Event::a11;
-}
-
-void CpuLine::take_grant(Event grant) { state_ = grant == Event::ra2d ? State::shared : State::exclusive; }
-
-std::optional<Event> CpuLine::pay_victim() {
-  return std::exchange(owes_victim_, false) ? std::optional(evict()) : std::nullopt;
 }
 
 }  // namespace nicsim::proto::eci

@@ -229,12 +229,6 @@ std::vector<LineWorld::Move> LineWorld::moves() const {
   return all;
 }
 
-// A line that nobody has must give its way back, or its set would fill up for good.
-bool LineWorld::is_at_rest() const {
-  return in_flight_.empty() && !asked_ && !is_locked_ && !cpu_.awaits_grant() &&
-         (cpu_.may_read() || !entry_.needs_way());
-}
-
 std::string LineWorld::open_business(const Table& table) const {
   const std::string& state = table.name(entry_.state);
   if (asked_) {

@@ -52,7 +52,11 @@ class LineWorld {
   void make(const Move& move, const Table& table, Outcome& outcome);
 
   /// Nobody waits for anything, and nothing is locked.
-  [[nodiscard]] bool is_at_rest() const;
+  /// A line that nobody has must give its way back, or its set would fill up for good.
+  [[nodiscard]] bool is_at_rest() const {
+    return in_flight_.empty() && !asked_ && !is_locked_ && !cpu_.awaits_grant() &&
+           (cpu_.may_read() || !entry_.needs_way());
+  }
   /// What is open, for a world that cannot come to rest.
   [[nodiscard]] std::string open_business(const Table& table) const;
   [[nodiscard]] std::string summary(const Table& table) const;

@@ -31,7 +31,7 @@ class Search {
     LineWorld world;
     std::uint32_t parent = 0;
     LineWorld::Move move;
-    /// Those that come here by a move that is due.
+    /// The nodes that lead here by a move that is due.
     std::vector<std::uint32_t> feeders{};
     bool has_due_move = false;
   };
@@ -74,21 +74,18 @@ class Search {
   void find_deadlock() {
     std::vector<bool> can_rest(nodes_.size());
     std::vector<std::uint32_t> open;
-    const auto mark = [&](std::uint32_t node) {
-      if (!can_rest[node]) {
-        can_rest[node] = true;
-        open.push_back(node);
-      }
-    };
     for (std::uint32_t node = 0; node < nodes_.size(); ++node) {
       if (nodes_[node].world.is_at_rest()) {
-        mark(node);
+        open.push_back(node);
       }
     }
     while (!open.empty()) {
       const std::uint32_t node = open.back();
       open.pop_back();
-      std::ranges::for_each(nodes_[node].feeders, mark);
+      if (!can_rest[node]) {
+        can_rest[node] = true;
+        open.insert(open.end(), nodes_[node].feeders.begin(), nodes_[node].feeders.end());
+      }
     }
     // A state in which nothing moves shows the cause best. Without one, messages go round for ever.
     for (const bool must_stand : {true, false}) {

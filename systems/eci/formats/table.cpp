@@ -139,9 +139,8 @@ class Table::Reader {
                     "before it do so",
                     eci::name(event));
     for (const Event action : made.actions) {
-      if (const std::string_view why = objection(event, action); !why.empty()) {
-        text_.refuse(line, fmt::format("{} cannot follow {}: {}", eci::name(action), eci::name(event), why));
-      }
+      const std::string_view why = objection(event, action);
+      text_.refuse_if(!why.empty(), line, "{} cannot follow {}: {}", eci::name(action), eci::name(event), why);
     }
   }
 
@@ -153,9 +152,9 @@ class Table::Reader {
       for (const std::string& text : sim::split(line.words[1], '/')) {
         events.push_back(word(line, text, false));
       }
-    } else if (line.words[2] != "stall") {
-      text_.refuse(line, "the other requests can only stall; name the events that lead somewhere");
     } else {
+      text_.refuse_if(line.words[2] != "stall", line,
+                      "the other requests can only stall; name the events that lead somewhere");
       for (std::size_t i = 0; is_request(static_cast<Event>(i)); ++i) {
         if (!rows[i]) {
           events.push_back(static_cast<Event>(i));

@@ -6,21 +6,6 @@ namespace nicsim::eci {
 
 using sim::Time;
 
-Applications::Applications(const sim::Scope& scope, const sim::Clock& clock,
-                           std::function<void(Time, MessageRef)> submit)
-    : scope_(scope), clock_(clock), submit_(std::move(submit)) {}
-
-sim::Target<LocalPort>& Applications::add() {
-  return sockets_.emplace_back(sc_core::sc_gen_unique_name("application"),
-                               [this, index = sockets_.size()](Time at, LocalRequest& request) {
-                                 arriving_.post(clock_.edge_after(at, {1}), {request, index});
-                               });
-}
-
-void Applications::reply(Time at, const Asked& asked, bool is_ok) {
-  sockets_[asked.application].reply(at, {asked.request.tag, is_ok});
-}
-
 void Applications::run() {
   const Time next_cycle = clock_.edge_after(scope_.now(), {1});
   while (arriving_.ready()) {

@@ -4,8 +4,7 @@
 #include <deque>
 #include <functional>
 
-#include "sim/clock.h"
-#include "sim/simulation.h"
+#include "models/attach/clocked.h"
 #include "systems/eci/hardware/message.h"
 
 namespace nicsim::eci {
@@ -33,13 +32,19 @@ struct LocalPort {
 };
 
 /// Stands between the applications and the directory, and lets one request for a line through at a time.
-class Applications {
+class Applications : attach::Clocked {
  public:
   /// `submit` passes a request to the directory, at a later time.
-  Applications(const sim::Scope& scope, const sim::Clock& clock, std::function<void(sim::Time, MessageRef)> submit);
+  Applications(const sim::Scope& scope, const sim::Clock& clock, std::function<void(sim::Time, MessageRef)> submit)
+      : Clocked(scope, clock), submit_(std::move(submit)) {}
 
   /// Call this inside a module, and bind what it returns.
-  sim::Target<LocalPort>& add();
+  sim::Target<LocalPort>& add() {
+    return sockets_.emplace_back(sc_core::sc_gen_unique_name("application"),
+                                 [this, index = sockets_.size()](sim::Time at, LocalRequest& request) {
+                                   arriving_.post(clock_.edge_after(at, {1}), {request, index});
+                                 });
+  }
 
   /// The request that the directory has for this line.
   [[nodiscard]] const LocalRequest& current(Line line) const { return lines_.at(line).requests.front().request; }
@@ -61,10 +66,10 @@ class Applications {
 
   void run();
   void begin_next(sim::Time at, Line line);
-  void reply(sim::Time at, const Asked& asked, bool is_ok);
+  void reply(sim::Time at, const Asked& asked, bool is_ok) {
+    sockets_[asked.application].reply(at, {asked.request.tag, is_ok});
+  }
 
-  sim::Scope scope_;
-  sim::Clock clock_;
   std::function<void(sim::Time, MessageRef)> submit_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<Asked> arriving_{process_};

@@ -10,15 +10,7 @@ using proto::eci::line_of;
 using software::LineAccess;
 
 CpuCache::CpuCache(const sim::Scope& scope, const Config& config, const sim::Clock& clock, Port& port)
-    : cores("cores", [this](sim::Time at,
-                            ports::CacheRequest& request) { requests_.post(clock_.edge_after(at, {1}), request); }),
-      scope_(scope),
-      clock_(clock),
-      cycles_(config.cache.cycles),
-      ways_(std::min(config.cache.ways, config.cache.lines())),
-      set_count_(config.cache.lines() / ways_),
-      port_(port),
-      free_ids_{config.ids, config.ids} {
+    : Clocked(scope, clock), config_(config), port_(port) {
   scope.on_stall([this](sim::Simulation::Lines& lines) {
     std::vector<std::uint64_t> missing;
     for (const auto& [index, set] : sets_) {
@@ -33,10 +25,6 @@ CpuCache::CpuCache(const sim::Scope& scope, const Config& config, const sim::Clo
                                   std::ranges::min(missing)));
     }
   });
-}
-
-void CpuCache::receive(MessageRef message) {
-  messages_.post(clock_.edge_after(scope_.now(), cycles_), std::move(message));
 }
 
 void CpuCache::run() {
@@ -56,13 +44,7 @@ void CpuCache::run() {
   }
 }
 
-CpuCache::Way* CpuCache::find(Line line) {
-  Set& set = set_of(line);
-  const auto found = std::ranges::find(set, line, &Way::line);
-  return found != set.end() ? &*found : nullptr;
-}
-
-/// False if it must wait.
+/// Returns false if the request must wait.
 bool CpuCache::serve(const ports::CacheRequest& request) {
   Way* way = find(line_of(request.address));
   const proto::eci::CpuLine state = way != nullptr ? way->protocol : proto::eci::CpuLine{};
@@ -83,7 +65,8 @@ bool CpuCache::serve(const ports::CacheRequest& request) {
     return miss(request, way);
   }
   if (request.access == LineAccess::flush ? state.may_read() : state.may_write()) {
-    send_up(*way, request.access == LineAccess::flush ? way->protocol.evict() : way->protocol.downgrade(), cycles_);
+    send_up(*way, request.access == LineAccess::flush ? way->protocol.evict() : way->protocol.downgrade(),
+            config_.cache.cycles);
   }
   cores.reply(scope_.now(), {request.tag});
   return true;
@@ -102,13 +85,13 @@ bool CpuCache::miss(const ports::CacheRequest& request, Way* way) {
       return false;
     }
     ++victims_;
-    send_up(victim, victim.protocol.evict(), cycles_);
+    send_up(victim, victim.protocol.evict(), config_.cache.cycles);
   }
   Way& taken = way != nullptr ? *way : set.emplace_back(Way{line});
   --free_ids(line);
   ++misses_;
   taken.miss = request;
-  send_up(taken, taken.protocol.request(request.access != LineAccess::load), cycles_, request.trace);
+  send_up(taken, taken.protocol.request(request.access != LineAccess::load), config_.cache.cycles, request.trace);
   return true;
 }
 

@@ -3,15 +3,6 @@
 namespace nicsim::eci {
 
 using ports::HostOperation;
-using sim::Time;
-
-CpuHome::CpuHome(const sim::Scope& scope, const Config& config, const sim::Clock& clock, Port& port)
-    : memory("host_memory", scope.calendar(), [this](sim::Payload& payload, Time at) { on_response(payload, at); }),
-      interrupts("interrupts", scope.calendar(), [](sim::Payload& payload, Time /*at*/) { payload.release(); }),
-      scope_(scope),
-      clock_(clock),
-      cycles_(config.cache.cycles),
-      port_(port) {}
 
 // The ids bound what is open, so a request needs its receive buffer no longer.
 void CpuHome::receive(MessageRef request) {
@@ -39,7 +30,7 @@ void CpuHome::receive(MessageRef request) {
   (is_interrupt ? interrupts : memory).send(access, clock_.edge_after(scope_.now(), cycles_));
 }
 
-void CpuHome::on_response(sim::Payload& payload, Time at) {
+void CpuHome::on_response(sim::Payload& payload, sim::Time at) {
   MessageRef message = std::move(sim::PayloadPool<MessageRef>::of(payload).context);
   message->is_ok = payload.is_response_ok();
   payload.release();

@@ -1,26 +1,26 @@
 #pragma once
 
-#include "sim/memory_socket.h"
+#include "models/attach/clocked.h"
 #include "systems/eci/hardware/port.h"
 
 namespace nicsim::eci {
 
 /// The CPU as the home of host memory. It carries out the FPGA's uncached requests, and takes its interrupts.
-class CpuHome {
+class CpuHome : attach::Clocked {
  public:
-  /// Construct it inside a module.
-  CpuHome(const sim::Scope& scope, const Config& config, const sim::Clock& clock, Port& port);
+  CpuHome(const sim::Scope& scope, const Config& config, const sim::Clock& clock, Port& port)
+      : Clocked(scope, clock), cycles_(config.cache.cycles), port_(port) {}
 
-  sim::MemoryInitiator memory;
-  sim::MemoryInitiator interrupts;
+  sim::MemoryInitiator memory{"host_memory", scope_.calendar(),
+                              [this](sim::Payload& payload, sim::Time at) { on_response(payload, at); }};
+  sim::MemoryInitiator interrupts{"interrupts", scope_.calendar(),
+                                  [](sim::Payload& payload, sim::Time /*at*/) { payload.release(); }};
 
   void receive(MessageRef request);
 
  private:
   void on_response(sim::Payload& payload, sim::Time at);
 
-  sim::Scope scope_;
-  sim::Clock clock_;
   sim::Cycles cycles_;
   Port& port_;
   sim::PayloadPool<MessageRef> accesses_;

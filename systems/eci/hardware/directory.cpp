@@ -3,11 +3,6 @@
 #include <fmt/format.h>
 
 namespace nicsim::eci {
-namespace {
-
-constexpr std::uint32_t kMemoryBus_B = 64;
-
-}  // namespace
 
 using sim::Time;
 
@@ -20,16 +15,7 @@ Directory::Slice::Slice(Directory& directory, const sim::Scope& scope, const Con
 }
 
 Directory::Directory(const sim::Scope& scope, const Config& config, proto::eci::Table table, Port& port)
-    : memory("directory_memory", scope.calendar(), [this](sim::Payload& payload, Time at) { on_memory(payload, at); }),
-      applications(scope, sim::Clock(config.clock),
-                   [this](Time at, MessageRef message) { enqueue(at, std::move(message)); }),
-      scope_(scope),
-      clock_(config.clock),
-      config_(config.directory),
-      table_(std::move(table)),
-      port_(port),
-      units_free_at_(std::size_t{2} * config_.units),
-      ways_taken_(config_.sets) {
+    : Clocked(scope, sim::Clock(config.clock)), config_(config.directory), table_(std::move(table)), port_(port) {
   for (const char* name : {"even", "odd"}) {
     slices_.emplace_back(*this, scope.part(name), config);
   }
@@ -41,11 +27,6 @@ Directory::Class Directory::class_of(Event event) {
     return event == Event::ul ? Class::unlock : is_local(event) ? Class::local : Class::request;
   }
   return event >= Event::rdda ? Class::memory : is_write_back(event) ? Class::write_back : Class::response;
-}
-
-void Directory::enqueue(Time at, MessageRef message) {
-  Queue& queue = slice_of(message->line()).queues[static_cast<std::size_t>(class_of(*message->event))];
-  queue.messages.post(at, std::move(message));
 }
 
 void Directory::run() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/memory_socket.h"
+#include "models/attach/clocked.h"
 #include "sim/serialiser.h"
 #include "systems/eci/formats/table.h"
 #include "systems/eci/hardware/applications.h"
@@ -12,14 +12,16 @@ namespace nicsim::eci {
 ///
 /// A slice has a queue for each class of message, shared by its units, and offers each queue's first message to that
 /// line's unit. One that stalls, by the table or because its set is full, holds up its queue and no other.
-class Directory {
+class Directory : attach::Clocked {
  public:
-  /// Construct it inside a module. The table must have passed the search.
+  /// The table must have passed the search.
   Directory(const sim::Scope& scope, const Config& config, proto::eci::Table table, Port& port);
 
   /// Reads and writes whole lines, or the part that an application writes. Whatever is behind it may hold a read back.
-  sim::MemoryInitiator memory;
-  Applications applications;
+  sim::MemoryInitiator memory{"directory_memory", scope_.calendar(),
+                              [this](sim::Payload& payload, sim::Time at) { on_memory(payload, at); }};
+  Applications applications{scope_, clock_,
+                            [this](sim::Time at, MessageRef message) { enqueue(at, std::move(message)); }};
 
   void receive(MessageRef message) { enqueue(clock_.edge_after(scope_.now(), {1}), std::move(message)); }
 
@@ -27,6 +29,7 @@ class Directory {
   /// The classes of message, in the order in which a unit serves them.
   enum class Class : std::uint8_t { memory, write_back, response, unlock, local, request };
   static constexpr std::size_t kClasses = 6;
+  static constexpr std::uint32_t kMemoryBus_B = 64;
 
   struct Queue {
     explicit Queue(sim::Process& process) : messages(process) {}
@@ -46,7 +49,10 @@ class Directory {
 
   static Class class_of(Event event);
   Slice& slice_of(Line line) { return slices_[scrambled(line) % slices_.size()]; }
-  void enqueue(sim::Time at, MessageRef message);
+  void enqueue(sim::Time at, MessageRef message) {
+    Queue& queue = slice_of(message->line()).queues[static_cast<std::size_t>(class_of(*message->event))];
+    queue.messages.post(at, std::move(message));
+  }
   void run();
   void serve(Queue& queue);
   bool present(Queue& queue, Message& message, sim::Time& unit_free_at);
@@ -54,16 +60,14 @@ class Directory {
   void on_memory(sim::Payload& payload, sim::Time at);
   void describe_stall(sim::Simulation::Lines& lines);
 
-  sim::Scope scope_;
-  sim::Clock clock_;
   DirectoryConfig config_;
   proto::eci::Table table_;
   Port& port_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   std::deque<Slice> slices_;
   /// When each unit is free. The low bits of a scrambled line choose its unit.
-  std::vector<sim::Time> units_free_at_;
-  std::vector<std::uint8_t> ways_taken_;
+  std::vector<sim::Time> units_free_at_ = std::vector<sim::Time>(std::size_t{2} * config_.units);
+  std::vector<std::uint8_t> ways_taken_ = std::vector<std::uint8_t>(config_.sets);
   /// Each way stores a tag and a state.
   sim::Gauge lines_gauge_ = scope_.gauge("lines", "lines", std::uint64_t{config_.sets} * config_.ways, 32);
   boost::unordered_flat_map<Line, proto::eci::Entry> entries_;

@@ -8,18 +8,7 @@ namespace nicsim::eci {
 
 using sim::Time;
 
-Doorbells::Doorbells(const sim::Scope& scope, const sim::Clock& clock)
-    : lines(
-          "doorbell_lines", scope.calendar(), [this](sim::Payload& payload, Time at) { on_line(payload, at); },
-          [](sim::Payload& /*payload*/) { return 0U; }),
-      local("doorbell_local", [this](Time at, LocalReply& reply) { pulled_.post(at, reply); }),
-      bar("doorbell_bar", scope.calendar(),
-          [this](sim::Payload& payload, Time at) {
-            let_go(*sim::PayloadPool<Ringing>::of(payload).context.read, at);
-            payload.release();
-          }),
-      scope_(scope),
-      clock_(clock) {
+Doorbells::Doorbells(const sim::Scope& scope, const sim::Clock& clock) : Clocked(scope, clock) {
   scope.on_stall([this](sim::Simulation::Lines& report) {
     for (const auto& [offset_B, read] : held_reads_) {
       report.push_back(
@@ -60,11 +49,6 @@ void Doorbells::run() {
     write.deferral.trace = sim::trace_of(read);
     bar.send(write, clock_.edge_after(scope_.now(), {1}));
   }
-}
-
-void Doorbells::let_go(sim::Payload& read, Time at) {
-  std::ranges::fill(sim::data_of(read), 0);
-  lines.respond(read, clock_.edge_after(at, {1}));
 }
 
 }  // namespace nicsim::eci

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "sim/memory_socket.h"
+#include "models/attach/clocked.h"
 #include "systems/eci/formats/home_map.h"
 #include "systems/eci/hardware/applications.h"
 
@@ -12,15 +12,19 @@ namespace nicsim::eci {
 ///
 /// Software fills one line of a pair and misses on its twin. This holds that read back, has the directory pull the full
 /// line, makes the register write that it holds, and then answers the read with an empty line.
-class Doorbells {
+class Doorbells : attach::Clocked {
  public:
-  /// Construct it inside a module.
   Doorbells(const sim::Scope& scope, const sim::Clock& clock);
 
   /// Takes the directory's accesses, by offsets into `kDoorbellLines`.
-  sim::MemoryTarget lines;
-  sim::Initiator<LocalPort> local;
-  sim::MemoryInitiator bar;
+  sim::MemoryTarget lines =
+      make_target("doorbell_lines", [this](sim::Payload& payload, sim::Time at) { on_line(payload, at); });
+  sim::Initiator<LocalPort> local{"doorbell_local",
+                                  [this](sim::Time at, LocalReply& reply) { pulled_.post(at, reply); }};
+  sim::MemoryInitiator bar{"doorbell_bar", scope_.calendar(), [this](sim::Payload& payload, sim::Time at) {
+                             let_go(*sim::PayloadPool<Ringing>::of(payload).context.read, at);
+                             payload.release();
+                           }};
 
  private:
   struct Ringing {
@@ -30,10 +34,11 @@ class Doorbells {
 
   void on_line(sim::Payload& payload, sim::Time at);
   void run();
-  void let_go(sim::Payload& read, sim::Time at);
+  void let_go(sim::Payload& read, sim::Time at) {
+    std::ranges::fill(sim::data_of(read), 0);
+    lines.respond(read, clock_.edge_after(at, {1}));
+  }
 
-  sim::Scope scope_;
-  sim::Clock clock_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<LocalReply> pulled_{process_};
   // The key of both maps is the offset of the line that is pulled.

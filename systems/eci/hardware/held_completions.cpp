@@ -5,15 +5,6 @@ namespace nicsim::eci {
 using proto::eci::HeldRead;
 using sim::Time;
 
-HeldCompletions::HeldCompletions(const sim::Scope& scope, const sim::Clock& clock)
-    : lines(
-          "held_lines", scope.calendar(), [this](sim::Payload& payload, Time at) { on_line(payload, at); },
-          [](sim::Payload& /*payload*/) { return 0U; }),
-      entries("held_entries",
-              [this](Time at, LocalRequest& request) { arriving_.post(clock_.edge_after(at, {1}), request); }),
-      scope_(scope),
-      clock_(clock) {}
-
 void HeldCompletions::on_line(sim::Payload& payload, Time at) {
   payload.set_response_status(tlm::TLM_OK_RESPONSE);
   if (payload.is_write()) {

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "models/attach/clocked.h"
 #include "proto/device/descriptors.h"
-#include "sim/memory_socket.h"
 #include "systems/eci/formats/home_map.h"
 #include "systems/eci/hardware/applications.h"
 
@@ -11,23 +11,23 @@ namespace nicsim::eci {
 
 /// The application behind `kHeldLines`. It keeps the NIC's completions on the chip, and holds the CPU's read of one
 /// back until it has come.
-class HeldCompletions {
+class HeldCompletions : attach::Clocked {
  public:
-  /// Construct it inside a module.
-  HeldCompletions(const sim::Scope& scope, const sim::Clock& clock);
+  using Clocked::Clocked;
 
   /// Takes the directory's accesses, by offsets into `kHeldLines`.
-  sim::MemoryTarget lines;
+  sim::MemoryTarget lines =
+      make_target("held_lines", [this](sim::Payload& payload, sim::Time at) { on_line(payload, at); });
   /// Takes the NIC's writes, which must be of whole entries in `kHeldEntries`.
-  sim::Target<LocalPort> entries;
+  sim::Target<LocalPort> entries{"held_entries", [this](sim::Time at, LocalRequest& request) {
+                                   arriving_.post(clock_.edge_after(at, {1}), request);
+                                 }};
 
  private:
   void on_line(sim::Payload& payload, sim::Time at);
   void run();
   bool answer(sim::Payload& read, sim::Time at);
 
-  sim::Scope scope_;
-  sim::Clock clock_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<LocalRequest> arriving_{process_};
   // The key of both maps is the offset of the entry.

@@ -15,17 +15,6 @@ std::uint32_t io_words(const Message& message) {
 
 using sim::Time;
 
-IoBridge::IoBridge(const sim::Scope& scope, const Config& config, Port& cpu, Port& fpga)
-    : mmio(
-          "mmio", scope.calendar(), [this](sim::Payload& payload, Time at) { on_mmio(payload, at); },
-          [](sim::Payload& /*payload*/) { return 0U; }),
-      bar("io_bar", scope.calendar(), [this](sim::Payload& payload, Time at) { on_bar(payload, at); }),
-      scope_(scope),
-      clock_(config.clock),
-      latency_(config.io_latency),
-      cpu_(cpu),
-      fpga_(fpga) {}
-
 void IoBridge::on_mmio(sim::Payload& payload, Time at) {
   constexpr sim::AddressRange kBar = proto::address_map::kAttachedBar;
   if (!kBar.contains(payload.get_address(), payload.get_data_length()) || payload.get_data_length() > kLine_B) {

@@ -2,20 +2,21 @@
 
 #include <map>
 
-#include "sim/memory_socket.h"
+#include "models/attach/clocked.h"
 #include "systems/eci/hardware/port.h"
 
 namespace nicsim::eci {
 
 /// Carries the processor's register accesses to the NIC, in order. Each is answered, so a write keeps its core's write
 /// buffer for the round trip.
-class IoBridge {
+class IoBridge : attach::Clocked {
  public:
-  /// Construct it inside a module.
-  IoBridge(const sim::Scope& scope, const Config& config, Port& cpu, Port& fpga);
+  IoBridge(const sim::Scope& scope, const Config& config, Port& cpu, Port& fpga)
+      : Clocked(scope, sim::Clock(config.clock)), latency_(config.io_latency), cpu_(cpu), fpga_(fpga) {}
 
-  sim::MemoryTarget mmio;
-  sim::MemoryInitiator bar;
+  sim::MemoryTarget mmio = make_target("mmio", [this](sim::Payload& payload, sim::Time at) { on_mmio(payload, at); });
+  sim::MemoryInitiator bar{"io_bar", scope_.calendar(),
+                           [this](sim::Payload& payload, sim::Time at) { on_bar(payload, at); }};
 
   /// A request has reached the FPGA's end of the link.
   void receive_request(MessageRef request);
@@ -26,8 +27,6 @@ class IoBridge {
   void on_mmio(sim::Payload& payload, sim::Time at);
   void on_bar(sim::Payload& payload, sim::Time at);
 
-  sim::Scope scope_;
-  sim::Clock clock_;
   sim::Time latency_;
   Port& cpu_;
   Port& fpga_;

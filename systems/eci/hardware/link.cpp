@@ -13,7 +13,7 @@ Link::Link(const sc_core::sc_module_name& name, const sim::Scope& scope, const C
       cache_(scope.part("cache"), config, clocks.host, cpu_),
       cpu_home_(scope.part("cpu"), config, clocks.host, cpu_),
       io_(scope, config, cpu_, fpga_),
-      requester_(scope.part("dma").at_station(0), config, clocks.nic, clocks.nic_width_B, fpga_),
+      requester_(scope.part("dma").at_station(0), config, clocks, fpga_),
       // A NIC that shares no lines needs no directory on its chip.
       directory_(config.uses_lines() ? scope.part("directory").at_station(0) : scope.part("directory"), config, table,
                  fpga_),
@@ -33,11 +33,6 @@ Link::Link(const sc_core::sc_module_name& name, const sim::Scope& scope, const C
   doorbells_.local.bind(add_application());
   io_.bar.bind(bar_.in);
   doorbells_.bar.bind(bar_.add_input());
-}
-
-void Link::inject(attach::LineErrors errors) {
-  cpu_.inject(errors);
-  fpga_.inject(errors);
 }
 
 void Link::receive_at_cpu(MessageRef message) {

@@ -16,7 +16,7 @@ namespace nicsim::eci {
 /// Enzian's coherent link between a CPU and an FPGA that holds the NIC, with all that stands at its two ends.
 class Link final : public attach::HostLink {
  public:
-  /// The table must have passed the search.
+  /// The table must have passed the search, and `config` must outlive the link.
   Link(const sc_core::sc_module_name& name, const sim::Scope& scope, const Config& config,
        const proto::eci::Table& table, const attach::Clocks& clocks);
 
@@ -27,7 +27,10 @@ class Link final : public attach::HostLink {
   sim::MemoryInitiator& interrupts() override { return cpu_home_.interrupts; }
   void set_in_reset(bool is_in_reset) override { requester_.engine.is_in_reset = is_in_reset; }
   /// `errors.number` counts the blocks of each link on its own.
-  void inject(attach::LineErrors errors) override;
+  void inject(attach::LineErrors errors) override {
+    cpu_.inject(errors);
+    fpga_.inject(errors);
+  }
 
   /// Takes the cores' accesses to the FPGA's addresses.
   sim::Target<ports::CachePort>& cache() { return cache_.cores; }

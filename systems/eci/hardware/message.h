@@ -27,7 +27,7 @@ struct Message : boost::intrusive_ref_counter<Message, boost::thread_unsafe_coun
   std::uint32_t link = 0;
   /// In an I/O message, an offset into the NIC's BAR.
   sim::PhysicalAddress address;
-  /// Set if it is of the coherence protocol. If not, it is an `operation` on `bytes()`.
+  /// A message of the coherence protocol has an event. Any other is an `operation` on `bytes()`.
   std::optional<Event> event;
   ports::HostOperation operation{};
   std::uint32_t length_B = 0;

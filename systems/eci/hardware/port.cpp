@@ -9,14 +9,6 @@ using proto::eci::kChannels;
 using proto::eci::kCreditGrain_words;
 using sim::Time;
 
-namespace {
-
-std::uint32_t credits_of(std::size_t channel, const Config& config) {
-  return carries_data(static_cast<Channel>(channel)) ? config.data_credits : config.header_credits;
-}
-
-}  // namespace
-
 Port::Link::Link(Port& port, const sim::Scope& scope, const Config& config)
     : lacks_credits(
           scope.window("credits", sim::WindowDepth::credits,
@@ -31,8 +23,10 @@ Port::Link::Link(Port& port, const sim::Scope& scope, const Config& config)
            {[this, &port] { return port.fill(*this); },
             [this, &port](Block& block, Time /*arrived*/) { port.deliver(*this, block); }}) {
   for (std::size_t channel = 0; channel < kChannels; ++channel) {
-    queues[channel].credits.give(credits_of(channel, config));
-    port.received_words_.grow(credits_of(channel, config));
+    const std::uint32_t words =
+        carries_data(static_cast<Channel>(channel)) ? config.data_credits : config.header_credits;
+    queues[channel].credits.give(words);
+    port.received_words_.grow(words);
   }
 }
 
@@ -50,18 +44,6 @@ Port::Port(const sim::Scope& scope, const Config& config, std::function<void(Mes
       }
     }
   });
-}
-
-void Port::bind(Port& other) {
-  for (std::size_t link = 0; link < links_.size(); ++link) {
-    links_[link].line.bind(other.links_[link].line);
-  }
-}
-
-void Port::inject(attach::LineErrors& errors) {
-  for (Link& link : links_) {
-    link.line.inject(errors.for_next_line());
-  }
 }
 
 void Port::send(Time at, MessageRef message) {

@@ -17,8 +17,16 @@ class Port {
   /// `receive` gets each message when its last word has come. Construct it inside a module.
   Port(const sim::Scope& scope, const Config& config, std::function<void(MessageRef)> receive);
 
-  void bind(Port& other);
-  void inject(attach::LineErrors& errors);
+  void bind(Port& other) {
+    for (std::size_t link = 0; link < links_.size(); ++link) {
+      links_[link].line.bind(other.links_[link].line);
+    }
+  }
+  void inject(attach::LineErrors& errors) {
+    for (Link& link : links_) {
+      link.line.inject(errors.for_next_line());
+    }
+  }
 
   /// `at` is later than now.
   void send(sim::Time at, MessageRef message);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/attach/clocked.h"
 #include "models/attach/dma_engine.h"
 #include "systems/eci/hardware/applications.h"
 #include "systems/eci/hardware/port.h"
@@ -8,15 +9,16 @@ namespace nicsim::eci {
 
 /// The NIC's DMA, a line at a time. Host memory takes uncached reads, writes and atomics over the link, and the FPGA's
 /// own memory is reached through the directory.
-class Requester {
+class Requester : attach::Clocked {
  public:
-  /// Construct it inside a module. The datapath is the NIC's.
-  Requester(const sim::Scope& scope, const Config& config, const sim::Clock& datapath, std::uint32_t width_B,
-            Port& port);
+  Requester(const sim::Scope& scope, const Config& config, const attach::Clocks& clocks, Port& port);
 
   attach::DmaEngine engine;
   /// `local` reaches the FPGA's memory through the directory, and `held` reaches `kHeldEntries`.
-  sim::Initiator<LocalPort> local, held;
+  sim::Initiator<LocalPort> local{"dma_local",
+                                  [this](sim::Time at, LocalReply& reply) { local_replies_.post(at, reply); }};
+  sim::Initiator<LocalPort> held{"dma_held",
+                                 [this](sim::Time at, LocalReply& reply) { local_replies_.post(at, reply); }};
 
   void receive(const MessageRef& response);
 
@@ -30,14 +32,12 @@ class Requester {
   };
 
   void issue(sim::Time at, Tag tag);
-  void issue_locally(sim::Time at, Tag tag, sim::Initiator<LocalPort>& socket);
-  Ids& ids_of(const Message& message);
+  Ids& ids_of(const Message& message) {
+    return ids_[(message.operation == ports::HostOperation::read ? 2 : 0) + (scrambled(message.line()) % 2)];
+  }
   void run();
 
-  sim::Scope scope_;
-  sim::Clock clock_;
-  sim::Cycles cycles_;
-  std::uint32_t most_ids_;
+  const Config& config_;
   Port& port_;
   std::array<Ids, 4> ids_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};

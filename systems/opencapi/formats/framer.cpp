@@ -14,31 +14,11 @@ constexpr std::array<std::array<std::uint32_t, 8>, kTemplates> kPlaces = {
 
 }  // namespace
 
-Framer::Framer(const Receiver& receiver) : receiver_(receiver) {
+void Framer::take_credits(const std::array<Room, kChannels>& credits) {
   for (std::size_t channel = 0; channel < kChannels; ++channel) {
-    lanes_.at(channel).packets.give(receiver.depths.at(channel).packets);
-    lanes_.at(channel).data.give(receiver.depths.at(channel).data_flits);
+    lanes_.at(channel).packets.give(credits.at(channel).packets);
+    lanes_.at(channel).data.give(credits.at(channel).data_flits);
   }
-}
-
-void Framer::take_credits(const ControlFlit& flit) {
-  for (std::size_t channel = 0; channel < kChannels; ++channel) {
-    lanes_.at(channel).packets.give(flit.credits.at(channel).packets);
-    lanes_.at(channel).data.give(flit.credits.at(channel).data_flits);
-  }
-}
-
-void Framer::owe_credits(const Packet& packet) {
-  lane_of(packet.channel()).owed_packets.add(1);
-  lane_of(packet.channel()).owed_data.add(packet.data_flits());
-}
-
-std::optional<std::int64_t> Framer::held_until() const {
-  return std::ranges::any_of(lanes_, &Lane::can_send) ? std::optional(packets_from_) : std::nullopt;
-}
-
-bool Framer::lacks_credits() const {
-  return std::ranges::any_of(lanes_, [](const Lane& lane) { return !lane.waiting.empty() && !lane.can_send(); });
 }
 
 std::uint32_t Framer::count_fitting(const Lane& lane, std::size_t template_number, bool has_credits) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <boost/container/static_vector.hpp>
 #include <optional>
 #include <variant>
@@ -47,7 +48,7 @@ struct Receiver {
 /// commands and responses in one. Credits that are owed go in the next control flit, in the place of a packet.
 class Framer {
  public:
-  explicit Framer(const Receiver& receiver);
+  explicit Framer(const Receiver& receiver) : receiver_(receiver) { take_credits(receiver.depths); }
 
   /// Messages of a channel go in the order of this call.
   void add(const Message& message) { lane_of(message.channel()).waiting.push(message); }
@@ -55,13 +56,20 @@ class Framer {
   std::optional<Flit> next(std::int64_t slot);
 
   /// The other end has returned credits.
-  void take_credits(const ControlFlit& flit);
+  void take_credits(const std::array<Room, kChannels>& credits);
   /// A packet has left this end's receive buffer.
-  void owe_credits(const Packet& packet);
+  void owe_credits(const Packet& packet) {
+    lane_of(packet.channel()).owed_packets.add(1);
+    lane_of(packet.channel()).owed_data.add(packet.data_flits());
+  }
 
   /// The first slot from which a message that waits may go, unless it lacks credits.
-  [[nodiscard]] std::optional<std::int64_t> held_until() const;
-  [[nodiscard]] bool lacks_credits() const;
+  [[nodiscard]] std::optional<std::int64_t> held_until() const {
+    return std::ranges::any_of(lanes_, &Lane::can_send) ? std::optional(packets_from_) : std::nullopt;
+  }
+  [[nodiscard]] bool lacks_credits() const {
+    return std::ranges::any_of(lanes_, [](const Lane& lane) { return !lane.waiting.empty() && !lane.can_send(); });
+  }
 
  private:
   struct Lane {

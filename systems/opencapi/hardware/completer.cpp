@@ -29,48 +29,23 @@ Opcode response_to(const Packet& command, Code code) {
 
 Completer::Completer(const sim::Scope& link, const Config& config, const sim::Clock& clock, Port& port,
                      sim::Process& process)
-    : memory("memory", link.calendar(), [this](sim::Payload& payload, sim::Time at) { on_response(payload, at); }),
-      interrupts("interrupts", link.calendar(),
-                 [this](sim::Payload& payload, sim::Time at) { on_response(payload, at); }),
-      mmu(link.child("mmu"), config, clock, mmu_host()),
-      scope_(link.part("host")),
+    : Clocked(link.part("host"), clock),
+      mmu(link.child("mmu"), config, clock, *this),
       config_(config.host),
-      clock_(clock),
       port_(port),
       process_(process),
       contexts_(config.device.actags),
-      machines_(config_.reads + config_.writes),
-      reads_{{},
-             sim::StallTimer(scope_.window("reads", sim::WindowDepth::host_tables,
-                                           {config_.params.raise("reads"), sim::lower("host.memory.latency")}))},
-      writes_{{},
-              sim::StallTimer(scope_.window("writes", sim::WindowDepth::host_tables,
-                                            {config_.params.raise("writes"), sim::lower("host.memory.latency")}))} {
+      machines_(config_.reads + config_.writes) {
   for (std::uint32_t id = 0; id < machines_.size(); ++id) {
     (id < config_.reads ? reads_ : writes_).free.push_back(id);
   }
 }
 
-Mmu::Host Completer::mmu_host() {
-  return {.read =
-              [this](std::uint32_t reader, sim::PhysicalAddress address, std::span<std::uint8_t> into) {
-                send(memory, transactions_.take(tlm::TLM_READ_COMMAND, address.value, into),
-                     {Purpose::Kind::table, reader});
-              },
-          .answer = [this](const Mmu::Lookup& lookup, Code code,
-                           const iommu::Mapping& mapping) { on_translated(lookup, code, mapping); },
-          .resolve =
-              [this](const Mmu::Lookup& lookup, Code code) {
-                if (code != Code::done) {
-                  keep_order(lookup, code);
-                }
-                port_.send({{.opcode = Opcode::xlate_done, .tag = lookup.tag, .code = code}});
-              },
-          .interrupt =
-              [this](std::uint64_t address) {
-                send(interrupts, transactions_.take(tlm::TLM_WRITE_COMMAND, address, interrupt_message_),
-                     {Purpose::Kind::fault_interrupt});
-              }};
+void Completer::on_fault_served(const Mmu::Lookup& lookup, Code code) {
+  if (code != Code::done) {
+    keep_order(lookup, code);
+  }
+  port_.send({{.opcode = Opcode::xlate_done, .tag = lookup.tag, .code = code}});
 }
 
 Completer::Pool& Completer::pool_of(const Packet& command) {

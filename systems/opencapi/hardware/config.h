@@ -15,7 +15,7 @@ struct DeviceConfig : sim::Section {
       params.size({"command_size", "128", "64|128|256", assumed, "The device's longest read or write"});
   std::uint32_t read_tags = params.count({"read_tags", "128", "1..4096", assumed, "The device's reads in flight"});
   std::uint32_t write_tags =
-      params.count({"write_tags", "128", "1..4096", assumed, "Its commands in flight besides reads"});
+      params.count({"write_tags", "128", "1..4096", assumed, "The device's other commands in flight"});
   std::uint32_t credits = params.count(
       {"credits", "128", "2..4096", spec, "Responses that the device buffers; it holds half as many commands"});
   std::uint32_t data_credits =
@@ -62,11 +62,10 @@ struct ScmConfig : sim::Section {
 };
 
 /// The device's memory, which the host can address.
-struct MemoryConfig {
-  using enum sim::Origin;
+struct MemoryConfig : sim::Section {
   enum class Kind : std::uint8_t { dram, scm, tiered };
 
-  explicit MemoryConfig(sim::Params its_params) : params(std::move(its_params)) {
+  explicit MemoryConfig(sim::Params its_params) : Section(std::move(its_params)) {
     if (kind != Kind::scm) {
       dram.emplace(memory::Config{params.child("dram"), {"70ns", "153.6Gbps", "16", "8KiB", "7.8us"}}).check();
     }
@@ -78,8 +77,6 @@ struct MemoryConfig {
           params.large_size({"dram.size", "1GiB", "4KiB..1024GiB", assumed, "Size of the direct-mapped DRAM tier"});
     }
   }
-
-  sim::Params params;
 
   Kind kind = params.choice<Kind>({"kind", "dram", "dram|scm|tiered", assumed,
                                    "DRAM, storage-class memory, or the first as a cache of the second"});

@@ -4,18 +4,11 @@
 
 namespace nicsim::opencapi {
 
-Device::Device(const sim::Scope& link, const sim::Scope& core, const Config& config, const sim::Clock& clock,
-               std::uint32_t width_B)
-    : scope_(link.part("device").at_station(0)),
+Device::Device(const sim::Scope& link, const sim::Scope& core, const Config& config, const attach::Clocks& clocks)
+    : Clocked(link.part("device").at_station(0), clocks.nic),
       port(scope_, config, Port::End::device, process_),
-      requester(scope_, core.at_station(0), config, clock, width_B, port),
+      requester(scope_, core.at_station(0), config, clocks, port),
       memory(link.child("memory"), config.memory),
-      bar("bar", scope_.calendar(),
-          [this](sim::Payload& payload, sim::Time at) {
-            answer(at, sim::PayloadPool<Message>::of(payload).context, payload.is_response_ok());
-            payload.release();
-          }),
-      clock_(clock),
       memory_range_{proto::address_map::kDeviceMemoryBase, config.memory.size_B} {}
 
 void Device::run() {

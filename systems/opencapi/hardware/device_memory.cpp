@@ -5,12 +5,7 @@ namespace nicsim::opencapi {
 using sim::Time;
 
 DeviceMemory::DeviceMemory(const sim::Scope& scope, const MemoryConfig& config)
-    : storage(scope.calendar()),
-      scope_(scope),
-      config_(config),
-      partitions_(config.scm ? config.scm->partitions : 0),
-      busiest_partition_(scope.rate(
-          "scm", {config.params.raise("scm.partitions"), config.params.lower("scm.write_time", "scm.read_time")})) {
+    : storage(scope.calendar()), scope_(scope), config_(config) {
   if (config.dram) {
     dram_.emplace(scope.part("dram"), *config.dram, nullptr);
   }

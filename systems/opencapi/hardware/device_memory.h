@@ -41,8 +41,9 @@ class DeviceMemory {
   sim::Scope scope_;
   MemoryConfig config_;
   std::optional<memory::Controller> dram_;
-  std::vector<Partition> partitions_;
-  sim::Resource& busiest_partition_;
+  std::vector<Partition> partitions_ = std::vector<Partition>(config_.scm ? config_.scm->partitions : 0);
+  sim::Resource& busiest_partition_ = scope_.rate(
+      "scm", {config_.params.raise("scm.partitions"), config_.params.lower("scm.write_time", "scm.read_time")});
   boost::unordered_flat_map<std::uint64_t, Copy> copies_;  // by place
   sim::Counter hits_ = scope_.counter("tier_hits", "accesses", "Accesses that found their block in the DRAM tier");
   sim::Counter block_reads_ = scope_.counter("scm_reads", "blocks", "Blocks read from storage-class memory");

@@ -1,31 +1,17 @@
 #include "systems/opencapi/hardware/link.h"
 
-#include "proto/device/address_map.h"
-
 namespace nicsim::opencapi {
 
 Link::Link(const sc_core::sc_module_name& name, const sim::Scope& node, const Config& config,
            const attach::Clocks& clocks)
     : HostLink(name, node),
-      scope_(node.child("opencapi")),
-      clock_(clocks.host),
-      device_(scope_, scope_.part("dma"), config, clocks.nic, clocks.nic_width_B),
+      Clocked(node.child("opencapi"), clocks.host),
+      device_(scope_, scope_.part("dma"), config, clocks),
       port_(scope_.part("host"), config, Port::End::host, process_),
-      completer_(scope_, config, clock_, port_, process_),
-      mmio_("mmio", scope_.calendar(), {proto::address_map::kIommuRegisters, {0, ~std::uint64_t{0}}}),
-      from_processor_(
-          "from_processor", scope_.calendar(),
-          [this](sim::Payload& payload, sim::Time at) { accesses_.post(clock_.edge_after(at, {1}), &payload); },
-          [](sim::Payload& /*payload*/) { return 0U; }) {
+      completer_(scope_, config, clock_, port_, process_) {
   port_.line.bind(device_.port.line);
   mmio_.out[0].bind(completer_.mmu.registers.socket);
   mmio_.out[1].bind(from_processor_);
-}
-
-void Link::inject(attach::LineErrors errors) {
-  for (Port* port : {&port_, &device_.port}) {
-    port->line.inject(errors.for_next_line());
-  }
 }
 
 void Link::run() {

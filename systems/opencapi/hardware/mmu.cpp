@@ -4,6 +4,8 @@
 
 #include <boost/endian/conversion.hpp>
 
+#include "systems/opencapi/hardware/completer.h"
+
 namespace nicsim::opencapi {
 namespace {
 
@@ -24,19 +26,8 @@ bool allows(const iommu::Mapping& mapping, const PageFault& wanted) {
 
 }  // namespace
 
-Mmu::Mmu(const sim::Scope& scope, const Config& config, const sim::Clock& clock, Host host)
-    : registers(scope, clock, {1}),
-      scope_(scope),
-      config_(config.mmu),
-      most_faults_(config.host.faults),
-      clock_(clock),
-      host_(std::move(host)),
-      pipeline_(scope.rate("lookups", sim::raise("host.clock")), clock, config_.lookup_cycles, {1}),
-      walk_stall_(scope.window(
-          "walks", sim::WindowDepth::host_tables,
-          {config_.params.raise("entries", "walkers"), sim::raise("host.page_size", "opencapi.device.touch_pages")})),
-      fault_stall_(scope.window("page_requests", sim::WindowDepth::paging,
-                                {sim::lower("host.page_fault_time"), sim::raise("host.page_size")})) {
+Mmu::Mmu(const sim::Scope& scope, const Config& config, const sim::Clock& clock, Completer& host)
+    : Clocked(scope, clock), config_(config.mmu), most_faults_(config.host.faults), host_(host) {
   for (std::uint32_t index = 0; index < proto::opencapi::kSpaces; ++index) {
     const auto read_entry = [this, index](iommu::WalkerId walker, std::uint64_t address, std::span<std::uint8_t> into,
                                           sim::Time at) {
@@ -69,15 +60,10 @@ Mmu::Mmu(const sim::Scope& scope, const Config& config, const sim::Clock& clock,
   });
 }
 
-void Mmu::submit(Lookup lookup) {
-  lookup.began = scope_.now();
-  lookups_.post(pipeline_.enter(scope_.now()), lookup);
-}
-
 void Mmu::run() {
   while (table_reads_.ready()) {
     const TableRead read = table_reads_.pop();
-    host_.read(read.reader, {read.address}, read.into);
+    host_.read_table(read.reader, read.address, read.into);
   }
   while (lookups_.ready() && look_up(lookups_.front())) {
     lookups_.pop();
@@ -91,8 +77,8 @@ bool Mmu::look_up(const Lookup& lookup) {
   Space& space = spaces_.at(index);
   if (space.element == Space::Element::absent) {
     space.element = Space::Element::wanted;
-    host_.read((index * readers_of_space()) + config_.walkers,
-               {registers[translation_reg::kRoot] + proto::opencapi::element_offset_B(pasid)}, space.element_bytes);
+    host_.read_table((index * readers_of_space()) + config_.walkers,
+                     registers[translation_reg::kRoot] + element_offset_B(pasid), space.element_bytes);
   }
   if (space.element != Space::Element::cached) {
     return false;
@@ -152,7 +138,7 @@ void Mmu::conclude(const Lookup& lookup, const iommu::Mapping& mapping) {
                     : lookup.kind == Lookup::Kind::touch ? Code::needs_heavy_touch
                                                          : raise(lookup);
   accesses_ += code == Code::done && lookup.kind == Lookup::Kind::access ? 1 : 0;
-  host_.answer(lookup, code, mapping);
+  host_.on_translated(lookup, code, mapping);
 }
 
 Mmu::Code Mmu::raise(const Lookup& lookup) {
@@ -169,18 +155,12 @@ Mmu::Code Mmu::raise(const Lookup& lookup) {
     ++page_faults_;
     fault = faults_.insert(fault, {lookup.wanted});
     if (faults_.size() == 1) {
-      host_.interrupt(handler);
+      host_.announce_fault(handler);
     }
   }
   fault->waiting.push_back(lookup);
   fault_stall_.set(scope_.now(), true);
   return Code::pending;
-}
-
-void Mmu::log(const Lookup& lookup) {
-  if (lookup.kind == Lookup::Kind::access) {
-    log_.add({.page = lookup.wanted.page, .is_write = lookup.wanted.is_write}, {scope_.buffers(), scope_.now()});
-  }
 }
 
 void Mmu::on_fault_answer(FaultAnswer answer) {
@@ -192,12 +172,12 @@ void Mmu::on_fault_answer(FaultAnswer answer) {
     if (answer != FaultAnswer::restart) {
       log(lookup);
     }
-    host_.resolve(lookup, answer == FaultAnswer::restart ? Code::done : Code::address_error);
+    host_.on_fault_served(lookup, answer == FaultAnswer::restart ? Code::done : Code::address_error);
   }
   faults_.pop_front();
   fault_stall_.set(scope_.now(), !faults_.empty());
   if (!faults_.empty()) {
-    host_.interrupt(registers[translation_reg::kPageInterrupt]);
+    host_.announce_fault(registers[translation_reg::kPageInterrupt]);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <deque>
 #include <vector>
 
+#include "models/attach/clocked.h"
 #include "models/iommu/fault_log.h"
 #include "models/iommu/walkers.h"
 #include "systems/opencapi/formats/contexts.h"
@@ -10,9 +11,11 @@
 
 namespace nicsim::opencapi {
 
+class Completer;
+
 /// The host's translation of a device's addresses: process elements, a TLB, page walkers, and the page faults that
 /// it hands to the operating system, one at a time. Lookups of one page end in the order in which they came.
-class Mmu {
+class Mmu : attach::Clocked {
  public:
   using Code = proto::opencapi::Code;
 
@@ -27,22 +30,14 @@ class Mmu {
     sim::Time began{};
   };
 
-  struct Host {
-    /// `Mmu::on_read` must follow, later than now.
-    std::function<void(std::uint32_t reader, sim::PhysicalAddress, std::span<std::uint8_t>)> read;
-    /// With `done`, an access must be followed by `Mmu::end_access`.
-    std::function<void(const Lookup&, Code, const iommu::Mapping&)> answer;
-    /// The fault of a lookup that was answered with `pending` has been served.
-    std::function<void(const Lookup&, Code)> resolve;
-    std::function<void(std::uint64_t address)> interrupt;
-  };
+  Mmu(const sim::Scope& scope, const Config& config, const sim::Clock& clock, Completer& host);
 
-  /// Construct it inside a module.
-  Mmu(const sim::Scope& scope, const Config& config, const sim::Clock& clock, Host host);
+  sim::RegisterFile registers{scope_, clock_, {1}};
 
-  sim::RegisterFile registers;
-
-  void submit(Lookup lookup);
+  void submit(Lookup lookup) {
+    lookup.began = scope_.now();
+    lookups_.post(pipeline_.enter(scope_.now()), lookup);
+  }
   void on_read(std::uint32_t reader, bool is_ok);
   /// An invalidation is over once the accesses that were translated in earlier epochs have ended.
   [[nodiscard]] std::uint64_t epoch() const { return epoch_; }
@@ -75,26 +70,32 @@ class Mmu {
   void end_walk(Space& space, iommu::WalkerId walker, const iommu::Mapping& mapping);
   void conclude(const Lookup& lookup, const iommu::Mapping& mapping);
   Code raise(const Lookup& lookup);
-  void log(const Lookup& lookup);
+  void log(const Lookup& lookup) {
+    if (lookup.kind == Lookup::Kind::access) {
+      log_.add({.page = lookup.wanted.page, .is_write = lookup.wanted.is_write}, {scope_.buffers(), scope_.now()});
+    }
+  }
   void on_fault_answer(proto::opencapi::FaultAnswer answer);
   void invalidate(sim::AddressRange range);
 
-  sim::Scope scope_;
   iommu::TranslatorConfig config_;
   std::uint32_t most_faults_;
-  sim::Clock clock_;
-  Host host_;
+  Completer& host_;
   iommu::FaultLog log_{scope_, registers};
   iommu::Tlb tlb_{config_, scope_.random("replacement")};
   sim::Process process_{scope_.calendar(), [this] { run(); }};
-  sim::Pipeline pipeline_;
+  sim::Pipeline pipeline_{scope_.rate("lookups", sim::raise("host.clock")), clock_, config_.lookup_cycles, {1}};
   sim::Inbox<Lookup> lookups_{process_};
   sim::Inbox<TableRead> table_reads_{process_};
   std::deque<Space> spaces_;  // by PASID
   std::uint32_t walks_ = 0;
   std::deque<Fault> faults_;
   std::uint64_t epoch_ = 0, accesses_ = 0, older_accesses_ = 0;
-  sim::StallTimer walk_stall_, fault_stall_;
+  sim::StallTimer walk_stall_{scope_.window(
+      "walks", sim::WindowDepth::host_tables,
+      {config_.params.raise("entries", "walkers"), sim::raise("host.page_size", "opencapi.device.touch_pages")})};
+  sim::StallTimer fault_stall_{scope_.window("page_requests", sim::WindowDepth::paging,
+                                             {sim::lower("host.page_fault_time"), sim::raise("host.page_size")})};
   sim::Counter hits_ = scope_.counter("hits", "lookups", "Lookups that the TLB answered");
   sim::Counter misses_ = scope_.counter("misses", "lookups", "Lookups that started a page walk");
   sim::Counter page_faults_ = scope_.counter("page_requests", "pages", "Page faults that went to the operating system");

@@ -7,15 +7,7 @@ using proto::opencapi::Channel;
 using proto::opencapi::Flit;
 using proto::opencapi::Receiver;
 
-attach::LineShape line_shape(const Config& config) {
-  constexpr std::uint32_t kReplayFlitsInHandshake = 9;
-  return {.slot_rate = config.flit_rate(),
-          .latency = config.link_latency,
-          .replay_units = config.replay_flits,
-          .handshake_slots = kReplayFlitsInHandshake,
-          .rate_remedies = config.params.raise("lanes", "lane_rate", "device.command_size"),
-          .replay_remedies = {config.params.raise("replay_flits"), config.params.lower("link_latency")}};
-}
+constexpr std::uint32_t kReplayFlitsInHandshake = 9;
 
 /// The device is IBM's reference design, whose framer has no template 2. The host's gaps are POWER9's.
 Receiver peer_of(Port::End end, const Config& config) {
@@ -31,7 +23,13 @@ Receiver peer_of(Port::End end, const Config& config) {
 }  // namespace
 
 Port::Port(const sim::Scope& scope, const Config& config, End end, sim::Process& owner)
-    : line(scope, line_shape(config),
+    : line(scope,
+           {.slot_rate = config.flit_rate(),
+            .latency = config.link_latency,
+            .replay_units = config.replay_flits,
+            .handshake_slots = kReplayFlitsInHandshake,
+            .rate_remedies = config.params.raise("lanes", "lane_rate", "device.command_size"),
+            .replay_remedies = {config.params.raise("replay_flits"), config.params.lower("link_latency")}},
            {[this] { return fill(); }, [this](Flit& flit, sim::Time arrived) { deliver(flit, arrived); }}),
       scope_(scope),
       latency_(end == End::device ? config.device.latency : config.host.latency),
@@ -45,11 +43,6 @@ Port::Port(const sim::Scope& scope, const Config& config, End end, sim::Process&
   const auto [first, second] = peer_of(end == End::device ? End::host : End::device, config).depths;
   packets_gauge_ = scope.gauge("rx_packets", "packets", first.packets + second.packets, kLongestPacket_bits);
   data_gauge_ = scope.gauge("rx_data", "flits", first.data_flits + second.data_flits, 512);
-}
-
-void Port::show_received(const Message& message, std::int64_t sign) const {
-  packets_gauge_.add(scope_.now(), sign);
-  data_gauge_.add(scope_.now(), sign * message.data_flits());
 }
 
 void Port::enter_framer() {
@@ -84,7 +77,7 @@ std::optional<Flit> Port::fill() {
 
 void Port::deliver(const Flit& flit, sim::Time arrived) {
   if (const proto::opencapi::ControlFlit* control = flit.control()) {
-    framer_.take_credits(*control);
+    framer_.take_credits(control->credits);
   }
   parser_.add(flit);
   while (std::optional message = parser_.take()) {
@@ -94,11 +87,6 @@ void Port::deliver(const Flit& flit, sim::Time arrived) {
         std::max({last_received_, checked + sim::kInstant, (bypasses_crc_ ? arrived : checked) + latency_});
     received_.at(static_cast<std::size_t>(message->channel())).post(last_received_, *message);
   }
-}
-
-const Message* Port::peek(Channel channel) {
-  sim::Inbox<Message>& inbox = received_.at(static_cast<std::size_t>(channel));
-  return inbox.ready() ? &inbox.front() : nullptr;
 }
 
 Message Port::take(Channel channel) {

@@ -24,14 +24,20 @@ class Port {
   void send(const Message& message) { leaving_.post(scope_.now() + latency_, message); }
 
   /// The oldest message of a channel, or null. It holds its credits until `take`.
-  const Message* peek(proto::opencapi::Channel channel);
+  const Message* peek(proto::opencapi::Channel channel) {
+    sim::Inbox<Message>& inbox = received_.at(static_cast<std::size_t>(channel));
+    return inbox.ready() ? &inbox.front() : nullptr;
+  }
   Message take(proto::opencapi::Channel channel);
 
  private:
   std::optional<proto::opencapi::Flit> fill();
   void deliver(const proto::opencapi::Flit& flit, sim::Time arrived);
   void enter_framer();
-  void show_received(const Message& message, std::int64_t sign) const;
+  void show_received(const Message& message, std::int64_t sign) const {
+    packets_gauge_.add(scope_.now(), sign);
+    data_gauge_.add(scope_.now(), sign * message.data_flits());
+  }
 
   sim::Scope scope_;
   sim::Time latency_;

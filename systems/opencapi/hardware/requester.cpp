@@ -16,33 +16,26 @@ Pasid space_of(const attach::DmaEngine::Piece& piece) {
 
 }  // namespace
 
-Requester::Requester(const sim::Scope& scope, const sim::Scope& core, const Config& config, const sim::Clock& clock,
-                     std::uint32_t width_B, Port& port)
-    : engine(
-          core,
-          {clock,
-           width_B,
-           config.device.read_tags,
-           config.device.write_tags,
-           config.device.read_tags + config.device.write_tags,
-           config.order,
-           config.device.params.raise("read_tags", "write_tags", "command_size"),
-           {config.params.change("ordering"), config.params.lower("link_latency", "device.latency", "host.latency")}},
-          {[this](bool /*is_write*/, std::uint64_t address, std::uint32_t left_B) {
-             return proto::opencapi::first_command_B(address, left_B, config_.command_B);
-           },
-           [this](sim::Time at, Tag tag) { due_.post(at, tag); }}),
+Requester::Requester(const sim::Scope& scope, const sim::Scope& core, const Config& config,
+                     const attach::Clocks& clocks, Port& port)
+    : engine(core,
+             {.clock = clocks.nic,
+              .width_B = clocks.nic_width_B,
+              .read_tags = config.device.read_tags,
+              .write_tags = config.device.write_tags,
+              .tags = config.device.read_tags + config.device.write_tags,
+              .order = config.order,
+              .tag_remedies = config.device.params.raise("read_tags", "write_tags", "command_size"),
+              .order_remedies = {config.params.change("ordering"),
+                                 config.params.lower("link_latency", "device.latency", "host.latency")}},
+             {[this](std::uint64_t address, std::uint32_t left_B) {
+                return proto::opencapi::first_command_B(address, left_B, config_.command_B);
+              },
+              [this](sim::Time at, Tag tag) { due_.post(at, tag); }}),
       scope_(scope),
       config_(config.device),
       port_(port),
-      commands_(config_.read_tags + config_.write_tags),
       assigned_(config_.actags) {}
-
-void Requester::run() {
-  while (due_.ready()) {
-    send_piece(due_.pop());
-  }
-}
 
 void Requester::send(Message& command, Pasid pasid) {
   const auto index = static_cast<std::uint16_t>(static_cast<std::uint32_t>(pasid) % assigned_.size());

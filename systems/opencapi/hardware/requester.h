@@ -12,8 +12,8 @@ namespace nicsim::opencapi {
 class Requester {
  public:
   /// Construct it inside a module. `core` names the resources that are the NIC's own.
-  Requester(const sim::Scope& scope, const sim::Scope& core, const Config& config, const sim::Clock& clock,
-            std::uint32_t width_B, Port& port);
+  Requester(const sim::Scope& scope, const sim::Scope& core, const Config& config, const attach::Clocks& clocks,
+            Port& port);
 
   attach::DmaEngine engine;
 
@@ -34,7 +34,11 @@ class Requester {
     proto::opencapi::Pasid pasid{};
   };
 
-  void run();
+  void run() {
+    while (due_.ready()) {
+      send_piece(due_.pop());
+    }
+  }
   void send(Message& command, proto::opencapi::Pasid pasid);
   void send_piece(Tag tag);
   void touch_ahead(const attach::DmaEngine::Piece& piece);
@@ -47,7 +51,7 @@ class Requester {
   Port& port_;
   sim::Process process_{scope_.calendar(), [this] { run(); }};
   sim::Inbox<Tag> due_{process_};
-  std::vector<Command> commands_;  // by tag
+  std::vector<Command> commands_ = std::vector<Command>(config_.read_tags + config_.write_tags);  // by tag
   /// Writes and atomics that were refused, and have not yet succeeded.
   std::uint32_t refused_writes_ = 0;
   std::vector<std::optional<proto::opencapi::Pasid>> assigned_;  // by acTag

@@ -50,8 +50,7 @@ class DeviceMemoryBench final : public workloads::CoreBench {
   }
 
   report::Row load(software::Host& host) const {
-    std::vector<std::uint8_t> stored(size_B);
-    std::vector<std::uint8_t> found(stored.size());
+    std::vector<std::uint8_t> stored(size_B), found(size_B);
     report::Row row = measure_latency(host, sim::Activity::dma, [&](std::uint64_t access) {
       const sim::PhysicalAddress slot = slot_of(host, access);
       sim::fill_pattern(access, slot.value, stored);
@@ -67,8 +66,7 @@ class DeviceMemoryBench final : public workloads::CoreBench {
   }
 
   report::Row store(software::Host& host) {
-    std::vector<std::uint8_t> stored(size_B);
-    std::vector<std::uint8_t> found(stored.size());
+    std::vector<std::uint8_t> stored(size_B), found(size_B);
     host.machine.dirty_device_memory();
     analysis::LimitFinder limit;
     limit.start(host.machine.scope);

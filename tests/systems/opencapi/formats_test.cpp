@@ -49,7 +49,7 @@ TEST_CASE("An OpenCAPI packet waits for a credit of its channel, and for one for
   Framer framer = framer_with(3, Opcode::dma_w, 128, {{0, 0, 0, 0}, {kDeep, {2, 3}}});
   CHECK(flits_of(framer, 6) == "1dd0..");
   CHECK(framer.lacks_credits());
-  framer.take_credits({.credits = {{{}, {0, 5}}}});
+  framer.take_credits({{{}, {0, 5}}});
   CHECK(framer.next(6).value().control()->packets.size() == 1);
 
   Framer receiver(kReferenceDesign);
