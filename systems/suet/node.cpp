@@ -70,14 +70,14 @@ class Xpus final : public network::Endpoints {
     scope.simulation().levers.bind_all({{sim::Lever::packet_size, protocol_.params.raise("commands", "payload")},
                                         {sim::Lever::receive_buffer, sim::raise("xpu.rx_buffer")},
                                         {sim::Lever::retry_timeout, {}}});
-    const Context context{scope.child("xpu").at_station(16 * node),
-                          *configs_[node],
-                          protocol_,
-                          links_[node],
-                          number_of(node),
-                          static_cast<unsigned>(links_.size()),
-                          timeout_,
-                          scope.simulation().seed};
+    const Context context{.scope = scope.child("xpu").at_station(16 * node),
+                          .config = *configs_[node],
+                          .protocol = protocol_,
+                          .link = links_[node],
+                          .self = number_of(node),
+                          .xpus = static_cast<unsigned>(links_.size()),
+                          .timeout = timeout_,
+                          .seed = scope.simulation().seed};
     return std::make_unique<Node>(name, scope, context, memories_[node]);
   }
 

@@ -2,29 +2,33 @@
 
 #include "models/memory/memory.h"
 #include "models/network/endpoints.h"
-#include "systems/suet/hardware/endpoint.h"
+#include "systems/suet/hardware/transport.h"
 
 namespace nicsim::xpu {
 
 /// An XPU: its SUE-T endpoint, and the memory that other XPUs reach through it.
 class Node final : public network::Endpoint {
  public:
-  Node(const sc_core::sc_module_name& name, const sim::Scope& scope, const Context& context,
-       const memory::Config& of_memory)
-      : network::Endpoint(name),
-        endpoint("endpoint", context),
-        memory("memory", scope.child("gpu.memory"), of_memory, {0, context.config.memory_B}) {
-    endpoint.executor.memory.bind(memory.socket);
+  Node(const sc_core::sc_module_name& name, const sim::Scope& scope, Context context, const memory::Config& of_memory)
+      : Endpoint(name),
+        context_(std::move(context)),
+        memory_("memory", scope.child("gpu.memory"), of_memory, {0, context_.config.memory_B}) {
+    executor_.memory.bind(memory_.socket);
   }
 
-  xpu::Endpoint endpoint;
-  memory::Memory memory;
-
-  sim::Initiator<ports::Line>& line_tx() override { return endpoint.mac.line_tx; }
-  sim::Target<ports::Line>& line_rx() override { return endpoint.mac.line_rx; }
+  sim::Initiator<ports::Line>& line_tx() override { return mac_.line_tx; }
+  sim::Target<ports::Line>& line_rx() override { return mac_.line_rx; }
   software::XpuPort port() {
-    return {endpoint.bus.socket, memory.storage, [this] { return endpoint.take_usage(); }};
+    return {bus_.socket, memory_.storage, [this] { return transport_.take_usage(); }};
   }
+
+ private:
+  Context context_;
+  BusInterface bus_{context_, transport_};
+  Executor executor_{context_, transport_};
+  Mac mac_{context_, transport_};
+  Transport transport_{context_, bus_, executor_, mac_};
+  memory::Memory memory_;
 };
 
 network::NodeKind node_kind();

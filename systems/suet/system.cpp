@@ -2,7 +2,7 @@
 
 #include "systems/suet/formats/frame.h"
 #include "systems/suet/node.h"
-#include "systems/suet/workloads/kinds.h"
+#include "systems/suet/workloads/benchmark.h"
 
 namespace nicsim::suet {
 namespace {

@@ -86,28 +86,6 @@ std::uint32_t crc_of(ConstBytes frame) {
   return ~add(~0U, frame.subspan(source_address_B));
 }
 
-bool parse_transport(ConstBytes bytes, Packet& packet) {
-  if (bytes.size() < kHeader_B + kCrc_B) {
-    return false;
-  }
-  Header& header = packet.header;
-  FieldReader in(bytes);
-  const unsigned first = in.u16();
-  header.type = static_cast<Type>(first >> 11U);
-  header.next = first >> 7U & 0xFU;
-  header.flags = first & 0x7FU;
-  header.detail = in.u16();
-  header.psn = PacketNumber(in.u32());
-  header.source = in.u16();
-  header.destination = in.u16();
-  if (bytes.size() < header.size_B() + kCrc_B) {
-    return false;
-  }
-  header.subject = PacketNumber(header.size_B() > kHeader_B ? in.u32() : 0);
-  packet.body = bytes.subspan(header.size_B(), bytes.size() - header.size_B() - kCrc_B);
-  return true;
-}
-
 }  // namespace
 
 MacAddress address_of(XpuNumber xpu) { return mac_of(kFirstXpuAddress + number(xpu)); }
@@ -161,9 +139,24 @@ std::optional<Packet> parse_packet(ConstBytes frame) {
     packet.priority = priority_of(datagram->route);
     transport = datagram->payload;
   }
-  if (!parse_transport(transport, packet)) {
+  if (transport.size() < kHeader_B + kCrc_B) {
     return std::nullopt;
   }
+  Header& header = packet.header;
+  FieldReader in(transport);
+  const unsigned first = in.u16();
+  header.type = static_cast<Type>(first >> 11U);
+  header.next = first >> 7U & 0xFU;
+  header.flags = first & 0x7FU;
+  header.detail = in.u16();
+  header.psn = PacketNumber(in.u32());
+  header.source = in.u16();
+  header.destination = in.u16();
+  if (transport.size() < header.size_B() + kCrc_B) {
+    return std::nullopt;
+  }
+  header.subject = PacketNumber(header.size_B() > kHeader_B ? in.u32() : 0);
+  packet.body = transport.subspan(header.size_B(), transport.size() - header.size_B() - kCrc_B);
   packet.to = XpuNumber{static_cast<std::uint16_t>(destination_of(frame))};
   packet.from = XpuNumber{static_cast<std::uint16_t>(source_of(frame))};
   return packet;

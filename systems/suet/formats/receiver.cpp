@@ -4,18 +4,6 @@
 
 namespace nicsim::proto::suet {
 
-Receiver::Held* Receiver::find_sent(PacketNumber psn) {
-  const std::span sent(held_.begin(), sent_);
-  const auto found = std::ranges::lower_bound(sent, psn, {}, &Held::psn);
-  return found != sent.end() && found->psn == psn ? &*found : nullptr;
-}
-
-void Receiver::send_again(Held& held) {
-  if (!std::exchange(held.is_asked_for, true)) {
-    asked_for_.push(held.psn);
-  }
-}
-
 Receiver::Verdict Receiver::on_request(const Header& request, sim::Time now) {
   if (!std::exchange(is_open_, true)) {
     finished_until_ = request.psn - request.destination;
@@ -46,11 +34,6 @@ void Receiver::finish(bool is_urgent, sim::Time ready, sim::Subject subject) {
 void Receiver::finish(Body responses, bool has_error) {
   held_.push({finished_until_, std::move(responses), has_error});
   ++finished_until_;
-}
-
-PacketNumber Receiver::cumulative() const {
-  const std::size_t first_unsettled = is_stopped_by_error() ? sent_ - 1 : sent_;
-  return (first_unsettled < held_.size() ? held_[first_unsettled].psn : finished_until_) - 1;
 }
 
 std::uint64_t Receiver::on_clear(PacketNumber last, sim::Time now) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "proto/go_back_n.h"
 #include "systems/suet/formats/frame.h"
@@ -65,9 +66,20 @@ class Receiver {
   [[nodiscard]] bool has_responses() const {
     return !asked_for_.empty() || (sent_ < held_.size() && !is_stopped_by_error());
   }
-  [[nodiscard]] PacketNumber cumulative() const;
-  Held* find_sent(PacketNumber psn);
-  void send_again(Held& held);
+  [[nodiscard]] PacketNumber cumulative() const {
+    const std::size_t first_unsettled = is_stopped_by_error() ? sent_ - 1 : sent_;
+    return (first_unsettled < held_.size() ? held_[first_unsettled].psn : finished_until_) - 1;
+  }
+  Held* find_sent(PacketNumber psn) {
+    const std::span sent(held_.begin(), sent_);
+    const auto found = std::ranges::lower_bound(sent, psn, {}, &Held::psn);
+    return found != sent.end() && found->psn == psn ? &*found : nullptr;
+  }
+  void send_again(Held& held) {
+    if (!std::exchange(held.is_asked_for, true)) {
+      asked_for_.push(held.psn);
+    }
+  }
   Held* next_responses(sim::Time now);
 
   const Rules& rules_;

@@ -24,42 +24,10 @@ Sender::Sent& Sender::send(Sent sent, bool is_last_queued, sim::Time now, Header
   return window_.push(std::move(sent));
 }
 
-Sender::Sent& Sender::resend(Header& header) {
-  describe(window_.take_resend(), header);
-  header.flags |= Header::kIsResent;
-  return window_[header.psn];
-}
-
-void Sender::add_clear(Header& header) {
-  header.detail = static_cast<std::uint16_t>((oldest() - 1).since(header.psn));
-  clear_at_ = is_clear_urgent_ ? clear_at_ : sim::kNever;
-}
-
-Header Sender::take_clear() {
-  clear_at_ = sim::kNever;
-  is_clear_urgent_ = false;
-  return {.type = Type::control, .next = Header::kClear, .flags = Header::kIsOrdered, .subject = oldest() - 1};
-}
-
-void Sender::hurry_clear(sim::Time now) {
-  is_clear_urgent_ = true;
-  clear_at_ = std::min(clear_at_, now + rules_.reply_time);
-}
-
 void Sender::on_ack(PacketNumber last) {
   is_open_ = true;
   if (window_.holds(last)) {
     acknowledged_until_ = std::max(acknowledged_until_, last + 1);
-  }
-}
-
-void Sender::on_carried_ack(std::uint16_t low_bits) {
-  on_ack(oldest() + static_cast<std::uint16_t>(low_bits - oldest().value()));
-}
-
-void Sender::on_responses(PacketNumber psn, Body responses) {
-  if (window_.holds(psn)) {
-    window_[psn].responses = std::move(responses);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "proto/go_back_n.h"
 #include "systems/suet/formats/frame.h"
@@ -33,22 +34,42 @@ class Sender {
 
   // Each fills in a request, all but its PDCs, and returns what it carries.
   Sent& send(Sent sent, bool is_last_queued, sim::Time now, Header& header);
-  Sent& resend(Header& header);
+  Sent& resend(Header& header) {
+    describe(window_.take_resend(), header);
+    header.flags |= Header::kIsResent;
+    return window_[header.psn];
+  }
   /// Puts this half's clear into a request that has no ACK to carry.
-  void add_clear(Header& header);
+  void add_clear(Header& header) {
+    header.detail = static_cast<std::uint16_t>((oldest() - 1).since(header.psn));
+    clear_at_ = is_clear_urgent_ ? clear_at_ : sim::kNever;
+  }
 
   void on_ack(PacketNumber last);
-  void on_carried_ack(std::uint16_t low_bits);
-  void on_responses(PacketNumber psn, Body responses);
+  void on_carried_ack(std::uint16_t low_bits) {
+    on_ack(oldest() + static_cast<std::uint16_t>(low_bits - oldest().value()));
+  }
+  void on_responses(PacketNumber psn, Body responses) {
+    if (window_.holds(psn)) {
+      window_[psn].responses = std::move(responses);
+    }
+  }
   /// The oldest packet, once it is acknowledged.
   std::optional<Sent> take_finished(sim::Time now);
   /// An ACK packet comes after the responses that it covers, so any that are still missing were lost.
   void find_lost_responses(PacketNumber last);
   void on_nack(PacketNumber expected);
-  void hurry_clear(sim::Time now);
+  void hurry_clear(sim::Time now) {
+    is_clear_urgent_ = true;
+    clear_at_ = std::min(clear_at_, now + rules_.reply_time);
+  }
 
   [[nodiscard]] bool owes_clear(sim::Time now) const { return clear_at_ <= now; }
-  Header take_clear();
+  Header take_clear() {
+    clear_at_ = sim::kNever;
+    is_clear_urgent_ = false;
+    return {.type = Type::control, .next = Header::kClear, .flags = Header::kIsOrdered, .subject = oldest() - 1};
+  }
 
   /// The next instant after `now` at which something falls due.
   [[nodiscard]] sim::Time next_event(sim::Time now) const {

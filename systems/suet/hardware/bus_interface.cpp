@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "systems/suet/hardware/transport.h"
+
 namespace nicsim::xpu {
 
 using proto::suet::Opcode;
@@ -15,20 +17,6 @@ proto::suet::Command Piece::command() const {
   command.data = command.opcode == Opcode::read ? command.data : command.data.subspan(offset_B, length_B);
   return command;
 }
-
-std::uint32_t Piece::sent_B() const { return access->whole.opcode == Opcode::read ? 0 : length_B; }
-
-std::uint32_t Piece::fetched_B() const {
-  const Opcode opcode = access->whole.opcode;
-  return opcode == Opcode::read ? length_B : opcode == Opcode::fetching_atomic ? access->payload->get_data_length() : 0;
-}
-
-BusInterface::BusInterface(const Context& context, std::function<void(Time, Piece)> enqueue)
-    : socket(
-          "bus", context.scope.calendar(), [this](sim::Payload& payload, Time at) { on_request(payload, at); },
-          [](sim::Payload& /*payload*/) { return 0U; }),
-      context_(context),
-      enqueue_(std::move(enqueue)) {}
 
 tlm::tlm_response_status BusInterface::check(const sim::Payload& payload, const software::XpuSideband* sideband) const {
   const std::uint64_t peer = payload.get_address() >> software::kXpuWindowBits;
@@ -114,7 +102,7 @@ bool BusInterface::issue(Access& access) {
   scope_.spans().add(sim::Activity::posting, access.subject, access.arrived, crossed);
   scope_.spans().add(sim::Activity::translation, access.subject, crossed, mapped);
   scope_.spans().add(sim::Activity::transport, access.subject, mapped, queued);
-  enqueue_(queued, piece);
+  transport_.enqueue(queued, piece);
   return true;
 }
 
@@ -124,11 +112,6 @@ void BusInterface::run() {
       arrivals_.pop();
     }
   }
-}
-
-void BusInterface::on_packed(const Piece& piece) {
-  tx_buffer_.give(piece.command().size_B());
-  process_.wake();
 }
 
 void BusInterface::complete(const Piece& piece, const proto::suet::Response& response) {

@@ -28,20 +28,31 @@ struct Piece {
 
   [[nodiscard]] proto::suet::Command command() const;
   /// The user's bytes that go out with the command, and those that come back.
-  [[nodiscard]] std::uint32_t sent_B() const;
-  [[nodiscard]] std::uint32_t fetched_B() const;
+  [[nodiscard]] std::uint32_t sent_B() const {
+    return access->whole.opcode == proto::suet::Opcode::read ? 0 : length_B;
+  }
+  [[nodiscard]] std::uint32_t fetched_B() const {
+    const proto::suet::Opcode opcode = access->whole.opcode;
+    return opcode == proto::suet::Opcode::read              ? length_B
+           : opcode == proto::suet::Opcode::fetching_atomic ? access->payload->get_data_length()
+                                                            : 0;
+  }
 };
 
 /// Takes loads, stores and atomics in their order, looks their XPU up, and cuts them into commands.
-class BusInterface {
+class BusInterface : Part {
  public:
-  /// `enqueue` gets each command, and the time at which it reaches its queue.
-  BusInterface(const Context& context, std::function<void(sim::Time, Piece)> enqueue);
+  using Part::Part;
 
-  sim::MemoryTarget socket;
+  sim::MemoryTarget socket{"bus", scope_.calendar(),
+                           [this](sim::Payload& payload, sim::Time at) { on_request(payload, at); },
+                           [](sim::Payload& /*payload*/) { return 0U; }};
 
   /// Call this when a command has left its queue for a packet.
-  void on_packed(const Piece& piece);
+  void on_packed(const Piece& piece) {
+    tx_buffer_.give(piece.command().size_B());
+    process_.wake();
+  }
   void complete(const Piece& piece, const proto::suet::Response& response);
   /// The time until which responses are still on their way to the cores.
   [[nodiscard]] sim::Time busy_until() const { return to_cores_.free_at(); }
@@ -53,9 +64,6 @@ class BusInterface {
   bool issue(Access& access);
   void run();
 
-  const Context& context_;
-  const sim::Scope& scope_ = context_.scope;
-  std::function<void(sim::Time, Piece)> enqueue_;
   std::uint32_t longest_command_B_ = context_.longest_command_B();
   sim::Pool<Access> accesses_;
   std::uint32_t transactions_ = 0;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <optional>
 
 #include "models/link/config.h"
@@ -47,10 +50,25 @@ struct ProtocolConfig : sim::Section {
   /// The most that a command or its response takes of a packet besides its padded data.
   [[nodiscard]] std::uint32_t command_overhead_B() const { return 16 + extension_B; }
   /// What a packet takes of the link's MTU besides its commands.
-  [[nodiscard]] std::uint32_t packet_overhead_B(const link::Config& link) const;
+  [[nodiscard]] std::uint32_t packet_overhead_B(const link::Config& link) const {
+    const std::uint32_t ethernet_B = proto::kEthernetHeader_B + (link.vlan != 0 ? proto::kVlanTag_B : 0);
+    return encapsulation(link).size_B() - ethernet_B + proto::suet::kHeader_B + proto::suet::kCrc_B;
+  }
   /// The MTU that the fullest packet needs.
-  [[nodiscard]] std::uint32_t needed_mtu_B(const link::Config& link) const;
+  [[nodiscard]] std::uint32_t needed_mtu_B(const link::Config& link) const {
+    constexpr std::uint32_t kMostPadding_B = 3;
+    return packet_overhead_B(link) + payload_B + (commands * (command_overhead_B() + kMostPadding_B));
+  }
 };
+
+/// The bytes that can still come in a class after an XPU has asked for a pause. With credits, this is their limit.
+inline std::uint64_t headroom_B(const link::Config& link) {
+  if (link.flow_control != link::FlowControl::pfc) {
+    return link.credit_buffer_B();
+  }
+  // The frame that starts the pause, one that it waits for, and one that the peer has begun. No pause stops a replay.
+  return link.bytes_in(link.credit_round_trip) + (3UL * link.longest_frame_B()) + link.replay_buffer_B();
+}
 
 /// One XPU. The latencies add up to the limits in the budget of Broadcom's SUE framework, which we have second-hand.
 struct Config : sim::Section {
@@ -93,10 +111,15 @@ struct Config : sim::Section {
 
   [[nodiscard]] sim::Time time_of(sim::Cycles cycles) const { return sim::Clock(clock).time_of(cycles); }
   /// `xpu.rx_buffer`, with `auto` worked out. Throws an InputError if flow control needs more.
-  [[nodiscard]] std::uint64_t receive_buffer_B(const link::Config& link) const;
+  [[nodiscard]] std::uint64_t receive_buffer_B(const link::Config& link) const {
+    const std::uint64_t least_B = headroom_B(link) + (link.has_credits() ? 0 : link.longest_frame_B());
+    if (rx_buffer_B && *rx_buffer_B < least_B) {
+      params.refuse("rx_buffer", fmt::format("flow control needs {} KiB on this link; raise it{}",
+                                             sim::divide_up(least_B, sim::kKiB),
+                                             link.has_credits() ? ", or lower link.cbfc.buffer" : ""));
+    }
+    return rx_buffer_B.value_or(std::max(256 * sim::kKiB, 2 * least_B));
+  }
 };
-
-/// The bytes that can still come in a class after an XPU has asked for a pause. With credits, this is their limit.
-std::uint64_t headroom_B(const link::Config& link);
 
 }  // namespace nicsim::xpu

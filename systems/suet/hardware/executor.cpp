@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "software/machine.h"
+#include "systems/suet/hardware/transport.h"
 
 namespace nicsim::xpu {
 namespace {
@@ -19,10 +20,7 @@ std::uint32_t most_fetched_B(const Command& command) {
 
 }  // namespace
 
-Executor::Executor(const Context& context, Client client)
-    : memory("memory", context.scope.calendar(), [this](sim::Payload& payload, Time at) { on_response(payload, at); }),
-      context_(context),
-      client_(std::move(client)) {
+Executor::Executor(const Context& context, Transport& transport) : Part(context, transport) {
   context.scope.fault_point(software::kUnmappedPage, [this](const sim::Fault& fault, sim::Random /*random*/) {
     unmapped_.emplace(software::UnmappedPage::of(fault).number, fault.firings);
   });
@@ -122,7 +120,7 @@ bool Executor::start(Job& job) {
     crossed = start_command(job, index, room);
   }
   job.started_at = scope_.now();
-  client_.on_started(job.request.body.owner->size(), crossed);
+  transport_.on_started(job.request.body.owner->size(), crossed);
   return true;
 }
 
@@ -138,18 +136,12 @@ void Executor::on_response(sim::Payload& payload, Time at) {
   process_.wake_at(finish_time(*job));
 }
 
-Time Executor::finish_time(const Job& job) const {
-  const Config& config = context_.config;
-  return job.unanswered > 0 ? sim::kNever
-                            : context_.clock.edge_after(job.done_at, config.bus_cycles + config.pack_cycles);
-}
-
 void Executor::finish(Job& job) {
   const Time left_memory = context_.clock.edge_after(job.done_at, context_.config.bus_cycles);
   scope_.spans().add(sim::Activity::dma, job.request.body.subject, job.started_at, left_memory);
   scope_.spans().add(sim::Activity::transport, job.request.body.subject, left_memory, scope_.now());
   memory_window_.give(job.lines_B);
-  response_buffer_.give(job.responses_B - client_.on_finished(job.request, job.responses));
+  response_buffer_.give(job.responses_B - transport_.on_finished(job.request, job.responses));
   jobs_.give_back(job);
 }
 

@@ -11,7 +11,7 @@
 namespace nicsim::xpu {
 
 /// Carries out the requests of other XPUs on this one's memory, in the order in which they came.
-class Executor {
+class Executor : Part {
  public:
   struct Request {
     /// The sender's index among the transport's peers.
@@ -20,16 +20,10 @@ class Executor {
     bool wants_ack = false;
   };
 
-  struct Client {
-    /// Gets the size of a request's frame, and the time by which it has left the receive buffer.
-    std::function<void(std::uint32_t frame_B, sim::Time)> on_started;
-    /// Returns how much of the response buffer the responses go on using, until `release`.
-    std::function<std::uint32_t(const Request&, const proto::suet::Responses&)> on_finished;
-  };
+  Executor(const Context& context, Transport& transport);
 
-  Executor(const Context& context, Client client);
-
-  sim::MemoryInitiator memory;
+  sim::MemoryInitiator memory{"to_memory", scope_.calendar(),
+                              [this](sim::Payload& payload, sim::Time at) { on_response(payload, at); }};
 
   void accept(Request request);
   void release(std::uint64_t responses_B);
@@ -45,13 +39,7 @@ class Executor {
     std::uint32_t unanswered = 0;
     sim::Time started_at{}, done_at{};
 
-    void clear() {
-      request = {};
-      responses.clear();
-      fetched.reset();
-      responses_B = lines_B = 0;
-      done_at = {};
-    }
+    void clear() { *this = {}; }
   };
   struct Place {
     Job* job = nullptr;
@@ -62,13 +50,14 @@ class Executor {
   sim::Time start_command(Job& job, std::size_t index, proto::Bytes& room);
   bool start(Job& job);
   void on_response(sim::Payload& payload, sim::Time at);
-  [[nodiscard]] sim::Time finish_time(const Job& job) const;
+  [[nodiscard]] sim::Time finish_time(const Job& job) const {
+    const Config& config = context_.config;
+    return job.unanswered > 0 ? sim::kNever
+                              : context_.clock.edge_after(job.done_at, config.bus_cycles + config.pack_cycles);
+  }
   void finish(Job& job);
   void run();
 
-  const Context& context_;
-  const sim::Scope& scope_ = context_.scope;
-  Client client_;
   std::multimap<std::uint64_t, sim::Firings> unmapped_;
   sim::Pool<Job> jobs_;
   sim::PayloadPool<Place> payloads_;

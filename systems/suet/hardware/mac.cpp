@@ -1,34 +1,18 @@
 #include "systems/suet/hardware/mac.h"
 
 #include "models/link/frame_format.h"
+#include "systems/suet/hardware/transport.h"
 
 namespace nicsim::xpu {
 
 using sim::Time;
 
-Mac::Mac(const Context& context, Client client)
-    : line_tx("line_tx"),
-      line_rx("line_rx", [this](Time at, ports::LineSignal& signal) { on_signal(at, std::move(signal)); }),
-      context_(context),
-      client_(std::move(client)),
-      mac_(scope_, context.link,
-           {line_tx,
-            line_load_,
-            {.latency = context.clock.time_of(context.config.mac_tx_cycles)},
-            [this] { transmit(); }},
-           address_of(context.self)),
-      xoff_B_(context.link.flow_control == link::FlowControl::pfc ? capacity_B_ - headroom_B(context.link)
-                                                                  : capacity_B_) {
+Mac::Mac(const Context& context, Transport& transport) : Part(context, transport) {
   scope_.on_stall([this](sim::Simulation::Lines& lines) {
     if (staged_[kRequests].buffer || staged_[kResponses].buffer) {
       lines.emplace_back("a frame waits for credits");
     }
   });
-}
-
-Time Mac::next_choice() const {
-  return context_.clock.edge_after(
-      std::max({scope_.now(), packer_.free_at(), mac_.wire.free_at() - cycle_ + sim::kInstant}));
 }
 
 bool Mac::is_held(TrafficClass traffic) const {
@@ -40,7 +24,7 @@ bool Mac::is_held(TrafficClass traffic) const {
 ports::Frame Mac::take_frame_of(TrafficClass traffic) {
   ports::Frame& staged = staged_.at(traffic);
   if (!staged.buffer && !is_held(traffic)) {
-    staged = client_.pull(traffic);
+    staged = transport_.pull(traffic);
   }
   if (!staged.buffer || is_held(traffic) || !mac_.has_room(staged)) {
     return {};
@@ -93,7 +77,7 @@ void Mac::admit(unsigned priority, ports::Frame&& frame) {
   if (fill_B > xoff_B_) {
     mac_.ask_pause(priority, true);
   }
-  client_.deliver(traffic, std::move(frame));
+  transport_.deliver(traffic, std::move(frame));
 }
 
 void Mac::take(ports::Frame&& frame) {

@@ -41,6 +41,19 @@ struct Context {
   }
 };
 
+class Transport;
+
+/// The base of the blocks around an endpoint's transport: the bus interface, the executor and the MAC.
+class Part {
+ public:
+  Part(const Context& context, Transport& transport) : context_(context), transport_(transport) {}
+
+ protected:
+  const Context& context_;
+  const sim::Scope& scope_ = context_.scope;
+  Transport& transport_;
+};
+
 /// Marks `window` as one that its users wait for only while `companion` is idle.
 inline sim::Resource& beside(const sim::Resource& companion, sim::Resource& window) {
   window.companion = &companion;

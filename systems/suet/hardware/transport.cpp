@@ -11,13 +11,7 @@ using proto::suet::XpuNumber;
 using sim::Time;
 
 Transport::Transport(const Context& context, BusInterface& bus, Executor& executor, Mac& mac)
-    : context_(context),
-      bus_(bus),
-      executor_(executor),
-      mac_(mac),
-      rules_{protocol_.resends,   protocol_.window,
-             protocol_.ack_delay, context.config.time_of(context.config.pack_cycles),
-             context.timeout,     protocol_.retries} {
+    : context_(context), bus_(bus), executor_(executor), mac_(mac) {
   scope_.on_failure([this](sim::Simulation::Lines& lines) { describe_waits(lines); });
 }
 
@@ -67,12 +61,11 @@ void Transport::schedule(Peer& peer) {
       mac_.wake();
     }
   };
-  const proto::suet::Sender& sender = peer.connections[kRequests].sender;
-  ask(packing_, !peer.queued.empty() && sender.has_room());
-  ask(resending_, sender.has_resend());
+  ask(packing_, peer.can_pack());
+  ask(resending_, peer.has_resend());
   ask(responding_, has_for_response_class(peer));
 
-  const bool is_window_full = (!peer.queued.empty() && sender.is_full()) ||
+  const bool is_window_full = (!peer.queued.empty() && peer.connections[kRequests].sender.is_full()) ||
                               (!peer.replies.empty() && peer.connections[kResponses].sender.is_full());
   if (std::exchange(peer.is_window_full, is_window_full) != is_window_full) {
     full_windows_ += is_window_full ? 1U : -1U;

@@ -20,13 +20,21 @@ class Transport {
 
   void enqueue(sim::Time at, Piece piece) { commands_.post(at, piece); }
   // transport_sending.cpp
+  /// The frame has no buffer if that class has nothing to send.
   ports::Frame pull(TrafficClass traffic);
+  /// Returns how much of the response buffer the responses go on using, until `Executor::release`.
   std::uint32_t on_finished(const Executor::Request& request, const proto::suet::Responses& responses);
   // transport_receiving.cpp
+  /// The frame stays in the receive buffer until `Mac::release`.
   void deliver(TrafficClass traffic, ports::Frame&& frame);
+  /// The executor has started a request, whose frame has left the receive buffer by `at`.
+  void on_started(std::uint32_t frame_B, sim::Time at) { mac_.release(kRequests, frame_B, at); }
 
-  /// For untimed observers: its part of what the XPU has used since the last call.
-  software::XpuUsage take_usage() { return std::exchange(usage_, {.resend_peak_B = kept_B_}); }
+  /// For untimed observers: what the XPU has used since the last call.
+  software::XpuUsage take_usage() {
+    mac_.take_usage(usage_);
+    return std::exchange(usage_, {.resend_peak_B = kept_B_});
+  }
 
  private:
   using Header = proto::suet::Header;
@@ -51,6 +59,9 @@ class Transport {
     bool is_window_full = false;
     bool is_closed = false;
     bool owes_close = false;
+
+    [[nodiscard]] bool has_resend() const { return connections[kRequests].sender.has_resend(); }
+    [[nodiscard]] bool can_pack() const { return !queued.empty() && connections[kRequests].sender.has_room(); }
   };
 
   struct Arrival {
@@ -79,12 +90,15 @@ class Transport {
   ports::Frame pack_replies(Peer& peer);
   ports::Frame answer(Peer& peer, TrafficClass connection);
   ports::Frame next_response_to(Peer& peer);
-  ports::Frame next_in_response_class();
+  template <class HasPacket, class Make>
+  ports::Frame next_turn(sim::Arbiter& arbiter, const HasPacket& has_packet, const Make& make);
   ports::Frame next_in_request_class();
 
   // transport_receiving.cpp
   void finish_packets(Peer& peer, TrafficClass traffic);
-  void take_clear(Connection& connection, proto::suet::PacketNumber last);
+  void take_clear(Connection& connection, proto::suet::PacketNumber last) {
+    release(kResponses, connection.receiver.on_clear(last, scope_.now()));
+  }
   void take_replies(Peer& peer, proto::ConstBytes body);
   bool take_request(Peer& peer, TrafficClass traffic, const Header& header, Body body);
   void take_ack(Peer& peer, TrafficClass traffic, const Header& header, Body body);
@@ -97,7 +111,12 @@ class Transport {
   BusInterface& bus_;
   Executor& executor_;
   Mac& mac_;
-  proto::suet::Rules rules_;
+  proto::suet::Rules rules_{.resends = protocol_.resends,
+                            .window = protocol_.window,
+                            .ack_delay = protocol_.ack_delay,
+                            .reply_time = context_.config.time_of(context_.config.pack_cycles),
+                            .timeout = context_.timeout,
+                            .retries = protocol_.retries};
   proto::suet::Encapsulation encapsulation_ = protocol_.encapsulation(context_.link);
   std::uint32_t longest_body_B_ = context_.longest_body_B();
 

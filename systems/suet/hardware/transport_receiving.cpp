@@ -23,10 +23,6 @@ void Transport::finish_packets(Peer& peer, TrafficClass traffic) {
   }
 }
 
-void Transport::take_clear(Connection& connection, proto::suet::PacketNumber last) {
-  release(kResponses, connection.receiver.on_clear(last, scope_.now()));
-}
-
 void Transport::take_replies(Peer& peer, proto::ConstBytes body) {
   const std::optional replies = proto::suet::unpack_commands(body);
   sim::ensure(replies && replies->size() <= peer.awaited.size(), "responses came that no command waits for");

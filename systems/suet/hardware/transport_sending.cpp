@@ -8,14 +8,12 @@ using proto::suet::Sender;
 
 /// What a packet can still take, in its own frame and in that of its responses.
 struct PacketRoom {
-  PacketRoom(const ProtocolConfig& protocol, std::uint32_t longest_body_B)
-      : commands(protocol.commands),
-        payload_B(protocol.payload_B),
-        body_B(longest_body_B),
-        overhead_B(protocol.command_overhead_B()) {}
+  const ProtocolConfig& protocol;
+  std::uint32_t body_B;
+  std::uint32_t commands = protocol.commands, payload_B = protocol.payload_B;
 
   bool take(std::uint32_t length_B) {
-    const std::uint32_t size_B = overhead_B + proto::suet::padded_B(length_B);
+    const std::uint32_t size_B = protocol.command_overhead_B() + proto::suet::padded_B(length_B);
     if (commands == 0 || length_B > payload_B || size_B > body_B) {
       return false;
     }
@@ -24,8 +22,6 @@ struct PacketRoom {
     body_B -= size_B;
     return true;
   }
-
-  std::uint32_t commands, payload_B, body_B, overhead_B;
 };
 
 template <class... Content>
@@ -82,7 +78,7 @@ ports::Frame Transport::resend(Peer& peer, TrafficClass traffic) {
 
 // A packet takes what is queued, and never waits for more.
 ports::Frame Transport::pack_commands(Peer& peer) {
-  PacketRoom room(protocol_, longest_body_B_);
+  PacketRoom room{protocol_, longest_body_B_};
   const sim::Subject subject = peer.queued.front().access->subject;
   Commands commands;
   std::uint32_t sent_B = 0;
@@ -105,7 +101,7 @@ ports::Frame Transport::pack_commands(Peer& peer) {
 }
 
 ports::Frame Transport::pack_replies(Peer& peer) {
-  PacketRoom room(protocol_, longest_body_B_);
+  PacketRoom room{protocol_, longest_body_B_};
   Commands commands;
   const Body* reply = peer.replies.begin();
   for (; reply != peer.replies.end() && room.take(reply->payload_B); ++reply) {
@@ -148,18 +144,12 @@ ports::Frame Transport::next_response_to(Peer& peer) {
   return responses.sender.has_resend() ? resend(peer, kResponses) : pack_replies(peer);
 }
 
-// A resend needs no room, so it goes first: the buffer may be full of the packets that wait for it.
-ports::Frame Transport::next_in_request_class() {
-  while (!resending_.idle()) {
-    if (Peer& peer = peers_[resending_.grant()]; peer.connections[kRequests].sender.has_resend()) {
-      ports::Frame frame = resend(peer, kRequests);
-      schedule(peer);
-      return frame;
-    }
-  }
-  while (!packing_.idle() && (!rules_.resends || resend_buffer_.has(longest_body_B_))) {
-    if (Peer& peer = peers_[packing_.grant()]; !peer.queued.empty() && peer.connections[kRequests].sender.has_room()) {
-      ports::Frame frame = pack_commands(peer);
+/// Makes a frame for the next peer in turn that still has a packet.
+template <class HasPacket, class Make>
+ports::Frame Transport::next_turn(sim::Arbiter& arbiter, const HasPacket& has_packet, const Make& make) {
+  while (!arbiter.idle()) {
+    if (Peer& peer = peers_[arbiter.grant()]; has_packet(peer)) {
+      ports::Frame frame = make(peer);
       schedule(peer);
       return frame;
     }
@@ -167,19 +157,22 @@ ports::Frame Transport::next_in_request_class() {
   return {};
 }
 
-ports::Frame Transport::next_in_response_class() {
-  while (!responding_.idle()) {
-    if (Peer& peer = peers_[responding_.grant()]; has_for_response_class(peer)) {
-      ports::Frame frame = next_response_to(peer);
-      schedule(peer);
-      return frame;
-    }
+// A resend needs no room, so it goes first: the buffer may be full of the packets that wait for it.
+ports::Frame Transport::next_in_request_class() {
+  ports::Frame frame =
+      next_turn(resending_, std::mem_fn(&Peer::has_resend), [this](Peer& peer) { return resend(peer, kRequests); });
+  if (frame.buffer || packing_.idle() || (rules_.resends && !resend_buffer_.has(longest_body_B_))) {
+    return frame;
   }
-  return {};
+  return next_turn(packing_, std::mem_fn(&Peer::can_pack), [this](Peer& peer) { return pack_commands(peer); });
 }
 
 ports::Frame Transport::pull(TrafficClass traffic) {
-  ports::Frame frame = traffic == kRequests ? next_in_request_class() : next_in_response_class();
+  ports::Frame frame = traffic == kRequests
+                           ? next_in_request_class()
+                           : next_turn(
+                                 responding_, [this](const Peer& peer) { return has_for_response_class(peer); },
+                                 [this](Peer& peer) { return next_response_to(peer); });
   if (frame.buffer) {
     ++usage_.packets;
     usage_.pressed_packets +=

@@ -22,11 +22,6 @@ XpuCores::XpuCores(const sim::Scope& scope, sim::MemoryTarget& bus, XpuCores* fi
   }
 }
 
-void XpuCores::respond(sim::Payload& payload, sim::Time at) {
-  auto& transaction = static_cast<Transaction&>(payload);
-  transaction.cores->responses_.post(at, &transaction);
-}
-
 void XpuCores::begin_round(std::span<XpuStream> streams) {
   streams_ = streams;
   began_ = scope_.now();
@@ -38,11 +33,6 @@ sim::Time XpuCores::next_due() const {
   const sim::BitRate rate = content_.plan.rate;
   const auto begun_B = static_cast<std::int64_t>(begun_ * content_.round.size_B);
   return rate.bps > 0 ? began_ + sim::Clock(rate.byte_rate()).time_of({begun_B}) : scope_.now();
-}
-
-bool XpuCores::has_more() const {
-  return begun_ < content_.round.iterations * streams_.size() &&
-         !content_.term.is_over(std::max(scope_.now(), next_due()));
 }
 
 bool XpuCores::begin_message() {

@@ -48,9 +48,15 @@ class XpuCores {
     std::uint64_t old_word = 0;
   };
 
-  static void respond(sim::Payload& payload, sim::Time at);
+  static void respond(sim::Payload& payload, sim::Time at) {
+    auto& transaction = static_cast<Transaction&>(payload);
+    transaction.cores->responses_.post(at, &transaction);
+  }
   [[nodiscard]] sim::Time next_due() const;
-  [[nodiscard]] bool has_more() const;
+  [[nodiscard]] bool has_more() const {
+    return begun_ < content_.round.iterations * streams_.size() &&
+           !content_.term.is_over(std::max(scope_.now(), next_due()));
+  }
   bool begin_message();
   void issue();
   [[nodiscard]] bool has_right_data(const Transaction& transaction) const;

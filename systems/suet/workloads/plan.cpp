@@ -64,16 +64,6 @@ std::vector<std::uint32_t> sizes_of(Order& order, Verb verb) {
   return sizes_B;
 }
 
-/// How many XPUs send and how many are sent to.
-std::pair<std::uint64_t, std::uint64_t> count_ends(std::span<const sim::NodePair> pairs) {
-  std::set<unsigned> sources, targets;
-  for (const auto& [from, to] : pairs) {
-    sources.insert(from);
-    targets.insert(to);
-  }
-  return {sources.size(), targets.size()};
-}
-
 /// About what the simulator needs for the pages, the transactions and the frames of a round.
 std::uint64_t resident_B(const XpuRound& round, std::uint64_t pairs, std::uint64_t sources) {
   constexpr std::uint64_t kPair_B = 2048, kTransaction_B = 1024, kMostInFrames_B = 768 * sim::kKiB;
@@ -83,7 +73,7 @@ std::uint64_t resident_B(const XpuRound& round, std::uint64_t pairs, std::uint64
                                                               (in_flight_B / round.transaction_B() * kTransaction_B)));
 }
 
-/// Enough that the one round trip of a run does not count, as far as the number of XPUs allows.
+/// Enough messages that the one round trip of a run does not count, as far as the number of XPUs allows.
 std::uint64_t usual_iterations(const XpuTraffic& workload, std::uint64_t size_B, std::uint64_t pairs,
                                std::uint64_t sources) {
   if (workload.measures_latency || workload.shape == Shape::pair) {
@@ -169,10 +159,14 @@ XpuPlan plan_for_xpus(Order& order, XpuTraffic workload) {
   if (workload.shape != Shape::all_to_all) {
     note_pairs(order, plan.pairs);
   }
-  const auto [sources, targets] = count_ends(plan.pairs);
+  std::set<unsigned> sources, targets;
+  for (const auto& [from, to] : plan.pairs) {
+    sources.insert(from);
+    targets.insert(to);
+  }
   std::vector<std::uint64_t> iterations, depths;
   for (const std::uint32_t size_B : sizes_of(order, workload.verb)) {
-    const XpuRound& round = plan.rounds.emplace_back(plan_round(plan, order, size_B, sources, targets));
+    const XpuRound& round = plan.rounds.emplace_back(plan_round(plan, order, size_B, sources.size(), targets.size()));
     iterations.push_back(round.iterations);
     depths.push_back(round.depth);
   }
@@ -181,8 +175,8 @@ XpuPlan plan_for_xpus(Order& order, XpuTraffic workload) {
   // The workloads of a scenario lie one after another in each memory, and each checks whole pages.
   std::uint64_t& taken_B = order.shared<TakenMemory>().size_B;
   plan.offset_B += taken_B;
-  taken_B = sim::round_up<std::uint64_t>(plan.offset_B + (plan.rounds.front().region_B() * plan.pairs.size() / targets),
-                                         sim::kPage_B);
+  taken_B = sim::round_up<std::uint64_t>(
+      plan.offset_B + (plan.rounds.front().region_B() * plan.pairs.size() / targets.size()), sim::kPage_B);
   return plan;
 }
 

@@ -32,7 +32,7 @@ struct XpuRound {
 
   [[nodiscard]] std::uint64_t stride_B() const { return sim::round_up(size_B, sim::kCacheLine_B); }
   [[nodiscard]] std::uint64_t region_B() const { return slots * stride_B(); }
-  /// The cores cut a message that is too long for one.
+  /// The cores cut a message that is too long for one transaction.
   [[nodiscard]] std::uint32_t transaction_B() const;
 };
 

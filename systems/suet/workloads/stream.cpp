@@ -24,10 +24,6 @@ std::uint64_t XpuContent::hash_of(const XpuStream& stream, std::uint64_t key) co
   return sim::scramble(sim::derive_seed(plan.seed, std::uint64_t{stream.pair.from} << 32U | stream.pair.to) + key);
 }
 
-std::uint64_t XpuContent::slot_of(const XpuStream& stream, std::uint64_t message) const {
-  return (plan.window_B > 0 ? hash_of(stream, ~message) : message) % round.slots;
-}
-
 std::span<std::uint8_t> XpuContent::bytes_of(const XpuStream& stream, std::uint64_t key, std::uint32_t offset_B,
                                              std::size_t length_B) {
   const std::uint32_t transaction_B = round.transaction_B();
@@ -62,7 +58,7 @@ void XpuLandingCheck::after_write(std::uint64_t offset_B, std::span<const std::u
   }
 }
 
-// Its source checks the value that it found.
+// The source of an atomic checks the value that the atomic found.
 void XpuLandingCheck::after_atomic(std::uint64_t offset_B, std::span<const std::uint8_t> /*bytes*/) {
   if (XpuStream* stream = stream_due_at(offset_B)) {
     ++stream->landed;

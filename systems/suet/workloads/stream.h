@@ -34,7 +34,9 @@ class XpuContent {
   workloads::Term& term;
   XpuRound round{};
 
-  [[nodiscard]] std::uint64_t slot_of(const XpuStream& stream, std::uint64_t message) const;
+  [[nodiscard]] std::uint64_t slot_of(const XpuStream& stream, std::uint64_t message) const {
+    return (plan.window_B > 0 ? hash_of(stream, ~message) : message) % round.slots;
+  }
   [[nodiscard]] std::uint64_t address_of(const XpuStream& stream, std::uint64_t slot) const {
     return stream.base_B + (slot * round.stride_B());
   }
