@@ -1,7 +1,7 @@
 #include "systems/system.h"
 
 #include "systems/card/hardware/config.h"
-#include "systems/card/workloads/kinds.h"
+#include "systems/card/workloads/benchmark.h"
 
 namespace nicsim::card {
 namespace {

@@ -61,9 +61,4 @@ std::optional<Controller::Piece> Controller::step(Cycles now) {
   return issued_ && issued_ends_at_ <= now ? std::exchange(issued_, std::nullopt) : std::nullopt;
 }
 
-Cycles Controller::next_step() const {
-  const Cycles next = issued_ ? issued_ends_at_ : queue_.empty() ? kNoCycle : channel_.free_at();
-  return arriving_ != nullptr && has_room() ? std::min(next, takes_at_) : next;
-}
-
 }  // namespace nicsim::card

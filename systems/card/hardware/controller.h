@@ -27,7 +27,10 @@ class Controller {
   /// Does one cycle's work. Returns the piece whose last column is in this cycle.
   std::optional<Piece> step(sim::Cycles now);
   /// Until then `step` has nothing to do, unless a burst is accepted. It may lie in the past.
-  [[nodiscard]] sim::Cycles next_step() const;
+  [[nodiscard]] sim::Cycles next_step() const {
+    const sim::Cycles next = issued_ ? issued_ends_at_ : queue_.empty() ? kNoCycle : channel_.free_at();
+    return arriving_ != nullptr && has_room() ? std::min(next, takes_at_) : next;
+  }
 
  private:
   struct Entry {

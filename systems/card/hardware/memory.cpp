@@ -34,12 +34,6 @@ Memory::Memory(const sc_core::sc_module_name& name, const sim::Scope& scope, Con
   }
 }
 
-sim::MemoryTarget& Memory::port(unsigned number) {
-  const auto found = std::ranges::find(ports_, number, &Port::number);
-  sim::ensure(found != ports_.end(), "a card's memory was not given that port");
-  return found->socket;
-}
-
 Controller& Memory::controller(unsigned channel) {
   if (!controllers_[channel]) {
     controllers_[channel] = std::make_unique<Controller>(scope_, channel, config_, rows_);

@@ -18,7 +18,11 @@ class Memory : public sc_core::sc_module {
   /// It gets the ports with these numbers, which must all be bound.
   Memory(const sc_core::sc_module_name& name, const sim::Scope& scope, Config config, std::span<const unsigned> ports);
 
-  sim::MemoryTarget& port(unsigned number);
+  sim::MemoryTarget& port(unsigned number) {
+    const auto found = std::ranges::find(ports_, number, &Port::number);
+    sim::ensure(found != ports_.end(), "a card's memory was not given that port");
+    return found->socket;
+  }
   sim::Storage storage;
 
  private:

@@ -32,11 +32,6 @@ Switch::Switch(const sim::Scope& memory, const Config& config, std::function<Con
   }
 }
 
-Switch::Queue& Switch::add_queue(unsigned at_switch, std::int64_t credits) {
-  queues_.push_back({static_cast<unsigned>(queues_.size()), at_switch, credits});
-  return queues_.back();
-}
-
 void Switch::add_link(const sim::Scope& scope, unsigned from, unsigned to, unsigned lane, bool is_write) {
   const std::int64_t between_stacks =
       from / kSwitchesOfStack != to / kSwitchesOfStack ? config_.crossbar->stack_cycles.count : 0;
@@ -59,8 +54,7 @@ Switch::Link* Switch::next_link(const Burst& burst, unsigned at_switch) {
   return goal == at_switch ? nullptr : &link_of(burst, goal > at_switch ? at_switch : at_switch - 1);
 }
 
-void Switch::send(Burst& burst) {
-  Queue& queue = port_queue(burst);
+void Switch::enqueue(Queue& queue, Burst& burst) {
   if (queue.bursts.empty()) {
     occupied_.push_back(&queue);
   }
@@ -117,10 +111,7 @@ void Switch::grant(Output& output, Cycles now) {
     link->data_resource->time += config_.dram.clock.time_of({link->free_at.count - now.count});
   }
   burst.arrives_at = begin + link->there;
-  if (link->end->bursts.empty()) {
-    occupied_.push_back(link->end);
-  }
-  link->end->bursts.push(&burst);
+  enqueue(*link->end, burst);
 }
 
 Cycles Switch::move_requests(Cycles now) {

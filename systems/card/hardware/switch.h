@@ -16,11 +16,11 @@ namespace nicsim::card {
 /// all ports that lie further off share the turn of one input. Reads and writes have wires of their own.
 class Switch {
  public:
-  /// `controller` gives that of a channel.
+  /// `controller` returns the controller of a channel.
   Switch(const sim::Scope& memory, const Config& config, std::function<Controller&(unsigned)> controller);
 
   /// Each of a port's reads, and of its writes, waits for those before it.
-  void send(Burst& burst);
+  void send(Burst& burst) { enqueue(port_queue(burst), burst); }
   /// The burst's port has answered it, and so may send another.
   void retire(const Burst& burst) { ++port_queue(burst).credits; }
   /// Moves the requests that can move in this cycle. Until the cycle that it returns no other can, unless a controller
@@ -68,12 +68,16 @@ class Switch {
   };
 
   void add_link(const sim::Scope& scope, unsigned from, unsigned to, unsigned lane, bool is_write);
-  Queue& add_queue(unsigned at_switch, std::int64_t credits);
+  Queue& add_queue(unsigned at_switch, std::int64_t credits) {
+    queues_.push_back({static_cast<unsigned>(queues_.size()), at_switch, credits});
+    return queues_.back();
+  }
   Queue& port_queue(const Burst& burst) { return queues_[(2 * burst.port) + (burst.is_write ? 1 : 0)]; }
   /// The burst's link between a switch and the next one.
   Link& link_of(const Burst& burst, unsigned lower_switch);
   /// The link that the burst takes next, or null at the switch of its channel.
   Link* next_link(const Burst& burst, unsigned at_switch);
+  void enqueue(Queue& queue, Burst& burst);
   sim::Cycles ask(Queue& queue, sim::Cycles now);
   void grant(Output& output, sim::Cycles now);
   void pass_back(Burst& burst, unsigned at_switch, sim::Cycles at);

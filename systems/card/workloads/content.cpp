@@ -13,13 +13,6 @@ std::uint64_t salt_of_lap(std::uint64_t lap) { return sim::scramble(lap + 1); }
 
 }  // namespace
 
-CardContent::CardContent(const CardPlan& plan, sim::Storage& storage)
-    : plan_(plan),
-      storage_(storage),
-      is_filled_(plan.memory.size_B() / sim::kPage_B),
-      expected_(plan.size_B),
-      stored_(plan.size_B) {}
-
 void CardContent::prepare(const CardStream& stream, std::uint64_t access, std::span<std::uint8_t> data) {
   const sim::PhysicalAddress address = plan_.address_of(stream, access);
   // A page that reads and writes share gets its pattern before the first of either.

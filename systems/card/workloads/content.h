@@ -11,7 +11,7 @@ namespace nicsim::card {
 /// also on its lap through the window.
 class CardContent {
  public:
-  CardContent(const CardPlan& plan, sim::Storage& storage);
+  CardContent(const CardPlan& plan, sim::Storage& storage) : plan_(plan), storage_(storage) {}
 
   /// Gives the memory what a read should find, or `data` what a write should carry.
   void prepare(const CardStream& stream, std::uint64_t access, std::span<std::uint8_t> data);
@@ -23,8 +23,8 @@ class CardContent {
  private:
   const CardPlan& plan_;
   sim::Storage& storage_;
-  std::vector<bool> is_filled_;  // by page
-  std::vector<std::uint8_t> expected_, stored_;
+  std::vector<bool> is_filled_ = std::vector<bool>(plan_.memory.size_B() / sim::kPage_B);  // by page
+  std::vector<std::uint8_t> expected_ = std::vector<std::uint8_t>(plan_.size_B), stored_ = expected_;
 };
 
 }  // namespace nicsim::card
