@@ -45,7 +45,8 @@ class Ernic final : public nic::FrontEnd {
   std::unique_ptr<MemoryPort> card_;
 };
 
-void refuse_what_it_lacks(const nic::Config& nic, const link::Config& link) {
+/// Refuses what an ERNIC lacks, and sizes the blocks of the NIC.
+void fit(const Config& config, nic::Config& nic, const link::Config& link) {
   if (!nic.host_link.is_pcie()) {
     nic.params.refuse("model", "an ERNIC needs host.link=pcie; leave this out");
   }
@@ -59,10 +60,7 @@ void refuse_what_it_lacks(const nic::Config& nic, const link::Config& link) {
   if (link.vlan != 0) {
     link.params.refuse("vlan", "an ERNIC has no register for a VLAN tag; leave it out");
   }
-}
-
-/// An ERNIC has no constant regions to cache and no congestion control, and every context is in its registers.
-void size_blocks(const Config& config, nic::Config& nic) {
+  // An ERNIC has no constant regions to cache and no congestion control, and every context is in its registers.
   nic.data_cache.size_B = 0;
   nic.congestion.algorithm = roce::Algorithm::off;
   nic.contexts.qps = nic.contexts.ways = config.qps;
@@ -94,11 +92,7 @@ nic::FrontEndConfig read_config(const sim::Params& node, const attach::Config& h
                      .has_page_table = false},
           .bar_B = proto::ernic::kBar_B,
           .has_processor = false,
-          .fit =
-              [&config](nic::Config& nic, const link::Config& link) {
-                refuse_what_it_lacks(nic, link);
-                size_blocks(config, nic);
-              },
+          .fit = std::bind_front(fit, std::cref(config)),
           .build = [&config] { return std::make_unique<Ernic>(config); }};
 }
 

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <array>
+#include <boost/endian/arithmetic.hpp>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
+#include "proto/transport/work.h"
 #include "sim/address.h"
 #include "sim/register_spec.h"
 #include "sim/units.h"
@@ -44,6 +47,11 @@ inline constexpr auto kWindowRegisters = std::to_array<RegisterSpec>({kWindowAdd
 
 inline constexpr std::uint32_t kEntryStride_B = 0x100;
 
+/// Two registers of 32 bits that hold one address.
+struct AddressRegisters {
+  RegisterSpec low, high;
+};
+
 // Entry 0 of the table of regions.
 inline constexpr RegisterSpec kRegionDomain{"PDPDNUM", 0x00, "[23:0] PD"};
 inline constexpr RegisterSpec kRegionStartLow{"VIRTADDRLSB", 0x04, "The region's virtual address"};
@@ -75,17 +83,17 @@ inline constexpr RegisterSpec kIpv6{"IPV6XADD", 0x2'0020,
 inline constexpr RegisterSpec kIpv4{"IPV4XADD", 0x2'0070, "The IPv4 address, as a big-endian number"};
 
 /// A log in memory.
-struct LogRegisters {
-  RegisterSpec low, high, size, write_index;
+struct LogRegisters : AddressRegisters {
+  RegisterSpec size, write_index;
 };
 inline constexpr LogRegisters kErrorBuffer{
-    {"ERRBUFBA", 0x2'0060, "The log of rejected packets: a syndrome word, then the frame's first bytes"},
-    {"ERRBUFBAMSB", 0x2'0064, "Its upper half"},
+    {{"ERRBUFBA", 0x2'0060, "The log of rejected packets: a syndrome word, then the frame's first bytes"},
+     {"ERRBUFBAMSB", 0x2'0064, "Its upper half"}},
     {"ERRBUFSZ", 0x2'0068, "[15:0] entries, [31:16] entry size"},
     read_only({"ERRBUFWPTR", 0x2'006C, "The entry that is written next"})};
 inline constexpr LogRegisters kFatalRing{
-    {"IPKTERRQBA", 0x2'0088, "The ring of QPs that have turned fatal, with 8 B for each"},
-    {"IPKTERRQBAMSB", 0x2'008C, "Its upper half"},
+    {{"IPKTERRQBA", 0x2'0088, "The ring of QPs that have turned fatal, with 8 B for each"},
+     {"IPKTERRQBAMSB", 0x2'008C, "Its upper half"}},
     {"IPKTERRQSZ", 0x2'0090, "[15:0] entries"},
     read_only({"IPKTERRQWPTR", 0x2'0094, "The entry that is written next"})};
 inline constexpr RegisterSpec kResponseErrorsLow{"RESPERRPKTBA", 0x2'00B0,
@@ -144,7 +152,7 @@ inline constexpr RegisterSpec kReceiveStatus{"RQINTSTS", 0x2'0190,
                                              "A bit for each QP that has received. A 1 clears each"};
 inline constexpr RegisterSpec kCompletionStatus{"CQINTSTS", 0x2'01B0, "The same for completions"};
 
-/// Those that do nothing here.
+/// The registers that have no effect in this model.
 inline constexpr auto kInertRegisters = std::to_array<RegisterSpec>({
     {"DATBUFBA", 0x2'00A0, "Stored only: a retry fetches its data again"},
     {"DATBUFBAMSB", 0x2'00A4, "Stored only"},
@@ -179,9 +187,6 @@ inline constexpr std::uint32_t kUsesIpv6 = 1U << 7U;
 inline constexpr std::uint32_t kReceiveUnit_B = 256;
 inline constexpr RegisterSpec kQpAdvanced{"QPADVCONF", 0x2'0104, "[7:0] traffic class, [15:8] TTL, [31:16] P_Key"};
 
-struct AddressRegisters {
-  RegisterSpec low, high;
-};
 inline constexpr AddressRegisters kReceiveBase{{"RQBA", 0x2'0108, "The receive buffers"},
                                                {"RQBAMSB", 0x2'01C0, "Its upper half"}};
 inline constexpr AddressRegisters kSendBase{{"SQBA", 0x2'0110, "The send queue"},
@@ -253,19 +258,27 @@ enum class Opcode : std::uint8_t {
   read,
   send_with_invalidate = 0x0C
 };
+using OpcodeAndOperation = std::pair<Opcode, Operation>;
+inline constexpr std::array<OpcodeAndOperation, 6> kOperations = {
+    {{Opcode::write, Operation::write},
+     {Opcode::write_with_immediate, Operation::write_with_immediate},
+     {Opcode::send, Operation::send},
+     {Opcode::send_with_immediate, Operation::send_with_immediate},
+     {Opcode::read, Operation::read},
+     {Opcode::send_with_invalidate, Operation::send_with_invalidate}}};
 
 /// A SEND of up to 16 B has its data in the WQE.
 struct Wqe {
   std::uint32_t id;
-  std::uint32_t local_low, local_high;
+  boost::endian::little_uint64_t local_address{};
   std::uint32_t length_B;
   std::uint32_t opcode;
-  std::uint32_t remote_low, remote_high;
-  /// Or the key to invalidate.
+  boost::endian::little_uint64_t remote_address;
+  /// The key of the remote region, or the key to invalidate.
   std::uint32_t remote_key;
-  std::array<std::uint8_t, 16> data;
+  std::array<std::uint8_t, 16> data{};
   std::uint32_t immediate;
-  std::array<std::uint32_t, 3> zero;
+  std::array<std::uint32_t, 3> zero{};
 };
 static_assert(sizeof(Wqe) == 64);
 
@@ -277,9 +290,9 @@ struct Cqe {
 
 struct ReceiveRecord {
   std::uint32_t length_B;
-  /// Or the key that was invalidated.
+  /// The immediate data, or the key that was invalidated.
   std::uint32_t immediate;
-  /// What the sender's WQE had.
+  /// The opcode of the sender's WQE.
   std::uint32_t opcode;
   std::uint32_t zero;
 };

@@ -16,26 +16,9 @@ Core::Core(const sim::Scope& scope, const roce::Config& engine, const Config& co
       prefetch_(engine.send_prefetch),
       reporter_(scope, engine, port, registers, shell),
       fetcher_(scope, engine, port,
-               {.deliver =
-                    [this](roce::RingFetcher::RingId ring, proto::ConstBytes wqes, sim::SpanId span) {
-                      block(proto::QpNumber{shared_->ring_owners[ring]}).decode(wqes, span);
-                    },
-                .evict =
-                    [this](roce::RingFetcher::RingId ring) {
-                      block(proto::QpNumber{shared_->ring_owners[ring]}).forget_decoded();
-                    }}) {
-  add_global_registers();
-  add_management_qp();
-  for (unsigned index = 0; index < reg::kRegions; ++index) {
-    keys_.push_back(proto::Key{index << 8U});
-    for (const sim::RegisterSpec& spec : reg::kRegionRegisters) {
-      registers.add(spec.moved(index * reg::kEntryStride_B),
-                    [this, index](std::uint64_t /*value*/) { update_region(index); });
-    }
-  }
-}
-
-void Core::add_global_registers() {
+               {.deliver = [this](RingId ring, proto::ConstBytes wqes,
+                                  sim::SpanId span) { owner_of(ring).decode(wqes, span); },
+                .evict = [this](RingId ring) { owner_of(ring).forget_decoded(); }}) {
   for (const sim::RegisterSpec& spec : {reg::kConfig, reg::kMacLow, reg::kMacHigh, reg::kIpv4, reg::kIpv6,
                                         reg::kIpv6.moved(4), reg::kIpv6.moved(8), reg::kIpv6.moved(12)}) {
     registers.add(spec, [this](std::uint64_t /*value*/) { std::ranges::for_each(qps_, &QpBlock::apply); });
@@ -46,14 +29,18 @@ void Core::add_global_registers() {
   }
   registers.add_read_only(reg::kHandlerStatus,
                           [this] { return std::ranges::none_of(qps_, &QpBlock::is_draining) ? 1U << 16U : 0U; });
-}
-
-void Core::add_management_qp() {
   registers.add(reg::of_qp(reg::kQpConfig, 1), [this](std::uint64_t value) {
     if ((value & reg::kEnable) != 0) {
       throw sim::RunError(scope_.path() + ": QP 1 was enabled, and management datagrams are not modelled on an ERNIC");
     }
   });
+  for (unsigned index = 0; index < reg::kRegions; ++index) {
+    keys_.push_back(proto::Key{index << 8U});
+    for (const sim::RegisterSpec& spec : reg::kRegionRegisters) {
+      registers.add(spec.moved(index * reg::kEntryStride_B),
+                    [this, index](std::uint64_t /*value*/) { update_region(index); });
+    }
+  }
 }
 
 void Core::attach(roce::Transport& transport) {
@@ -133,7 +120,7 @@ void Core::check_support(const proto::Packet& packet) {
 roce::PacketWatcher::Verdict Core::on_parsed(const proto::Packet& packet) {
   QpBlock& qp = block(packet.transport.destination_qp);
   const bool is_for_us =
-      proto::number_of(packet.route.destination_mac) == address_in(registers, reg::kMacLow, reg::kMacHigh).value;
+      proto::number_of(packet.route.destination_mac) == address_in(registers, {reg::kMacLow, reg::kMacHigh}).value;
   if (!is_for_us || !qp.is_enabled()) {
     reporter_.log_packet(is_for_us ? reg::Syndrome::unknown_qp : reg::Syndrome::wrong_mac, packet.frame);
     return Verdict::drop;

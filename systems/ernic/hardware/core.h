@@ -31,9 +31,10 @@ class Core final : public roce::FrontEnd, roce::PacketWatcher {
   void announce(const proto::Event& event) override;
 
  private:
+  using RingId = roce::RingFetcher::RingId;
+
+  QpBlock& owner_of(RingId ring) { return block(proto::QpNumber{shared_->ring_owners[ring]}); }
   QpBlock& block(proto::QpNumber qp) { return qps_[number(qp) - proto::ernic::kFirstQp]; }
-  void add_global_registers();
-  void add_management_qp();
   void create_qps();
   void update_region(unsigned index);
   void check_support(const proto::Packet& packet);

@@ -40,7 +40,11 @@ class QpBlock {
 
   void decode(proto::ConstBytes wqes, sim::SpanId span);
   /// The WQEs that were fetched ahead have been evicted.
-  void forget_decoded();
+  void forget_decoded() {
+    send_.decoded_count -= static_cast<std::uint32_t>(send_.decoded.size());
+    send_.decoded.clear();
+    show_stall();
+  }
   const proto::SendWork* peek_send();
   proto::SendWork take_send();
 
@@ -48,7 +52,12 @@ class QpBlock {
   std::optional<proto::ReceiveRequest> take_receive();
 
   void complete(const proto::Completion& completion, sim::Subject subject);
-  void turn_fatal(proto::Status code);
+  void turn_fatal(proto::Status code) {
+    if (!std::exchange(is_fatal_, true)) {
+      shared_.reporter.log(
+          proto::ernic::FatalEntry{static_cast<std::uint16_t>(code), static_cast<std::uint16_t>(number_), 0});
+    }
+  }
   [[nodiscard]] bool is_in_partition(std::uint16_t key) const {
     return ((qp_.connection.qp.attributes.partition_key ^ key) & 0x7FFF) == 0;
   }
@@ -84,13 +93,16 @@ class QpBlock {
     return get(proto::ernic::kReceiveBase) + (std::uint64_t{next_buffer_} * buffer_B());
   }
 
-  void add_registers();
   void add_status_registers();
   [[nodiscard]] proto::Route route() const;
   [[nodiscard]] proto::QpAttributes attributes() const;
   void disable();
   void on_send_doorbell(std::uint32_t index);
-  [[nodiscard]] std::uint32_t index_before(std::uint32_t wqes) const;
+  /// What SQPI was, so many WQEs ago.
+  [[nodiscard]] std::uint32_t index_before(std::uint32_t wqes) const {
+    const bool is_of_last_lap = send_.wraps_at_depth && wqes > 0 && wqes >= send_.index + (send_.wraps_to_zero ? 1 : 0);
+    return (send_.index - wqes + (is_of_last_lap ? send_depth() : 0)) & 0xFFFFU;
+  }
   [[nodiscard]] std::uint32_t status() const;
   proto::SendWork work_of(const proto::ernic::Wqe& wqe);
   void complete_receive(const proto::Completion& completion, sim::Subject subject);

@@ -9,26 +9,8 @@ namespace {
 namespace reg = proto::ernic;
 using proto::Operation;
 
-/// It is beyond the table of regions.
+/// A key that lies beyond the table of regions.
 constexpr proto::Key kNoKey{0xFFFF'FFFF};
-
-std::optional<Operation> operation_of(reg::Opcode opcode) {
-  switch (opcode) {
-    case reg::Opcode::write:
-      return Operation::write;
-    case reg::Opcode::write_with_immediate:
-      return Operation::write_with_immediate;
-    case reg::Opcode::send:
-      return Operation::send;
-    case reg::Opcode::send_with_immediate:
-      return Operation::send_with_immediate;
-    case reg::Opcode::read:
-      return Operation::read;
-    case reg::Opcode::send_with_invalidate:
-      return Operation::send_with_invalidate;
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 
@@ -70,19 +52,14 @@ void QpBlock::on_send_doorbell(std::uint32_t index) {
   shared_.fetcher.ring_doorbell(*send_.ring, send_.posted += count);
 }
 
-/// What SQPI was, so many WQEs ago.
-std::uint32_t QpBlock::index_before(std::uint32_t wqes) const {
-  const bool is_of_last_lap = send_.wraps_at_depth && wqes > 0 && wqes >= send_.index + (send_.wraps_to_zero ? 1 : 0);
-  return (send_.index - wqes + (is_of_last_lap ? send_depth() : 0)) & 0xFFFFU;
-}
-
 proto::SendWork QpBlock::work_of(const reg::Wqe& wqe) {
   const auto opcode = static_cast<reg::Opcode>(wqe.opcode);
-  const std::optional operation = operation_of(opcode);
+  const auto* known = std::ranges::find(reg::kOperations, opcode, &reg::OpcodeAndOperation::first);
+  const auto operation = known != reg::kOperations.end() ? std::optional(known->second) : std::nullopt;
   const bool is_send = operation && !proto::is_write(*operation) && *operation != Operation::read;
   proto::SendWork work{{.id = (wqe.id & 0xFFFFU) | (wqe.opcode & 0xFFU) << 16U,
                         .operation = operation.value_or(Operation::write),
-                        .remote_address = {std::uint64_t{wqe.remote_high} << 32U | wqe.remote_low},
+                        .remote_address = {wqe.remote_address},
                         .remote_key = proto::Key{wqe.remote_key},
                         .immediate = opcode == reg::Opcode::send_with_invalidate ? wqe.remote_key : wqe.immediate},
                        send_.decoded_count++,
@@ -96,7 +73,7 @@ proto::SendWork QpBlock::work_of(const reg::Wqe& wqe) {
     work.inline_data = shared_.scope.buffers().take(wqe.length_B);
     std::ranges::copy(std::span(wqe.data).first(wqe.length_B), work.inline_data->bytes().begin());
   } else {
-    work.request.segments = {{{std::uint64_t{wqe.local_high} << 32U | wqe.local_low}, wqe.length_B, kNoKey}};
+    work.request.segments = {{{wqe.local_address}, wqe.length_B, kNoKey}};
   }
   return work;
 }
@@ -113,12 +90,6 @@ void QpBlock::decode(proto::ConstBytes wqes, sim::SpanId span) {
   }
   show_stall();
   shared_.transport.transmitter.wake(qp_);
-}
-
-void QpBlock::forget_decoded() {
-  send_.decoded_count -= static_cast<std::uint32_t>(send_.decoded.size());
-  send_.decoded.clear();
-  show_stall();
 }
 
 const proto::SendWork* QpBlock::peek_send() {
@@ -225,12 +196,6 @@ void QpBlock::complete_receive(const proto::Completion& completion, sim::Subject
              [this, subject, head = static_cast<std::uint32_t>(completion.id) + 1] {
                publish(reg::kReceiveWord, receive_head_ = head, reg::Interrupt::receive, subject);
              });
-}
-
-void QpBlock::turn_fatal(proto::Status code) {
-  if (!std::exchange(is_fatal_, true)) {
-    shared_.reporter.log(reg::FatalEntry{static_cast<std::uint16_t>(code), static_cast<std::uint16_t>(number_), 0});
-  }
 }
 
 }  // namespace nicsim::ernic

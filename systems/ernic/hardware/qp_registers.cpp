@@ -7,11 +7,6 @@ namespace nicsim::ernic {
 namespace reg = proto::ernic;
 
 QpBlock::QpBlock(Shared& shared, roce::QueuePair& qp) : shared_(shared), qp_(qp), number_(number(qp.number())) {
-  add_registers();
-  add_status_registers();
-}
-
-void QpBlock::add_registers() {
   sim::RegisterFile& registers = shared_.registers;
   const auto own = [this](const sim::RegisterSpec& spec) { return reg::of_qp(spec, number_); };
   for (const sim::RegisterSpec& spec : reg::kQpSettings) {
@@ -54,6 +49,7 @@ void QpBlock::add_registers() {
           next_buffer_ = receive_head_ % std::max(1U, receive_depth());
         }
       });
+  add_status_registers();
 }
 
 void QpBlock::add_status_registers() {
@@ -83,7 +79,7 @@ std::uint32_t QpBlock::status() const {
 proto::Route QpBlock::route() const {
   sim::RegisterFile& registers = shared_.registers;
   proto::Route path;
-  path.source_mac = proto::mac_of(address_in(registers, reg::kMacLow, reg::kMacHigh).value);
+  path.source_mac = proto::mac_of(address_in(registers, {reg::kMacLow, reg::kMacHigh}).value);
   path.destination_mac = proto::mac_of(get({reg::kRemoteMacLow, reg::kRemoteMacHigh}).value);
   const bool is_v6 = path.source_ip.is_v6 = path.destination_ip.is_v6 = (get(reg::kQpConfig) & reg::kUsesIpv6) != 0;
   for (unsigned word = 0; word < (is_v6 ? 4 : 1); ++word) {

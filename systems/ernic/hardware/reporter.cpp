@@ -29,6 +29,11 @@ Reporter::Reporter(const sim::Scope& scope, const roce::Config& config, ports::D
         state_.has_interrupted = false;
         update_interrupt();
       });
+  const auto add_status = [&](const sim::RegisterSpec& spec, std::uint32_t& bits) {
+    registers.add_live(
+        spec, [&bits] { return bits; },
+        [&bits](std::uint64_t cleared) { bits &= ~static_cast<std::uint32_t>(cleared); });
+  };
   for (unsigned word = 0; word < reg::kStatusWords; ++word) {
     add_status(reg::kReceiveStatus.moved(4 * word), state_.received.at(word));
     add_status(reg::kCompletionStatus.moved(4 * word), state_.completed.at(word));
@@ -49,17 +54,6 @@ Reporter::Reporter(const sim::Scope& scope, const roce::Config& config, ports::D
   }
   registers.add_read_only(reg::kErrorBuffer.write_index, [this] { return state_.error_index; });
   registers.add_read_only(reg::kFatalRing.write_index, [this] { return state_.fatal_index; });
-}
-
-void Reporter::add_status(const sim::RegisterSpec& spec, std::uint32_t& bits) {
-  registers_.add_live(
-      spec, [&bits] { return bits; }, [&bits](std::uint64_t cleared) { bits &= ~static_cast<std::uint32_t>(cleared); });
-}
-
-void Reporter::reset() {
-  state_ = {};
-  counts_.clear();
-  waiting_.clear();
 }
 
 void Reporter::write(sim::BusAddress address, std::span<const std::uint8_t> bytes, sim::Subject subject,
@@ -116,20 +110,19 @@ void Reporter::log_packet(reg::Syndrome syndrome, std::span<const std::uint8_t> 
     proto::store(1U << static_cast<unsigned>(syndrome), entry);
     std::ranges::copy(frame.first(std::min(frame.size(), kHeaders_B)), entry.begin() + 4);
     const std::uint64_t size = registers_[reg::kErrorBuffer.size];
-    append(address_in(registers_, reg::kErrorBuffer.low, reg::kErrorBuffer.high), size & 0xFFFFU, size >> 16U,
-           state_.error_index, entry);
+    append(address_in(registers_, reg::kErrorBuffer), size & 0xFFFFU, size >> 16U, state_.error_index, entry);
   }
   interrupt(reg::Interrupt::rejected);
 }
 
 void Reporter::log(const reg::FatalEntry& entry) {
-  append(address_in(registers_, reg::kFatalRing.low, reg::kFatalRing.high), registers_[reg::kFatalRing.size] & 0xFFFFU,
-         sizeof entry, state_.fatal_index, proto::bytes_of(entry));
+  append(address_in(registers_, reg::kFatalRing), registers_[reg::kFatalRing.size] & 0xFFFFU, sizeof entry,
+         state_.fatal_index, proto::bytes_of(entry));
   interrupt(reg::Interrupt::fatal);
 }
 
 void Reporter::log(const reg::ResponseError& entry) {
-  append(address_in(registers_, reg::kResponseErrorsLow, reg::kResponseErrorsHigh),
+  append(address_in(registers_, {reg::kResponseErrorsLow, reg::kResponseErrorsHigh}),
          registers_[reg::kResponseErrorsSize] / sizeof entry, sizeof entry, state_.response_error_index,
          proto::bytes_of(entry));
 }

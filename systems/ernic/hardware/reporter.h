@@ -13,10 +13,8 @@
 
 namespace nicsim::ernic {
 
-/// The address that two registers of 32 bits hold together.
-inline sim::BusAddress address_in(const sim::RegisterFile& registers, const sim::RegisterSpec& low,
-                                  const sim::RegisterSpec& high) {
-  return {registers.peek(high) << 32U | registers.peek(low)};
+inline sim::BusAddress address_in(const sim::RegisterFile& registers, const proto::ernic::AddressRegisters& address) {
+  return {registers.peek(address.high) << 32U | registers.peek(address.low)};
 }
 
 /// How an ERNIC tells software: by its counters, its logs and other writes to memory, and its interrupt.
@@ -38,7 +36,11 @@ class Reporter {
   void log(const proto::ernic::FatalEntry& entry);
   void log(const proto::ernic::ResponseError& entry);
 
-  void reset();
+  void reset() {
+    state_ = {};
+    counts_.clear();
+    waiting_.clear();
+  }
 
  private:
   struct State {
@@ -48,7 +50,6 @@ class Reporter {
     bool has_interrupted = false;
   };
 
-  void add_status(const sim::RegisterSpec& spec, std::uint32_t& bits);
   void append(sim::BusAddress base, std::uint64_t entries, std::uint64_t entry_B, std::uint32_t& index,
               std::span<const std::uint8_t> bytes);
   void update_interrupt();

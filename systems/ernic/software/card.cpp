@@ -25,20 +25,14 @@ Card::Card(software::Driver& its_driver, const Config& its_config)
   for (unsigned index = 0; index < (own.ip.is_v6 ? 4 : 1); ++index) {
     registers.write(own.ip.is_v6 ? reg::kIpv6.moved(4 * index) : reg::kIpv4, word_of(own.ip, index));
   }
-  write_address({reg::kFatalRing.low, reg::kFatalRing.high}, 0, reports_.bus + kWords_B);
+  write_address(reg::kFatalRing, 0, reports_.bus + kWords_B);
   registers.write(reg::kFatalRing.size, kFatalEntries);
-  write_address({reg::kErrorBuffer.low, reg::kErrorBuffer.high}, 0,
-                driver.allocate_dma(std::uint64_t{kErrorEntries} * kErrorEntry_B).bus);
+  write_address(reg::kErrorBuffer, 0, driver.allocate_dma(std::uint64_t{kErrorEntries} * kErrorEntry_B).bus);
   registers.write(reg::kErrorBuffer.size, kErrorEntry_B << 16U | kErrorEntries);
   registers.write(reg::kInterruptEnable, bit_of(reg::Interrupt::fatal));
   // The override lets the driver start a receive ring afresh.
   registers.write(reg::kAdvanced, 1);
   registers.write(reg::kConfig, kSourcePort << 16U | config.qps << 8U | reg::kEnable);
-}
-
-void Card::write_address(const reg::AddressRegisters& address, unsigned qp, sim::BusAddress value) const {
-  registers.write(reg::of_qp(address.low, qp), value.value & 0xFFFF'FFFFU);
-  registers.write(reg::of_qp(address.high, qp), value.value >> 32U);
 }
 
 proto::Key Card::add_region(const software::Buffer& buffer, const proto::Region& region) {
@@ -97,12 +91,6 @@ void Card::remove_region(proto::Key key) {
   }
 }
 
-void Card::unmap(const software::Buffer& buffer) {
-  if (--mapped_.at(&buffer) == 0 && driver.dma.translates(buffer, driver.nic)) {
-    driver.dma.revoke(buffer, driver.nic);
-  }
-}
-
 Card::Place Card::locate(const proto::Segment& segment, proto::ProtectionDomain domain, unsigned access) const {
   const auto found = regions_.find(segment.key);
   if (found == regions_.end() || found->second.region.domain != domain ||
@@ -118,19 +106,6 @@ Card::Place Card::locate(const proto::Segment& segment, proto::ProtectionDomain 
 }
 
 sim::AddressRange Card::reports() const { return {reports_.location.value, kReports_B}; }
-
-software::DmaMemory Card::word(unsigned qp, bool is_of_receives) const {
-  const std::uint64_t offset_B = std::uint64_t{(2 * qp) + (is_of_receives ? 1 : 0)} * sim::kCacheLine_B;
-  return {reports_.location + offset_B, reports_.bus + offset_B};
-}
-
-std::uint32_t Card::read_word(unsigned qp, bool is_of_receives) const {
-  return software::read_value<std::uint32_t>(driver.machine.host_memory, word(qp, is_of_receives).location);
-}
-
-void Card::clear_word(unsigned qp, bool is_of_receives) const {
-  driver.machine.host_memory.write(word(qp, is_of_receives).location, proto::bytes_of(std::uint32_t{0}));
-}
 
 void Card::read_fatal_ring() {
   for (;; fatal_index_ = (fatal_index_ + 1) % kFatalEntries) {

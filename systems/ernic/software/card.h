@@ -12,7 +12,8 @@ namespace nicsim::ernic {
 namespace reg = proto::ernic;
 
 /// An ERNIC as its driver holds it: the global registers, the table of regions, and the memory that it reports to.
-class Card {
+/// A derived class adds the queues.
+class Card : public verbs::Provider {
  public:
   Card(software::Driver& its_driver, const Config& its_config);
 
@@ -21,15 +22,26 @@ class Card {
   const software::RegisterWindow registers;
   std::vector<proto::Route> paths;
 
-  void write_address(const reg::AddressRegisters& address, unsigned qp, sim::BusAddress value) const;
+  void write_address(const reg::AddressRegisters& address, unsigned qp, sim::BusAddress value) const {
+    registers.write(reg::of_qp(address.low, qp), value.value & 0xFFFF'FFFFU);
+    registers.write(reg::of_qp(address.high, qp), value.value >> 32U);
+  }
   /// Numbers the domains from 0, since the core's own have only 24 bits.
   std::uint32_t number_of(proto::ProtectionDomain domain) {
     return domains_.try_emplace(domain, domains_.size()).first->second;
   }
 
-  proto::Key add_region(const software::Buffer& buffer, const proto::Region& region);
-  void remove_region(proto::Key key);
-  void unmap(const software::Buffer& buffer);
+  proto::AddressHandle add_path(const proto::Route& route) override {
+    paths.push_back(route);
+    return static_cast<proto::AddressHandle>(paths.size() - 1);
+  }
+  proto::Key add_region(const software::Buffer& buffer, const proto::Region& region) override;
+  void remove_region(proto::Key key) override;
+  void unmap(const software::Buffer& buffer, unsigned /*access*/) override {
+    if (--mapped_.at(&buffer) == 0 && driver.dma.translates(buffer, driver.nic)) {
+      driver.dma.revoke(buffer, driver.nic);
+    }
+  }
 
   struct Place {
     const software::Buffer& buffer;
@@ -41,9 +53,16 @@ class Card {
 
   /// The doorbell words and the fatal ring, which are all that a poll looks at.
   [[nodiscard]] sim::AddressRange reports() const;
-  [[nodiscard]] software::DmaMemory word(unsigned qp, bool is_of_receives) const;
-  [[nodiscard]] std::uint32_t read_word(unsigned qp, bool is_of_receives) const;
-  void clear_word(unsigned qp, bool is_of_receives) const;
+  [[nodiscard]] software::DmaMemory word(unsigned qp, bool is_of_receives) const {
+    const std::uint64_t offset_B = std::uint64_t{(2 * qp) + (is_of_receives ? 1 : 0)} * sim::kCacheLine_B;
+    return {reports_.location + offset_B, reports_.bus + offset_B};
+  }
+  [[nodiscard]] std::uint32_t read_word(unsigned qp, bool is_of_receives) const {
+    return software::read_value<std::uint32_t>(driver.machine.host_memory, word(qp, is_of_receives).location);
+  }
+  void clear_word(unsigned qp, bool is_of_receives) const {
+    driver.machine.host_memory.write(word(qp, is_of_receives).location, proto::bytes_of(std::uint32_t{0}));
+  }
 
   /// Takes the new entries of the fatal ring into `fatal` and `events`.
   void read_fatal_ring();

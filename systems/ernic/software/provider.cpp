@@ -75,15 +75,15 @@ class JoinedCq final : public verbs::CompletionRing {
   std::deque<proto::Completion> ready_;
 };
 
-class ErnicProvider final : public verbs::Provider {
+class ErnicProvider final : public Card {
  public:
-  ErnicProvider(software::Driver& driver, const Config& config) : card_(driver, config) {}
+  using Card::Card;
 
   [[nodiscard]] std::uint8_t max_reads() const override { return reg::kOutstanding; }
 
   std::unique_ptr<verbs::CompletionRing> create_cq(std::uint32_t /*entries*/, std::uint32_t /*first_index*/) override {
     auto cq =
-        std::make_unique<JoinedCq>(card_, static_cast<CqNumber>(cqs_.size() + 1), [this] { enable_interrupts(); });
+        std::make_unique<JoinedCq>(*this, static_cast<CqNumber>(cqs_.size() + 1), [this] { enable_interrupts(); });
     cqs_.push_back(cq.get());
     return cq;
   }
@@ -92,40 +92,29 @@ class ErnicProvider final : public verbs::Provider {
     if (shape.is_shared) {
       throw sim::RunError("an ERNIC has no shared receive queues");
     }
-    return std::make_unique<ReceiveBuffers>(card_, shape);
+    return std::make_unique<ReceiveBuffers>(*this, shape);
   }
 
   std::unique_ptr<verbs::SendRing> create_qp(const verbs::QpShape& shape) override {
     if (shape.service != proto::Service::rc) {
       throw sim::RunError("an ERNIC has only RC QPs");
     }
-    if (const std::uint32_t highest = card_.config.qps; next_qp_ > highest) {
+    if (const std::uint32_t highest = config.qps; next_qp_ > highest) {
       throw sim::RunError(fmt::format(
           "this ERNIC has {} QPs for RC, and its driver uses none twice; raise nic.ernic.qps", highest - 1));
     }
-    auto qp = std::make_unique<SendQueue>(card_, next_qp_++, shape);
+    auto qp = std::make_unique<SendQueue>(*this, next_qp_++, shape);
     static_cast<JoinedCq&>(shape.send_cq).senders.push_back(qp.get());
     static_cast<JoinedCq&>(shape.receive_cq).receivers.push_back(&static_cast<ReceiveBuffers&>(shape.receives));
     return qp;
   }
 
-  proto::AddressHandle add_path(const proto::Route& route) override {
-    card_.paths.push_back(route);
-    return static_cast<proto::AddressHandle>(card_.paths.size() - 1);
-  }
-
-  proto::Key add_region(const software::Buffer& buffer, const proto::Region& region) override {
-    return card_.add_region(buffer, region);
-  }
-  void remove_region(proto::Key key) override { card_.remove_region(key); }
-  void unmap(const software::Buffer& buffer, unsigned /*access*/) override { card_.unmap(buffer); }
-
   // The read makes sure that what happens from now on interrupts again.
   void take_events(std::deque<proto::Event>& into) override {
-    card_.registers.write(reg::kInterruptStatus, ~0U);
-    static_cast<void>(card_.registers.read(reg::kInterruptStatus));
-    card_.read_fatal_ring();
-    std::ranges::copy(std::exchange(card_.events, {}), std::back_inserter(into));
+    registers.write(reg::kInterruptStatus, ~0U);
+    static_cast<void>(registers.read(reg::kInterruptStatus));
+    read_fatal_ring();
+    std::ranges::copy(std::exchange(events, {}), std::back_inserter(into));
     for (JoinedCq* cq : cqs_) {
       if (cq->is_armed && cq->has_news()) {
         cq->is_armed = false;
@@ -141,13 +130,13 @@ class ErnicProvider final : public verbs::Provider {
 
  private:
   void enable_interrupts() {
-    using enum reg::Interrupt;
+    using reg::Interrupt;
     const bool is_any_armed = std::ranges::any_of(cqs_, &JoinedCq::is_armed);
-    card_.registers.write(reg::kInterruptEnable,
-                          bit_of(fatal) | (is_any_armed ? bit_of(completion) | bit_of(receive) : 0));
+    registers.write(
+        reg::kInterruptEnable,
+        bit_of(Interrupt::fatal) | (is_any_armed ? bit_of(Interrupt::completion) | bit_of(Interrupt::receive) : 0));
   }
 
-  Card card_;
   std::vector<JoinedCq*> cqs_;
   unsigned next_qp_ = reg::kFirstQp;
 };

@@ -23,12 +23,6 @@ void ReceiveBuffers::post(const proto::ReceiveRequest& request) {
   grant();
 }
 
-void ReceiveBuffers::restart() {
-  posted_.clear();
-  granted_ = 0;
-  restart_ring();
-}
-
 // The core keeps one buffer empty, so with this index it has none.
 void ReceiveBuffers::restart_ring() {
   next_slot_ = 0;

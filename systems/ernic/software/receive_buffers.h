@@ -28,7 +28,11 @@ class ReceiveBuffers final : public verbs::ReceiveRing {
   [[nodiscard]] std::size_t backlog() const;
   proto::Completion take();
   /// Forgets what is posted. The core must be done with the ring.
-  void restart();
+  void restart() {
+    posted_.clear();
+    granted_ = 0;
+    restart_ring();
+  }
 
  private:
   [[nodiscard]] bool has_message() const { return granted_ > 0 && card_.read_word(qp_, true) % depth_ != next_slot_; }

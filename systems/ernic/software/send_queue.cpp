@@ -22,10 +22,8 @@ reg::Opcode opcode_of(const proto::SendRequest& request, std::uint64_t length_B)
   if (lack != nullptr) {
     throw sim::RunError(fmt::format("request {} cannot be posted: an ERNIC has no {}", request.id, lack));
   }
-  // The first four are in the same order.
-  return request.operation == Operation::read                   ? reg::Opcode::read
-         : request.operation == Operation::send_with_invalidate ? reg::Opcode::send_with_invalidate
-                                                                : static_cast<reg::Opcode>(request.operation);
+  const auto* found = std::ranges::find(reg::kOperations, request.operation, &reg::OpcodeAndOperation::second);
+  return found != reg::kOperations.end() ? found->first : static_cast<reg::Opcode>(request.operation);
 }
 
 }  // namespace
@@ -35,12 +33,8 @@ SendQueue::SendQueue(Card& card, unsigned qp, const verbs::QpShape& shape)
       qp_(qp),
       receives_(static_cast<ReceiveBuffers&>(shape.receives)),
       domain_(shape.domain),
-      is_on_card_(card.config.has_queues_on_card),
       depth_(std::max(std::bit_ceil(shape.send_depth), reg::kOutstanding)),
-      wqes_(allocate_queue(depth_ * sizeof(reg::Wqe))),
-      cqes_(allocate_queue(depth_ * sizeof(reg::Cqe))),
-      staging_stride_B_(sim::round_up(shape.max_inline_B, sim::kCacheLine_B)),
-      staging_(card.driver.allocate_dma(std::uint64_t{depth_} * staging_stride_B_)) {
+      staging_stride_B_(sim::round_up(shape.max_inline_B, sim::kCacheLine_B)) {
   card.write_address(reg::kSendBase, qp, wqes_.bus);
   card.write_address(reg::kCompletionBase, qp, cqes_.bus);
   card.write_address(reg::kCompletionWord, qp, card.word(qp, false).bus);
@@ -48,7 +42,7 @@ SendQueue::SendQueue(Card& card, unsigned qp, const verbs::QpShape& shape)
   receives_.attach(qp, domain_, [this] { write_config(); });
 }
 
-/// On the card, its location is an offset.
+/// The location of a queue on the card is an offset into the card's memory.
 software::DmaMemory SendQueue::allocate_queue(std::uint64_t size_B) {
   if (!is_on_card_) {
     return card_.driver.allocate_dma(size_B);
@@ -116,10 +110,6 @@ bool SendQueue::modify(QpState from, const proto::QpAttributes& attributes) {
   return true;
 }
 
-QpState SendQueue::query_state() {
-  return (card_.registers.read(reg::of_qp(reg::kQpStatus, qp_)) & reg::kFatal) != 0 ? QpState::error : state_;
-}
-
 /// Returns the WQE's local address.
 sim::BusAddress SendQueue::place_data(const proto::SendRequest& request, proto::ConstBytes inline_data, reg::Wqe& wqe) {
   const bool fits_wqe =
@@ -148,20 +138,14 @@ sim::BusAddress SendQueue::place_data(const proto::SendRequest& request, proto::
 void SendQueue::write(const proto::SendRequest& request, std::uint32_t index, proto::ConstBytes inline_data) {
   const std::uint64_t length_B = proto::total_length(request.segments);
   const reg::Opcode opcode = opcode_of(request, length_B);
-  reg::Wqe wqe{posted_ & 0xFFFFU,
-               0,
-               0,
-               static_cast<std::uint32_t>(length_B),
-               static_cast<std::uint32_t>(opcode),
-               static_cast<std::uint32_t>(request.remote_address.value),
-               static_cast<std::uint32_t>(request.remote_address.value >> 32U),
-               opcode == reg::Opcode::send_with_invalidate ? request.immediate : proto::number(request.remote_key),
-               {},
-               request.immediate,
-               {}};
-  const sim::BusAddress local = place_data(request, inline_data, wqe);
-  wqe.local_low = static_cast<std::uint32_t>(local.value);
-  wqe.local_high = static_cast<std::uint32_t>(local.value >> 32U);
+  reg::Wqe wqe{
+      .id = posted_ & 0xFFFFU,
+      .length_B = static_cast<std::uint32_t>(length_B),
+      .opcode = static_cast<std::uint32_t>(opcode),
+      .remote_address = request.remote_address.value,
+      .remote_key = opcode == reg::Opcode::send_with_invalidate ? request.immediate : proto::number(request.remote_key),
+      .immediate = request.immediate};
+  wqe.local_address = place_data(request, inline_data, wqe).value;
   const software::Machine& machine = card_.driver.machine;
   const sim::PhysicalAddress place = wqes_.location + (posted_++ % depth_ * sizeof wqe);
   in_flight_.push_back({.id = request.id,
@@ -201,7 +185,7 @@ bool SendQueue::has_news() const {
                                    [](const proto::Completion& one) { return one.signalled; }));
 }
 
-/// Reads the CQE of that WQE.
+/// Reads the CQE of the WQE that was posted as number `count`.
 bool SendQueue::has_failed(std::uint32_t count) const {
   const software::Machine& machine = card_.driver.machine;
   const sim::PhysicalAddress place = cqes_.location + (count % depth_ * sizeof(reg::Cqe));

@@ -15,7 +15,9 @@ class SendQueue final : public verbs::SendRing {
   void write(const proto::SendRequest& request, std::uint32_t index, proto::ConstBytes inline_data) override;
   void ring_doorbell(std::size_t requests) override;
   bool modify(proto::QpState from, const proto::QpAttributes& attributes) override;
-  proto::QpState query_state() override;
+  proto::QpState query_state() override {
+    return (card_.registers.read(reg::of_qp(reg::kQpStatus, qp_)) & reg::kFatal) != 0 ? proto::QpState::error : state_;
+  }
 
   [[nodiscard]] std::uint32_t newly_completed() const {
     // The word of a QP that was reset in mid-flight may come late.
@@ -41,12 +43,13 @@ class SendQueue final : public verbs::SendRing {
   unsigned qp_;
   ReceiveBuffers& receives_;
   proto::ProtectionDomain domain_;
-  bool is_on_card_;
+  bool is_on_card_ = card_.config.has_queues_on_card;
   std::uint32_t depth_;
-  software::DmaMemory wqes_, cqes_;
+  software::DmaMemory wqes_ = allocate_queue(depth_ * sizeof(reg::Wqe));
+  software::DmaMemory cqes_ = allocate_queue(depth_ * sizeof(reg::Cqe));
   /// Inline data that does not fit a WQE is staged in host memory, in one slot for each WQE.
   std::uint32_t staging_stride_B_;
-  software::DmaMemory staging_;
+  software::DmaMemory staging_ = card_.driver.allocate_dma(std::uint64_t{depth_} * staging_stride_B_);
   proto::QpState state_ = proto::QpState::reset;
   std::uint32_t mtu_B_ = proto::kSmallestPathMtu_B;
   std::uint32_t max_reads_ = reg::kOutstanding;

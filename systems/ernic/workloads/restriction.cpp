@@ -12,7 +12,7 @@ using software::MemoryKind;
 using workloads::refuse_if;
 using workloads::Verb;
 
-/// It is 0 for a node with another NIC.
+/// The highest QP number of a node's ERNIC, or 0 if the node has another NIC.
 std::uint32_t highest_qp(const workloads::Facts& facts, unsigned node) {
   const auto* config = facts.find<Config>(node);
   return config != nullptr ? config->qps : 0;
@@ -21,7 +21,6 @@ std::uint32_t highest_qp(const workloads::Facts& facts, unsigned node) {
 void fit_options(const workloads::Order& order, workloads::Options& options) {
   refuse_if(options.workload.name == "nanet" && highest_qp(order.facts, 1) > 0,
             "nanet writes through the TLB of node1's NIC to host or GPU memory, and an ERNIC has no TLB");
-  constexpr std::uint32_t kHighestErnicQp = 255;
   const bool suits_card = options.service == Service::rc && !options.on_demand &&
                           (options.workload.verb == Verb::write || options.workload.verb == Verb::read);
   options.has_card_memory = true;
@@ -32,7 +31,7 @@ void fit_options(const workloads::Order& order, workloads::Options& options) {
               suits_card ? "" : ", which cannot run this workload there; leave out --memory");
     const std::uint64_t needed = sim::divide_up<std::size_t>(options.qps, options.nics.size()) * its_sides;
     refuse_if(highest > 0 && needed >= highest, "this ERNIC has {} QPs for RC, and node{} needs {}; use fewer{}",
-              highest - 1, node, needed, needed < kHighestErnicQp ? ", or raise nic.ernic.qps" : "");
+              highest - 1, node, needed, needed < proto::ernic::kMostQps ? ", or raise nic.ernic.qps" : "");
     sides = std::max(sides, highest > 0 ? its_sides : 0);
   }
   if (sides == 0) {
