@@ -13,7 +13,7 @@ namespace nicsim::proto::cmac_registers {
 using sim::RegisterSpec;
 
 inline constexpr RegisterSpec kTransceiverReset{"GT_RESET_REG", 0x0000,
-                                                "[0] reset: of the transceivers; self-clearing"};
+                                                "[0] reset: resets the transceivers, and clears itself"};
 
 inline constexpr RegisterSpec kReset{
     "RESET_REG", 0x0004, "[9:0] RX lanes, [28] auto negotiation, [30] RX, [31] TX: held in reset while set"};
@@ -36,18 +36,20 @@ inline constexpr RegisterSpec kCoreVersion =
     sim::read_only({"CORE_VERSION_REG", 0x0024, "[15:8] major, [7:0] minor", 4, 0x0301});
 
 inline constexpr RegisterSpec kTxFlowControl{"CONFIGURATION_TX_FLOW_CONTROL_CONTROL_REG1", 0x0030,
-                                             "[8:0] classes: those that may be paused"};
+                                             "[8:0] classes: the classes that the MAC may send pause frames for"};
 
 /// Five words hold nine 16-bit values: priorities 0 to 7, then the global class.
 inline constexpr unsigned kPauseWords = 5;
-inline constexpr RegisterSpec kPauseRefresh{"CONFIGURATION_TX_FLOW_CONTROL_REFRESH_REG", 0x0034,
-                                            "Quanta between the pause frames of a standing request; 0 for never"};
+inline constexpr RegisterSpec kPauseRefresh{
+    "CONFIGURATION_TX_FLOW_CONTROL_REFRESH_REG", 0x0034,
+    "Quanta after which a pause is sent again, if it is still needed; 0 for never"};
 inline constexpr RegisterSpec kPauseQuanta{"CONFIGURATION_TX_FLOW_CONTROL_QUANTA_REG", 0x0048,
                                            "Quanta that a pause frame asks for"};
 
 inline constexpr RegisterSpec kRxFlowControl{
     "CONFIGURATION_RX_FLOW_CONTROL_CONTROL_REG1", 0x0084,
-    "[8:0] classes: those whose pause is obeyed. [10] global control, [11] priority control, [23:15] acknowledge: "
+    "[8:0] classes: the classes whose pauses the MAC obeys. [10] global control, [11] priority control, [23:15] "
+    "acknowledge: "
     "stored only. [12] global pause, [13] priority pause: such frames are taken"};
 inline constexpr std::uint32_t kTakeGlobalPause = 1U << 12U;
 inline constexpr std::uint32_t kTakePriorityPause = 1U << 13U;
@@ -69,12 +71,12 @@ inline constexpr std::uint32_t kLocalFault = 1U << 6U;
 inline constexpr std::uint32_t kInternalLocalFault = 1U << 7U;
 inline constexpr std::uint32_t kReceivedLocalFault = 1U << 8U;
 inline constexpr RegisterSpec kBlockLock =
-    sim::read_only({"STAT_RX_BLOCK_LOCK_REG", 0x020C, "[19:0] lanes: those that have block lock"});
+    sim::read_only({"STAT_RX_BLOCK_LOCK_REG", 0x020C, "[19:0] lanes: a 1 for each lane with block lock"});
 inline constexpr RegisterSpec kLaneSync =
-    sim::read_only({"STAT_RX_LANE_SYNC_REG", 0x0210, "[19:0] lanes: those that are synchronised"});
+    sim::read_only({"STAT_RX_LANE_SYNC_REG", 0x0210, "[19:0] lanes: a 1 for each synchronised lane"});
 
-inline constexpr RegisterSpec kTick{"TICK_REG", 0x02B0,
-                                    "[0] tick: shows the counts since the last tick in the counters; self-clearing"};
+inline constexpr RegisterSpec kTick{
+    "TICK_REG", 0x02B0, "[0] tick: latches the counts since the last tick into the counters, and clears itself"};
 
 inline constexpr RegisterSpec kFecMode{"RSFEC_CONFIG_INDICATION_CORRECTION", 0x1000,
                                        "[0] correction, [1] indication, [2] IEEE indication mode"};

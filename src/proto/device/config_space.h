@@ -15,7 +15,7 @@ inline constexpr sim::RegisterSpec kHeaderType{"HEADER_TYPE", 0x0C, "[22:16] 0 f
 
 // An endpoint.
 inline constexpr sim::RegisterSpec kBarLow{"BAR0", 0x10, "A prefetchable 64-bit BAR. Bits below its size stay 0"};
-inline constexpr sim::RegisterSpec kBarHigh{"BAR1", 0x14, "Its upper half"};
+inline constexpr sim::RegisterSpec kBarHigh{"BAR1", 0x14, "The upper half of BAR0"};
 inline constexpr sim::RegisterSpec kSubsystem{"SUBSYSTEM", 0x2C, "[31:16] the N of nicN or gpuN"};
 
 // A bridge.

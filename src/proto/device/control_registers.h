@@ -39,12 +39,12 @@ inline constexpr RegisterSpec kResetCause = sim::read_only({"RESET_CAUSE", 0x0C,
 inline constexpr RegisterSpec kResetCount = sim::read_only({"RESET_COUNT", 0x10, "Resets since the first power-on"});
 
 inline constexpr RegisterSpec kMailboxCommand{
-    "MAILBOX_COMMAND", 0x20, "[7:0] command, [11:8] words: the arguments in use. The host writes this last"};
+    "MAILBOX_COMMAND", 0x20, "[7:0] command, [11:8] words: how many arguments are in use. Write the arguments first"};
 inline constexpr RegisterSpec kMailboxBusy =
-    sim::read_only({"MAILBOX_BUSY", 0x24, "[0] busy: from a command until its result"});
+    sim::read_only({"MAILBOX_BUSY", 0x24, "[0] busy: set from a write of MAILBOX_COMMAND until one of MAILBOX_RESULT"});
 inline constexpr RegisterSpec kMailboxResult{"MAILBOX_RESULT", 0x28, "Firmware's answer; all ones if it refuses"};
 constexpr RegisterSpec mailbox_argument(unsigned word) {
-  return {"MAILBOX_ARGUMENT", 0x40 + (8 * word), "Arguments", 8};
+  return {"MAILBOX_ARGUMENT", 0x40 + (8 * word), "The arguments of the mailbox command", 8};
 }
 
 /// Commands from this one on are the firmware's own, and not the engine's.

@@ -12,21 +12,22 @@ namespace nicsim::proto::dma_test {
 // The NIC's DMA test engine, which moves data to and from random slots of a window, as pcie-bench does.
 
 inline constexpr sim::RegisterSpec kBase{"TEST_BASE", 0x2000, "Bus address of the window, aligned to a page", 8};
-inline constexpr sim::RegisterSpec kWindow{"TEST_WINDOW", 0x2008, "The size of the window", 8};
-inline constexpr sim::RegisterSpec kSeed{"TEST_SEED", 0x2010, "Seed of the slots", 8};
+inline constexpr sim::RegisterSpec kWindow{"TEST_WINDOW", 0x2008, "The size of the window in bytes", 8};
+inline constexpr sim::RegisterSpec kSeed{"TEST_SEED", 0x2010, "The seed that picks the slot of each transfer", 8};
 inline constexpr sim::RegisterSpec kSize{"TEST_SIZE", 0x2018, "Bytes in a transfer"};
-inline constexpr sim::RegisterSpec kCount{"TEST_COUNT", 0x201C, "Transfers of each kind"};
+inline constexpr sim::RegisterSpec kCount{"TEST_COUNT", 0x201C, "The number of reads, and of writes, in a test"};
 inline constexpr sim::RegisterSpec kInterrupt{"TEST_INTERRUPT", 0x2020,
                                               "Where the message at the end of a test is written", 8};
 inline constexpr sim::RegisterSpec kStart{
     "TEST_START", 0x2028, "Starts a test: 0 reads, 1 writes, 2 both in turn, 3 each read after its write"};
-inline constexpr sim::RegisterSpec kErrors{"TEST_ERRORS", 0x202C, "Reads that failed, or brought neither pattern"};
+inline constexpr sim::RegisterSpec kErrors{"TEST_ERRORS", 0x202C,
+                                           "Reads that failed, or brought neither the stored nor the written pattern"};
 inline constexpr sim::RegisterSpec kBegan{"TEST_BEGAN", 0x2030, "When the last test began, in fs", 8};
-inline constexpr sim::RegisterSpec kEnded{"TEST_ENDED", 0x2038,
-                                          "When its last read had come back and its last write had left", 8};
+inline constexpr sim::RegisterSpec kEnded{
+    "TEST_ENDED", 0x2038, "When the last test's reads had all come back and its writes had all left, in fs", 8};
 
 inline constexpr sim::RegisterSpec kWarmUp{"TEST_WARM_UP", 0x2040,
-                                           "TEST_BEGAN moves on to the end of this many transfers"};
+                                           "Transfers that only warm up: TEST_BEGAN is set again when they have ended"};
 
 inline constexpr sim::RegisterSpec kInterval{"TEST_INTERVAL", 0x2048,
                                              "The least time between two transfers of a kind, in fs", 8};
@@ -34,7 +35,7 @@ inline constexpr sim::RegisterSpec kStop{"TEST_STOP", 0x2050, "Ends the test aft
 inline constexpr sim::RegisterSpec kBegun =
     sim::read_only({"TEST_BEGUN", 0x2054, "Transfers of each kind that the last test has begun"});
 
-/// What stands for a QP in its spans.
+/// The number that stands for a QP in the test engine's spans.
 inline constexpr std::uint32_t kQueue = 1;
 
 enum class Mode : std::uint8_t {

@@ -24,7 +24,8 @@ inline constexpr sim::AddressRange kAtsRange{0x5000, 0x1000};
 inline constexpr sim::AddressRange kCmacRange{0x8000, 0x2000};
 inline constexpr std::uint64_t kBar_B = 0x100'0000;
 
-inline constexpr RegisterSpec kIdentity = sim::read_only({"IDENTITY", 0x000, "The letters NICS", 4, 0x5343494E});
+inline constexpr RegisterSpec kIdentity =
+    sim::read_only({"IDENTITY", 0x000, "The letters NICS in ASCII", 4, 0x5343494E});
 inline constexpr RegisterSpec kMaxReads =
     sim::read_only({"MAX_READS", 0x004, "READs and atomics that a QP may have in flight"});
 inline constexpr RegisterSpec kPauseClasses{"PAUSE_CLASSES", 0x008,
@@ -32,51 +33,57 @@ inline constexpr RegisterSpec kPauseClasses{"PAUSE_CLASSES", 0x008,
 inline constexpr RegisterSpec kPriority{"PRIORITY", 0x00C, "The priority whose pause stops the transmitter"};
 
 inline constexpr RegisterSpec kEnable{"ENABLE", 0x01C,
-                                      "[0] on: commands are taken. A NIC without firmware sets it itself"};
+                                      "[0] on: the engine takes commands. A NIC without firmware sets this bit itself"};
 inline constexpr RegisterSpec kCommand =
-    sim::enabled_by(kEnable, {"COMMAND", 0x010, "Carries out a command on the arguments"});
+    sim::enabled_by(kEnable, {"COMMAND", 0x010, "A write carries out that command on the ARGUMENT words"});
 inline constexpr RegisterSpec kResult =
-    sim::read_only({"RESULT", 0x014, "What the last command gave; all ones if it was refused"});
+    sim::read_only({"RESULT", 0x014, "The result of the last command; all ones if it was refused"});
 inline constexpr RegisterSpec kPushSize =
-    sim::read_only({"PUSH_SIZE", 0x018, "The longest request that is worth pushing"});
+    sim::read_only({"PUSH_SIZE", 0x018, "Bytes in the longest request that a doorbell should carry with it"});
 inline constexpr std::uint32_t kRefused = 0xFFFFFFFF;
 inline constexpr unsigned kArgumentWords = 10;
-constexpr RegisterSpec argument(unsigned word) { return {"ARGUMENT", 0x040 + (8 * word), "Arguments", 8}; }
+constexpr RegisterSpec argument(unsigned word) {
+  return {"ARGUMENT", 0x040 + (8 * word), "The arguments of the next command", 8};
+}
 
 inline constexpr RegisterSpec kMsixAddress{"MSIX_ADDRESS", 0x100, "Where the interrupt message is written", 8};
-inline constexpr RegisterSpec kMsixData{"MSIX_DATA", 0x108, "The interrupt message"};
+inline constexpr RegisterSpec kMsixData{"MSIX_DATA", 0x108, "The data of the interrupt message"};
 inline constexpr RegisterSpec kMsixControl{"MSIX_CONTROL", 0x10C, "[0] masked", 4, 1};
-inline constexpr RegisterSpec kModerationCount{"MODERATION_COUNT", 0x110, "Events that send an interrupt at once", 4,
-                                               1};
-inline constexpr RegisterSpec kModerationTime{"MODERATION_TIME", 0x114, "Longest wait of an event, in ns"};
+inline constexpr RegisterSpec kModerationCount{"MODERATION_COUNT", 0x110,
+                                               "The NIC interrupts as soon as this many events wait", 4, 1};
+inline constexpr RegisterSpec kModerationTime{"MODERATION_TIME", 0x114,
+                                              "The longest that an event waits for its interrupt, in ns"};
 
 // The counts of doorbells wrap.
 inline constexpr RegisterSpec kSendDoorbell{"SEND_DOORBELL", 0x1000, "[31:0] count: the blocks posted. [63:32] QP", 8};
 inline constexpr RegisterSpec kReceiveDoorbell{"RECEIVE_DOORBELL", 0x1008,
                                                "[31:0] count: the requests posted. [63:32] queue", 8};
 inline constexpr RegisterSpec kCqDoorbell{"CQ_DOORBELL", 0x1010, "[31:0] count: the entries consumed. [63:32] CQ", 8};
-inline constexpr RegisterSpec kCqArm{"CQ_ARM", 0x1018, "As CQ_DOORBELL, and asks for an event at the next entry", 8};
-inline constexpr RegisterSpec kCqArmSolicited{"CQ_ARM_SOLICITED", 0x1020,
-                                              "As CQ_ARM, for the next solicited or failed entry", 8};
+inline constexpr RegisterSpec kCqArm{"CQ_ARM", 0x1018, "Acts as CQ_DOORBELL, and asks for an event at the next entry",
+                                     8};
+inline constexpr RegisterSpec kCqArmSolicited{
+    "CQ_ARM_SOLICITED", 0x1020, "Acts as CQ_ARM, but only a solicited or failed entry gives the event", 8};
 
 // Only in a NIC with firmware, which sees each event but those of completions before the host does.
-inline constexpr RegisterSpec kEvent = sim::read_only({"EVENT", 0x3000, "[0] valid, [15:8] kind: of the oldest event"});
+inline constexpr RegisterSpec kEvent =
+    sim::read_only({"EVENT", 0x3000, "[0] valid, [15:8] kind: an EVENT_IS_ constant, for the oldest event"});
 inline constexpr RegisterSpec kEventSource =
     sim::read_only({"EVENT_SOURCE", 0x3004, "The event's QP, CQ or shared receive queue"});
 inline constexpr RegisterSpec kEventAddress =
-    sim::read_only({"EVENT_ADDRESS", 0x3008, "The address that a DMA could not reach, if that was its cause", 8});
-inline constexpr RegisterSpec kEventVerdict{"EVENT_VERDICT", 0x3010,
-                                            "[0] forward: the host gets the event. Any write is done with it"};
+    sim::read_only({"EVENT_ADDRESS", 0x3008, "The address that a DMA could not reach, if that caused the event", 8});
+inline constexpr RegisterSpec kEventVerdict{
+    "EVENT_VERDICT", 0x3010, "[0] forward: the host gets the event. Any write moves on to the next event"};
 
 // With nic.firmware.sees_packets, each packet with payload waits for a verdict.
-inline constexpr RegisterSpec kPacket =
-    sim::read_only({"PACKET", 0x3020, "[0] valid, [15:8] opcode, [31:16] length: of the oldest packet's payload"});
+inline constexpr RegisterSpec kPacket = sim::read_only(
+    {"PACKET", 0x3020,
+     "[0] valid, [15:8] opcode, [31:16] length: bytes of payload. It shows the oldest packet that waits"});
 inline constexpr RegisterSpec kPacketQp = sim::read_only({"PACKET_QP", 0x3024, "The packet's QP"});
 inline constexpr RegisterSpec kPacketPsn = sim::read_only({"PACKET_PSN", 0x3028, "The packet's PSN"});
 inline constexpr RegisterSpec kPacketKey = sim::read_only({"PACKET_KEY", 0x302C, "The packet's R_Key, if any"});
 inline constexpr RegisterSpec kPacketAddress =
     sim::read_only({"PACKET_ADDRESS", 0x3030, "The packet's virtual address, if any", 8});
-inline constexpr RegisterSpec kPacketVerdict{"PACKET_VERDICT", 0x3038, "[0] accept: without it the packet is dropped"};
+inline constexpr RegisterSpec kPacketVerdict{"PACKET_VERDICT", 0x3038, "[0] accept: a write of 0 drops the packet"};
 
 /// One block of 64 B for each QP. A write there is a doorbell for one more block, and carries that block.
 inline constexpr sim::AddressRange kPushRange{0x40'0000, 0x40'0000};

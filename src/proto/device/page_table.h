@@ -42,7 +42,7 @@ struct TableEntry {
 
   [[nodiscard]] constexpr bool has(std::uint64_t flag) const { return (bits & flag) != 0; }
   [[nodiscard]] constexpr std::uint64_t address() const { return bits & kAddressMask; }
-  /// With the size of its page, as software answers a miss.
+  /// The entry with the size of its page added, as software answers a miss.
   [[nodiscard]] constexpr std::uint64_t answer_at(unsigned level) const {
     return bits | std::uint64_t{has(kContiguous) ? kContiguousPageBits : bits_below(level)} << kSizeShift;
   }

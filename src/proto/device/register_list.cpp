@@ -28,7 +28,8 @@ void enumerate(RegisterBlock& block, const std::string& prefix, std::uint64_t fi
 
 RegisterBlock control_block() {
   using namespace control_registers;
-  RegisterBlock block{"CONTROL", nic_registers::kControlRange.base, "Resets, the boot handshake and the mailbox."};
+  RegisterBlock block{"CONTROL", nic_registers::kControlRange.base,
+                      "Resets, the boot handshake, and the mailbox from the host to the firmware."};
   block.add({kState, kFailure, kReset, kResetCause, kResetCount});
   block.add({kMailboxCommand, kMailboxBusy, kMailboxResult, {mailbox_argument(0), nic_registers::kArgumentWords, 8}});
   block.constants = {{"FIRST_FIRMWARE_COMMAND", kFirstFirmwareCommand}, {"REFUSED", nic_registers::kRefused}};
@@ -42,8 +43,8 @@ RegisterBlock tlb_block() {
   using namespace translation_registers;
   return {"TLB",
           nic_registers::kTlbRange.base,
-          "The NIC's TLB. The last three are there if software serves its misses. The ATS cache has the others too, "
-          "0x1000 further on.",
+          "The NIC's TLB. MISS, FILL and MISS_INTERRUPT exist only if software serves its misses. The ATS cache has a "
+          "copy of each other register, 0x1000 further on.",
           {kRoot, kBusy, kInvalidate, kFaultCount, kFaultIndex, kFaultRecord, kPageInterrupt, kPageRequest,
            kPageResponse, kMiss, kFill, kMissInterrupt},
           {{"TABLE_LEVELS", kTableLevels},
@@ -60,16 +61,15 @@ RegisterBlock tlb_block() {
 
 RegisterBlock cmac_block() {
   using namespace cmac_registers;
-  RegisterBlock block{
-      "CMAC", nic_registers::kCmacRange.base,
-      "As in PG203. A counter has 48 bits in two words. Those of frames lie at a COUNTER_ offset from TX_COUNTERS or "
-      "RX_COUNTERS."};
+  RegisterBlock block{"CMAC", nic_registers::kCmacRange.base,
+                      "The Ethernet MAC, with the registers of AMD's product guide PG203. A counter has 48 bits in two "
+                      "words. To find a counter of frames, add its COUNTER_ constant to TX_COUNTERS or RX_COUNTERS."};
   block.add({kTransceiverReset, kReset, kTxConfig, kRxConfig, kCoreMode, kCoreVersion, kLoopback, kUser});
   block.add({kTxFlowControl, {kPauseRefresh, kPauseWords, 4}, {kPauseQuanta, kPauseWords, 4}});
   block.add({kRxFlowControl, kRxFlowChecks});
   block.add({kTxStatus, kRxStatus, kBlockLock, kLaneSync, kTick, kFecMode, kFecEnable});
   block.add(
-      {{sim::read_only({"STAT_CYCLE_COUNT", kCycleCount, "Cycles between the last two ticks"}), 2, 4},
+      {{sim::read_only({"STAT_CYCLE_COUNT", kCycleCount, "Cycles between the last two writes to TICK_REG"}), 2, 4},
        {sim::read_only({"STAT_RX_RSFEC_UNCORRECTED_CW_INC", kFecUncorrectedCount, "Uncorrectable codewords"}), 2, 4}});
   block.constants = {{"VERSION", kCoreVersion.reset},
                      {"TX_COUNTERS", nic_registers::kCmacRange.base + kTxCounters},
@@ -88,15 +88,17 @@ void add_dma_test(RegisterBlock& block) {
 
 void add_udp_path(RegisterBlock& block) {
   using namespace udp_registers;
+  constexpr unsigned kRings = udp_registers::kChannels;
   block.add({kMode, kLocalIp, kRemoteIp, kLocalMac, kRemoteMac, kSize, kCount, kPeriod, kSeed, kStart});
   block.add({kSentAt, kSent, kReceived, kWrong, kFirstAt, kLastAt, kDropped, kSlots, kStatus, kInterrupt, kArm});
-  block.add({{ring(0), kChannels, kChannelStride_B}, {consumed(0), kChannels, kChannelStride_B}});
+  block.add({{ring(0), kRings, kChannelStride_B}, {consumed(0), kRings, kChannelStride_B}});
 }
 
 RegisterBlock engine_block() {
   using namespace nic_registers;
   RegisterBlock block{"ENGINE", kEngineRange.base,
-                      "The RoCE engine, its DMA test engine and its UDP path. EVENT and PACKET need firmware."};
+                      "The RoCE engine, its DMA test engine and its UDP path. The EVENT and PACKET registers exist "
+                      "only in a NIC with firmware."};
   block.add({kIdentity, kMaxReads, nic_registers::kPauseClasses, kPriority, kPushSize, kEnable});
   block.add({kCommand, kResult, {argument(0), kArgumentWords, 8}});
   block.add({kMsixAddress, kMsixData, kMsixControl, kModerationCount, kModerationTime});
@@ -119,7 +121,7 @@ RegisterBlock system_block() {
   using namespace system_registers;
   RegisterBlock block{"SYSTEM",
                       kSystemRange.base,
-                      "What only firmware reaches.",
+                      "The registers of the NIC's own processor. Firmware reaches them, and the host does not.",
                       {kConsole, kExit, kUnhandled, kMemorySize, kClock, kStraps, kTimerCompare, kWatchdogEnable,
                        kWatchdogCycles, kWatchdogKick, kErrors, kEccAddress, kPcieAddress, kDmaEnable, kDmaDoorbell},
                       {{"MEMORY_BASE", kMemoryBase},

@@ -69,19 +69,18 @@ std::string registers_as_markdown() {
                     block.name, block.description);
     for (const RegisterBlock::Row& row : block.rows) {
       const sim::RegisterSpec& spec = row.spec;
-      text += fmt::format("| {:#x}{} | {}{} | {} | {} | {} | {}{} |\n", block.base + spec.offset,
-                          row.count > 1 ? fmt::format(" + {:#x} n", row.stride_B) : "", spec.name,
-                          row.count > 1 ? fmt::format("({}..{})", row.first, row.first + row.count - 1) : "",
-                          8 * spec.size_B, spec.is_read_only ? "r" : "rw",
-                          spec.reset != 0 ? fmt::format("{:#x}", spec.reset) : "", spec.description,
-                          spec.enabled_by != nullptr ? fmt::format(". It needs {}", spec.enabled_by->name) : "");
+      text += fmt::format(
+          "| {:#x}{} | {}{} | {} | {} | {} | {}{} |\n", block.base + spec.offset,
+          row.count > 1 ? fmt::format(" + {:#x} n", row.stride_B) : "", spec.name,
+          row.count > 1 ? fmt::format("({}..{})", row.first, row.first + row.count - 1) : "", 8 * spec.size_B,
+          spec.is_read_only ? "r" : "rw", spec.reset != 0 ? fmt::format("{:#x}", spec.reset) : "", spec.description,
+          spec.enabled_by != nullptr ? fmt::format(". Set bit 0 of {} first", spec.enabled_by->name) : "");
     }
-    std::vector<std::string> constants;
-    constants.reserve(block.constants.size());
-    for (const RegisterBlock::Constant& constant : block.constants) {
-      constants.push_back(fmt::format("`{}` {:#x}", macro_of("", constant.name).substr(1), constant.value));
+    std::string constants;
+    for (const auto& [name, value] : block.constants) {
+      constants += fmt::format("{} `{}` {:#x}", constants.empty() ? "" : ",", macro_of("", name).substr(1), value);
     }
-    text += constants.empty() ? "" : fmt::format("\nConstants: {}.\n", fmt::join(constants, ", "));
+    text += constants.empty() ? "" : fmt::format("\nConstants:{}.\n", constants);
   }
   return text;
 }

@@ -38,16 +38,16 @@ struct ReturnEntry {
   std::uint64_t value = 0;
   std::uint32_t output_B = 0;
   std::uint16_t status = 0;
-  /// Of the returns so far, with this one.
+  /// The number of returns so far, including this one.
   std::uint16_t count = 0;
 };
 static_assert(sizeof(ReturnEntry) == 16);
 
 inline constexpr RegisterSpec kCallRing{"CALL_RING", 0x000, "The bus address of 256 calls of 128 B", 8};
 inline constexpr RegisterSpec kReturnRing{"RETURN_RING", 0x008, "The bus address of 256 returns of 16 B", 8};
-inline constexpr RegisterSpec kDoorbell{"DOORBELL", 0x010, "The calls posted. It wraps"};
+inline constexpr RegisterSpec kDoorbell{"DOORBELL", 0x010, "The count of calls posted, which wraps"};
 constexpr RegisterSpec control(unsigned index) {
-  return {"CONTROL", 0x100 + (8 * index), "The kernel's own. A write wakes it", 8};
+  return {"CONTROL", 0x100 + (8 * index), "The kernel defines these. A write wakes the kernel", 8};
 }
 
 }  // namespace nicsim::proto::slot_registers

@@ -7,7 +7,7 @@
 #include "sim/address.h"
 #include "sim/register_spec.h"
 
-// What only the NIC's own processor reaches.
+// The registers that only the NIC's own processor reaches.
 
 namespace nicsim::proto::system_registers {
 
@@ -68,18 +68,20 @@ inline constexpr RegisterSpec kTimerCompare{
     "TIMER_COMPARE", 0x20,
     "The timer interrupt is pending from this value of the time CSR on. Each half takes effect at once", 8,
     ~std::uint64_t{0}};
-inline constexpr RegisterSpec kWatchdogEnable{"WATCHDOG_ENABLE", 0x28, "[0] on: and any write starts the count again"};
+inline constexpr RegisterSpec kWatchdogEnable{"WATCHDOG_ENABLE", 0x28,
+                                              "[0] on: the watchdog counts. Any write starts the count again"};
 inline constexpr RegisterSpec kWatchdogCycles{"WATCHDOG_CYCLES", 0x2C,
-                                              "From the start of the count to a watchdog reset", 4, 0xFFFF'FFFF};
+                                              "Cycles from the start of the count to a watchdog reset", 4, 0xFFFF'FFFF};
 inline constexpr RegisterSpec kWatchdogKick =
     sim::enabled_by(kWatchdogEnable, {"WATCHDOG_KICK", 0x30, "Any write starts the count again"});
 
-inline constexpr RegisterSpec kErrors{"ERRORS", 0x40,
-                                      "[0] ECC corrected, [1] ECC uncorrectable, [2] PCIe completion: a 1 clears each"};
+inline constexpr RegisterSpec kErrors{
+    "ERRORS", 0x40, "[0] ECC corrected, [1] ECC uncorrectable, [2] PCIe completion: write a 1 to clear a bit"};
 inline constexpr std::uint32_t kEccCorrected = 1U << 0U;
 inline constexpr std::uint32_t kEccUncorrectable = 1U << 1U;
 inline constexpr std::uint32_t kPcieCompletion = 1U << 2U;
-inline constexpr RegisterSpec kEccAddress = sim::read_only({"ECC_ADDRESS", 0x44, "The word of the last ECC error"});
+inline constexpr RegisterSpec kEccAddress =
+    sim::read_only({"ECC_ADDRESS", 0x44, "The address of the word with the last ECC error"});
 inline constexpr RegisterSpec kPcieAddress =
     sim::read_only({"PCIE_ADDRESS", 0x48, "The bus address of the NIC's last read that was refused or timed out", 8});
 

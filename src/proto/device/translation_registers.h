@@ -14,34 +14,38 @@ inline constexpr sim::RegisterSpec kRoot{
 inline constexpr sim::RegisterSpec kBusy = sim::read_only(
     {"BUSY", 0x08, "1 until every ROOT and INVALIDATE has taken effect, and the DMA before it has ended"});
 inline constexpr sim::RegisterSpec kInvalidate{
-    "INVALIDATE", 0x10, "Forgets an aligned block: its address, with the log of its size in [5:0]", 8};
+    "INVALIDATE", 0x10, "Drops the translations of an aligned block. Write its address, with log2 of its size in [5:0]",
+    8};
 
 inline constexpr std::uint32_t kFaultRecords = 256;
 inline constexpr sim::RegisterSpec kFaultCount =
     sim::read_only({"FAULT_COUNT", 0x18, "Records in the fault log, which keeps the first 256"});
 inline constexpr sim::RegisterSpec kFaultIndex{"FAULT_INDEX", 0x1C, "The record that FAULT_RECORD shows"};
-inline constexpr sim::RegisterSpec kFaultRecord = sim::read_only(
-    {"FAULT_RECORD", 0x20,
-     "The page; [10] its table could not be read; [9] it was mapped read-only; [8] a write; [7:0] the requester's bus",
-     8});
+inline constexpr sim::RegisterSpec kFaultRecord =
+    sim::read_only({"FAULT_RECORD", 0x20,
+                    "The address of the page that faulted, with [10] its table could not be read; [9] it is read-only; "
+                    "[8] the access was a write; [7:0] the requester's bus",
+                    8});
 
 // In the NIC only.
 inline constexpr sim::RegisterSpec kPageInterrupt{"PAGE_INTERRUPT", 0x28,
                                                   "Where the message of a page request is written", 8};
 inline constexpr sim::RegisterSpec kPageRequest =
-    sim::read_only({"PAGE_REQUEST", 0x30, "The oldest page that is wanted, or 0", 8});
+    sim::read_only({"PAGE_REQUEST", 0x30, "The oldest page that the NIC asks to have brought in, or 0", 8});
 inline constexpr sim::RegisterSpec kPageResponse{"PAGE_RESPONSE", 0x38,
-                                                 "Any write lets the walk for that page start again"};
+                                                 "Any write lets the walk for the page in PAGE_REQUEST start again"};
 
 // In the NIC's TLB only, if software serves its misses.
-inline constexpr sim::RegisterSpec kMiss = sim::read_only(
-    {"MISS", 0x48,
-     "[0] valid, [1] stale: the page table may have changed since the last fill. [63:12] page: of the oldest miss", 8});
+inline constexpr sim::RegisterSpec kMiss =
+    sim::read_only({"MISS", 0x48,
+                    "[0] valid, [1] stale: the page table may have changed since the last fill. [63:12] page: the page "
+                    "of the oldest miss",
+                    8});
 inline constexpr std::uint64_t kMissValid = 1U << 0U;
 inline constexpr std::uint64_t kMissStale = 1U << 1U;
 inline constexpr sim::RegisterSpec kFill{
-    "FILL", 0x50,
-    "[55:0] entry: the table entry that answers the oldest miss. [61:56] size: the log of its page's size", 8};
+    "FILL", 0x50, "[55:0] entry: the table entry that answers the oldest miss. [61:56] size: log2 of the page's size",
+    8};
 inline constexpr sim::RegisterSpec kMissInterrupt{"MISS_INTERRUPT", 0x58,
                                                   "Where the message of a miss is written, if the host serves it", 8};
 
