@@ -16,13 +16,13 @@ class SendWindow {
 
   [[nodiscard]] bool empty() const { return items_.empty(); }
   [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(items_.size()); }
-  /// Of the oldest item, and of the next to be pushed.
+  /// The numbers of the oldest item, and of the next one to be pushed.
   [[nodiscard]] Number first() const { return first_; }
   [[nodiscard]] Number end() const { return first_ + size(); }
   [[nodiscard]] bool holds(Number number) const { return number.since(first_) < size(); }
   Item& operator[](Number number) { return items_[number.since(first_)]; }
 
-  /// The caller sends it now. It must have nothing to resend.
+  /// The caller sends the item at once. Nothing may be waiting to be resent.
   Item& push(Item item) { return items_.push(std::move(item)); }
   Item pop() {
     ++first_;
@@ -30,7 +30,7 @@ class SendWindow {
     return items_.pop();
   }
 
-  /// All from `number` on, which it holds, are to be sent again.
+  /// All items from `number` on are to be sent again. The window must hold that number.
   void go_back(Number number) { to_resend_ = end().since(number); }
   [[nodiscard]] bool has_resend() const { return to_resend_ > 0; }
   [[nodiscard]] Number next_resend() const { return end() - to_resend_; }

@@ -1,16 +1,9 @@
 #include "proto/congestion/dcqcn.h"
 
-#include <algorithm>
 #include <cmath>
 #include <utility>
 
 namespace nicsim::proto {
-namespace {
-
-constexpr double kAlphaUnit = 1024;
-constexpr std::uint64_t kByteResetUnit_B = 64;
-
-}  // namespace
 
 void Dcqcn::on_cnp(sim::Time now) {
   catch_up(now);
@@ -37,13 +30,6 @@ void Dcqcn::on_sent(sim::Time now, std::uint32_t wire_B) {
     increase();
   }
 }
-
-double Dcqcn::rate_bps(sim::Time now) {
-  catch_up(now);
-  return rate_bps_;
-}
-
-sim::Time Dcqcn::next_change() const { return std::min(cut_at_, increase_at_); }
 
 void Dcqcn::catch_up(sim::Time now) {
   while (next_change() <= now) {

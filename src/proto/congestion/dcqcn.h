@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "proto/congestion/rate_control.h"
 
 namespace nicsim::proto {
@@ -30,10 +32,16 @@ class Dcqcn final : public RateControl {
 
   void on_cnp(sim::Time now) override;
   void on_sent(sim::Time now, std::uint32_t wire_B) override;
-  double rate_bps(sim::Time now) override;
-  [[nodiscard]] sim::Time next_change() const override;
+  double rate_bps(sim::Time now) override {
+    catch_up(now);
+    return rate_bps_;
+  }
+  [[nodiscard]] sim::Time next_change() const override { return std::min(cut_at_, increase_at_); }
 
  private:
+  static constexpr double kAlphaUnit = 1024;
+  static constexpr std::uint64_t kByteResetUnit_B = 64;
+
   void catch_up(sim::Time now);
   void update_alpha(sim::Time now);
   void cut();

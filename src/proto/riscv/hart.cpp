@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
+#include <map>
 #include <utility>
 
 namespace nicsim::riscv {
@@ -16,16 +18,8 @@ constexpr std::uint32_t kLocalInterrupts = 0xFFFF'0000;
 constexpr std::uint32_t kStandardInterrupts = 0x888;
 
 enum Csr : std::uint16_t {
-  kMstatus = 0x300,
   kMisa = 0x301,
-  kMie = 0x304,
-  kMtvec = 0x305,
   kMstatusHigh = 0x310,
-  kMscratch = 0x340,
-  kMepc = 0x341,
-  kMcause = 0x342,
-  kMtval = 0x343,
-  kMip = 0x344,
   kMcycle = 0xB00,
   kMinstret = 0xB02,
   kCycle = 0xC00,
@@ -38,6 +32,24 @@ enum Csr : std::uint16_t {
   /// Added to a counter, it gives the upper half.
   kHigh = 0x80,
 };
+
+/// A CSR that is one word of the hart's state.
+struct StoredCsr {
+  unsigned number;
+  std::uint32_t Hart::* word;
+  std::uint32_t writable = ~0U, reads_as_one = 0;
+};
+
+constexpr auto kStoredCsrs = std::to_array<StoredCsr>({
+    {0x344, &Hart::mip, kLocalInterrupts},
+    {0x300, &Hart::mstatus, kInterruptsOn | kWereOn, kWasMachineMode},
+    {0x304, &Hart::mie, kLocalInterrupts | kStandardInterrupts},
+    {0x305, &Hart::mtvec, ~2U},
+    {0x340, &Hart::mscratch},
+    {0x341, &Hart::mepc, ~1U},
+    {0x342, &Hart::mcause},
+    {0x343, &Hart::mtval},
+});
 
 std::int64_t with_sign(std::uint32_t value) { return static_cast<std::int32_t>(value); }
 
@@ -112,26 +124,24 @@ std::optional<Exception> Hart::execute(const Instruction& instruction) {
   const std::uint32_t b = x[instruction.rs2];
   const std::uint32_t next = pc + instruction.length_B;
   const std::uint32_t relative = pc + instruction.immediate;
+  const auto go_to = [&](std::uint32_t target, std::uint64_t value = 0) {
+    retire(instruction.rd, static_cast<std::uint32_t>(value), target);
+    return std::nullopt;
+  };
   switch (instruction.op) {
     case Op::auipc:
-      retire(instruction.rd, relative, next);
-      break;
+      return go_to(next, relative);
     case Op::jal:
-      retire(instruction.rd, next, relative);
-      break;
+      return go_to(relative, next);
     case Op::jalr:
-      retire(instruction.rd, next, (a + instruction.immediate) & ~1U);
-      break;
+      return go_to((a + instruction.immediate) & ~1U, next);
     case Op::branch:
-      retire(0, 0, takes(instruction) ? relative : next);
-      break;
+      return go_to(takes(instruction) ? relative : next);
     case Op::fence:
-      retire(0, 0, next);
-      break;
+      return go_to(next);
     case Op::mret:
       mstatus = kWereOn | ((mstatus & kWereOn) != 0 ? kInterruptsOn : 0);
-      retire(0, 0, mepc);
-      break;
+      return go_to(mepc);
     case Op::csr:
       return access_csr(instruction) ? std::nullopt : std::optional(Exception::illegal_instruction);
     case Op::ecall:
@@ -142,9 +152,8 @@ std::optional<Exception> Hart::execute(const Instruction& instruction) {
     case Op::custom:
       return Exception::illegal_instruction;
     default:
-      retire(instruction.rd, static_cast<std::uint32_t>(calculate(instruction.op, a, b + instruction.immediate)), next);
+      return go_to(next, calculate(instruction.op, a, b + instruction.immediate));
   }
-  return std::nullopt;
 }
 
 void Hart::finish(const Instruction& instruction, std::uint32_t value) {
@@ -172,25 +181,12 @@ bool Hart::access_csr(const Instruction& instruction) {
 }
 
 std::optional<std::uint32_t> Hart::read_csr(unsigned number) const {
+  if (const auto* csr = std::ranges::find(kStoredCsrs, number, &StoredCsr::number); csr != kStoredCsrs.end()) {
+    return this->*csr->word | csr->reads_as_one;
+  }
   switch (number) {
-    case kMstatus:
-      return mstatus | kWasMachineMode;
     case kMisa:
       return kRv32Imc;
-    case kMie:
-      return mie;
-    case kMtvec:
-      return mtvec;
-    case kMscratch:
-      return mscratch;
-    case kMepc:
-      return mepc;
-    case kMcause:
-      return mcause;
-    case kMtval:
-      return mtval;
-    case kMip:
-      return mip;
     case kMcycle:
     case kMcycle + kHigh:
     case kCycle:
@@ -216,41 +212,14 @@ std::optional<std::uint32_t> Hart::read_csr(unsigned number) const {
 }
 
 bool Hart::write_csr(unsigned number, std::uint32_t value) {
-  switch (number) {
-    case kMstatus:
-      mstatus = value & (kInterruptsOn | kWereOn);
-      break;
-    case kMie:
-      mie = value & (kLocalInterrupts | kStandardInterrupts);
-      break;
-    case kMtvec:
-      mtvec = value & ~2U;
-      break;
-    case kMscratch:
-      mscratch = value;
-      break;
-    case kMepc:
-      mepc = value & ~1U;
-      break;
-    case kMcause:
-      mcause = value;
-      break;
-    case kMtval:
-      mtval = value;
-      break;
-    case kMip:
-      mip = (mip & ~kLocalInterrupts) | (value & kLocalInterrupts);
-      break;
-    case kMcycle:
-    case kMcycle + kHigh:
-      cycle_offset = with_half(time + cycle_offset, number, value) - time;
-      break;
-    case kMinstret:
-    case kMinstret + kHigh:
-      retired = with_half(retired, number, value);
-      break;
-    default:
-      return number == kMisa || number == kMstatusHigh;
+  if (const auto* csr = std::ranges::find(kStoredCsrs, number, &StoredCsr::number); csr != kStoredCsrs.end()) {
+    this->*csr->word = (this->*csr->word & ~csr->writable) | (value & csr->writable);
+  } else if (number == kMcycle || number == kMcycle + kHigh) {
+    cycle_offset = with_half(time + cycle_offset, number, value) - time;
+  } else if (number == kMinstret || number == kMinstret + kHigh) {
+    retired = with_half(retired, number, value);
+  } else {
+    return number == kMisa || number == kMstatusHigh;
   }
   return true;
 }
@@ -281,25 +250,17 @@ std::string describe_trap(std::uint32_t cause, std::uint32_t value) {
   if ((cause & kIsInterrupt) != 0) {
     return fmt::format("interrupt {}", cause & ~kIsInterrupt);
   }
-  switch (static_cast<Exception>(cause)) {
-    case Exception::fetch_fault:
-      return fmt::format("an access fault on fetching from {:#x}", value);
-    case Exception::illegal_instruction:
-      return fmt::format("the illegal instruction {:#x}", value);
-    case Exception::breakpoint:
-      return "ebreak";
-    case Exception::misaligned_load:
-      return fmt::format("a misaligned load from {:#x}", value);
-    case Exception::load_fault:
-      return fmt::format("an access fault on loading from {:#x}", value);
-    case Exception::misaligned_store:
-      return fmt::format("a misaligned store to {:#x}", value);
-    case Exception::store_fault:
-      return fmt::format("an access fault on storing to {:#x}", value);
-    case Exception::environment_call:
-      return "ecall";
-  }
-  return fmt::format("exception {}", cause);
+  static const std::map<Exception, std::string_view> kTexts = {
+      {Exception::fetch_fault, "an access fault on fetching from {:#x}"},
+      {Exception::illegal_instruction, "the illegal instruction {:#x}"},
+      {Exception::breakpoint, "ebreak"},
+      {Exception::misaligned_load, "a misaligned load from {:#x}"},
+      {Exception::load_fault, "an access fault on loading from {:#x}"},
+      {Exception::misaligned_store, "a misaligned store to {:#x}"},
+      {Exception::store_fault, "an access fault on storing to {:#x}"},
+      {Exception::environment_call, "ecall"}};
+  const auto text = kTexts.find(static_cast<Exception>(cause));
+  return text != kTexts.end() ? fmt::format(fmt::runtime(text->second), value) : fmt::format("exception {}", cause);
 }
 
 }  // namespace nicsim::riscv

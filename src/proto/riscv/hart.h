@@ -20,7 +20,7 @@ enum class Exception : std::uint8_t {
   environment_call = 11,
 };
 
-/// In mcause.
+/// The bit of mcause that tells an interrupt from an exception.
 inline constexpr std::uint32_t kIsInterrupt = 1U << 31U;
 
 /// The state of an RV32IMC processor that has only machine mode. It knows neither time nor memory.
@@ -38,7 +38,7 @@ struct Hart {
 
   [[nodiscard]] bool takes(const Instruction& branch) const;
   [[nodiscard]] std::uint32_t address_of(const Instruction& access) const { return x[access.rs1] + access.immediate; }
-  /// Ends one of those other instructions, with the value for its rd. That of a load is extended.
+  /// Ends a load, a store, `wfi` or a custom instruction, with the value for its rd. A load's value is extended.
   void finish(const Instruction& instruction, std::uint32_t value);
 
   /// The cause of the interrupt that must be taken now, if any.
@@ -46,9 +46,9 @@ struct Hart {
   [[nodiscard]] std::uint32_t handler_of(std::uint32_t cause) const;
   void trap(std::uint32_t cause, std::uint32_t value);
 
-  /// Nothing if there is no such CSR.
+  /// Returns nothing if there is no such CSR.
   [[nodiscard]] std::optional<std::uint32_t> read_csr(unsigned number) const;
-  /// False if it is read-only.
+  /// Returns false if the CSR is read-only.
   bool write_csr(unsigned number, std::uint32_t value);
 
  private:

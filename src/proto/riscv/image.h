@@ -20,7 +20,7 @@ struct Image {
   struct Symbol {
     std::string name;
     std::uint32_t address = 0;
-    /// Zero if it reaches to the next.
+    /// Zero if the symbol reaches to the next one.
     std::uint32_t size_B = 0;
   };
 
@@ -30,7 +30,7 @@ struct Image {
   std::string label;
   std::uint32_t entry = 0;
   std::vector<Segment> segments;
-  /// In order of address, one for each.
+  /// The functions are in order of address, and no two share one.
   std::vector<Symbol> functions;
   std::vector<Symbol> variables;
 };

@@ -23,13 +23,8 @@ struct Bits {
 
 constexpr Instruction make(Op op, unsigned rd, unsigned rs1, unsigned rs2, std::uint32_t immediate = 0,
                            unsigned variant = 0) {
-  return {op,
-          static_cast<std::uint8_t>(rd),
-          static_cast<std::uint8_t>(rs1),
-          static_cast<std::uint8_t>(rs2),
-          static_cast<std::uint8_t>(variant),
-          4,
-          immediate};
+  const auto narrow = [](unsigned field) { return static_cast<std::uint8_t>(field); };
+  return {op, narrow(rd), narrow(rs1), narrow(rs2), narrow(variant), 4, immediate};
 }
 
 constexpr Instruction only_if(bool is_legal, const Instruction& instruction) {

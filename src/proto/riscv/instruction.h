@@ -4,7 +4,7 @@
 
 namespace nicsim::riscv {
 
-/// Those from `add` to `remu` are in the order of their funct3.
+/// The operations from `add` to `remu` are in the order of their funct3.
 enum class Op : std::uint8_t {
   illegal,
   add,

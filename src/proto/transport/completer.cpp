@@ -13,16 +13,10 @@ namespace {
 constexpr std::chrono::nanoseconds kTimeoutUnit{4096};
 
 Status status_of(Syndrome syndrome) {
-  switch (syndrome) {
-    case Syndrome::invalid_request:
-      return Status::remote_invalid_request;
-    case Syndrome::remote_access_error:
-      return Status::remote_access_error;
-    case Syndrome::remote_operation_error:
-      return Status::remote_operation_error;
-    default:
-      return Status::bad_response;
-  }
+  return syndrome == Syndrome::invalid_request          ? Status::remote_invalid_request
+         : syndrome == Syndrome::remote_access_error    ? Status::remote_access_error
+         : syndrome == Syndrome::remote_operation_error ? Status::remote_operation_error
+                                                        : Status::bad_response;
 }
 
 }  // namespace

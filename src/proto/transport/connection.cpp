@@ -54,16 +54,4 @@ void Connection::receive(const Packet& packet, const sim::BufferRef& frame) {
   flush_if_failed();
 }
 
-void Connection::fail(std::string cause) {
-  qp.fail(QpState::error, std::move(cause));
-  flush_if_failed();
-}
-
-void Connection::flush_if_failed() {
-  if (qp.attributes.state == QpState::error) {
-    requester.flush();
-    responder.flush();
-  }
-}
-
 }  // namespace nicsim::proto

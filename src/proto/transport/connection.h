@@ -25,10 +25,18 @@ class Connection {
   void receive(const Packet& packet, const sim::BufferRef& frame);
 
   /// Enters the error state for a cause outside the protocol.
-  void fail(std::string cause);
+  void fail(std::string cause) {
+    qp.fail(QpState::error, std::move(cause));
+    flush_if_failed();
+  }
 
   /// Flushes both sides if either has put the QP in the error state.
-  void flush_if_failed();
+  void flush_if_failed() {
+    if (qp.attributes.state == QpState::error) {
+      requester.flush();
+      responder.flush();
+    }
+  }
 
   QpContext qp;
   Requester requester{qp};

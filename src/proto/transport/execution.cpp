@@ -5,20 +5,12 @@ namespace {
 
 using enum OpcodeInfo::Flag;
 
-unsigned access_for(PacketKind kind) {
-  switch (kind) {
-    case PacketKind::write:
-      return Access::kRemoteWrite;
-    case PacketKind::read_request:
-      return Access::kRemoteRead;
-    // A kernel's accesses are checked as it makes them.
-    case PacketKind::rpc_parameters:
-    case PacketKind::rpc_write:
-    case PacketKind::send:
-      return Access::kLocalRead;
-    default:
-      return Access::kRemoteAtomic;
-  }
+// A SEND needs no right, and a kernel's accesses are checked as it makes them.
+unsigned access_for(const OpcodeInfo& opcode) {
+  return opcode.kind == PacketKind::write                     ? Access::kRemoteWrite
+         : opcode.kind == PacketKind::read_request            ? Access::kRemoteRead
+         : opcode.kind == PacketKind::send || opcode.is_rpc() ? Access::kLocalRead
+                                                              : Access::kRemoteAtomic;
 }
 
 constexpr std::string_view kBadRegion = "the R_Key is unknown, or its region lacks the range or the right";
@@ -65,7 +57,7 @@ Responder::Outcome Responder::check_sequence_and_rights(const Packet& packet) co
   if (message_ ? opcode.is_first() || opcode.kind != message_->kind : !opcode.is_first()) {
     return Refusal{Syndrome::invalid_request, "its opcode does not follow the one before"};
   }
-  const unsigned access = access_for(opcode.kind);
+  const unsigned access = access_for(opcode);
   if ((qp_.attributes.access & access) != access || (!opcode.has(kPayload) && qp_.attributes.max_remote_reads == 0)) {
     return Refusal{Syndrome::invalid_request, "the QP's attributes bar the operation"};
   }
@@ -165,7 +157,7 @@ Responder::Outcome Responder::execute_fetch(const Packet& packet) {
     return Refusal{Syndrome::invalid_request,
                    "its peer has more READs and atomics in flight than this QP's max_dest_rd_atomic"};
   }
-  if (!qp_.regions.allows(qp_.domain, target, access_for(packet.opcode().kind))) {
+  if (!qp_.regions.allows(qp_.domain, target, access_for(packet.opcode()))) {
     return Refusal{Syndrome::remote_access_error, kBadRegion};
   }
   while (records_.size() >= qp_.attributes.max_remote_reads) {

@@ -2,13 +2,13 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "proto/transport/incident.h"
 #include "proto/transport/qp_attributes.h"
-#include "proto/transport/tally.h"
 #include "proto/wire/packet.h"
 #include "sim/atomic.h"
 
@@ -76,6 +76,30 @@ struct TransportOptions {
   std::uint32_t selective_window = 0;
   /// P_Keys match even if both are those of limited members.
   bool ignores_membership = false;
+};
+
+/// Counts the entries of one kind that all QPs of a NIC hold, and makes room for the most that they have held.
+struct Tally {
+  std::uint64_t held = 0;
+  std::uint64_t room = 0;
+  /// This is called each time that `room` grows by one entry.
+  std::function<void()> on_growth = [] {};
+
+  void add() {
+    if (++held > room) [[unlikely]] {
+      ++room;
+      on_growth();
+    }
+  }
+};
+
+struct Tallies {
+  /// The requests that a requester has accepted and not completed.
+  Tally requests;
+  /// The READs and atomics among those.
+  Tally fetches;
+  /// What responders keep of READs and atomics.
+  Tally records;
 };
 
 /// What the requester and the responder of a QP share.

@@ -2,19 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace nicsim::proto {
 namespace {
 
 unsigned last_packet_flags(Operation operation) {
-  switch (operation) {
-    case Operation::write_with_immediate:
-    case Operation::send_with_immediate:
-      return OpcodeInfo::kLast | OpcodeInfo::kImmediate;
-    case Operation::send_with_invalidate:
-      return OpcodeInfo::kLast | OpcodeInfo::kInvalidate;
-    default:
-      return OpcodeInfo::kLast;
-  }
+  const bool has_immediate =
+      operation == Operation::write_with_immediate || operation == Operation::send_with_immediate;
+  return OpcodeInfo::kLast | (has_immediate ? unsigned{OpcodeInfo::kImmediate} : 0U) |
+         (operation == Operation::send_with_invalidate ? unsigned{OpcodeInfo::kInvalidate} : 0U);
 }
 
 PacketKind kind_of_data(Operation operation) {
@@ -31,8 +28,6 @@ bool offers(Service service, Operation operation) {
 }
 
 }  // namespace
-
-void Requester::start() { unacknowledged_ = send_psn_ = next_new_psn_ = sent_end_ = qp_.attributes.send_psn; }
 
 void Requester::reset() {
   qp_.tallies->requests.held -= window_.size();
@@ -204,22 +199,8 @@ void Requester::make_data(const Entry& entry, RequestPacket& packet) {
 }
 
 std::size_t Requester::position_of(Psn psn) const {
-  std::size_t position = 0;
-  while (position < window_.size() && window_[position].end <= psn &&
-         window_[position].local_failure == Status::success) {
-    ++position;
-  }
-  return position;
-}
-
-std::uint32_t Requester::index_at(Psn psn) const {
-  const std::size_t position = position_of(psn);
-  return position < window_.size() ? window_[position].work.index : 0;
-}
-
-void Requester::seek(Psn psn) {
-  send_psn_ = psn;
-  cursor_ = position_of(psn);
+  const auto is_past = [psn](const Entry& entry) { return entry.end <= psn && entry.local_failure == Status::success; };
+  return static_cast<std::size_t>(std::ranges::find_if_not(window_, is_past) - window_.begin());
 }
 
 bool Requester::is_wanted(const RequestTag& tag) const {

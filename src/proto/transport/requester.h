@@ -34,7 +34,7 @@ class Requester {
   explicit Requester(QpContext& qp) : qp_(qp) {}
 
   /// Begins at the QP's send PSN.
-  void start();
+  void start() { unacknowledged_ = send_psn_ = next_new_psn_ = sent_end_ = qp_.attributes.send_psn; }
   /// Forgets all work without completing it.
   void reset();
 
@@ -67,7 +67,10 @@ class Requester {
   [[nodiscard]] bool awaits_reply() const { return awaited_end_.has_value(); }
   [[nodiscard]] bool is_drained() const { return window_.empty(); }
   /// The index of the request that a response with this PSN belongs to.
-  [[nodiscard]] std::uint32_t index_at(Psn psn) const;
+  [[nodiscard]] std::uint32_t index_at(Psn psn) const {
+    const std::size_t position = position_of(psn);
+    return position < window_.size() ? window_[position].work.index : 0;
+  }
   /// Says in words what the outstanding work waits for.
   [[nodiscard]] std::string describe_wait() const;
 
@@ -93,7 +96,10 @@ class Requester {
   RequestPacket make_packet(const Entry& entry, Psn psn);
   void make_fetch(const Entry& entry, RequestPacket& packet) const;
   void make_data(const Entry& entry, RequestPacket& packet);
-  void seek(Psn psn);
+  void seek(Psn psn) {
+    send_psn_ = psn;
+    cursor_ = position_of(psn);
+  }
 
   // completer.cpp
   void complete(const SendWork& work, Status status);

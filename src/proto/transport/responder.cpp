@@ -7,11 +7,6 @@
 
 namespace nicsim::proto {
 
-void Responder::start() {
-  expected_ = qp_.attributes.receive_psn;
-  ack_psn_ = expected_ - 1;
-}
-
 void Responder::reset() {
   messages_done_ = {};
   sent_nak_.reset();
@@ -41,15 +36,12 @@ Aeth Responder::ack() const {
 }
 
 void Responder::on_request(const Packet& packet, const sim::BufferRef& frame) {
-  switch (qp_.service) {
-    case Service::rc:
-      on_reliable(packet, frame);
-      break;
-    case Service::uc:
-      on_unreliable(packet);
-      break;
-    default:
-      on_datagram(packet);
+  if (qp_.service == Service::rc) {
+    on_reliable(packet, frame);
+  } else if (qp_.service == Service::uc) {
+    on_unreliable(packet);
+  } else {
+    on_datagram(packet);
   }
 }
 
@@ -102,18 +94,9 @@ void Responder::on_early(const Packet& packet, const sim::BufferRef& frame) {
   }
 }
 
-void Responder::send_selective_nak(Psn first, std::uint32_t count) {
-  qp_.actions.count(Incident::selective_nak_sent);
-  qp_.actions.acknowledge({first, {Syndrome::selective_nak, Msn(count)}});
-}
-
 std::size_t Responder::record_at(Psn psn) const {
-  std::size_t position = 0;
-  while (position < records_.size() &&
-         psn.since(records_[position].first) >= records_[position].end.since(records_[position].first)) {
-    ++position;
-  }
-  return position;
+  const auto holds = [psn](const Record& record) { return psn.since(record.first) < record.end.since(record.first); };
+  return static_cast<std::size_t>(std::ranges::find_if(records_, holds) - records_.begin());
 }
 
 void Responder::on_duplicate(const Packet& packet) {
@@ -155,11 +138,6 @@ void Responder::note_answered(Psn psn) {
   if (const std::size_t position = record_at(psn); position < records_.size()) {
     records_[position].is_answered = true;
   }
-}
-
-std::optional<std::uint64_t> Responder::saved_result(Psn psn) const {
-  const std::size_t position = record_at(psn);
-  return position < records_.size() ? std::optional(records_[position].original_value) : std::nullopt;
 }
 
 // An RNR NAK leaves the QP working (IBA class B), and any other NAK fails it (classes A and C; rxe_responder).

@@ -17,7 +17,10 @@ class Responder {
   explicit Responder(QpContext& qp) : qp_(qp) {}
 
   /// Begins at the QP's receive PSN.
-  void start();
+  void start() {
+    expected_ = qp_.attributes.receive_psn;
+    ack_psn_ = expected_ - 1;
+  }
   void reset();
 
   /// `frame` holds the packet's bytes. It is kept only for selective repeat.
@@ -26,7 +29,10 @@ class Responder {
   sim::BufferRef take_held_frame() { return held_.empty() ? nullptr : held_.take(expected_); }
 
   void save_result(Psn psn, std::uint64_t original_value);
-  [[nodiscard]] std::optional<std::uint64_t> saved_result(Psn psn) const;
+  [[nodiscard]] std::optional<std::uint64_t> saved_result(Psn psn) const {
+    const std::size_t position = record_at(psn);
+    return position < records_.size() ? std::optional(records_[position].original_value) : std::nullopt;
+  }
   /// The last packet of the response to a READ or atomic has been made, so its record may be reused.
   void note_answered(Psn psn);
   /// The oldest PSN that can still be answered. Responses before it have lost their record.
@@ -75,7 +81,10 @@ class Responder {
   void on_duplicate(const Packet& packet);
   void refuse(const Packet& packet, const Refusal& refusal);
   void drop_or_refuse(const Packet& packet, const Refusal& refusal);
-  void send_selective_nak(Psn first, std::uint32_t count);
+  void send_selective_nak(Psn first, std::uint32_t count) {
+    qp_.actions.count(Incident::selective_nak_sent);
+    qp_.actions.acknowledge({first, {Syndrome::selective_nak, Msn(count)}});
+  }
   [[nodiscard]] Aeth ack() const;
   [[nodiscard]] std::size_t record_at(Psn psn) const;
 

@@ -56,10 +56,4 @@ Transport ResponseQueue::next_ack() {
   return transport;
 }
 
-void ResponseQueue::clear() {
-  responses_.clear();
-  ack_.reset();
-  selective_naks_.clear();
-}
-
 }  // namespace nicsim::proto

@@ -34,7 +34,11 @@ class ResponseQueue {
   Transport next_ack();
 
   void drop_responses() { responses_.clear(); }
-  void clear();
+  void clear() {
+    responses_.clear();
+    ack_.reset();
+    selective_naks_.clear();
+  }
 
  private:
   const QpContext& qp_;

@@ -1,5 +1,7 @@
 #include "proto/wire/cm_message.h"
 
+#include <map>
+
 #include "proto/wire/mtu.h"
 
 namespace nicsim::proto::cm {
@@ -120,20 +122,10 @@ IpAddress address_of(const Gid& gid) {
 }
 
 std::uint32_t private_data_B(Kind kind) {
-  switch (kind) {
-    case Kind::request:
-      return 56;
-    case Kind::reject:
-      return 148;
-    case Kind::reply:
-      return 196;
-    case Kind::disconnect_request:
-      return 220;
-    case Kind::ready_to_use:
-    case Kind::disconnect_reply:
-      return 224;
-  }
-  return 0;
+  static const std::map<Kind, std::uint32_t> kRoom_B = {{Kind::request, 56},       {Kind::reject, 148},
+                                                        {Kind::reply, 196},        {Kind::disconnect_request, 220},
+                                                        {Kind::ready_to_use, 224}, {Kind::disconnect_reply, 224}};
+  return kRoom_B.contains(kind) ? kRoom_B.at(kind) : 0;
 }
 
 Datagram encode(const Message& message) {

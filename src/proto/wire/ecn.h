@@ -21,7 +21,7 @@ inline unsigned priority_of(const Route& route) {
 /// Sets Congestion Experienced. Returns false if the frame has the mark already, or is Not-ECT and so may not get it.
 bool mark_congestion(Bytes frame);
 
-/// Whether the place of the opcode holds that of a CNP. Nothing else of the frame is checked.
+/// Whether the frame has a CNP's opcode where a BTH would begin. Nothing else of the frame is checked.
 bool may_be_cnp(ConstBytes frame);
 
 /// The way back to the sender of a marked packet, in the class of CNPs.

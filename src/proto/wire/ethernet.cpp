@@ -29,12 +29,10 @@ bool is_control_frame(ConstBytes frame) {
 void build_pause_frame(const PauseFrame& pause, const MacAddress& source, Bytes frame) {
   FieldWriter out = begin_control_frame(source, frame);
   if ((pause.classes & kGlobalPauseMask) != 0) {
-    out.u16(kGlobalPauseOpcode);
-    out.u16(pause.quanta[kGlobalPauseClass]);
+    out.fields(kGlobalPauseOpcode, pause.quanta[kGlobalPauseClass]);
     return;
   }
-  out.u16(kPriorityPauseOpcode);
-  out.u16(pause.classes);
+  out.fields(kPriorityPauseOpcode, pause.classes);
   for (unsigned priority = 0; priority < kGlobalPauseClass; ++priority) {
     out.u16(pause.quanta.at(priority));
   }

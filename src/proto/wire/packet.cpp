@@ -7,22 +7,18 @@ namespace {
 
 using enum OpcodeInfo::Flag;
 
-constexpr unsigned kUdpProtocol = 17;
-constexpr unsigned kIpv4NoOptions = 0x45;
+constexpr std::uint8_t kUdpProtocol = 17;
+constexpr std::uint8_t kIpv4NoOptions = 0x45;
 constexpr unsigned kDontFragment = 0x4000;
 constexpr unsigned kFragmentFields = 0x3FFF;
 constexpr std::size_t kIpv4ChecksumOffset = 10;
 
 void build_ipv4(const Route& route, std::uint32_t udp_B, Bytes header) {
   FieldWriter out(header);
-  out.u8(kIpv4NoOptions);
-  out.u8(route.traffic_class);
-  out.u16(kIpv4Header_B + udp_B);
-  out.u16(route.identification);
+  out.fields(kIpv4NoOptions, route.traffic_class, static_cast<std::uint16_t>(kIpv4Header_B + udp_B),
+             route.identification);
   out.u16(route.dont_fragment ? kDontFragment : 0);
-  out.u8(route.hop_limit);
-  out.u8(kUdpProtocol);
-  out.u16(0);
+  out.fields(route.hop_limit, kUdpProtocol, std::uint16_t{0});
   out.copy(std::span(route.source_ip.bytes).first<4>());
   out.copy(std::span(route.destination_ip.bytes).first<4>());
 
@@ -38,9 +34,7 @@ void build_ipv4(const Route& route, std::uint32_t udp_B, Bytes header) {
 void build_ipv6(const Route& route, std::uint32_t udp_B, Bytes header) {
   FieldWriter out(header);
   out.u32(6U << 28U | std::uint32_t{route.traffic_class} << 20U | route.flow_label);
-  out.u16(udp_B);
-  out.u8(kUdpProtocol);
-  out.u8(route.hop_limit);
+  out.fields(static_cast<std::uint16_t>(udp_B), kUdpProtocol, route.hop_limit);
   out.copy(route.source_ip.bytes);
   out.copy(route.destination_ip.bytes);
 }
@@ -72,8 +66,7 @@ void transfer_extensions(ReaderOrWriter& io, AnyTransport& t) {
 void build_transport(const Transport& t, std::uint32_t pad_B, FieldWriter& out) {
   out.u8(static_cast<unsigned>(t.opcode));
   out.u8((t.solicited ? 0x80U : 0U) | (t.migration_request ? 0x40U : 0U) | pad_B << 4U);
-  out.u16(t.partition_key);
-  out.u8(t.congestion_bits);
+  out.fields(t.partition_key, t.congestion_bits);
   out.u24(number(t.destination_qp));
   out.u8(t.ack_request ? 0x80 : 0);
   out.u24(t.psn.value());
@@ -111,8 +104,7 @@ std::optional<std::uint32_t> parse_ip(FieldReader& in, Route& route) {
 /// The lengths of a datagram by its IP header and by its own.
 struct UdpHeader {
   std::uint32_t announced_B = 0;
-  std::uint32_t length_B = 0;
-  std::uint16_t destination_port = 0;
+  std::uint16_t length_B = 0, destination_port = 0;
 };
 
 bool parse_route(ConstBytes frame, FieldReader& in, Route& route, UdpHeader& udp) {
@@ -132,10 +124,7 @@ bool parse_route(ConstBytes frame, FieldReader& in, Route& route, UdpHeader& udp
   }
   const std::optional announced_B = parse_ip(in, route);
   udp.announced_B = announced_B.value_or(0);
-  route.source_port = in.u16();
-  udp.destination_port = in.u16();
-  udp.length_B = in.u16();
-  route.udp_checksum = in.u16();
+  in.fields(route.source_port, udp.destination_port, udp.length_B, route.udp_checksum);
   return announced_B.has_value();
 }
 
@@ -150,8 +139,7 @@ void build_udp_headers(const Route& route, std::uint16_t destination_port, std::
   ethernet.copy(route.destination_mac);
   ethernet.copy(route.source_mac);
   if (route.vlan_tag) {
-    ethernet.u16(kEtherTypeVlan);
-    ethernet.u16(*route.vlan_tag);
+    ethernet.fields(kEtherTypeVlan, *route.vlan_tag);
   }
   ethernet.u16(route.source_ip.is_v6 ? kEtherTypeIpv6 : kEtherTypeIpv4);
 
@@ -160,10 +148,7 @@ void build_udp_headers(const Route& route, std::uint16_t destination_port, std::
   (route.source_ip.is_v6 ? build_ipv6 : build_ipv4)(route, udp_B, frame.subspan(route.ip_offset_B()));
 
   FieldWriter out(frame.subspan(udp_offset_B));
-  out.u16(route.source_port);
-  out.u16(destination_port);
-  out.u16(udp_B);
-  out.u16(route.udp_checksum);
+  out.fields(route.source_port, destination_port, static_cast<std::uint16_t>(udp_B), route.udp_checksum);
 }
 
 [[gnu::flatten]] std::optional<Datagram> parse_datagram(ConstBytes frame) {
@@ -204,8 +189,7 @@ void build_udp_headers(const Route& route, std::uint16_t destination_port, std::
   const unsigned flags = in.u8();
   t.solicited = (flags & 0x80U) != 0;
   t.migration_request = (flags & 0x40U) != 0;
-  t.partition_key = in.u16();
-  t.congestion_bits = in.u8();
+  in.fields(t.partition_key, t.congestion_bits);
   t.destination_qp = QpNumber{in.u24()};
   t.ack_request = (in.u8() & 0x80U) != 0;
   t.psn = Psn(in.u24());
