@@ -15,6 +15,7 @@
 
 #include "sim/error.h"
 #include "software/guest/calls.h"
+#include "software/guest/passing.h"
 
 namespace nicsim::exec {
 namespace {
@@ -82,7 +83,7 @@ sim::OwnedFd Child::Output::open() {
   return sim::OwnedFd(ends[1]);
 }
 
-void Child::Output::drain() {
+void Child::Output::drain(bool is_end) {
   constexpr std::size_t kLongestLine_B = 1 << 20;
   // What a pipe holds. A writer outside the simulation could keep a loop here going for ever.
   std::vector<char> bytes(65536);
@@ -98,10 +99,7 @@ void Child::Output::drain() {
       sink_(std::exchange(line_, {}));
     }
   }
-}
-
-void Child::Output::end_line() {
-  if (!line_.empty()) {
+  if (is_end && !line_.empty()) {
     sink_(std::exchange(line_, {}));
   }
 }
@@ -132,8 +130,7 @@ int Child::end() {
     }
     pid_ = -1;
     for (Output& output : outputs) {
-      output.drain();
-      output.end_line();
+      output.drain(true);
     }
   }
   return status_;
@@ -151,9 +148,12 @@ void kill_and_wait(const sim::OwnedFd& process) {
   TEMP_FAILURE_RETRY(poll(&end, 1, -1));
 }
 
-bool can_fix_addresses() {
-  const int before = personality(ADDR_NO_RANDOMIZE);
-  return before >= 0 && personality(static_cast<unsigned>(before)) >= 0;
+ssize_t receive_message(int socket, iovec room, sim::OwnedFd& enclosed) {
+  guest::Envelope envelope({&room, 1});
+  envelope.make_room_for_descriptor();
+  const ssize_t length_B = TEMP_FAILURE_RETRY(recvmsg(socket, &envelope.message, MSG_CMSG_CLOEXEC));
+  enclosed = sim::OwnedFd(length_B > 0 ? envelope.descriptor() : -1);
+  return length_B;
 }
 
 }  // namespace nicsim::exec

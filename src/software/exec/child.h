@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/uio.h>
+
 #include <array>
 #include <functional>
 
@@ -21,8 +23,8 @@ class Child {
     /// Returns the end to write to.
     sim::OwnedFd open();
     [[nodiscard]] int fd() const { return pipe_.get(); }
-    void drain();
-    void end_line();
+    /// Passes on the whole lines that have come, and at the end also an unfinished one.
+    void drain(bool is_end = false);
 
    private:
     LineSink sink_;
@@ -35,7 +37,7 @@ class Child {
   Child& operator=(const Child&) = delete;
   ~Child() { end(); }
 
-  /// Where processes ask to join.
+  /// The socket on which processes ask to join.
   [[nodiscard]] int door() const { return door_.get(); }
   /// Becomes readable when the leader has ended.
   [[nodiscard]] int end_fd() const { return end_fd_.get(); }
@@ -51,11 +53,11 @@ class Child {
   sim::OwnedFd door_, end_fd_;
 };
 
-/// Readable once the process has ended.
+/// Returns a descriptor that becomes readable once the process has ended.
 sim::OwnedFd watch_process(pid_t pid);
-/// Takes what `watch_process` gave.
+/// `process` comes from `watch_process`.
 void kill_and_wait(const sim::OwnedFd& process);
-/// Whether guests get the same addresses in every run.
-bool can_fix_addresses();
+/// Returns the length of a guest's message, as `recv` does. `enclosed` gets the descriptor that came with it.
+ssize_t receive_message(int socket, iovec room, sim::OwnedFd& enclosed);
 
 }  // namespace nicsim::exec

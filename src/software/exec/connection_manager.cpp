@@ -4,12 +4,6 @@
 #include "software/exec/sockets.h"
 
 namespace nicsim::exec {
-namespace {
-
-namespace cm = proto::cm;
-using cm::Kind;
-
-}  // namespace
 
 ConnectionManager::ConnectionManager(Kernel& kernel, std::uint32_t& handles)
     : kernel_(kernel), handles_(handles), random_(kernel.host.machine.seed, 0xC0'0000 + kernel.host.node) {
@@ -22,11 +16,6 @@ ConnectionManager::ConnectionManager(Kernel& kernel, std::uint32_t& handles)
 ConnectionManager::Id& ConnectionManager::create(const void* owner, std::shared_ptr<Channel> channel) {
   const guest::Handle handle{++handles_};
   return ids_[handle] = {handle, owner, std::move(channel), proto::Psn(static_cast<std::uint32_t>(random_.next()))};
-}
-
-ConnectionManager::Id& ConnectionManager::find(guest::Handle handle) {
-  require(ids_.contains(handle), EINVAL);
-  return ids_[handle];
 }
 
 void ConnectionManager::destroy(guest::Handle handle) {
@@ -67,17 +56,12 @@ void ConnectionManager::destroy_all_of(const void* owner) {
 
 void ConnectionManager::bind(Id& id, guest::SocketAddress address) {
   require(id.local.port == 0, EINVAL);
-  if (!is_wildcard(address.gid) && !is_loopback(address.gid)) {
-    const auto station = kernel_.directory.find(address.gid);
-    require(station != kernel_.directory.end() && station->second.node == kernel_.host.node, EADDRNOTAVAIL);
-    id.nic = station->second.nic;
-    address.gid = station->second.gid;
+  require(kernel_.node_of(address.gid) == kernel_.host.node, EADDRNOTAVAIL);
+  if (!is_here(address.gid)) {
+    id.nic = kernel_.directory.at(address.gid).nic;
+    address.gid = kernel_.facts(*id.nic).gid;
   }
-  for (std::uint16_t port = kFirstFreePort; address.port == 0 && port != 0; ++port) {
-    address.port = bound_.contains(port) ? 0 : port;
-  }
-  require(address.port != 0 && bound_.emplace(address.port, id.handle).second, EADDRINUSE);
-  id.local = address;
+  id.local = {address.gid, claim_port(bound_, address.port, id.handle)};
   id.owns_port = true;
 }
 
@@ -86,7 +70,7 @@ void ConnectionManager::resolve_address(Id& id, guest::SocketAddress destination
   if (id.local.port == 0) {
     bind(id, {});
   }
-  if (is_wildcard(destination.gid) || is_loopback(destination.gid)) {
+  if (is_here(destination.gid)) {
     destination.gid = kernel_.facts(id.nic.value_or(0)).gid;
   }
   const auto station = kernel_.directory.find(destination.gid);
@@ -99,12 +83,6 @@ void ConnectionManager::resolve_address(Id& id, guest::SocketAddress destination
   id.remote = {station->second.gid, destination.port};
   id.state = address_resolved;
   report(id, RDMA_CM_EVENT_ADDR_RESOLVED);
-}
-
-void ConnectionManager::resolve_route(Id& id) {
-  require(id.state == address_resolved, EINVAL);
-  id.state = route_resolved;
-  report(id, RDMA_CM_EVENT_ROUTE_RESOLVED);
 }
 
 const ConnectionManager::Id* ConnectionManager::listener_at(const guest::SocketAddress& address) const {
@@ -164,6 +142,10 @@ void ConnectionManager::advance(Id& id, guest::CmStep step, const rdma_conn_para
     return message;
   };
   switch (step) {
+    case guest::CmStep::resolve_route:
+      require(id.state == address_resolved, EINVAL);
+      id.state = route_resolved;
+      return report(id, RDMA_CM_EVENT_ROUTE_RESOLVED);
     case guest::CmStep::connect:
       require(id.state == route_resolved, EINVAL);
       id.is_active = true;

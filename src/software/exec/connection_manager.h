@@ -37,12 +37,12 @@ class ConnectionManager {
     /// The listener whose channel gets this id's CONNECT_REQUEST.
     guest::Handle listener{};
     /// The request, and the reply once there is one.
-    proto::cm::Message request{}, reply{};
+    cm::Message request{}, reply{};
     bool is_active = false;
-    proto::cm::CommunicationId peer{};
+    cm::CommunicationId peer{};
     std::optional<std::uint8_t> ack_timeout{};
     /// What is sent again if no answer comes, or if the peer repeats itself.
-    proto::cm::Message last_sent{};
+    cm::Message last_sent{};
     std::uint64_t transaction = 0;
     Time resend_at = sim::kNever;
     unsigned retries_left = 0;
@@ -52,13 +52,15 @@ class ConnectionManager {
   ConnectionManager(Kernel& kernel, std::uint32_t& handles);
 
   Id& create(const void* owner, std::shared_ptr<Channel> channel);
-  Id& find(guest::Handle handle);
+  Id& find(guest::Handle handle) {
+    require(ids_.contains(handle), EINVAL);
+    return ids_[handle];
+  }
   void destroy(guest::Handle handle);
   void destroy_all_of(const void* owner);
 
   void bind(Id& id, guest::SocketAddress address);
   void resolve_address(Id& id, guest::SocketAddress destination);
-  static void resolve_route(Id& id);
   [[nodiscard]] const Id* listener_at(const guest::SocketAddress& address) const;
   void advance(Id& id, guest::CmStep step, const rdma_conn_param& parameters, proto::ConstBytes private_data);
   [[nodiscard]] static guest::MaskedAttributes qp_attributes(const Id& id, ibv_qp_state state);
@@ -69,25 +71,31 @@ class ConnectionManager {
   static constexpr Time kResponseTime = std::chrono::nanoseconds(std::int64_t{4096} << kResponseTimeout);
 
   using enum State;
+  using Kind = cm::Kind;
 
   struct Outgoing {
     unsigned nic;
     guest::Gid destination;
-    proto::cm::Message message;
+    cm::Message message;
   };
 
-  static void report(const Id& id, rdma_cm_event_type kind, int status = 0,
-                     const proto::cm::Message* message = nullptr);
-  [[nodiscard]] proto::cm::Message offer(const Id& id, proto::cm::Kind kind, const rdma_conn_param& parameters) const;
-  void send(Id& id, proto::cm::Message message, State next);
-  void send_again(const Id& id);
-  void reject(Id& id, proto::cm::Reason reason, proto::ConstBytes private_data = {});
+  static void report(const Id& id, rdma_cm_event_type kind, int status = 0, const cm::Message* message = nullptr);
+  [[nodiscard]] cm::Message offer(const Id& id, cm::Kind kind, const rdma_conn_param& parameters) const;
+  void send(Id& id, cm::Message message, State next);
+  void send_again(const Id& id) {
+    outbox_.push_back({id.nic.value(), id.remote.gid, id.last_sent});
+    wake();
+  }
+  void reject(Id& id, cm::Reason reason, proto::ConstBytes private_data = {});
   void begin_time_wait(Id& id) const;
   void disconnect(Id& id);
   void on_request(unsigned nic, const ManagementPort::Arrival& arrival);
   void on_message(unsigned nic, const ManagementPort::Arrival& arrival);
   void on_timeout(Id& id);
-  void wake();
+  void wake() {
+    has_news_ = true;
+    news_.notify();
+  }
   void run();
 
   Kernel& kernel_;

@@ -1,18 +1,11 @@
-// The messages: what is sent, sent again and answered.
+// The connection manager's messages: what is sent, sent again and answered.
 
 #include "software/exec/connection_manager.h"
 
 namespace nicsim::exec {
 namespace {
 
-namespace cm = proto::cm;
-using cm::Kind;
-
-cm::CommunicationId on_the_wire(guest::Handle handle) {
-  return cm::CommunicationId{static_cast<std::uint32_t>(handle)};
-}
-
-cm::Message answer_to(const cm::Message& message, Kind kind) {
+cm::Message answer_to(const cm::Message& message, cm::Kind kind) {
   return {kind, message.transaction, message.receiver, message.sender};
 }
 
@@ -20,7 +13,7 @@ cm::Message answer_to(const cm::Message& message, Kind kind) {
 
 void ConnectionManager::send(Id& id, cm::Message message, State next) {
   message.transaction = id.transaction;
-  message.sender = on_the_wire(id.handle);
+  message.sender = cm::CommunicationId{static_cast<std::uint32_t>(id.handle)};
   message.receiver = id.peer;
   id.last_sent = std::move(message);
   id.state = next;
@@ -28,11 +21,6 @@ void ConnectionManager::send(Id& id, cm::Message message, State next) {
                                                                                        : sim::kNever;
   id.retries_left = kMostRetries;
   send_again(id);
-}
-
-void ConnectionManager::send_again(const Id& id) {
-  outbox_.push_back({id.nic.value(), id.remote.gid, id.last_sent});
-  wake();
 }
 
 void ConnectionManager::reject(Id& id, cm::Reason reason, proto::ConstBytes private_data) {
@@ -44,7 +32,7 @@ void ConnectionManager::reject(Id& id, cm::Reason reason, proto::ConstBytes priv
        closed);
 }
 
-// Until the connection's last packets must have gone.
+// The time-wait lasts until the connection's last packets must have gone.
 void ConnectionManager::begin_time_wait(Id& id) const {
   id.resend_at = kernel_.now() +
                  std::chrono::nanoseconds(std::int64_t{4096} << std::min(id.request.ack_timeout, kResponseTimeout));
@@ -148,11 +136,6 @@ void ConnectionManager::on_timeout(Id& id) {
   report(id, id.state == disconnect_sent ? RDMA_CM_EVENT_DISCONNECTED : RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
   id.state = closed;
   id.resend_at = sim::kNever;
-}
-
-void ConnectionManager::wake() {
-  has_news_ = true;
-  news_.notify();
 }
 
 void ConnectionManager::run() {

@@ -1,7 +1,6 @@
 #include <endian.h>
 
 #include "software/exec/services.h"
-#include "software/exec/session.h"
 
 namespace nicsim::exec {
 namespace {
@@ -77,11 +76,9 @@ guest::Posted for_each_work(Thread& thread, const Body& body) {
     }
   } catch (const Failure& failure) {
     posted.error = failure.error;
-    if (!failure.explanation.empty()) {
-      thread.process.explain(failure.explanation);
-    }
+    thread.process.explain(failure.explanation);
     // A program may try a full queue again and again.
-    thread.process.kernel.host.cpu.sleep(thread.process.kernel.host.machine.costs.poll);
+    thread.machine.cpu.sleep(thread.machine.costs.poll);
   }
   return posted;
 }
@@ -108,16 +105,15 @@ ibv_wc to_verbs(const proto::Completion& completion, bool is_datagram) {
 /// The look at the first entry has been paid for, and each further one costs as much.
 void take_completions(Thread& thread, Cq& cq, std::uint32_t most) {
   Process& process = thread.process;
-  const software::Machine& machine = process.kernel.host.machine;
   const std::scoped_lock lock(*cq.polling);
   // A program that gets fewer entries than it asked for may sleep until the next event, so it must get all that were
   // there. What comes while a driver copies is left for the next poll, or it would seem to have come at once.
   const std::size_t backlog = cq.kept.size() + cq.queue->ring().backlog();
   for (std::uint32_t taken = 0; taken < most && (taken == 0 || taken < backlog) && cq.has_entry();) {
     if (taken > 0) {
-      machine.cpu.sleep(machine.costs.poll);
+      thread.machine.cpu.sleep(thread.machine.costs.poll);
     }
-    machine.cpu.count_as_work(machine.costs.poll, sim::Activity::completion);
+    thread.machine.cpu.count_as_work(thread.machine.costs.poll, sim::Activity::completion);
     const proto::Completion completion = cq.take();
     const auto found = process.qps_by_number.find({cq.nic, completion.qp});
     if (found == process.qps_by_number.end()) {
@@ -142,7 +138,7 @@ void take_completions(Thread& thread, Cq& cq, std::uint32_t most) {
 
 guest::Posted serve(Thread& thread, const guest::PostSend& call) {
   Process& process = thread.process;
-  const std::shared_ptr qp = process.queue<Qp>(call.qp);
+  const std::shared_ptr qp = process.queue<Qp>(call.handle);
   const std::scoped_lock lock(*qp->posting_sends);
   std::vector<proto::SendRequest> requests;
   std::vector<std::uint8_t> inline_data;
@@ -155,16 +151,14 @@ guest::Posted serve(Thread& thread, const guest::PostSend& call) {
   if (requests.empty() || (posted.error != 0 && call.all_or_none > 0)) {
     return {0, posted.error};
   }
-  const unsigned node = process.kernel.host.node;
+  const unsigned node = thread.machine.node;
   process.bursts.on_post(requests.size(), node, qp->peer_node.value_or(node));
   for (const proto::SendRequest& request : requests) {
-    if (process.session.recorder) {
-      process.session.recorder->add(process.kernel,
-                                    qp->peer_node ? &process.session.kernel_of(*qp->peer_node) : nullptr, qp->nic,
-                                    qp->queue->number(), request, thread.now());
+    if (thread.session.recorder) {
+      thread.session.recorder->add(thread.kernel, qp->peer_node ? &thread.session.kernel_of(*qp->peer_node) : nullptr,
+                                   qp->nic, qp->queue->number(), request, thread.now());
     }
   }
-
   qp->queue->post_send(requests, inline_data);
   for (const proto::SendRequest& request : requests) {
     qp->sizes_B.push(proto::total_length(request.segments));
@@ -174,7 +168,7 @@ guest::Posted serve(Thread& thread, const guest::PostSend& call) {
 }
 
 guest::Posted serve(Thread& thread, const guest::PostReceive& call) {
-  const std::shared_ptr receiver = thread.process.queue<Receiver>(call.qp_or_srq);
+  const std::shared_ptr receiver = thread.process.queue<Receiver>(call.handle);
   const auto* qp = dynamic_cast<const Qp*>(receiver.get());
   const std::scoped_lock lock(*receiver->posting_receives);
   return for_each_work(thread, [&](const ReadWork& read) {
@@ -191,7 +185,7 @@ guest::Posted serve(Thread& thread, const guest::PostReceive& call) {
 
 bool serve(Thread& thread, const guest::PollCq& call) {
   Process& process = thread.process;
-  const std::shared_ptr cq = process.queue<Cq>(call.cq);
+  const std::shared_ptr cq = process.queue<Cq>(call.handle);
 
   take_completions(thread, *cq, call.most);
   thread.polled.insert(cq);
@@ -206,7 +200,7 @@ bool serve(Thread& thread, const guest::PollCq& call) {
                          [&](guest::Handle other) { return process.queue<Cq>(other); });
   const auto watch = [&](sc_core::sc_event& event) {
     for (const std::shared_ptr<Cq>& one : polled) {
-      process.kernel.host.machine.host_memory.watch(one->queue->ring().next_entry(), event);
+      thread.machine.host_memory.watch(one->queue->ring().next_entry(), event);
     }
   };
   const Time start = thread.now();
@@ -219,5 +213,7 @@ bool serve(Thread& thread, const guest::PollCq& call) {
   take_completions(thread, *cq, call.most);
   return true;
 }
+
+template void Thread::answer_if_in(guest::DataCalls, proto::ConstBytes);
 
 }  // namespace nicsim::exec

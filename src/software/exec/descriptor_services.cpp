@@ -1,18 +1,16 @@
 #include <fmt/format.h>
 
 #include "software/exec/services.h"
-#include "software/exec/session.h"
 
 namespace nicsim::exec {
 namespace {
 
-Time ready_for(const Descriptor& descriptor, unsigned events, Time now) {
-  const Descriptor::State state = descriptor.state(now);
-  return (state.events & events) != 0 ? now : state.next_change;
-}
-
 void wait_for(Thread& thread, const Descriptor& descriptor, unsigned events, Time deadline) {
-  thread.wait([&] { return ready_for(descriptor, events, thread.now()); }, {descriptor.awaited(), deadline});
+  const auto ready_at = [&] {
+    const Descriptor::State state = descriptor.state(thread.now());
+    return (state.events & events) != 0 ? Time{} : state.next_change;
+  };
+  thread.wait(ready_at, {descriptor.awaited(), deadline});
 }
 
 /// Programs meet over TCP between their measurements.
@@ -21,14 +19,12 @@ std::shared_ptr<Socket> use_socket(Thread& thread, int fd) {
   return thread.process.descriptor<Socket>(fd);
 }
 
-void tell_peers(Thread& thread) { thread.process.session.wake_threads(); }
-
 }  // namespace
 
 void serve(Thread& thread, const guest::Open& call) {
   Process& process = thread.process;
   if (call.kind == guest::DescriptorKind::socket) {
-    process.descriptors[call.fd] = std::make_shared<Socket>(process.session.network, process.kernel);
+    process.descriptors[call.fd] = std::make_shared<Socket>(thread.session.network, thread.kernel);
   } else {
     process.descriptors[call.fd] = std::make_shared<Channel>(call.kind, [&process] { process.wake_threads(); });
   }
@@ -36,7 +32,7 @@ void serve(Thread& thread, const guest::Open& call) {
 
 void serve(Thread& thread, const guest::Close& call) {
   thread.process.descriptors.erase(call.fd);
-  tell_peers(thread);
+  thread.session.wake_threads();
 }
 
 void serve(Thread& thread, const guest::Duplicate& call) {
@@ -86,7 +82,7 @@ void serve(Thread& thread, const guest::Bind& call) { use_socket(thread, call.fd
 
 void serve(Thread& thread, const guest::Listen& call) {
   use_socket(thread, call.fd)->listen();
-  tell_peers(thread);
+  thread.session.wake_threads();
 }
 
 void serve(Thread& thread, const guest::Accept& call) {
@@ -104,8 +100,8 @@ void serve(Thread& thread, const guest::Connect& call) {
   Socket* listener = socket->listener_at(call.address);
   require(listener != nullptr, ECONNREFUSED);
   socket->connect(*listener, call.address);
-  tell_peers(thread);
-  thread.process.kernel.host.cpu.sleep(2 * thread.process.kernel.host.machine.costs.socket);
+  thread.session.wake_threads();
+  thread.machine.cpu.sleep(2 * thread.machine.costs.socket);
 }
 
 void serve(Thread& thread, const guest::Send& call) {
@@ -113,7 +109,7 @@ void serve(Thread& thread, const guest::Send& call) {
   require(socket->is_connected(), EPIPE);
   wait_for(thread, *socket, POLLOUT, call.deadline);
   socket->send(thread.tail);
-  tell_peers(thread);
+  thread.session.wake_threads();
 }
 
 void serve(Thread& thread, const guest::Receive& call) {
@@ -121,12 +117,12 @@ void serve(Thread& thread, const guest::Receive& call) {
   require(socket->is_connected(), ENOTCONN);
   wait_for(thread, *socket, POLLIN, call.deadline);
   socket->receive(call.most_B, call.peeks, thread.reply_tail);
-  tell_peers(thread);
+  thread.session.wake_threads();
 }
 
 void serve(Thread& thread, const guest::Shutdown& call) {
   use_socket(thread, call.fd)->shut_down(call.how);
-  tell_peers(thread);
+  thread.session.wake_threads();
 }
 
 guest::SocketAddress serve(Thread& thread, const guest::SocketName& call) {
@@ -134,5 +130,7 @@ guest::SocketAddress serve(Thread& thread, const guest::SocketName& call) {
   require(!call.of_peer || socket->is_connected(), ENOTCONN);
   return call.of_peer ? socket->peer : socket->local;
 }
+
+template void Thread::answer_if_in(guest::DescriptorCalls, proto::ConstBytes);
 
 }  // namespace nicsim::exec

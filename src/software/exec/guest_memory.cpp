@@ -5,7 +5,6 @@
 #include <fstream>
 #include <vector>
 
-#include "proto/device/descriptors.h"
 #include "sim/units.h"
 
 namespace nicsim::exec {
@@ -62,11 +61,6 @@ proto::ConstBytes Snapshot::from(std::uint64_t address) {
     }
   }
   return std::span(*block).subspan(offset_B);
-}
-
-std::optional<std::uint64_t> Snapshot::word(std::uint64_t address) {
-  const proto::ConstBytes bytes = from(address);
-  return bytes.empty() ? std::nullopt : std::optional(proto::load<std::uint64_t>(bytes));
 }
 
 }  // namespace nicsim::exec

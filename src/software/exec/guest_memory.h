@@ -7,8 +7,7 @@
 #include <memory>
 #include <optional>
 
-#include "proto/wire/bytes.h"
-#include "sim/address.h"
+#include "proto/device/descriptors.h"
 
 namespace nicsim::exec {
 
@@ -35,7 +34,10 @@ class Snapshot {
   /// The rest of the block that holds the address, or nothing if it is not mapped.
   proto::ConstBytes from(std::uint64_t address);
   /// The address is a multiple of 8.
-  std::optional<std::uint64_t> word(std::uint64_t address);
+  std::optional<std::uint64_t> word(std::uint64_t address) {
+    const proto::ConstBytes bytes = from(address);
+    return bytes.empty() ? std::nullopt : std::optional(proto::load<std::uint64_t>(bytes));
+  }
 
  private:
   using Block = std::array<std::uint8_t, 1024>;

@@ -1,5 +1,7 @@
 #include "software/exec/idle_loop.h"
 
+#include <utility>
+
 #include "software/exec/x86.h"
 
 namespace nicsim::exec {
@@ -10,23 +12,19 @@ using guest::Registers;
 /// Enough for perftest to look over some thousand QPs between two polls.
 constexpr unsigned kMostPollingSteps = 100'000;
 
-/// Holds for the part of the stack that calls have used and left.
-struct DeadStack {
-  std::uint64_t end;
+/// The part of the stack that calls have used and left.
+sim::AddressRange dead_stack(std::uint64_t end) { return {end - (64 * sim::kKiB), 64 * sim::kKiB}; }
 
-  [[nodiscard]] bool holds(std::uint64_t address) const { return end - address - 1 < 64 * sim::kKiB; }
-};
-
-bool is_memory_as_it_was(const X86State& state, DeadStack dead) {
+bool is_memory_as_it_was(const X86State& state, sim::AddressRange dead) {
   return std::ranges::all_of(state.words, [&](const auto& entry) {
-    return ((entry.second.value ^ entry.second.original) & ~entry.second.drifting) == 0 || dead.holds(entry.first);
+    return ((entry.second.value ^ entry.second.original) & ~entry.second.drifting) == 0 || dead.contains(entry.first);
   });
 }
 
-IdleLoop loop_of(const X86State& state, DeadStack dead) {
+IdleLoop loop_of(const X86State& state, sim::AddressRange dead) {
   IdleLoop loop;
   for (const auto& [address, word] : state.words) {
-    if (const std::uint64_t mask = word.used & ~word.drifting; mask != 0 && !dead.holds(address)) {
+    if (const std::uint64_t mask = word.used & ~word.drifting; mask != 0 && !dead.contains(address)) {
       loop.inputs.push_back({address, mask, word.original & mask});
     }
   }
@@ -74,7 +72,7 @@ bool spread_drift(const X86State& before, X86State& after) {
   return has_spread;
 }
 
-std::optional<IdleLoop> find_counting_spin(const Registers& start, Snapshot& memory, DeadStack dead,
+std::optional<IdleLoop> find_counting_spin(const Registers& start, Snapshot& memory, sim::AddressRange dead,
                                            unsigned steps_left) {
   X86State state{start};
   while (true) {
@@ -89,7 +87,7 @@ std::optional<IdleLoop> find_counting_spin(const Registers& start, Snapshot& mem
     const bool has_store_to_come = std::ranges::any_of(state.words, [&](const auto& entry) {
       const auto& [address, word] = entry;
       const auto earlier = before.words.find(address);
-      return word.value != word.original && !dead.holds(address) &&
+      return word.value != word.original && !dead.contains(address) &&
              (earlier == before.words.end() || earlier->second.value == word.value);
     });
     return has_store_to_come || holds_lock(state) ? std::nullopt : std::optional(loop_of(state, dead));
@@ -109,7 +107,7 @@ SpinSearch find_spin(const Registers& registers, const GuestMemory& memory, unsi
   Snapshot snapshot(memory);
   Registers start = registers;
   start.flags &= X86State::kKnownFlags;
-  const DeadStack dead{start.general[Registers::rsp] - Registers::kRedZone_B};
+  const sim::AddressRange dead = dead_stack(start.general[Registers::rsp] - Registers::kRedZone_B);
   X86State state{start};
   unsigned steps_left = most_steps;
   while (run_lap(state, snapshot, steps_left)) {
@@ -127,7 +125,7 @@ std::optional<IdleLoop> find_idle_polling(const guest::PollCq& poll, const Guest
   using enum Registers::Name;
   constexpr std::size_t kMostPolls = 4096;
   Snapshot snapshot(memory);
-  const DeadStack dead{poll.caller.general[rsp]};
+  const sim::AddressRange dead = dead_stack(poll.caller.general[rsp]);
   X86State state{poll.caller};
   std::vector<guest::Handle> polled;
   for (unsigned steps = 0; steps < kMostPollingSteps && polled.size() < kMostPolls && step(state, snapshot); ++steps) {
@@ -143,17 +141,38 @@ std::optional<IdleLoop> find_idle_polling(const guest::PollCq& poll, const Guest
     if (!leave_function(state, snapshot)) {
       break;
     }
-    if (state.registers == poll.caller && polled.back() == poll.cq && is_memory_as_it_was(state, dead)) {
+    if (state.registers == poll.caller && polled.back() == poll.handle && is_memory_as_it_was(state, dead)) {
       IdleLoop loop = loop_of(state, dead);
       loop.polled = std::move(polled);
       return loop;
     }
     // A loop that is back at this poll in another state is counting, or has something left to do.
-    if (polled.back() == poll.cq && state.registers.rip == poll.caller.rip) {
+    if (polled.back() == poll.handle && state.registers.rip == poll.caller.rip) {
       break;
     }
   }
   return std::nullopt;
+}
+
+bool Recurrence::has_come_back(const guest::Registers& registers, const GuestMemory& memory) {
+  constexpr unsigned kMostSamples = 4096, kVisitsOfSuspect = 3;
+  const State state{registers.rip, registers.general};
+  // Two equal samples in a row show nothing: the thread may not have run between them.
+  if (std::exchange(last_, state) == state || samples_ == kMostSamples) {
+    return false;
+  }
+  ++samples_;
+  const unsigned visits = ++visits_[state];
+  if (visits < kVisitsOfSuspect || samples_ < next_try_ || (candidate_ && candidate_->first != state)) {
+    return false;
+  }
+  const std::optional digest = memory.digest();
+  if (digest && !candidate_) {
+    candidate_ = {state, *digest};
+    return false;
+  }
+  next_try_ = 2 * samples_;
+  return digest && std::exchange(candidate_, std::nullopt)->second == digest;
 }
 
 }  // namespace nicsim::exec

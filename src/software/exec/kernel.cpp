@@ -12,15 +12,12 @@ bool is_loopback(const guest::Gid& gid) {
   return address.is_v6 ? gid == kV6Loopback : address.bytes[0] == 127;
 }
 
-guest::Gid ipv4_of(const Station& station) {
-  return proto::cm::gid_of(software::address_of(station.node, station.nic, false).ip);
-}
-
 Kernel::Kernel(software::Host& its_host, Directory& its_directory) : host(its_host), directory(its_directory) {
   std::ranges::transform(host.machine.gpus, std::back_inserter(memories), &software::GpuInfo::memory);
   for (unsigned nic = 0; nic < host.devices.size(); ++nic) {
-    const Station station{host.node, nic, device(nic).driver().address(), facts(nic).gid};
-    its_directory[station.gid] = its_directory[ipv4_of(station)] = station;
+    const Station station{host.node, nic, device(nic).driver().address(), facts(nic).gid,
+                          proto::cm::gid_of(software::address_of(host.node, nic, false).ip)};
+    its_directory[station.gid] = its_directory[station.ipv4] = station;
     host.cpu.start_daemon([this, nic] { serve_interrupts(nic); });
   }
 }
@@ -35,14 +32,6 @@ guest::NicFacts Kernel::facts(unsigned nic) const {
           device(nic).active_mtu_B(),    device(nic).max_reads(),        device(nic).driver().info().limits};
 }
 
-void Kernel::subscribe(unsigned nic, Source source, std::uint32_t number, Handler handler) {
-  if (handler) {
-    handlers_[{nic, source, number}] = std::move(handler);
-  } else {
-    handlers_.erase({nic, source, number});
-  }
-}
-
 void Kernel::serve_interrupts(unsigned nic) {
   using enum proto::EventKind;
   while (true) {
@@ -50,15 +39,10 @@ void Kernel::serve_interrupts(unsigned nic) {
     const Source source = event.kind == completion || event.kind == cq_overrun ? Source::cq
                           : event.kind == srq_limit_reached                    ? Source::srq
                                                                                : Source::qp;
-    if (const auto found = handlers_.find({nic, source, event.source}); found != handlers_.end()) {
+    if (const auto found = handlers.find({nic, source, event.source}); found != handlers.end()) {
       found->second(event.kind);
     }
   }
-}
-
-const Station* Kernel::reachable(unsigned nic, const guest::Gid& gid) const {
-  const auto found = directory.find(gid);
-  return found != directory.end() && found->second.nic == nic && found->second.gid == gid ? &found->second : nullptr;
 }
 
 proto::AddressHandle Kernel::path_to(unsigned nic, const guest::Gid& gid) {
@@ -69,7 +53,5 @@ proto::AddressHandle Kernel::path_to(unsigned nic, const guest::Gid& gid) {
   }
   return paths_[{nic, gid}];
 }
-
-void Kernel::settle_memory() const { std::ranges::for_each(memories, &sim::Storage::settle); }
 
 }  // namespace nicsim::exec

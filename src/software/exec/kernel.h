@@ -16,22 +16,22 @@ struct Station {
   unsigned node = 0, nic = 0;
   software::PortAddress port;
   guest::Gid gid{};
+  /// The address that the NIC has in IPv4, even if RoCE uses IPv6.
+  guest::Gid ipv4{};
 };
-
-/// The address that the NIC has in IPv4, even if RoCE uses IPv6.
-guest::Gid ipv4_of(const Station& station);
 
 /// Every NIC of every node, under both addresses.
 using Directory = std::map<guest::Gid, Station>;
 
 bool is_wildcard(const guest::Gid& gid);
 bool is_loopback(const guest::Gid& gid);
+/// Whether the address stands for the node on which it is used.
+inline bool is_here(const guest::Gid& gid) { return is_wildcard(gid) || is_loopback(gid); }
 
 /// What the processes of a node share: the NICs, their interrupts and their paths.
 class Kernel {
  public:
   enum class Source : std::uint8_t { cq, qp, srq };
-  using Handler = std::function<void(proto::EventKind)>;
 
   /// Enters the node's NICs in the directory.
   Kernel(software::Host& its_host, Directory& its_directory);
@@ -40,16 +40,20 @@ class Kernel {
   [[nodiscard]] verbs::Device& device(unsigned nic) const { return host.devices.at(nic); }
   [[nodiscard]] guest::NicFacts facts(unsigned nic) const;
 
-  /// An empty handler ends the subscription.
-  void subscribe(unsigned nic, Source source, std::uint32_t number, Handler handler);
-
+  /// The node that has the address, if any has.
+  [[nodiscard]] std::optional<unsigned> node_of(const guest::Gid& gid) const {
+    return is_here(gid) ? host.node : directory.contains(gid) ? std::optional(directory.at(gid).node) : std::nullopt;
+  }
   /// A NIC reaches itself, and the NIC with its number on each other node.
-  [[nodiscard]] const Station* reachable(unsigned nic, const guest::Gid& gid) const;
+  [[nodiscard]] const Station* reachable(unsigned nic, const guest::Gid& gid) const {
+    const auto found = directory.find(gid);
+    return found != directory.end() && found->second.nic == nic && found->second.gid == gid ? &found->second : nullptr;
+  }
   /// The caller holds `commands`.
   proto::AddressHandle path_to(unsigned nic, const guest::Gid& gid);
 
   /// Carries out the DMA that is due, before a guest looks at its memory.
-  void settle_memory() const;
+  void settle_memory() const { std::ranges::for_each(memories, &sim::Storage::settle); }
 
   software::Host& host;
   const Directory& directory;
@@ -59,11 +63,12 @@ class Kernel {
   Mutex commands{host.cpu};
   /// Where each region begins, by NIC and key.
   std::map<std::pair<unsigned, proto::Key>, std::uint64_t> region_bases;
+  /// What an interrupt calls, by NIC and by the kind and number of the event's source.
+  std::map<std::tuple<unsigned, Source, std::uint32_t>, std::function<void(proto::EventKind)>> handlers;
 
  private:
   void serve_interrupts(unsigned nic);
 
-  std::map<std::tuple<unsigned, Source, std::uint32_t>, Handler> handlers_;
   std::map<std::pair<unsigned, guest::Gid>, proto::AddressHandle> paths_;
 };
 

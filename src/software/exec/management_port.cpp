@@ -3,8 +3,6 @@
 namespace nicsim::exec {
 namespace {
 
-namespace cm = proto::cm;
-
 // Linux's depths. Receive slots come first in the buffer.
 constexpr std::uint32_t kReceives = 512, kSends = 128;
 constexpr std::uint32_t kSlot_B = proto::kGlobalRouteHeader_B + cm::kMessage_B;
@@ -19,13 +17,12 @@ ManagementPort::ManagementPort(Kernel& kernel, unsigned nic, const std::function
       cq_(kernel.device(nic).create_cq(kReceives + kSends)),
       qp_(kernel.device(nic).create_qp(
           {.send_cq = &cq_, .service = verbs::Service::ud, .send_depth = kSends, .receive_depth = kReceives})) {
-  software::Driver& driver = kernel.device(nic).driver();
   verbs::QpAttributes attributes = qp_.attributes();
   attributes.queue_key = cm::kQueueKey;
   qp_.connect(qp_.endpoint(), attributes);
-  driver.command(proto::nic_registers::SetManagementQp{qp_.number()});
-  kernel.subscribe(nic, Kernel::Source::cq, static_cast<std::uint32_t>(cq_.number()),
-                   [on_completion](proto::EventKind /*kind*/) { on_completion(); });
+  kernel.device(nic).driver().command(proto::nic_registers::SetManagementQp{qp_.number()});
+  kernel.handlers[{nic, Kernel::Source::cq, static_cast<std::uint32_t>(cq_.number())}] =
+      [on_completion](proto::EventKind /*kind*/) { on_completion(); };
   for (std::uint32_t slot = 0; slot < kReceives; ++slot) {
     post_receive(slot);
   }

@@ -5,11 +5,13 @@
 
 namespace nicsim::exec {
 
+namespace cm = proto::cm;
+
 /// A NIC's QP 1. One thread uses it.
 class ManagementPort {
  public:
   struct Arrival {
-    proto::cm::Message message;
+    cm::Message message;
     guest::Gid source;
   };
 
@@ -17,8 +19,8 @@ class ManagementPort {
   ManagementPort(Kernel& kernel, unsigned nic, const std::function<void()>& on_completion);
 
   [[nodiscard]] bool has_room() const { return qp_.room() > 0; }
-  void send(const proto::cm::Message& message, const guest::Gid& destination);
-  /// When this gives nothing, the next completion will be announced.
+  void send(const cm::Message& message, const guest::Gid& destination);
+  /// When this returns nothing, the next completion calls `on_completion`.
   std::optional<Arrival> receive();
 
  private:

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <iostream>
+
 #include "software/exec/session.h"
 
 namespace nicsim::exec {
@@ -43,33 +45,17 @@ void Process::run(sim::OwnedFd first_socket) {
   release_real_processes();
 }
 
-void Process::start_thread(sim::OwnedFd socket) {
-  const auto thread = threads.emplace(threads.end(), *this, std::move(socket));
-  kernel.host.cpu.start_thread([this, thread] { serve(thread); });
-}
-
 void Process::serve(std::list<Thread>::iterator thread) {
   thread->run();
   threads.erase(thread);
   thread_ended_.notify();
 }
 
-void Process::mark_ended() {
-  has_ended = true;
-  wake_threads();
-}
-
-void Process::wake_threads() {
-  for (Thread& thread : threads) {
-    thread.wake();
-  }
-}
-
 void Process::destroy_queue(guest::Handle handle) {
   const std::shared_ptr gone = queue<Queue>(handle);
   require(gone->users == 0, EBUSY);
   queues.erase(handle);
-  kernel.subscribe(gone->nic, gone->source, gone->number, {});
+  kernel.handlers.erase({gone->nic, gone->source, gone->number});
   gone->events->forget(handle);
   if (const auto* cq = dynamic_cast<Cq*>(gone.get()); cq != nullptr && cq->completions) {
     cq->completions->forget(handle);
@@ -85,10 +71,12 @@ void Process::destroy_queue(guest::Handle handle) {
 }
 
 void Process::explain(std::string_view text) const {
-  Session::print_error(kernel.host.node, fmt::format("nicsim: {}", text));
+  if (!text.empty()) {
+    std::cerr << fmt::format("node{}: nicsim: {}\n", kernel.host.node, text);
+  }
 }
 
-// A launcher may have put them into another process group, and may not be there to wait for them.
+// A launcher may have put the process and its keeper into another process group, and may not be there to wait for them.
 void Process::release_real_processes() {
   if (keeper_ <= 0) {
     return;

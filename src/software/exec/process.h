@@ -22,12 +22,18 @@ class Process {
 
   /// Serves its threads until it has ended, and then frees what it had, as a kernel does.
   void run(sim::OwnedFd first_socket);
-  void start_thread(sim::OwnedFd socket);
+  void start_thread(sim::OwnedFd socket) {
+    const auto thread = threads.emplace(threads.end(), *this, std::move(socket));
+    kernel.host.cpu.start_thread([this, thread] { serve(thread); });
+  }
 
   /// The real process is gone. Each thread leaves its call.
-  void mark_ended();
+  void mark_ended() {
+    has_ended = true;
+    wake_threads();
+  }
   /// Makes each waiting thread look at what it waits for.
-  void wake_threads();
+  void wake_threads() { std::ranges::for_each(threads, &Thread::wake); }
 
   template <class Kind>
   std::shared_ptr<Kind> descriptor(int fd) const {
@@ -46,7 +52,7 @@ class Process {
   /// The caller holds the kernel's `commands`.
   void destroy_queue(guest::Handle handle);
 
-  /// Writes a line of nicsim's own among the program's errors.
+  /// Writes a line of nicsim's own among the program's errors, unless the text is empty.
   void explain(std::string_view text) const;
 
   Session& session;
@@ -58,7 +64,7 @@ class Process {
   sim::OwnedFd end_fd;
   bool has_ended = false;
   std::list<Thread> threads;
-  /// The times that a thread has run its own code, and those of them in which it did more than look again.
+  /// `turns` counts the times that a thread has run its own code, and `acts` those in which it did more than poll.
   std::uint64_t turns = 0, acts = 0;
   Time alarm_at = sim::kNever;
   Time alarm_interval{};

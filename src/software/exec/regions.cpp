@@ -9,7 +9,7 @@ bool lies_in(const software::Buffer& buffer, std::optional<unsigned> gpu) {
   return buffer.kind == software::MemoryKind::gpu ? gpu == buffer.gpu : !gpu;
 }
 
-/// Calls `visit(mirror)` for each that holds the address.
+/// Calls `visit(mirror)` for each mirror that holds the address.
 template <class Mirrors, class Visitor>
 void for_each_holder(Mirrors& mirrors, std::uint64_t longest_B, std::uint64_t address, const Visitor& visit) {
   for (auto mirror = mirrors.lower_bound(address - std::min(address, longest_B));
@@ -62,10 +62,7 @@ Regions::Mirror& Regions::mirror_for(sim::AddressRange range) {
   const std::uint64_t size_B =
       sim::round_up<std::uint64_t>(range.base + std::max<std::uint64_t>(range.size_B, 1), sim::kPage_B) - base;
   const software::Buffer& buffer = take_buffer(size_B, gpu);
-  Mirror& mirror = mirrors_
-                       .emplace(std::piecewise_construct, std::tuple(base),
-                                std::forward_as_tuple(*this, buffer, sim::AddressRange{base, size_B}))
-                       ->second;
+  Mirror& mirror = mirrors_.emplace(base, Mirror(*this, buffer, {base, size_B}))->second;
   for (std::uint64_t offset_B = 0; offset_B < size_B; offset_B += sim::kPage_B) {
     buffer.storage->observe(buffer.locate(offset_B), &mirror, base + offset_B);
   }
@@ -108,12 +105,6 @@ void Regions::remove(unsigned nic, proto::Key key) {
   spare_.emplace(buffer.size_B, &buffer);
   mirrors_.erase(std::find_if(mirrors_.lower_bound(mirror->range.base), mirrors_.end(),
                               [&](const auto& other) { return &other.second.buffer == &buffer; }));
-}
-
-void Regions::remove_all() {
-  while (!registered_.empty()) {
-    remove(registered_.begin()->first.first, registered_.begin()->first.second);
-  }
 }
 
 void Regions::flush_gpus() {

@@ -10,14 +10,18 @@ namespace nicsim::exec {
 /// fetched from the guest when the NIC reads them, and handed to it when the NIC's writes land.
 class Regions {
  public:
-  /// `usual_gpu` takes all that the program has not placed itself.
+  /// `usual_gpu` gets the memory that the program has not placed in a GPU itself.
   Regions(Kernel& kernel, const GuestMemory& memory, std::optional<unsigned> usual_gpu)
       : kernel_(kernel), memory_(memory), usual_gpu_(usual_gpu) {}
 
   // The caller of these three holds the kernel's `commands`.
   proto::Key add(const guest::RegisterMemory& request, proto::ProtectionDomain domain);
   void remove(unsigned nic, proto::Key key);
-  void remove_all();
+  void remove_all() {
+    while (!registered_.empty()) {
+      remove(registered_.begin()->first.first, registered_.begin()->first.second);
+    }
+  }
 
   void place(const guest::PlaceInGpu& request);
   void flush_gpus();

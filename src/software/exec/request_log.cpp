@@ -6,7 +6,6 @@ namespace nicsim::exec {
 namespace {
 
 constexpr std::size_t kMostRows = 1000;
-constexpr Time kPause = std::chrono::milliseconds(1);
 constexpr report::OutputKind kRecordedTrace{
     "a recorded trace", R"(time_ns,node,qp,operation,region,offset,size\n($|[\d.]+,\d+,nic\d+\.\d+,\w+,node\d+\.nic))"};
 
@@ -61,12 +60,6 @@ void Bursts::on_completion(std::uint64_t requests, std::uint64_t total_B, bool i
     completed_B_ += total_B;
     last_completion_ = scope_.now();
     pause_.wake_at(last_completion_ + kPause);
-  }
-}
-
-void Bursts::end_if_paused() {
-  if (pause_.reached(last_completion_ + kPause)) {
-    end_if_idle();
   }
 }
 

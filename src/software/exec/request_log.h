@@ -40,14 +40,20 @@ class Bursts {
   void end();
 
  private:
-  void end_if_paused();
+  static constexpr Time kPause = std::chrono::milliseconds(1);
+
+  void end_if_paused() {
+    if (pause_.reached(last_completion_ + kPause)) {
+      end_if_idle();
+    }
+  }
 
   Shared& shared_;
   sim::Scope scope_;
   std::string name_;
   sim::Resource* full_queue_ = nullptr;
   analysis::LimitFinder limit_;
-  /// Both ways, for each node that it has posted to.
+  /// The paths to and from each node that the process has posted to.
   std::vector<sim::NodePair> pairs_;
   std::uint64_t in_flight_ = 0, completed_ = 0, completed_B_ = 0;
   Time last_completion_{};

@@ -2,13 +2,12 @@
 
 #include <fmt/format.h>
 #include <sys/eventfd.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <cstring>
 #include <iostream>
-
-#include "software/guest/passing.h"
 
 namespace nicsim::exec {
 namespace {
@@ -91,8 +90,9 @@ void Session::run_program(std::size_t index) {
     }
   };
   Program& program = programs_[index];
-  Child& child = program.child.emplace(command, library_folder_, print,
-                                       [node = command.node](std::string_view line) { print_error(node, line); });
+  Child& child = program.child.emplace(command, library_folder_, print, [node = command.node](std::string_view line) {
+    std::cerr << fmt::format("node{}: {}\n", node, line);
+  });
   for (int door = child.door(); await(child, door, child.end_fd()) == Outcome::readable;) {
     const bool has_admitted = admit(child, command.node);
     program.has_joined = program.has_joined || has_admitted;
@@ -104,14 +104,10 @@ void Session::run_program(std::size_t index) {
 
 bool Session::admit(Child& child, unsigned node) {
   guest::Hello hello;
-  std::array parts = {iovec{&hello, sizeof hello}};
-  guest::Envelope envelope(parts);
-  envelope.make_room_for_descriptor();
-  if (TEMP_FAILURE_RETRY(recvmsg(child.door(), &envelope.message, MSG_CMSG_CLOEXEC)) != sizeof hello ||
-      envelope.descriptor() < 0) {
+  sim::OwnedFd socket;
+  if (receive_message(child.door(), {&hello, sizeof hello}, socket) != sizeof hello || socket.get() < 0) {
     return false;
   }
-  sim::OwnedFd socket(envelope.descriptor());
   hello.name.back() = 0;
   Process& process =
       processes_.emplace_back(*this, kernel_of(node), child, hello, static_cast<unsigned>(processes_.size()) + 1);
@@ -142,45 +138,35 @@ Session::Outcome Session::await(Child& child, int fd, int end_fd, std::optional<
   const timespec limit{0, timeout.value_or(std::chrono::microseconds{}) / std::chrono::nanoseconds(1)};
   while (true) {
     // The pipes come after the socket, so that what was printed before a call is seen with it.
-    awaited_.clear();
+    std::vector<pollfd> awaited;
     for (const int one : {fd, end_fd, child.outputs[0].fd(), child.outputs[1].fd(), interrupted_.get()}) {
-      awaited_.push_back({one, POLLIN, 0});
+      awaited.push_back({one, POLLIN, 0});
     }
-    const std::size_t first_process = awaited_.size();
+    const std::size_t first_process = awaited.size();
     for (const Process& process : processes_) {
-      awaited_.push_back({process.has_ended ? -1 : process.end_fd.get(), POLLIN, 0});
+      awaited.push_back({process.has_ended ? -1 : process.end_fd.get(), POLLIN, 0});
     }
-    if (ppoll(awaited_.data(), awaited_.size(), timeout ? &limit : nullptr, nullptr) == 0) {
+    if (ppoll(awaited.data(), awaited.size(), timeout ? &limit : nullptr, nullptr) == 0) {
       return Outcome::timeout;
     }
-    if (awaited_[4].revents != 0) {
+    if (awaited[4].revents != 0) {
       throw sim::Interruption();
     }
     for (std::size_t i = 0; i < child.outputs.size(); ++i) {
-      if (awaited_[2 + i].revents != 0) {
+      if (awaited[2 + i].revents != 0) {
         child.outputs.at(i).drain();
       }
     }
     // Somebody outside may have killed a process while it waited.
     for (std::size_t i = 0; i < processes_.size(); ++i) {
-      if (awaited_[first_process + i].revents != 0) {
+      if (awaited[first_process + i].revents != 0) {
         processes_[i].mark_ended();
       }
     }
-    if (awaited_[0].revents != 0 || awaited_[1].revents != 0) {
-      return awaited_[0].revents != 0 ? Outcome::readable : Outcome::ended;
+    if (awaited[0].revents != 0 || awaited[1].revents != 0) {
+      return awaited[0].revents != 0 ? Outcome::readable : Outcome::ended;
     }
   }
-}
-
-void Session::wake_threads() {
-  for (Process& process : processes_) {
-    process.wake_threads();
-  }
-}
-
-void Session::print_error(unsigned node, std::string_view line) {
-  std::cerr << fmt::format("node{}: {}\n", node, line);
 }
 
 void Session::finish(report::Results& results) {
@@ -206,7 +192,7 @@ void Session::finish(report::Results& results) {
           fmt::format("--kill found no program on node{} at its time", options.kills[index].node));
     }
   }
-  if (!can_fix_addresses()) {
+  if (const int before = personality(ADDR_NO_RANDOMIZE); before < 0 || personality(static_cast<unsigned>(before)) < 0) {
     results.warnings.emplace_back(
         "this system keeps address randomisation on, so the programs' addresses differ from run to run");
   }

@@ -36,7 +36,7 @@ class Session {
   Session& operator=(const Session&) = delete;
   ~Session();
 
-  /// The program of every node.
+  /// This is the program that every node runs.
   void run(software::Host& host);
   /// Ends what still runs, and adds the programs' part to the results.
   void finish(report::Results& results);
@@ -49,8 +49,7 @@ class Session {
   [[nodiscard]] unsigned nodes() const { return static_cast<unsigned>(nodes_.size()); }
   Kernel& kernel_of(unsigned node) { return nodes_.at(node).kernel.value(); }
   ConnectionManager& manager_of(unsigned node) { return nodes_.at(node).manager.value(); }
-  void wake_threads();
-  static void print_error(unsigned node, std::string_view line);
+  void wake_threads() { std::ranges::for_each(processes_, &Process::wake_threads); }
 
   const Options options;
   Network network;
@@ -75,7 +74,7 @@ class Session {
   };
 
   void run_program(std::size_t index);
-  /// False if nobody can come through the door any more.
+  /// Serves the next process that joins. Returns false if none can join any more.
   bool admit(Child& child, unsigned node);
   void kill_at(const Options::Kill& kill, std::size_t index);
 
@@ -86,7 +85,6 @@ class Session {
   std::deque<Process> processes_;
   std::vector<bool> has_killed_;
   std::vector<std::string> output_;
-  std::vector<pollfd> awaited_;
   sim::OwnedFd interrupted_;
 };
 

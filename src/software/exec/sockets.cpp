@@ -6,15 +6,10 @@
 #include "proto/wire/cm_message.h"
 
 namespace nicsim::exec {
-namespace {
-
-constexpr std::size_t kSendBuffer_B = 4 * sim::kMiB;
-
-}  // namespace
 
 Socket::~Socket() {
   if (owns_port_) {
-    network_.bound.erase({kernel_.host.node, local.port});
+    network_[kernel_.host.node].erase(local.port);
   }
   if (is_connected()) {
     out_->end_arrives = std::min(out_->end_arrives, arrival());
@@ -52,18 +47,11 @@ std::string Socket::awaited() const {
                        : fmt::format("its peer on the TCP connection from port {} to port {}", local.port, peer.port);
 }
 
-void Socket::bind(guest::SocketAddress address) {
+void Socket::bind(const guest::SocketAddress& address) {
   const unsigned node = kernel_.host.node;
-  const auto station = kernel_.directory.find(address.gid);
   require(local.port == 0, EINVAL);
-  require(is_wildcard(address.gid) || is_loopback(address.gid) ||
-              (station != kernel_.directory.end() && station->second.node == node),
-          EADDRNOTAVAIL);
-  for (std::uint16_t port = kFirstFreePort; address.port == 0 && port != 0; ++port) {
-    address.port = network_.bound.contains({node, port}) ? 0 : port;
-  }
-  require(address.port != 0 && network_.bound.emplace(std::pair(node, address.port), this).second, EADDRINUSE);
-  local = address;
+  require(kernel_.node_of(address.gid) == node, EADDRNOTAVAIL);
+  local = {address.gid, claim_port(network_[node], address.port, this)};
   owns_port_ = true;
 }
 
@@ -76,15 +64,12 @@ void Socket::listen() {
 }
 
 Socket* Socket::listener_at(const guest::SocketAddress& address) const {
-  const auto station = kernel_.directory.find(address.gid);
-  const bool is_here = is_wildcard(address.gid) || is_loopback(address.gid);
-  require(is_here || station != kernel_.directory.end(), ENETUNREACH,
-          "a program can connect only to the nodes, as node0 or node1");
-  const auto found = network_.bound.find({is_here ? kernel_.host.node : station->second.node, address.port});
-  Socket* socket = found != network_.bound.end() ? found->second : nullptr;
+  const std::optional node = kernel_.node_of(address.gid);
+  require(node.has_value(), ENETUNREACH, "a program can connect only to the nodes, as node0 or node1");
+  Socket* socket = network_[*node].contains(address.port) ? network_[*node][address.port] : nullptr;
   const bool takes_it = socket != nullptr && socket->is_listening_ &&
                         (is_wildcard(socket->local.gid) || socket->local.gid == address.gid ||
-                         (is_here && is_loopback(socket->local.gid)));
+                         (is_here(address.gid) && is_loopback(socket->local.gid)));
   return takes_it ? socket : nullptr;
 }
 
@@ -94,9 +79,7 @@ void Socket::connect(Socket& listener, const guest::SocketAddress& address) {
   }
   if (is_wildcard(local.gid)) {
     const Station& own = kernel_.directory.at(kernel_.facts(0).gid);
-    local.gid = is_loopback(address.gid)                   ? address.gid
-                : proto::cm::address_of(address.gid).is_v6 ? own.gid
-                                                           : ipv4_of(own);
+    local.gid = is_loopback(address.gid) ? address.gid : proto::cm::address_of(address.gid).is_v6 ? own.gid : own.ipv4;
   }
   auto far = std::make_shared<Socket>(network_, listener.kernel_);
   far->local = peer = address;
@@ -114,13 +97,6 @@ void Socket::shut_down(int how) {
   require(is_connected(), ENOTCONN);
   out_->end_arrives = how != SHUT_RD ? std::min(out_->end_arrives, arrival()) : out_->end_arrives;
   in_->end_arrives = how != SHUT_WR ? std::min(in_->end_arrives, kernel_.now()) : in_->end_arrives;
-}
-
-std::shared_ptr<Socket> Socket::accept() {
-  std::shared_ptr accepted = std::move(backlog_.front().second);
-  backlog_.pop_front();
-  ++accepted_;
-  return accepted;
 }
 
 void Socket::send(proto::ConstBytes bytes) {

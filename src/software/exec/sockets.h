@@ -9,14 +9,21 @@ namespace nicsim::exec {
 
 class Socket;
 
-/// The management network that carries programs' TCP. It has a delay, no bandwidth limit, and nothing on the NICs'
-/// cable.
-struct Network {
-  std::map<std::pair<unsigned, std::uint16_t>, Socket*> bound;  // by node and port
-};
+/// The management network that carries programs' TCP, as its bound sockets by node and port. It has a delay, no
+/// bandwidth limit, and nothing on the NICs' cable.
+using Network = std::map<unsigned, std::map<std::uint16_t, Socket*>>;
 
-/// Where a node's own ports begin, as on Linux.
-inline constexpr std::uint16_t kFirstFreePort = 32768;
+/// Enters the owner under the port, or for port 0 under the first that is free, and returns that port.
+template <class Owner>
+std::uint16_t claim_port(std::map<std::uint16_t, Owner>& bound, std::uint16_t wanted, Owner owner) {
+  constexpr std::uint16_t kFirstFreePort = 32768;  // as on Linux
+  for (std::uint16_t port = kFirstFreePort; wanted == 0 && port != 0; ++port) {
+    wanted = bound.contains(port) ? 0 : port;
+  }
+  require(wanted != 0 && bound.emplace(wanted, owner).second, EADDRINUSE);
+  return wanted;
+}
+
 /// How long a client waits for a server to listen, so that the order in which programs start decides nothing.
 inline constexpr Time kPatienceForListener = std::chrono::seconds(10);
 
@@ -46,15 +53,20 @@ class Socket final : public Descriptor {
   [[nodiscard]] State state(Time now) const override;
   [[nodiscard]] std::string awaited() const override;
 
-  void bind(guest::SocketAddress address);
+  void bind(const guest::SocketAddress& address);
   void listen();
-  /// Null if nobody listens there yet.
+  /// Returns null if nobody listens there yet.
   [[nodiscard]] Socket* listener_at(const guest::SocketAddress& address) const;
   void connect(Socket& listener, const guest::SocketAddress& address);
   void shut_down(int how);
 
   // These need `state` to show that they can go ahead.
-  std::shared_ptr<Socket> accept();
+  std::shared_ptr<Socket> accept() {
+    std::shared_ptr accepted = std::move(backlog_.front().second);
+    backlog_.pop_front();
+    ++accepted_;
+    return accepted;
+  }
   void send(proto::ConstBytes bytes);
   void receive(std::size_t most_B, bool peeks, std::vector<std::uint8_t>& into);
 
@@ -64,6 +76,8 @@ class Socket final : public Descriptor {
   guest::SocketAddress local, peer;
 
  private:
+  static constexpr std::size_t kSendBuffer_B = 4 * sim::kMiB;
+
   [[nodiscard]] Time arrival() const { return kernel_.now() + kernel_.host.machine.costs.socket; }
 
   Network& network_;

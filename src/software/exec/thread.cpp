@@ -2,10 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <boost/mp11/algorithm.hpp>
-
 #include "config/quantity.h"
-#include "software/exec/services.h"
 #include "software/exec/session.h"
 #include "software/guest/passing.h"
 
@@ -18,24 +15,19 @@ using std::chrono::microseconds;
 constexpr microseconds kFirstTick{40}, kSlowestTick{10'000};
 constexpr unsigned kCallsOfCalm = 200;
 
-template <class Layout>
-proto::ConstBytes bytes_of(const Layout& value) {
-  return {reinterpret_cast<const std::uint8_t*>(&value), sizeof value};
-}
-
 iovec part(proto::ConstBytes bytes) { return {const_cast<std::uint8_t*>(bytes.data()), bytes.size()}; }
 
 }  // namespace
 
-Time Thread::now() const { return process.kernel.now(); }
+Thread::Thread(Process& its_process, sim::OwnedFd socket)
+    : process(its_process), session(process.session), kernel(process.kernel), socket_(std::move(socket)) {}
 
 void Thread::run() {
   try {
     while (!is_ending) {
       const proto::ConstBytes message = std::span(message_).first(receive());
       const auto header = proto::load<guest::CallHeader>(message);
-      constexpr std::size_t kKinds = boost::mp11::mp_size<guest::Calls>::value;
-      if (message.size() < sizeof header || header.kind >= kKinds) {
+      if (message.size() < sizeof header || header.kind >= boost::mp11::mp_size<guest::Calls>::value) {
         throw sim::RunError(
             fmt::format("{} has written to the descriptor that joins it to the simulator", process.name));
       }
@@ -43,10 +35,8 @@ void Thread::run() {
         polled.clear();
       }
       call_ = header;
-      has_caught_up_ = is_rewound_ = false;
-      boost::mp11::mp_with_index<kKinds>(header.kind, [&](auto kind) {
-        answer<boost::mp11::mp_at<guest::Calls, decltype(kind)>>(message.subspan(sizeof header));
-      });
+      boost::mp11::mp_for_each<guest::CallGroups>(
+          [&](auto group) { answer_if_in(group, message.subspan(sizeof header)); });
     }
     wait_until_gone();
   } catch (const Ended&) {
@@ -55,19 +45,13 @@ void Thread::run() {
 }
 
 std::size_t Thread::receive() {
-  Session& session = process.session;
   // A near timer is dear, so a thread that has long done nothing but call goes without.
   tick_period_ =
       calls_since_spin_ > kCallsOfCalm ? kSlowestTick / 2 : std::clamp(silence_ / 32, kFirstTick, kSlowestTick);
   while (!process.has_ended) {
     const Session::Outcome outcome = session.await(process.child, socket_.get(), process.end_fd.get(), tick_period_);
     if (outcome == Session::Outcome::readable) {
-      std::array parts = {part(message_)};
-      guest::Envelope envelope(parts);
-      envelope.make_room_for_descriptor();
-      if (const ssize_t length_B = TEMP_FAILURE_RETRY(recvmsg(socket_.get(), &envelope.message, MSG_CMSG_CLOEXEC));
-          length_B > 0) {
-        passed_fd = sim::OwnedFd(envelope.descriptor());
+      if (const ssize_t length_B = receive_message(socket_.get(), part(message_), passed_fd); length_B > 0) {
         return static_cast<std::size_t>(length_B);
       }
       session.await(process.child, -1, process.end_fd.get());
@@ -83,40 +67,27 @@ std::size_t Thread::receive() {
   throw Ended{};
 }
 
-template <class Call>
-void Thread::answer(proto::ConstBytes message) {
-  const auto call = proto::load<Call>(message);
-  tail = message.subspan(std::min(sizeof call, message.size()));
+int Thread::attempt(proto::ConstBytes message, const std::function<void()>& service) {
   reply_tail.clear();
-  typename Call::Reply reply{};
   int error = 0;
   try {
+    has_caught_up_ = call_is<guest::Poll>() && proto::load<guest::Poll>(message).is_repeat;
+    is_rewound_ = call_is<guest::Look, guest::PollCq>() && !catch_up_with_look();
     // A tick comes at a moment that differs from run to run, and must leave no trace unless it finds a spin.
-    if constexpr (std::is_same_v<Call, guest::Look> || std::is_same_v<Call, guest::PollCq>) {
-      is_rewound_ = !catch_up_with_look();
-    } else if constexpr (std::is_same_v<Call, guest::Poll>) {
-      has_caught_up_ = call.is_repeat;
-    }
-    if (!has_caught_up_ && !std::is_same_v<Call, guest::Tick>) {
+    if (!has_caught_up_ && !call_is<guest::Tick>()) {
       catch_up();
     }
-    if constexpr (!std::is_void_v<decltype(serve(*this, call))>) {
-      reply = is_rewound_ ? reply : serve(*this, call);
-    } else if (!is_rewound_) {
-      serve(*this, call);
+    if (!is_rewound_) {
+      service();
     }
   } catch (const Failure& failure) {
     error = failure.error;
-    if (!failure.explanation.empty()) {
-      process.explain(failure.explanation);
-    }
+    process.explain(failure.explanation);
   }
-  calls_since_spin_ =
-      std::is_same_v<Call, guest::Tick> || std::is_same_v<Call, guest::WaitForWord> ? 0 : calls_since_spin_ + 1;
-  constexpr bool kIsLook =
-      std::is_same_v<Call, guest::Look> || std::is_same_v<Call, guest::Sleep> || std::is_same_v<Call, guest::Tick>;
-  watch_for_hang(!kIsLook && error != EAGAIN && (!std::is_same_v<Call, guest::PollCq> || !reply_tail.empty()));
-  send(bytes_of(reply), error);
+  calls_since_spin_ = call_is<guest::Tick, guest::WaitForWord>() ? 0 : calls_since_spin_ + 1;
+  watch_for_hang(!call_is<guest::Look, guest::Sleep, guest::Tick>() && error != EAGAIN &&
+                 (!call_is<guest::PollCq>() || !reply_tail.empty()));
+  return error;
 }
 
 void Thread::tell_watched_words(guest::ReplyHeader& header) const {
@@ -146,20 +117,19 @@ void Thread::send(proto::ConstBytes reply, int error) {
     ticks = 0;
   }
   // Another thread may be watching what this one stores, and booked accesses land between the kernel's events.
-  if (process.threads.size() == 1 && process.kernel.host.machine.scope.calendar().shortcuts() &&
-      std::ranges::none_of(process.kernel.memories, &sim::Storage::has_bookings)) {
+  if (process.threads.size() == 1 && machine.scope.calendar().shortcuts() &&
+      std::ranges::none_of(kernel.memories, &sim::Storage::has_bookings)) {
     header.quiet_until = std::min({process.alarm_at, now() + Time(std::chrono::milliseconds(1)),
                                    sim::next_kernel_activity() - std::chrono::nanoseconds(1)});
   }
-  process.kernel.settle_memory();
-  std::array parts = {part(bytes_of(header)), part(reply), part(reply_tail)};
+  kernel.settle_memory();
+  std::array parts = {iovec{&header, sizeof header}, part(reply), part(reply_tail)};
   const guest::Envelope envelope(parts);
   TEMP_FAILURE_RETRY(sendmsg(socket_.get(), &envelope.message, MSG_NOSIGNAL));
 }
 
 // The kernel tells a joining thread only when the real one is gone. The last one takes the process with it.
 void Thread::wait_until_gone() {
-  Session& session = process.session;
   const bool is_last = process.threads.size() == 1;
   while (is_last || (id != process.pid && tgkill(process.pid, id, 0) == 0)) {
     if (session.await(process.child, -1, process.end_fd.get(), kFirstTick) == Session::Outcome::ended) {
@@ -193,7 +163,6 @@ void Thread::require_within_run(Time time) const {
 
 // Time in a debugger hardly counts: a stopped thread answers no tick, and a call adds 100 ms at most.
 void Thread::watch_for_hang(bool is_fruitful) {
-  Session& session = process.session;
   const auto real_now = std::chrono::steady_clock::now();
   silence_ = has_caught_up_ ? microseconds{} : silence_ + tick_period_;
   const auto elapsed = std::min<std::chrono::nanoseconds>(real_now - std::exchange(session.last_call_at, real_now),
@@ -218,7 +187,7 @@ void Thread::watch_for_hang(bool is_fruitful) {
   }
 }
 
-// Its stores were made at the simulation's time unless it has run ahead.
+// The thread's stores were made at the simulation's time, unless it has run ahead.
 void Thread::catch_up(bool is_act) {
   has_caught_up_ = true;
   require_within_run(call_.at);
@@ -226,7 +195,7 @@ void Thread::catch_up(bool is_act) {
     process.acts += is_act ? 1 : 0;
     wake_watchers();
   }
-  process.kernel.host.cpu.sleep(std::max(Time{}, call_.at - now()));
+  machine.cpu.sleep(std::max(Time{}, call_.at - now()));
   if (process.has_ended) {
     throw Ended{};
   }
@@ -249,21 +218,20 @@ bool Thread::catch_up_with_look() {
     has_news = failure.error != EAGAIN;
   }
   wake_watchers();
-  // They must look before this thread runs ahead again.
+  // The other threads must look before this thread runs ahead again.
   if (process.threads.size() > 1) {
-    process.kernel.host.cpu.sleep(guest::kTurnOfOthers);
+    machine.cpu.sleep(guest::kTurnOfOthers);
   }
   return !has_news;
 }
 
 void Thread::wait_for_news(const std::uint64_t& activity, std::string what, Time deadline) {
-  const software::Machine& machine = process.kernel.host.machine;
   const auto counts = [&] { return std::pair(activity, process.regions.writes()); };
   const auto has_news = [&, before = counts()] {
     return now_if(counts() != before || std::ranges::any_of(polled, &Cq::has_entry));
   };
   wait(has_news, {std::move(what), deadline, true, nullptr, [&](sc_core::sc_event& event) {
-                    for (sim::Storage* memory : process.kernel.memories) {
+                    for (sim::Storage* memory : kernel.memories) {
                       memory->watch_observed(event);
                     }
                     for (const std::shared_ptr<Cq>& cq : polled) {
@@ -287,10 +255,9 @@ void Thread::interrupt(int signal) {
 }
 
 void Thread::wait(const std::function<Time()>& ready_at, const Wait& wait) {
-  const software::Machine& machine = process.kernel.host.machine;
   std::string what;
   while (!process.has_ended) {
-    process.kernel.settle_memory();
+    kernel.settle_memory();
     const Time ready = ready_at();
     if (ready <= now()) {
       return;
@@ -310,7 +277,7 @@ void Thread::wait(const std::function<Time()>& ready_at, const Wait& wait) {
     }
     waiting_ = nullptr;
     woken_.cancel();
-    for (sim::Storage* memory : process.kernel.memories) {
+    for (sim::Storage* memory : kernel.memories) {
       memory->unwatch(woken_);
     }
   }

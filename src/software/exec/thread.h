@@ -8,11 +8,14 @@
 #include "software/exec/descriptor.h"
 #include "software/exec/idle_loop.h"
 #include "software/exec/queues.h"
-#include "software/exec/recurrence.h"
 
 namespace nicsim::exec {
 
 class Process;
+class Session;
+
+/// For the `ready_at` of a wait that only somebody else can end.
+inline Time now_if(bool is_ready) { return is_ready ? Time{} : sim::kNever; }
 
 /// Serves one thread of a guest, on a core of its own. While the guest thread runs, the whole simulation waits for it.
 class Thread {
@@ -21,20 +24,20 @@ class Thread {
     /// What the thread waits for, as the stall report says it.
     std::string what;
     Time deadline = sim::kNever;
-    /// Whether the other threads of the process can end it.
+    /// Whether the other threads of the process can end the wait.
     bool watches_threads = false;
-    /// The memory that it watches, if it knows.
+    /// The memory that the thread watches, if that is known.
     const IdleLoop* loop = nullptr;
     /// Arranges for the event to be notified when a device writes what the thread watches.
     std::function<void(sc_core::sc_event&)> watch_devices{};
   };
 
-  Thread(Process& its_process, sim::OwnedFd socket) : process(its_process), socket_(std::move(socket)) {}
+  Thread(Process& its_process, sim::OwnedFd socket);
 
   /// Serves calls until the thread or its process has ended.
   void run();
 
-  [[nodiscard]] Time now() const;
+  [[nodiscard]] Time now() const { return kernel.now(); }
   /// Lets the simulation catch up with the thread's own time, and the other threads see what it has done.
   void catch_up(bool is_act = true);
   /// Waits for anything that the thread's loop might see: a write by a device, a completion that it polls for, or a
@@ -48,6 +51,9 @@ class Thread {
   void interrupt(int signal);
 
   Process& process;
+  Session& session;
+  Kernel& kernel;
+  const software::Machine& machine = kernel.host.machine;
   pid_t id = 0;
   std::uint64_t pthread = 0;
   bool is_ending = false;
@@ -67,8 +73,17 @@ class Thread {
 
   /// Returns the length of the message.
   std::size_t receive();
+  template <class... Calls>
+  [[nodiscard]] bool call_is() const {
+    return ((call_.kind == guest::kKindOf<Calls>) || ...);
+  }
+  /// The file that serves a group of calls instantiates this; see services.h.
+  template <class... Group>
+  void answer_if_in(boost::mp11::mp_list<Group...> group, proto::ConstBytes message);
   template <class Call>
   void answer(proto::ConstBytes message);
+  /// Catches up and runs the service. Returns the error number for the guest.
+  int attempt(proto::ConstBytes message, const std::function<void()>& service);
   void send(proto::ConstBytes reply, int error);
   void wait_until_gone();
   void wake_watchers();

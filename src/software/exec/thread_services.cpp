@@ -4,7 +4,6 @@
 #include <fstream>
 
 #include "software/exec/services.h"
-#include "software/exec/session.h"
 
 namespace nicsim::exec {
 namespace {
@@ -18,10 +17,9 @@ bool is_traced(pid_t pid) {
 }
 
 void sleep_until_next_look(const Thread& thread, Time first_look) {
-  const software::Machine& machine = thread.process.kernel.host.machine;
-  const std::int64_t period_fs = sim::round_up<std::int64_t>(machine.costs.poll.count(), 1000);
+  const std::int64_t period_fs = sim::round_up<std::int64_t>(thread.machine.costs.poll.count(), 1000);
   const std::int64_t waited_fs = std::max<std::int64_t>(1, (thread.now() - first_look).count());
-  machine.cpu.sleep(first_look + Time(sim::round_up(waited_fs, period_fs)) - thread.now());
+  thread.machine.cpu.sleep(first_look + Time(sim::round_up(waited_fs, period_fs)) - thread.now());
 }
 
 }  // namespace
@@ -29,27 +27,26 @@ void sleep_until_next_look(const Thread& thread, Time first_look) {
 guest::Welcome serve(Thread& thread, const guest::Join& call) {
   thread.id = call.id;
   thread.pthread = call.pthread;
-  const Process& process = thread.process;
-  const software::Machine& machine = process.kernel.host.machine;
   constexpr std::uint64_t kAboveRealPids = 1U << 22U;
+  const software::Machine& machine = thread.machine;
   guest::Welcome welcome{machine.node,
-                         process.session.nodes(),
+                         thread.session.nodes(),
                          static_cast<unsigned>(machine.nics.size()),
                          static_cast<unsigned>(machine.gpus.size()),
-                         static_cast<pid_t>(kAboveRealPids + (machine.seed % 1000 * 1000) + process.serial),
+                         static_cast<pid_t>(kAboveRealPids + (machine.seed % 1000 * 1000) + thread.process.serial),
                          machine.seed,
                          machine.costs.poll,
                          machine.costs.clock_read};
   for (unsigned nic = 0; nic < welcome.nics; ++nic) {
-    welcome.nic.at(nic) = process.kernel.facts(nic);
+    welcome.nic.at(nic) = thread.kernel.facts(nic);
   }
-  for (const auto& [gid, station] : process.kernel.directory) {
+  for (const auto& [gid, station] : thread.kernel.directory) {
     if (station.nic == 0) {
       welcome.node_address.at(station.node) = station.gid;
-      welcome.node_ipv4.at(station.node) = ipv4_of(station);
+      welcome.node_ipv4.at(station.node) = station.ipv4;
     }
   }
-  welcome.awaits_debugger = process.session.options.debugged_node == machine.node;
+  welcome.awaits_debugger = thread.session.options.debugged_node == thread.machine.node;
   return welcome;
 }
 
@@ -57,8 +54,8 @@ void serve(Thread& thread, const guest::AwaitDebugger& /*call*/) {
   Process& process = thread.process;
   process.explain(
       fmt::format("{} waits for: gdb -p {} -ex 'handle SIGSEGV nostop noprint pass'", process.name, process.pid));
-  while (!is_traced(process.pid) && process.session.await(process.child, -1, process.end_fd.get(),
-                                                          std::chrono::milliseconds(20)) != Session::Outcome::ended) {
+  while (!is_traced(process.pid) && thread.session.await(process.child, -1, process.end_fd.get(),
+                                                         std::chrono::milliseconds(20)) != Session::Outcome::ended) {
   }
 }
 
@@ -93,17 +90,16 @@ guest::Alarm serve(Thread& thread, const guest::SetAlarm& call) {
 }
 
 void sleep_through(Thread& thread, const IdleLoop& loop, const std::function<bool()>& has_news, Thread::Wait wait) {
-  const Process& process = thread.process;
   const Time start = thread.now();
   wait.watches_threads = true;
   wait.loop = &loop;
   wait.watch_devices = [&, watch_more = std::move(wait.watch_devices)](sc_core::sc_event& event) {
-    process.regions.watch(loop, event);
+    thread.process.regions.watch(loop, event);
     if (watch_more) {
       watch_more(event);
     }
   };
-  thread.wait([&] { return now_if(has_news() || loop.has_changed(process.memory)); }, wait);
+  thread.wait([&] { return now_if(has_news() || loop.has_changed(thread.process.memory)); }, wait);
   sleep_until_next_look(thread, start);
 }
 
@@ -134,5 +130,7 @@ void serve(Thread& thread, const guest::WaitForWord& call) {
   thread.wait([&] { return now_if(loop.has_changed(thread.process.memory)); },
               {"another thread (a lock, a condition, a semaphore or a join)", call.deadline, true, &loop});
 }
+
+template void Thread::answer_if_in(guest::ThreadCalls, proto::ConstBytes);
 
 }  // namespace nicsim::exec

@@ -2,7 +2,6 @@
 
 #include "proto/wire/mtu.h"
 #include "software/exec/services.h"
-#include "software/exec/session.h"
 
 namespace nicsim::exec {
 namespace {
@@ -17,7 +16,7 @@ static_assert(guest::kMostQueueDepth == verbs::kMostQueueDepth && guest::kMostCq
 /// Holds the kernel's lock, and turns what the driver refuses into an error for the program.
 template <class Action>
 auto with_driver(Thread& thread, const char* name, const Action& action) {
-  const std::scoped_lock lock(thread.process.kernel.commands);
+  const std::scoped_lock lock(thread.kernel.commands);
   try {
     return action();
   } catch (const sim::RunError& error) {
@@ -50,12 +49,12 @@ guest::Handle enter(Process& process, const std::shared_ptr<Queue>& queue, const
   queue->number = number;
   queue->events = process.descriptor<Channel>(owner.events_fd);
   process.queues[handle] = queue;
-  process.kernel.subscribe(
-      owner.nic, source, number, [handle, completions, events = queue->events](proto::EventKind kind) {
-        if (const std::shared_ptr<Channel>& channel = kind == proto::EventKind::completion ? completions : events) {
-          channel->push({handle, type_of(kind)});
-        }
-      });
+  process.kernel.handlers[{owner.nic, source, number}] = [handle, completions,
+                                                          events = queue->events](proto::EventKind kind) {
+    if (const std::shared_ptr<Channel>& channel = kind == proto::EventKind::completion ? completions : events) {
+      channel->push({handle, type_of(kind)});
+    }
+  };
   return handle;
 }
 
@@ -95,35 +94,34 @@ void serve(Thread& thread, const guest::PlaceInGpu& call) { thread.process.regio
 void serve(Thread& thread, const guest::FlushGpu& /*call*/) { thread.process.regions.flush_gpus(); }
 
 guest::Handle serve(Thread& thread, const guest::CreateCq& call) {
-  Process& process = thread.process;
   const auto cq = std::make_shared<Cq>();
-  cq->polling.emplace(process.kernel.host.cpu);
-  cq->completions = call.channel_fd >= 0 ? process.descriptor<Channel>(call.channel_fd) : nullptr;
+  cq->polling.emplace(thread.machine.cpu);
+  cq->completions = call.channel_fd >= 0 ? thread.process.descriptor<Channel>(call.channel_fd) : nullptr;
   cq->queue = with_driver(thread, "ibv_create_cq",
-                          [&] { return &process.kernel.device(call.owner.nic).create_cq(call.entries); });
-  return enter(process, cq, call.owner, Kernel::Source::cq, static_cast<std::uint32_t>(cq->queue->number()),
+                          [&] { return &thread.kernel.device(call.owner.nic).create_cq(call.entries); });
+  return enter(thread.process, cq, call.owner, Kernel::Source::cq, static_cast<std::uint32_t>(cq->queue->number()),
                cq->completions);
 }
 
 void serve(Thread& thread, const guest::ArmCq& call) {
-  const std::shared_ptr cq = thread.process.queue<Cq>(call.cq);
+  const std::shared_ptr cq = thread.process.queue<Cq>(call.handle);
   const std::scoped_lock lock(*cq->polling);
   cq->queue->request_notification(call.solicited_only);
 }
 
 guest::Handle serve(Thread& thread, const guest::CreateSrq& call) {
-  Process& process = thread.process;
   const auto srq = std::make_shared<Receiver>();
-  srq->posting_receives.emplace(process.kernel.host.cpu);
-  srq->domain = domain_of(process, call.owner);
+  srq->posting_receives.emplace(thread.machine.cpu);
+  srq->domain = domain_of(thread.process, call.owner);
   srq->receives = with_driver(thread, "ibv_create_srq", [&] {
-    return &process.kernel.device(call.owner.nic).create_shared_receive_queue(call.depth, call.max_segments);
+    return &thread.kernel.device(call.owner.nic).create_shared_receive_queue(call.depth, call.max_segments);
   });
-  return enter(process, srq, call.owner, Kernel::Source::srq, static_cast<std::uint32_t>(srq->receives->number()));
+  return enter(thread.process, srq, call.owner, Kernel::Source::srq,
+               static_cast<std::uint32_t>(srq->receives->number()));
 }
 
 void serve(Thread& thread, const guest::SetSrqLimit& call) {
-  const std::shared_ptr srq = thread.process.queue<Receiver>(call.srq);
+  const std::shared_ptr srq = thread.process.queue<Receiver>(call.handle);
   with_driver(thread, "ibv_modify_srq", [&] { srq->receives->set_limit(call.limit); });
 }
 
@@ -153,11 +151,11 @@ guest::CreatedQp serve(Thread& thread, const guest::CreateQp& call) {
                            call.limits.max_inline_data,
                            domain_of(process, call.owner)};
   qp->queue =
-      with_driver(thread, "ibv_create_qp", [&] { return &process.kernel.device(call.owner.nic).create_qp(init); });
+      with_driver(thread, "ibv_create_qp", [&] { return &thread.kernel.device(call.owner.nic).create_qp(init); });
   qp->receives = &qp->queue->receive_queue();
   qp->signals_all = call.signals_all;
-  qp->posting_sends.emplace(process.kernel.host.cpu);
-  qp->posting_receives.emplace(process.kernel.host.cpu);
+  qp->posting_sends.emplace(thread.machine.cpu);
+  qp->posting_receives.emplace(thread.machine.cpu);
   for (const std::shared_ptr<Queue>& used : qp->used) {
     ++used->users;
   }
@@ -166,8 +164,7 @@ guest::CreatedQp serve(Thread& thread, const guest::CreateQp& call) {
 }
 
 void serve(Thread& thread, const guest::ModifyQp& call) {
-  Kernel& kernel = thread.process.kernel;
-  const std::shared_ptr qp = thread.process.queue<Qp>(call.qp);
+  const std::shared_ptr qp = thread.process.queue<Qp>(call.handle);
   const ibv_qp_attr& given = call.attributes;
   const auto has = [&](unsigned flag) { return (call.mask & flag) != 0; };
   require((!has(IBV_QP_PORT) || given.port_num == 1) && (!has(IBV_QP_PKEY_INDEX) || given.pkey_index == 0), EINVAL,
@@ -175,12 +172,12 @@ void serve(Thread& thread, const guest::ModifyQp& call) {
   require((!has(IBV_QP_STATE) || given.qp_state <= IBV_QPS_ERR) &&
               (!has(IBV_QP_PATH_MTU) || given.path_mtu <= IBV_MTU_4096),
           EINVAL);
-  const std::scoped_lock lock(kernel.commands);
+  const std::scoped_lock lock(thread.kernel.commands);
   const verbs::QpAttributes wanted{
       .state = has(IBV_QP_STATE) ? static_cast<verbs::QpState>(given.qp_state) : qp->queue->query_state(),
       .access = static_cast<std::uint8_t>(given.qp_access_flags & verbs::Access::kAll),
       .queue_key = given.qkey,
-      .path = has(IBV_QP_AV) ? kernel.path_to(qp->nic, destination_of(given.ah_attr)) : proto::AddressHandle{},
+      .path = has(IBV_QP_AV) ? thread.kernel.path_to(qp->nic, destination_of(given.ah_attr)) : proto::AddressHandle{},
       .mtu_B = has(IBV_QP_PATH_MTU) ? proto::mtu_of_code(given.path_mtu) : 0,
       .destination_qp = proto::QpNumber{given.dest_qp_num & proto::Psn::kMask},
       .receive_psn = proto::Psn(given.rq_psn),
@@ -201,7 +198,7 @@ void serve(Thread& thread, const guest::ModifyQp& call) {
   }
   if (has(IBV_QP_AV)) {
     qp->path = given.ah_attr;
-    qp->peer_node = kernel.reachable(qp->nic, destination_of(given.ah_attr))->node;
+    qp->peer_node = thread.kernel.reachable(qp->nic, destination_of(given.ah_attr))->node;
   }
   if (wanted.state == verbs::QpState::reset) {
     thread.process.bursts.on_completion(std::exchange(qp->sizes_B, {}).size(), 0, false);
@@ -214,7 +211,7 @@ void serve(Thread& thread, const guest::ModifyQp& call) {
 }
 
 ibv_qp_attr serve(Thread& thread, const guest::QueryQp& call) {
-  const std::shared_ptr qp = thread.process.queue<Qp>(call.qp);
+  const std::shared_ptr qp = thread.process.queue<Qp>(call.handle);
   const verbs::QpAttributes& own = qp->queue->attributes();
   ibv_qp_attr shown{};
   shown.qp_state = shown.cur_qp_state =
@@ -237,14 +234,16 @@ ibv_qp_attr serve(Thread& thread, const guest::QueryQp& call) {
 }
 
 void serve(Thread& thread, const guest::Destroy& call) {
-  const std::scoped_lock lock(thread.process.kernel.commands);
+  const std::scoped_lock lock(thread.kernel.commands);
   thread.process.destroy_queue(call.handle);
 }
 
 std::uint32_t serve(Thread& thread, const guest::CreateAddressHandle& call) {
   return with_driver(thread, "ibv_create_ah", [&] {
-    return static_cast<std::uint32_t>(thread.process.kernel.path_to(call.nic, destination_of(call.attributes)));
+    return static_cast<std::uint32_t>(thread.kernel.path_to(call.nic, destination_of(call.attributes)));
   });
 }
+
+template void Thread::answer_if_in(guest::VerbsCalls, proto::ConstBytes);
 
 }  // namespace nicsim::exec

@@ -176,22 +176,16 @@ class Instruction {
     state_.registers.rip = target;
   }
 
-  /// The low four bits of the opcode name it.
+  /// The low four bits of the opcode name the condition.
   bool condition() {
     const std::uint64_t flags = get(X86State::kFlagsPlace);
     const auto has = [&](std::uint64_t flag) { return (flags & flag) != 0; };
-    const bool is_less = has(X86State::kSign) != has(X86State::kOverflow);
+    const bool is_less = has(kSign) != has(kOverflow);
     constexpr unsigned kParity = 5;
     const unsigned kind = (code_.opcode % 16U) / 2;
     has_failed_ = has_failed_ || kind == kParity;
-    const std::array holds = {has(X86State::kOverflow),
-                              has(X86State::kCarry),
-                              has(X86State::kZero),
-                              has(X86State::kCarry | X86State::kZero),
-                              has(X86State::kSign),
-                              false,
-                              is_less,
-                              is_less || has(X86State::kZero)};
+    const std::array holds = {has(kOverflow), has(kCarry), has(kZero), has(kCarry | kZero),
+                              has(kSign),     false,       is_less,    is_less || has(kZero)};
     return holds.at(kind) != (code_.opcode % 2 != 0);
   }
 
@@ -200,8 +194,8 @@ class Instruction {
 
   std::uint64_t with_flags(std::uint64_t result, bool carries = false, bool overflows = false) {
     result &= mask_of(width());
-    set(X86State::kFlagsPlace, (carries ? X86State::kCarry : 0) | (result == 0 ? X86State::kZero : 0) |
-                                   (is_negative(result) ? X86State::kSign : 0) | (overflows ? X86State::kOverflow : 0));
+    set(X86State::kFlagsPlace, (carries ? kCarry : 0) | (result == 0 ? kZero : 0) | (is_negative(result) ? kSign : 0) |
+                                   (overflows ? kOverflow : 0));
     return result;
   }
 
@@ -333,13 +327,13 @@ class Instruction {
            operands_[0].reg.value == operands_[1].reg.value;
   }
 
-  /// It leaves the carry as it was, and only the flags depend on that.
+  /// INC and DEC leave the carry as it was, and only the flags depend on that.
   void count() {
-    const std::uint64_t carry = get(X86State::kFlagsPlace) & X86State::kCarry;
+    const std::uint64_t carry = get(X86State::kFlagsPlace) & kCarry;
     const bool carry_drifts = std::exchange(drifts_, false);
     write(0, code_.mnemonic == ZYDIS_MNEMONIC_INC ? add(read(0), 1) : subtract(read(0), 1));
     drifts_ = drifts_ || carry_drifts;
-    set(X86State::kFlagsPlace, (state_.registers.flags & ~X86State::kCarry) | carry);
+    set(X86State::kFlagsPlace, (state_.registers.flags & ~kCarry) | carry);
   }
 
   void shift() {
@@ -387,7 +381,7 @@ class Instruction {
   Snapshot& memory_;
   ZydisDecodedInstruction code_{};
   std::array<Operand, ZYDIS_MAX_OPERAND_COUNT_VISIBLE> operands_{};
-  /// Something that the instruction has read does.
+  /// Whether the instruction has read a value that drifts.
   bool drifts_ = false;
   bool has_failed_ = false;
 };

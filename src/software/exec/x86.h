@@ -5,9 +5,11 @@
 
 namespace nicsim::exec {
 
+/// Bits of rflags.
+inline constexpr std::uint64_t kCarry = 1U << 0U, kZero = 1U << 6U, kSign = 1U << 7U, kOverflow = 1U << 11U;
+
 /// What a thread's registers and memory would become. Stores stay here, and never reach the guest.
 struct X86State {
-  static constexpr std::uint64_t kCarry = 1U << 0U, kZero = 1U << 6U, kSign = 1U << 7U, kOverflow = 1U << 11U;
   static constexpr std::uint64_t kKnownFlags = kCarry | kZero | kSign | kOverflow;
   static constexpr unsigned kFlagsPlace = 16;
 

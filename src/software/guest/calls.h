@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include <array>
-#include <boost/mp11/list.hpp>
+#include <boost/mp11/algorithm.hpp>
 #include <csignal>
 #include <cstdint>
 
@@ -103,6 +103,20 @@ struct Call {
   using Reply = Result;
 };
 
+/// A call about one descriptor, which the simulator knows by the guest's number.
+template <class Result = Nothing>
+struct DescriptorCall {
+  using Reply = Result;
+  int fd = 0;
+};
+
+/// A call about one CQ, SRQ, QP or id of the connection manager.
+template <class Result = Nothing>
+struct HandleCall {
+  using Reply = Result;
+  Handle handle{};
+};
+
 // Threads and time
 
 struct NicFacts {
@@ -129,7 +143,7 @@ struct Join : Call<Welcome> {
   std::uint64_t pthread = 0;
 };
 struct AwaitDebugger : Call<> {};
-/// It carries the new thread's socket.
+/// The message carries the new thread's socket.
 struct StartThread : Call<> {};
 struct EndThread : Call<> {};
 /// Ends a thread's wait with EINTR, and has it raise the signal if that is not 0.
@@ -146,7 +160,7 @@ struct Alarm {
   Time delay = sim::kNever;
   Time interval{};
 };
-/// Gives the alarm that it replaces.
+/// The reply is the alarm that this one replaces.
 struct SetAlarm : Call<Alarm> {
   Alarm alarm;
 };
@@ -161,19 +175,16 @@ struct WaitForWord : Call<> {
   Time deadline{};
 };
 
-// Descriptors. The simulator knows them by the guest's numbers.
+// Descriptors
 
 enum class DescriptorKind : std::uint8_t { socket, completions, device_events, connection_events };
 
-struct Open : Call<> {
-  int fd = 0;
+struct Open : DescriptorCall<> {
   DescriptorKind kind{};
 };
-struct Close : Call<> {
-  int fd = 0;
-};
-struct Duplicate : Call<> {
-  int fd = 0, copy = 0;
+struct Close : DescriptorCall<> {};
+struct Duplicate : DescriptorCall<> {
+  int copy = 0;
 };
 struct PollEntry {
   int fd = 0;
@@ -186,39 +197,32 @@ struct Poll : Call<> {
   Time deadline{};
   /// It also ends when another thread has run, which may have made a real descriptor ready.
   bool has_real_descriptors = false;
-  /// The thread has done nothing since such an end.
+  /// The thread has done nothing since its last Poll ended in that way.
   bool is_repeat = false;
 };
-struct Bind : Call<> {
-  int fd = 0;
+struct Bind : DescriptorCall<> {
   SocketAddress address;
 };
-struct Listen : Call<> {
-  int fd = 0;
-};
-struct Accept : Call<> {
-  int fd = 0, accepted = 0;
+struct Listen : DescriptorCall<> {};
+struct Accept : DescriptorCall<> {
+  int accepted = 0;
   Time deadline{};
 };
-struct Connect : Call<> {
-  int fd = 0;
+struct Connect : DescriptorCall<> {
   SocketAddress address;
 };
-struct Send : Call<> {
-  int fd = 0;
+struct Send : DescriptorCall<> {
   Time deadline{};
 };
-struct Receive : Call<> {
-  int fd = 0;
+struct Receive : DescriptorCall<> {
   std::size_t most_B = 0;
   bool peeks = false;
   Time deadline{};
 };
-struct Shutdown : Call<> {
-  int fd = 0, how = 0;
+struct Shutdown : DescriptorCall<> {
+  int how = 0;
 };
-struct SocketName : Call<SocketAddress> {
-  int fd = 0;
+struct SocketName : DescriptorCall<SocketAddress> {
   bool of_peer = false;
 };
 
@@ -235,14 +239,13 @@ struct Event {
   rdma_conn_param parameters{};
   std::array<std::uint8_t, 196> private_data{};
 };
-struct TakeEvent : Call<Event> {
-  int fd = 0;
+struct TakeEvent : DescriptorCall<Event> {
   Time deadline{};
 };
 
 // Verbs
 
-/// Where a verbs object belongs.
+/// The NIC, the channel of asynchronous events and the protection domain of a verbs object.
 struct Owner {
   unsigned nic = 0;
   int events_fd = -1;
@@ -269,13 +272,11 @@ struct CreateCq : Call<Handle> {
   std::uint32_t entries = 0;
   int channel_fd = -1;
 };
-struct ArmCq : Call<> {
-  Handle cq{};
+struct ArmCq : HandleCall<> {
   bool solicited_only = false;
 };
 /// The reply's tail is ibv_wcs. If there are none and the caller's loop is idle, it waits here and the reply is true.
-struct PollCq : Call<bool> {
-  Handle cq{};
+struct PollCq : HandleCall<bool> {
   std::uint32_t most = 0;
   bool may_wait = false;
   /// The function that was called, and the registers when it has returned with nothing.
@@ -286,8 +287,7 @@ struct CreateSrq : Call<Handle> {
   Owner owner;
   std::uint32_t depth = 0, max_segments = 0;
 };
-struct SetSrqLimit : Call<> {
-  Handle srq{};
+struct SetSrqLimit : HandleCall<> {
   std::uint32_t limit = 0;
 };
 struct CreatedQp {
@@ -301,18 +301,13 @@ struct CreateQp : Call<CreatedQp> {
   ibv_qp_cap limits{};
   bool signals_all = false;
 };
-struct ModifyQp : Call<> {
-  Handle qp{};
+struct ModifyQp : HandleCall<> {
   ibv_qp_attr attributes{};
   unsigned mask = 0;
 };
-struct QueryQp : Call<ibv_qp_attr> {
-  Handle qp{};
-};
+struct QueryQp : HandleCall<ibv_qp_attr> {};
 /// Destroys a CQ, an SRQ or a QP.
-struct Destroy : Call<> {
-  Handle handle{};
-};
+struct Destroy : HandleCall<> {};
 struct CreateAddressHandle : Call<std::uint32_t> {
   unsigned nic = 0;
   ibv_ah_attr attributes{};
@@ -328,72 +323,65 @@ struct Posted {
   /// Why the next request was not posted, or 0.
   int error = 0;
 };
-struct PostSend : Call<Posted> {
-  Handle qp{};
+struct PostSend : HandleCall<Posted> {
   /// If it is not 0, none is posted unless so many can be. They may come in several calls.
   std::uint32_t all_or_none = 0;
 };
-struct PostReceive : Call<Posted> {
-  Handle qp_or_srq{};
-};
+struct PostReceive : HandleCall<Posted> {};
 
 // The connection manager. A tail is private data.
 
 struct CmCreate : Call<Handle> {
   int channel_fd = 0;
 };
-struct CmMigrate : Call<> {
-  Handle id{};
+struct CmMigrate : HandleCall<> {
   int channel_fd = 0;
 };
-struct CmDestroy : Call<> {
-  Handle id{};
-};
+struct CmDestroy : HandleCall<> {};
 struct Bound {
   SocketAddress address;
   /// The NIC that has the address, or -1 for a wildcard.
   int nic = -1;
 };
-struct CmBind : Call<Bound> {
-  Handle id{};
+struct CmBind : HandleCall<Bound> {
   SocketAddress address;
 };
-struct CmResolveAddress : Call<> {
-  Handle id{};
+struct CmResolveAddress : HandleCall<> {
   SocketAddress destination;
 };
-struct CmResolveRoute : Call<> {
-  Handle id{};
-};
-struct CmListen : Call<> {
-  Handle id{};
-};
-struct CmSetAckTimeout : Call<> {
-  Handle id{};
+struct CmListen : HandleCall<> {};
+struct CmSetAckTimeout : HandleCall<> {
   std::uint8_t exponent = 0;
 };
 struct MaskedAttributes {
   ibv_qp_attr attributes{};
   int mask = 0;
 };
-struct CmQpAttributes : Call<MaskedAttributes> {
-  Handle id{};
+struct CmQpAttributes : HandleCall<MaskedAttributes> {
   ibv_qp_state state{};
 };
-enum class CmStep : std::uint8_t { connect, prepare, accept, reject, establish, disconnect };
-struct CmAdvance : Call<> {
-  Handle id{};
+enum class CmStep : std::uint8_t { resolve_route, connect, prepare, accept, reject, establish, disconnect };
+struct CmAdvance : HandleCall<> {
   CmStep step{};
   rdma_conn_param parameters{};
 };
 
-/// A call's kind is its place here.
-using Calls =
-    boost::mp11::mp_list<Join, AwaitDebugger, StartThread, EndThread, Interrupt, Look, Sleep, SetAlarm, Tick,
-                         WaitForWord, Open, Close, Duplicate, Poll, Bind, Listen, Accept, Connect, Send, Receive,
-                         Shutdown, SocketName, TakeEvent, RegisterMemory, DeregisterMemory, PlaceInGpu, FlushGpu,
-                         CreateCq, ArmCq, PollCq, CreateSrq, SetSrqLimit, CreateQp, ModifyQp, QueryQp, Destroy,
-                         CreateAddressHandle, PostSend, PostReceive, CmCreate, CmMigrate, CmDestroy, CmBind,
-                         CmResolveAddress, CmResolveRoute, CmListen, CmSetAckTimeout, CmQpAttributes, CmAdvance>;
+// The simulator serves each group in a file of its own.
+using ThreadCalls = boost::mp11::mp_list<Join, AwaitDebugger, StartThread, EndThread, Interrupt, Look, Sleep, SetAlarm,
+                                         Tick, WaitForWord>;
+using DescriptorCalls = boost::mp11::mp_list<Open, Close, Duplicate, Poll, Bind, Listen, Accept, Connect, Send, Receive,
+                                             Shutdown, SocketName, TakeEvent>;
+using VerbsCalls =
+    boost::mp11::mp_list<RegisterMemory, DeregisterMemory, PlaceInGpu, FlushGpu, CreateCq, ArmCq, CreateSrq,
+                         SetSrqLimit, CreateQp, ModifyQp, QueryQp, Destroy, CreateAddressHandle>;
+using DataCalls = boost::mp11::mp_list<PostSend, PostReceive, PollCq>;
+using CmCalls = boost::mp11::mp_list<CmCreate, CmMigrate, CmDestroy, CmBind, CmResolveAddress, CmListen,
+                                     CmSetAckTimeout, CmQpAttributes, CmAdvance>;
+using CallGroups = boost::mp11::mp_list<ThreadCalls, DescriptorCalls, VerbsCalls, DataCalls, CmCalls>;
+using Calls = boost::mp11::mp_flatten<CallGroups>;
+
+/// The `kind` in the CallHeader of a request.
+template <class Request>
+inline constexpr std::size_t kKindOf = boost::mp11::mp_find<Calls, Request>::value;
 
 }  // namespace nicsim::guest

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <sys/time.h>
 #include <sys/timerfd.h>
 #include <threads.h>
 #include <unistd.h>
@@ -62,8 +61,6 @@ int sleep_for(const timespec& duration, timespec* left) {
   return error;
 }
 
-Time duration_of_timeval(const timeval& time) { return duration_of({time.tv_sec, time.tv_usec * 1000}); }
-
 timeval timeval_of(Time time) {
   const timespec exact = timespec_of(time == sim::kNever ? Time{} : time);
   return {exact.tv_sec, exact.tv_nsec / 1000};
@@ -84,8 +81,6 @@ Time duration_of(const timespec& time) {
              ? sim::kNever
              : Time(seconds(time.tv_sec) + nanoseconds(time.tv_nsec));
 }
-
-Time deadline_after(Time duration) { return duration == sim::kNever ? duration : self.streak.now + duration; }
 
 Time deadline_at(clockid_t clock, const timespec& time) {
   return time.tv_sec < start_of(clock) ? Time{} : duration_of({time.tv_sec - start_of(clock), time.tv_nsec});
@@ -149,7 +144,7 @@ int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* 
 }
 
 int nanosleep(const timespec* duration, timespec* left) {
-  return Answer<Nothing>{clock_nanosleep(CLOCK_REALTIME, 0, duration, left)}.status();
+  return status_of(clock_nanosleep(CLOCK_REALTIME, 0, duration, left));
 }
 
 int usleep(useconds_t duration_us) {
@@ -162,7 +157,7 @@ unsigned sleep(unsigned duration_s) {
   return nanosleep(&left, &left) == 0 ? 0 : static_cast<unsigned>(left.tv_sec);
 }
 
-int pause() { return is_simulated() ? Answer<Nothing>{sleep_until(nicsim::sim::kNever)}.status() : NEXT(pause)(); }
+int pause() { return is_simulated() ? status_of(sleep_until(nicsim::sim::kNever)) : NEXT(pause)(); }
 
 int thrd_sleep(const timespec* duration, timespec* left) { return nanosleep(duration, left); }
 

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "software/guest/descriptors.h"
-#include "software/guest/traps.h"
 #include "software/guest/verbs.h"
 
 namespace nicsim::guest {
@@ -39,7 +38,7 @@ int poll_from(ibv_cq* cq, std::span<ibv_wc> room, const CallerFrame& frame, std:
     return 0;
   }
   room = room.first(std::min(room.size(), kLongestTail_B / sizeof(ibv_wc)));
-  PollCq request{{}, handle_of(cq), static_cast<std::uint32_t>(room.size()), may_wait, entry};
+  PollCq request{{handle_of(cq)}, static_cast<std::uint32_t>(room.size()), may_wait, entry};
   request.caller = {
       {static_cast<std::uint64_t>(empty_result), 0, 0, frame.rbx, reinterpret_cast<std::uint64_t>(&frame + 1),
        frame.rbp, 0, 0, 0, 0, 0, 0, frame.r12, frame.r13, frame.r14, frame.r15},
@@ -130,7 +129,7 @@ ibv_cq_ex* create_extended(ibv_context* context, ibv_cq_init_attr_ex* attributes
 void add_cq_operations(verbs_context& context) {
   context.context.ops.poll_cq = nicsim_poll_cq;
   context.context.ops.req_notify_cq = [](ibv_cq* cq, int solicited_only) {
-    return call(ArmCq{{}, handle_of(cq), solicited_only != 0}).error;
+    return call(ArmCq{{handle_of(cq)}, solicited_only != 0}).error;
   };
   context.create_cq_ex = create_extended;
 }
@@ -142,7 +141,7 @@ using namespace nicsim::guest;
 extern "C" {
 
 ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
-  const int fd = open_channel(DescriptorKind::completions);
+  const int fd = open_descriptor(DescriptorKind::completions);
   return fd < 0 ? nullptr : new ibv_comp_channel{context, fd, 0};
 }
 

@@ -19,12 +19,10 @@ struct ConnectionEvent {
   Event raw;
 };
 
-int status_of(int error) { return Answer<Nothing>{error}.status(); }
-
 int advance(rdma_cm_id* id, CmStep step, const rdma_conn_param& parameters = {}) {
   const ConstBytes data(static_cast<const std::byte*>(parameters.private_data),
                         parameters.private_data != nullptr ? parameters.private_data_len : 0U);
-  return call(CmAdvance{{}, handle_of(id), step, parameters}, {data}).error;
+  return call(CmAdvance{{handle_of(id)}, step, parameters}, {data}).error;
 }
 
 void place(rdma_cm_id* id, unsigned nic) {
@@ -142,7 +140,7 @@ int move_qp(rdma_cm_id* id, ibv_qp_state state) {
   if (id->qp == nullptr) {
     return 0;
   }
-  auto answer = call(CmQpAttributes{{}, handle_of(id), state});
+  auto answer = call(CmQpAttributes{{handle_of(id)}, state});
   return answer.error != 0 ? answer.error : ibv_modify_qp(id->qp, &answer.reply.attributes, answer.reply.mask);
 }
 
@@ -153,7 +151,7 @@ using namespace nicsim::guest;
 extern "C" {
 
 rdma_event_channel* rdma_create_event_channel() {
-  const int fd = open_channel(DescriptorKind::connection_events);
+  const int fd = open_descriptor(DescriptorKind::connection_events);
   return fd < 0 ? nullptr : new rdma_event_channel{fd};
 }
 
@@ -177,7 +175,7 @@ int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context, 
 
 int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
   rdma_event_channel* used = channel != nullptr ? channel : rdma_create_event_channel();
-  const auto answer = call(CmMigrate{{}, handle_of(id), used != nullptr ? used->fd : -1});
+  const auto answer = call(CmMigrate{{handle_of(id)}, used != nullptr ? used->fd : -1});
   if (answer.error == 0) {
     rdma_event_channel* before = std::exchange(id->channel, used);
     if (std::exchange(whole<Connection>(id).is_synchronous, channel == nullptr)) {
@@ -188,7 +186,7 @@ int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
 }
 
 int rdma_destroy_id(rdma_cm_id* id) {
-  const auto answer = call(CmDestroy{{}, handle_of(id)});
+  const auto answer = call(CmDestroy{{handle_of(id)}});
   rdma_ack_cm_event(id->event);
   if (whole<Connection>(id).is_synchronous) {
     rdma_destroy_event_channel(id->channel);
@@ -212,7 +210,7 @@ int rdma_ack_cm_event(rdma_cm_event* event) { return delete reinterpret_cast<Con
 
 int rdma_bind_addr(rdma_cm_id* id, sockaddr* address) {
   const std::optional parsed = address_from(address);
-  const auto answer = parsed ? call(CmBind{{}, handle_of(id), *parsed}) : Answer<Bound>{EAFNOSUPPORT};
+  const auto answer = parsed ? call(CmBind{{handle_of(id)}, *parsed}) : Answer<Bound>{EAFNOSUPPORT};
   if (answer.error == 0) {
     write_address(answer.reply.address, false, id->route.addr.src_storage);
     if (answer.reply.nic >= 0) {
@@ -227,17 +225,15 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* source, sockaddr* destination, i
     return -1;
   }
   const std::optional parsed = address_from(destination);
-  return conclude(id, parsed ? call(CmResolveAddress{{}, handle_of(id), *parsed}).error : EAFNOSUPPORT);
+  return conclude(id, parsed ? call(CmResolveAddress{{handle_of(id)}, *parsed}).error : EAFNOSUPPORT);
 }
 
-int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
-  return conclude(id, call(CmResolveRoute{{}, handle_of(id)}).error);
-}
+int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) { return conclude(id, advance(id, CmStep::resolve_route)); }
 
 int rdma_listen(rdma_cm_id* id, int /*backlog*/) {
   sockaddr anywhere{AF_INET, {}};
   return rdma_get_src_port(id) == 0 && rdma_bind_addr(id, &anywhere) != 0 ? -1
-                                                                          : call(CmListen{{}, handle_of(id)}).status();
+                                                                          : call(CmListen{{handle_of(id)}}).status();
 }
 
 __be16 rdma_get_src_port(rdma_cm_id* id) { return id->route.addr.src_sin.sin_port; }
@@ -245,7 +241,7 @@ __be16 rdma_get_dst_port(rdma_cm_id* id) { return id->route.addr.dst_sin.sin_por
 
 int rdma_set_option(rdma_cm_id* id, int level, int option, void* value, std::size_t /*size_B*/) {
   if (level == RDMA_OPTION_ID && option == RDMA_OPTION_ID_ACK_TIMEOUT) {
-    return call(CmSetAckTimeout{{}, handle_of(id), *static_cast<std::uint8_t*>(value)}).status();
+    return call(CmSetAckTimeout{{handle_of(id)}, *static_cast<std::uint8_t*>(value)}).status();
   }
   const bool changes_nothing =
       level == RDMA_OPTION_ID &&
@@ -254,7 +250,7 @@ int rdma_set_option(rdma_cm_id* id, int level, int option, void* value, std::siz
 }
 
 int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* attributes, int* mask) {
-  const auto answer = call(CmQpAttributes{{}, handle_of(id), attributes->qp_state});
+  const auto answer = call(CmQpAttributes{{handle_of(id)}, attributes->qp_state});
   *attributes = answer.reply.attributes;
   *mask = answer.reply.mask;
   return answer.status();

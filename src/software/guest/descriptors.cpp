@@ -25,7 +25,7 @@ void release(int fd) {
   }
   forget_in_epoll(fd);
   if (is_served(fd)) {
-    call(Close{{}, fd});
+    call(Close{{fd}});
   }
   set_role(fd, Role::real);
 }
@@ -35,15 +35,10 @@ int note_copy(int fd, int copy) {
     release(copy);
     if (is_served(fd)) {
       set_role(copy, role_of(fd));
-      call(Duplicate{{}, fd, copy});
+      call(Duplicate{{fd}, copy});
     }
   }
   return copy;
-}
-
-int control(int fd, int command, void* argument) {
-  const int result = NEXT(fcntl)(fd, command, argument);
-  return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? note_copy(fd, result) : result;
 }
 
 }  // namespace
@@ -69,19 +64,19 @@ int take_descriptor(Role role, int flags) {
   const int fd = NEXT(socket)(AF_UNIX, SOCK_STREAM | flags, 0);
   if (fd >= 0 && !is_in_table(fd)) {
     close(fd);
-    return Answer<Nothing>{EMFILE}.status();
+    return status_of(EMFILE);
   }
   set_role(fd, role);
   return fd;
 }
 
-int open_channel(DescriptorKind kind) {
-  const int fd = take_descriptor(Role::channel, SOCK_CLOEXEC);
-  return fd >= 0 && call(Open{{}, fd, kind}).status() == 0 ? fd : -1;
+int open_descriptor(DescriptorKind kind, Role role, int flags) {
+  const int fd = take_descriptor(role, flags);
+  return fd >= 0 && call(Open{{fd}, kind}).status() == 0 ? fd : -1;
 }
 
 ssize_t read_real(int fd, int flags, const std::function<ssize_t()>& transfer) {
-  if (!is_simulated() || live_threads() == 1) {
+  if (!is_simulated() || live_threads == 1) {
     return transfer();
   }
   if ((flags & MSG_DONTWAIT) == 0 && (raw_call(SYS_fcntl, fd, F_GETFL) & O_NONBLOCK) == 0) {
@@ -102,7 +97,7 @@ Time deadline_of(int fd, int option) {
   timeval patience{};
   socklen_t size_B = sizeof patience;
   NEXT(getsockopt)(fd, SOL_SOCKET, option, &patience, &size_B);
-  const Time duration = duration_of({patience.tv_sec, patience.tv_usec * 1000});
+  const Time duration = duration_of_timeval(patience);
   return duration == Time{} ? sim::kNever : deadline_after(duration);
 }
 
@@ -114,7 +109,7 @@ extern "C" {
 
 int close(int fd) {
   if (role_of(fd) == Role::reserved) {
-    return Answer<Nothing>{EBADF}.status();
+    return status_of(EBADF);
   }
   release(fd);
   return NEXT(close)(fd);
@@ -129,7 +124,8 @@ int fcntl(int fd, int command, ...) {
   va_start(rest, command);
   void* argument = va_arg(rest, void*);
   va_end(rest);
-  return control(fd, command, argument);
+  const int result = NEXT(fcntl)(fd, command, argument);
+  return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? note_copy(fd, result) : result;
 }
 [[gnu::alias("fcntl")]] int fcntl64(int fd, int command, ...);
 
@@ -151,7 +147,7 @@ ssize_t write(int fd, const void* from, std::size_t size_B) {
     return send(fd, from, size_B, 0);
   }
   // Another thread may be waiting to read it, so this one must not be ahead of it.
-  if (is_simulated() && live_threads() > 1 && !self.is_calling && self.streak.length() > kExactLooks) {
+  if (is_simulated() && live_threads > 1 && !self.is_calling && self.streak.length() > kExactLooks) {
     call(Sleep{});
   }
   return NEXT(write)(fd, from, size_B);

@@ -15,16 +15,17 @@ Role role_of(int fd);
 void set_role(int fd, Role role);
 inline bool is_socket(int fd) { return role_of(fd) == Role::socket4 || role_of(fd) == Role::socket6; }
 inline bool is_served(int fd) { return is_socket(fd) || role_of(fd) == Role::channel; }
-/// In the child of a fork.
+/// The child of a fork must not keep its parent's sockets to the simulator.
 void close_reserved_descriptors();
 
-/// -1 if there is none. `flags` are SOCK_NONBLOCK and SOCK_CLOEXEC.
+/// Returns a new descriptor, or -1. `flags` are SOCK_NONBLOCK and SOCK_CLOEXEC.
 int take_descriptor(Role role, int flags);
-int open_channel(DescriptorKind kind);
+/// Like `take_descriptor`, and the simulator makes what stands behind it.
+int open_descriptor(DescriptorKind kind, Role role = Role::channel, int flags = SOCK_CLOEXEC);
 
-/// Until when a call on it may wait. `option` is SO_RCVTIMEO or SO_SNDTIMEO.
+/// The time until which a call on the descriptor may wait. `option` is SO_RCVTIMEO or SO_SNDTIMEO.
 Time deadline_of(int fd, int option = SO_RCVTIMEO);
-inline Answer<Event> take_event(int fd) { return call_and_wait(TakeEvent{{}, fd, deadline_of(fd)}); }
+inline Answer<Event> take_event(int fd) { return call_and_wait(TakeEvent{{fd}, deadline_of(fd)}); }
 
 /// Takes a descriptor that is being closed out of the epoll sets.
 void forget_in_epoll(int fd);

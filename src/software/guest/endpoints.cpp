@@ -58,7 +58,7 @@ void rdma_free_devices(ibv_context** list) { delete[] list; }
 
 int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* attributes) {
   if (id->verbs == nullptr || id->qp != nullptr) {
-    return Answer<Nothing>{EINVAL}.status();
+    return status_of(EINVAL);
   }
   attributes->pd = domain_for(id, (attributes->comp_mask & IBV_QP_INIT_ATTR_PD) != 0 ? attributes->pd : nullptr);
   attributes->comp_mask |= IBV_QP_INIT_ATTR_PD;
@@ -68,7 +68,7 @@ int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* attributes) {
     return -1;
   }
   id->qp = ibv_create_qp_ex(id->verbs, attributes);
-  return id->qp != nullptr ? Answer<Nothing>{move_qp(id, IBV_QPS_INIT)}.status() : -1;
+  return id->qp != nullptr ? status_of(move_qp(id, IBV_QPS_INIT)) : -1;
 }
 
 int rdma_create_qp(rdma_cm_id* id, ibv_pd* domain, ibv_qp_init_attr* attributes) {
@@ -158,7 +158,7 @@ int rdma_create_ep(rdma_cm_id** into, rdma_addrinfo* info, ibv_pd* domain, ibv_q
   if (has_failed) {
     const int error = errno;
     rdma_destroy_ep(id);
-    return Answer<Nothing>{error}.status();
+    return status_of(error);
   }
   *into = id;
   return 0;
@@ -173,7 +173,7 @@ void rdma_destroy_ep(rdma_cm_id* id) {
 int rdma_get_request(rdma_cm_id* listener, rdma_cm_id** into) {
   rdma_cm_event* event = nullptr;
   if (!whole<Connection>(listener).is_synchronous) {
-    return Answer<Nothing>{EINVAL}.status();
+    return status_of(EINVAL);
   }
   if (rdma_get_cm_event(listener->channel, &event) != 0) {
     return -1;

@@ -2,9 +2,7 @@
 
 #include <fcntl.h>
 #include <link.h>
-#include <pthread.h>
 #include <sched.h>
-#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -16,7 +14,6 @@
 #include "software/guest/descriptors.h"
 #include "software/guest/passing.h"
 #include "software/guest/threads.h"
-#include "software/guest/traps.h"
 
 namespace nicsim::guest {
 

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-#include <boost/mp11/algorithm.hpp>
 #include <cerrno>
 #include <span>
 
@@ -13,7 +12,7 @@
 
 namespace nicsim::guest {
 
-/// The function that this library hides.
+/// The function of this name in the next library, which ours hides.
 #define NEXT(name)                                           \
   ([] {                                                      \
     static constinit void* next = nullptr;                   \
@@ -34,6 +33,7 @@ extern constinit thread_local Self self;
 extern constinit Welcome welcome;
 
 inline bool is_simulated() { return self.socket >= 0; }
+inline std::uint64_t thread_pointer() { return reinterpret_cast<std::uint64_t>(__builtin_thread_pointer()); }
 
 using Bytes = std::span<std::byte>;
 using ConstBytes = std::span<const std::byte>;
@@ -51,8 +51,7 @@ struct Answer {
   std::size_t tail_B = 0;
   bool is_rewound = false;
 
-  /// Reports the error as most of libc does: -1, with errno set.
-  [[nodiscard]] int status() const { return error == 0 ? 0 : (errno = error, -1); }
+  [[nodiscard]] int status() const { return status_of(error); }
 };
 
 /// A system call that no wrapper sees and no cancellation interrupts. An error is negative.
@@ -63,14 +62,10 @@ Answer<Nothing> exchange_bytes(std::size_t kind, ConstBytes request, Bytes reply
 /// A call that leaves the thread's streak to the caller.
 template <class Request>
 Answer<typename Request::Reply> exchange(const Request& request, const Tails& tails = {}) {
-  Answer<typename Request::Reply> answer;
-  const Answer<Nothing> outcome =
-      exchange_bytes(boost::mp11::mp_find<Calls, Request>::value, std::as_bytes(std::span(&request, 1)),
-                     std::as_writable_bytes(std::span(&answer.reply, 1)), tails);
-  answer.error = outcome.error;
-  answer.tail_B = outcome.tail_B;
-  answer.is_rewound = outcome.is_rewound;
-  return answer;
+  typename Request::Reply reply{};
+  const Answer<Nothing> outcome = exchange_bytes(kKindOf<Request>, std::as_bytes(std::span(&request, 1)),
+                                                 std::as_writable_bytes(std::span(&reply, 1)), tails);
+  return {outcome.error, reply, outcome.tail_B, outcome.is_rewound};
 }
 
 template <class Request>
@@ -87,10 +82,10 @@ Answer<typename Request::Reply> call(const Request& request, const Tails& tails 
 
 /// Whether the next look may go without the simulator. It may not once the thread has stored to what another waits on.
 bool may_run_ahead();
-/// Before a look from that place. What a loop has waited for stays past, so no later loop sets its time back.
+/// Called before each look. Once a loop has ended, its time is final, and no later loop sets that back.
 void enter_place(std::uint64_t place);
 
-/// Tells the places from which a function is called apart.
+/// A number that differs for each place from which a function is called.
 #define CALLERS_PLACE                                             \
   (reinterpret_cast<std::uint64_t>(__builtin_return_address(0)) ^ \
    reinterpret_cast<std::uint64_t>(__builtin_frame_address(0)) << 16U)

@@ -30,7 +30,7 @@ class Envelope {
     std::memcpy(CMSG_DATA(header), &fd, sizeof fd);
   }
 
-  /// -1 if none came.
+  /// The descriptor that came with the message, or -1.
   [[nodiscard]] int descriptor() const {
     int fd = -1;
     if (const cmsghdr* header = CMSG_FIRSTHDR(&message)) {

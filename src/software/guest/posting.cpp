@@ -4,12 +4,6 @@
 
 namespace nicsim::guest {
 
-Work& Batch::add(const Work& work) {
-  starts_.push_back(sim::round_up(bytes_.size(), alignof(Work)));
-  bytes_.resize(starts_.back() + sizeof work);
-  return last() = work;
-}
-
 // More than any QP takes is cut short, and still too much.
 void Batch::attach(const void* bytes, std::size_t size_B) {
   constexpr std::size_t kTooMuch_B = 4096;
@@ -80,7 +74,7 @@ int post_send(ibv_qp* qp, ibv_send_wr* list, ibv_send_wr** bad) {
       batch.attach(reinterpret_cast<const void*>(segment.addr), segment.length);
     }
   }
-  return blame(batch.post(PostSend{{}, handle_of(qp)}), list, bad);
+  return blame(batch.post(PostSend{{handle_of(qp)}}), list, bad);
 }
 
 template <class Queue>
@@ -90,7 +84,7 @@ int post_receive(Queue* queue, ibv_recv_wr* list, ibv_recv_wr** bad) {
     batch.add({request->wr_id});
     batch.attach_segments(request->sg_list, static_cast<std::size_t>(request->num_sge));
   }
-  return blame(batch.post(PostReceive{{}, handle_of(queue)}), list, bad);
+  return blame(batch.post(PostReceive{{handle_of(queue)}}), list, bad);
 }
 
 Batch& batch_of(ibv_qp_ex* qp) { return whole<QueuePair>(qp).batch; }
@@ -116,7 +110,7 @@ void add_work_builders(ibv_qp_ex& qp) {
   qp.wr_start = qp.wr_abort = [](ibv_qp_ex* own) { batch_of(own) = {}; };
   qp.wr_complete = [](ibv_qp_ex* own) {
     const Batch batch = std::exchange(batch_of(own), {});
-    return batch.post(PostSend{{}, handle_of(&own->qp_base), batch.size()}).error;
+    return batch.post(PostSend{{handle_of(&own->qp_base)}, batch.size()}).error;
   };
   qp.wr_atomic_cmp_swp = [](ibv_qp_ex* own, Key key, Word address, Word compare, Word swap) {
     Work& work = begin(own, IBV_WR_ATOMIC_CMP_AND_SWP, key, address);

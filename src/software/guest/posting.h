@@ -10,7 +10,11 @@ namespace nicsim::guest {
 class Batch {
  public:
   [[nodiscard]] std::uint32_t size() const { return static_cast<std::uint32_t>(starts_.size()); }
-  Work& add(const Work& work);
+  Work& add(const Work& work) {
+    starts_.push_back(sim::round_up(bytes_.size(), alignof(Work)));
+    bytes_.resize(starts_.back() + sizeof work);
+    return last() = work;
+  }
   Work& last() { return *reinterpret_cast<Work*>(&bytes_[starts_.back()]); }
   void attach(const void* bytes, std::size_t size_B);
   void attach_segments(const ibv_sge* segments, std::size_t count) { attach(segments, count * sizeof *segments); }

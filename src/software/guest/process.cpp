@@ -1,8 +1,7 @@
-#include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdarg>
@@ -12,7 +11,7 @@
 #include <vector>
 
 #include "sim/random.h"
-#include "software/guest/traps.h"
+#include "software/guest/link.h"
 
 // What a program learns of its machine, and how it starts others. Those run outside the simulation.
 
@@ -45,10 +44,13 @@ std::vector<char*> gather(const char* first, va_list rest) {
   return words;
 }
 
+/// A program that starts while the cycle counter is trapped dies in the loader.
 template <class Function, class... Arguments>
 auto untrapped(Function next, Arguments... arguments) {
-  const CounterUntrapped scope;
-  return next(arguments...);
+  prctl(PR_SET_TSC, PR_TSC_ENABLE);
+  const auto result = next(arguments...);
+  prctl(PR_SET_TSC, is_simulated() ? PR_TSC_SIGSEGV : PR_TSC_ENABLE);
+  return result;
 }
 
 }  // namespace
@@ -86,20 +88,8 @@ void* dlopen(const char* path, int flags) noexcept {
 }
 
 // perftest looks at the real PCI bus for advice on relaxed ordering, and exits if there is none.
-void pci_init(void* access);
-void pci_scan_bus(void* access);
-
-void pci_init(void* access) {
-  if (!is_simulated()) {
-    NEXT(pci_init)(access);
-  }
-}
-
-void pci_scan_bus(void* access) {
-  if (!is_simulated()) {
-    NEXT(pci_scan_bus)(access);
-  }
-}
+void pci_init(void* access) { is_simulated() ? void() : NEXT(pci_init)(access); }
+void pci_scan_bus(void* access) { is_simulated() ? void() : NEXT(pci_scan_bus)(access); }
 
 // The child of a real vfork would share this thread's place in the simulation.
 pid_t vfork() noexcept { return fork(); }

@@ -60,7 +60,7 @@ int ibv_modify_srq(ibv_srq* queue, ibv_srq_attr* attributes, int mask) {
     return refuse("ibv_modify_srq of anything but the limit");
   }
   whole<SharedQueue>(queue).attributes.srq_limit = attributes->srq_limit;
-  return call(SetSrqLimit{{}, handle_of(queue), attributes->srq_limit}).error;
+  return call(SetSrqLimit{{handle_of(queue)}, attributes->srq_limit}).error;
 }
 
 int ibv_query_srq(ibv_srq* queue, ibv_srq_attr* into) { return *into = whole<SharedQueue>(queue).attributes, 0; }
@@ -107,13 +107,13 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attributes, int mask) {
   if ((mask & (IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE | IBV_QP_CAP | IBV_QP_RATE_LIMIT)) != 0) {
     return refuse("ibv_modify_qp of the alternate path, the queue sizes or the rate limit");
   }
-  const int error = call(ModifyQp{{}, handle_of(qp), *attributes, static_cast<unsigned>(mask)}).error;
+  const int error = call(ModifyQp{{handle_of(qp)}, *attributes, static_cast<unsigned>(mask)}).error;
   qp->state = error == 0 && (mask & IBV_QP_STATE) != 0 ? attributes->qp_state : qp->state;
   return error != 0 ? errno = error : 0;
 }
 
 int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attributes, int /*mask*/, ibv_qp_init_attr* made_with) {
-  const auto answer = call(QueryQp{{}, handle_of(qp)});
+  const auto answer = call(QueryQp{{handle_of(qp)}});
   *attributes = answer.reply;
   *made_with = whole<QueuePair>(qp).made_with;
   attributes->cap = made_with->cap;

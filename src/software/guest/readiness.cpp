@@ -1,7 +1,6 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <map>
@@ -10,7 +9,6 @@
 
 #include "software/guest/clock.h"
 #include "software/guest/descriptors.h"
-#include "software/guest/threads.h"
 
 // poll, select and epoll, over simulated and real descriptors together.
 
@@ -79,10 +77,6 @@ Time deadline_after_ms(int timeout_ms) {
                         : deadline_after(duration_of({timeout_ms / 1000, timeout_ms % 1000 * 1'000'000L}));
 }
 
-Time deadline_after_time(const timespec* timeout) {
-  return timeout == nullptr ? sim::kNever : deadline_after(duration_of(*timeout));
-}
-
 int select_until(int count, const std::array<fd_set*, 3>& sets, Time deadline) {
   constexpr std::array<short, 3> kWanted = {POLLIN, POLLOUT, POLLPRI};
   constexpr std::array<short, 3> kCounted = {POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI};
@@ -102,7 +96,7 @@ int select_until(int count, const std::array<fd_set*, 3>& sets, Time deadline) {
   int ready = 0;
   for (std::size_t i = 0; i < all.size(); ++i) {
     if ((all[i].revents & POLLNVAL) != 0) {
-      return Answer<Nothing>{EBADF}.status();
+      return status_of(EBADF);
     }
     if ((all[i].revents & kCounted.at(set_of[i])) != 0) {
       ++ready;
@@ -180,8 +174,7 @@ int select(int count, fd_set* read, fd_set* write, fd_set* urgent, timeval* time
   if (!is_simulated()) {
     return NEXT(select)(count, read, write, urgent, timeout);
   }
-  const Time deadline = timeout == nullptr ? nicsim::sim::kNever
-                                           : deadline_after(duration_of({timeout->tv_sec, timeout->tv_usec * 1000}));
+  const Time deadline = timeout == nullptr ? nicsim::sim::kNever : deadline_after(duration_of_timeval(*timeout));
   const int ready = select_until(count, {read, write, urgent}, deadline);
   if (timeout != nullptr && deadline != nicsim::sim::kNever) {
     const long left_us = std::max(Time{}, deadline - self.streak.now) / std::chrono::microseconds(1);
@@ -196,7 +189,7 @@ int epoll_ctl(int set, int operation, int fd, epoll_event* event) noexcept {
   }
   auto& interests = epoll_sets()[set];
   if (interests.contains(fd) == (operation == EPOLL_CTL_ADD)) {
-    return Answer<Nothing>{operation == EPOLL_CTL_ADD ? EEXIST : ENOENT}.status();
+    return status_of(operation == EPOLL_CTL_ADD ? EEXIST : ENOENT);
   }
   if (operation == EPOLL_CTL_DEL) {
     interests.erase(fd);

@@ -17,12 +17,15 @@ struct Refusal {
   // NOLINTEND(google-explicit-constructor)
 };
 
-/// Names it on standard error, and sets errno.
+/// Says on standard error that `what` is not supported, and sets errno.
 inline Refusal refuse(const char* what) {
   std::fprintf(stderr, "nicsim: %s is not supported\n", what);
   errno = EOPNOTSUPP;
   return {};
 }
+
+/// Reports an error number as most of libc does: -1, with errno set.
+inline int status_of(int error) { return error == 0 ? 0 : (errno = error, -1); }
 
 inline std::nullptr_t fail_with(int error) {
   errno = error;

@@ -1,4 +1,3 @@
-#include <netinet/in.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -14,7 +13,7 @@ using namespace nicsim::guest;
 namespace {
 
 int name_of(int fd, bool of_peer, sockaddr* into, socklen_t* size_B) {
-  const auto answer = call(SocketName{{}, fd, of_peer});
+  const auto answer = call(SocketName{{fd}, of_peer});
   if (answer.error == 0 && into != nullptr) {
     sockaddr_storage whole{};
     const socklen_t whole_B = write_address(answer.reply, role_of(fd) == Role::socket6, whole);
@@ -27,7 +26,7 @@ int name_of(int fd, bool of_peer, sockaddr* into, socklen_t* size_B) {
 template <class Request>
 int call_with_address(int fd, const sockaddr* address) {
   const std::optional parsed = address_from(address);
-  return parsed ? call(Request{{}, fd, *parsed}).status() : Answer<Nothing>{EAFNOSUPPORT}.status();
+  return status_of(parsed ? call(Request{{fd}, *parsed}).error : EAFNOSUPPORT);
 }
 
 /// Moves one part after another, until one is not moved whole.
@@ -72,8 +71,7 @@ int socket(int family, int type, int protocol) noexcept {
   if (family == AF_PACKET || (type & ~flags) != SOCK_STREAM) {
     return refuse("a socket other than TCP"), -1;
   }
-  const int fd = take_descriptor(family == AF_INET ? Role::socket4 : Role::socket6, flags);
-  return fd >= 0 && call(Open{{}, fd, DescriptorKind::socket}).status() == 0 ? fd : -1;
+  return open_descriptor(DescriptorKind::socket, family == AF_INET ? Role::socket4 : Role::socket6, flags);
 }
 
 int bind(int fd, const sockaddr* address, socklen_t size_B) noexcept {
@@ -85,7 +83,7 @@ int connect(int fd, const sockaddr* address, socklen_t size_B) {
 }
 
 int listen(int fd, int backlog) noexcept {
-  return is_socket(fd) ? call(Listen{{}, fd}).status() : NEXT(listen)(fd, backlog);
+  return is_socket(fd) ? call(Listen{{fd}}).status() : NEXT(listen)(fd, backlog);
 }
 
 int accept4(int fd, sockaddr* peer, socklen_t* size_B, int flags) {
@@ -96,7 +94,7 @@ int accept4(int fd, sockaddr* peer, socklen_t* size_B, int flags) {
   if (accepted < 0) {
     return -1;
   }
-  if (const auto answer = call_and_wait(Accept{{}, fd, accepted, deadline_of(fd)}); answer.error != 0) {
+  if (const auto answer = call_and_wait(Accept{{fd}, accepted, deadline_of(fd)}); answer.error != 0) {
     set_role(accepted, Role::real);
     close(accepted);
     return answer.status();
@@ -108,7 +106,7 @@ int accept4(int fd, sockaddr* peer, socklen_t* size_B, int flags) {
 int accept(int fd, sockaddr* peer, socklen_t* size_B) { return accept4(fd, peer, size_B, 0); }
 
 int shutdown(int fd, int how) noexcept {
-  return is_socket(fd) ? call(Shutdown{{}, fd, how}).status() : NEXT(shutdown)(fd, how);
+  return is_socket(fd) ? call(Shutdown{{fd}, how}).status() : NEXT(shutdown)(fd, how);
 }
 
 int getsockname(int fd, sockaddr* into, socklen_t* size_B) noexcept {
@@ -137,7 +135,7 @@ ssize_t send(int fd, const void* from, std::size_t size_B, int flags) {
   const Time deadline = (flags & MSG_DONTWAIT) != 0 ? Time{} : deadline_of(fd, SO_SNDTIMEO);
   for (ConstBytes rest(static_cast<const std::byte*>(from), size_B); !rest.empty();) {
     const ConstBytes piece = rest.first(std::min(rest.size(), kLongestTail_B));
-    if (const auto answer = call_and_wait(Send{{}, fd, deadline}, {piece}); answer.error != 0) {
+    if (const auto answer = call_and_wait(Send{{fd}, deadline}, {piece}); answer.error != 0) {
       if (answer.error == EPIPE && (flags & MSG_NOSIGNAL) == 0) {
         raise(SIGPIPE);
       }
@@ -157,7 +155,7 @@ ssize_t recv(int fd, void* into, std::size_t size_B, int flags) {
   std::size_t done_B = 0;
   while (done_B < size_B) {
     const Bytes room(static_cast<std::byte*>(into) + done_B, std::min(size_B - done_B, kLongestTail_B));
-    const auto answer = call_and_wait(Receive{{}, fd, room.size(), peeks, deadline}, {{}, room});
+    const auto answer = call_and_wait(Receive{{fd}, room.size(), peeks, deadline}, {{}, room});
     if (answer.error != 0 && done_B == 0) {
       return answer.status();
     }

@@ -10,7 +10,7 @@
 
 #include <cstdarg>
 #include <cstring>
-#include <memory>
+#include <new>
 #include <utility>
 
 #include "software/guest/clock.h"
@@ -27,8 +27,6 @@ constexpr time_t kFarAway_s = time_t{1} << 32U;
 /// Ticks come at any moment. On a stack of their own they leave nothing on the thread's.
 constexpr std::size_t kTickStack_B = 256 * sim::kKiB;
 
-constinit unsigned threads = 1;
-
 struct Start {
   void* (*routine)(void*);
   void* argument;
@@ -44,7 +42,7 @@ void* begin_thread(void* pointer) {
 
 void end_thread(void* tick_stack) {
   if (is_simulated()) {
-    --threads;
+    --live_threads;
     call(EndThread{});
     set_role(self.socket, Role::real);
     raw_call(SYS_close, std::exchange(self.socket, -1));
@@ -81,8 +79,6 @@ int let_waiters_run(int result, bool is_contended) {
 }
 
 }  // namespace
-
-unsigned live_threads() { return threads; }
 
 void set_up_thread() {
   static const pthread_key_t key = [] {
@@ -141,7 +137,7 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*
   const int error =
       own < 0 || start == nullptr ? EAGAIN : NEXT(pthread_create)(thread, attributes, begin_thread, start);
   if (error == 0) {
-    ++threads;
+    ++live_threads;
     call(StartThread{}, {.descriptor = far});
   } else {
     delete start;
@@ -193,49 +189,26 @@ int pthread_spin_unlock(pthread_spinlock_t* lock) noexcept {
   return let_waiters_run(NEXT(pthread_spin_unlock)(lock), is_contended);
 }
 
-int pthread_cond_timedwait(pthread_cond_t* condition, pthread_mutex_t* mutex, const timespec* time) {
-  return NEXT(pthread_cond_timedwait)(condition, mutex, Postponed(time).get());
-}
-
 int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock, const timespec* time) {
   return NEXT(pthread_cond_clockwait)(condition, mutex, clock, Postponed(time).get());
 }
 
-int pthread_mutex_timedlock(pthread_mutex_t* mutex, const timespec* time) noexcept {
-  return NEXT(pthread_mutex_timedlock)(mutex, Postponed(time).get());
-}
+// These waits take a deadline after one or two other arguments. A point of cancellation may throw.
+#define TIMED_WAIT_1(name, A, never_throws) \
+  int name(A a, const timespec* time) noexcept(never_throws) { return NEXT(name)(a, Postponed(time).get()); }
+#define TIMED_WAIT_2(name, A, B, never_throws) \
+  int name(A a, B b, const timespec* time) noexcept(never_throws) { return NEXT(name)(a, b, Postponed(time).get()); }
 
-int pthread_mutex_clocklock(pthread_mutex_t* mutex, clockid_t clock, const timespec* time) noexcept {
-  return NEXT(pthread_mutex_clocklock)(mutex, clock, Postponed(time).get());
-}
-
-int pthread_rwlock_timedrdlock(pthread_rwlock_t* lock, const timespec* time) noexcept {
-  return NEXT(pthread_rwlock_timedrdlock)(lock, Postponed(time).get());
-}
-
-int pthread_rwlock_timedwrlock(pthread_rwlock_t* lock, const timespec* time) noexcept {
-  return NEXT(pthread_rwlock_timedwrlock)(lock, Postponed(time).get());
-}
-
-int pthread_rwlock_clockrdlock(pthread_rwlock_t* lock, clockid_t clock, const timespec* time) noexcept {
-  return NEXT(pthread_rwlock_clockrdlock)(lock, clock, Postponed(time).get());
-}
-
-int pthread_rwlock_clockwrlock(pthread_rwlock_t* lock, clockid_t clock, const timespec* time) noexcept {
-  return NEXT(pthread_rwlock_clockwrlock)(lock, clock, Postponed(time).get());
-}
-
-int pthread_timedjoin_np(pthread_t thread, void** result, const timespec* time) {
-  return NEXT(pthread_timedjoin_np)(thread, result, Postponed(time).get());
-}
-
-int sem_timedwait(sem_t* semaphore, const timespec* time) {
-  return NEXT(sem_timedwait)(semaphore, Postponed(time).get());
-}
-
-int sem_clockwait(sem_t* semaphore, clockid_t clock, const timespec* time) {
-  return NEXT(sem_clockwait)(semaphore, clock, Postponed(time).get());
-}
+TIMED_WAIT_1(pthread_mutex_timedlock, pthread_mutex_t*, true)
+TIMED_WAIT_1(pthread_rwlock_timedrdlock, pthread_rwlock_t*, true)
+TIMED_WAIT_1(pthread_rwlock_timedwrlock, pthread_rwlock_t*, true)
+TIMED_WAIT_1(sem_timedwait, sem_t*, false)
+TIMED_WAIT_2(pthread_mutex_clocklock, pthread_mutex_t*, clockid_t, true)
+TIMED_WAIT_2(pthread_rwlock_clockrdlock, pthread_rwlock_t*, clockid_t, true)
+TIMED_WAIT_2(pthread_rwlock_clockwrlock, pthread_rwlock_t*, clockid_t, true)
+TIMED_WAIT_2(sem_clockwait, sem_t*, clockid_t, false)
+TIMED_WAIT_2(pthread_cond_timedwait, pthread_cond_t*, pthread_mutex_t*, false)
+TIMED_WAIT_2(pthread_timedjoin_np, pthread_t, void**, false)
 
 // The C++ and Rust libraries wait on futexes through this.
 long syscall(long number, ...) noexcept {

@@ -4,8 +4,11 @@
 
 namespace nicsim::guest {
 
+/// Catches ticks and reads of the cycle counter in all threads. Returns false if the counter cannot be trapped.
+bool set_traps();
+
 /// Counts the threads that have begun and not ended.
-unsigned live_threads();
+inline constinit unsigned live_threads = 1;
 /// Gives the calling thread a stack for ticks, and has it tell the simulator when it ends.
 void set_up_thread();
 

@@ -1,4 +1,4 @@
-#include "software/guest/traps.h"
+// The signals that the simulator keeps for itself: the fault of a read of the cycle counter, and the tick.
 
 #include <sys/prctl.h>
 #include <ucontext.h>
@@ -13,11 +13,11 @@
 namespace nicsim::guest {
 namespace {
 
-/// A debugger changes some of the others.
+/// The bits of rflags that a tick reports. A debugger changes some of the others.
 constexpr std::uint64_t kStatusFlags = 0x8D5;
 
 constinit bool has_traps = false;
-/// What the program has asked for.
+/// The handlers that the program has set for our two signals.
 constinit struct sigaction fault_action{}, tick_action{};
 
 bool is_ours(int signal) { return has_traps && (signal == SIGSEGV || signal == kTickSignal); }
@@ -107,16 +107,6 @@ bool set_traps() {
   return prctl(PR_SET_TSC, PR_TSC_SIGSEGV) == 0;
 }
 
-CounterUntrapped::CounterUntrapped() { prctl(PR_SET_TSC, PR_TSC_ENABLE); }
-
-CounterUntrapped::~CounterUntrapped() {
-  if (is_simulated()) {
-    prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
-  }
-}
-
-std::uint64_t thread_pointer() { return reinterpret_cast<std::uint64_t>(__builtin_thread_pointer()); }
-
 }  // namespace nicsim::guest
 
 using namespace nicsim::guest;
@@ -154,7 +144,7 @@ int sigtimedwait(const sigset_t* set, siginfo_t* info, const timespec* timeout) 
   if (!is_simulated()) {
     return NEXT(sigtimedwait)(set, info, timeout);
   }
-  const Time deadline = timeout != nullptr ? deadline_after(duration_of(*timeout)) : nicsim::sim::kNever;
+  const Time deadline = deadline_after_time(timeout);
   for (const timespec at_once{};; sleep_until(deadline)) {
     if (const int signal = NEXT(sigtimedwait)(set, info, &at_once); signal > 0 || self.streak.now >= deadline) {
       return signal;
@@ -180,7 +170,7 @@ int sigsuspend(const sigset_t* mask) {
     pause();
   }
   sigprocmask(SIG_SETMASK, &before, nullptr);
-  return Answer<Nothing>{EINTR}.status();
+  return status_of(EINTR);
 }
 
 int sigprocmask(int how, const sigset_t* set, sigset_t* old) noexcept {

@@ -108,13 +108,6 @@ void add_refusals(verbs_context& context) {
 
 }  // namespace
 
-std::map<Handle, void*>& objects() {
-  static auto& all = *new std::map<Handle, void*>;
-  return all;
-}
-
-unsigned nic_of(const ibv_context* context) { return static_cast<unsigned>(ibv_get_device_index(context->device)); }
-
 }  // namespace nicsim::guest
 
 using namespace nicsim::guest;
@@ -152,11 +145,11 @@ int ibv_fork_init() { return 0; }
 ibv_fork_status ibv_is_fork_initialized() { return IBV_FORK_UNNEEDED; }
 
 int ibv_read_sysfs_file(const char* /*folder*/, const char* /*file*/, char* /*into*/, std::size_t /*size_B*/) {
-  return Answer<Nothing>{ENOENT}.status();
+  return status_of(ENOENT);
 }
 
 ibv_context* ibv_open_device(ibv_device* device) {
-  const int events = open_channel(DescriptorKind::device_events);
+  const int events = open_descriptor(DescriptorKind::device_events);
   if (events < 0) {
     return nullptr;
   }
@@ -216,7 +209,7 @@ int ibv_query_port(ibv_context* context, std::uint8_t port, _compat_ibv_port_att
 
 int ibv_query_gid(ibv_context* context, std::uint8_t port, int index, ibv_gid* into) {
   std::memcpy(into->raw, facts_of(context).gid.data(), sizeof into->raw);
-  return Answer<Nothing>{port == 1 && index >= 0 && index < kGids ? 0 : EINVAL}.status();
+  return status_of(port == 1 && index >= 0 && index < kGids ? 0 : EINVAL);
 }
 
 int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port, std::uint32_t index, ibv_gid_entry* into,
@@ -240,11 +233,11 @@ int ibv_query_gid_type(ibv_context* /*context*/, std::uint8_t /*port*/, unsigned
 
 int ibv_query_pkey(ibv_context* /*context*/, std::uint8_t port, int index, __be16* key) {
   *key = 0xFFFF;
-  return Answer<Nothing>{port == 1 && index == 0 ? 0 : EINVAL}.status();
+  return status_of(port == 1 && index == 0 ? 0 : EINVAL);
 }
 
 int ibv_get_pkey_index(ibv_context* /*context*/, std::uint8_t port, __be16 key) {
-  return Answer<Nothing>{port == 1 && key == 0xFFFF ? 0 : ENOENT}.status();
+  return status_of(port == 1 && key == 0xFFFF ? 0 : ENOENT);
 }
 
 int ibv_get_async_event(ibv_context* context, ibv_async_event* into) {

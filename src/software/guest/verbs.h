@@ -13,7 +13,10 @@ Object& whole(Visible* visible) {
 }
 
 /// The object that a handle stands for, for events.
-std::map<Handle, void*>& objects();
+inline std::map<Handle, void*>& objects() {
+  static auto& all = *new std::map<Handle, void*>;
+  return all;
+}
 
 template <class Visible>
 Visible* remember(Visible* object, Handle handle) {
@@ -29,7 +32,7 @@ Handle handle_of(const Visible* object) {
 
 template <class Object, class Visible>
 int destroy(Visible* visible) {
-  const int error = call(Destroy{{}, handle_of(visible)}).error;
+  const int error = call(Destroy{{handle_of(visible)}}).error;
   if (error == 0) {
     objects().erase(handle_of(visible));
     delete &whole<Object>(visible);
@@ -48,7 +51,9 @@ struct SharedQueue {
   ibv_srq_attr attributes{};
 };
 
-unsigned nic_of(const ibv_context* context);
+inline unsigned nic_of(const ibv_context* context) {
+  return static_cast<unsigned>(ibv_get_device_index(context->device));
+}
 inline Owner owner_of(const ibv_pd* domain) {
   return {nic_of(domain->context), domain->context->async_fd, domain->handle};
 }
