@@ -31,7 +31,7 @@ class Cpu {
   virtual void set_subject(sim::Subject subject) = 0;
   /// Like `sleep`, but the processor is busy.
   virtual void work(sim::Time duration, sim::Activity activity) = 0;
-  /// The work of copying received data.
+  /// Spends the time that a copy of received data takes.
   virtual void copy(std::uint64_t length_B) = 0;
   /// Counts time that has just passed as work.
   virtual void count_as_work(sim::Time duration, sim::Activity activity) = 0;
@@ -43,7 +43,7 @@ class Cpu {
   /// Waits until this core's write buffers are empty.
   virtual void drain_writes() = 0;
   virtual std::uint64_t read_register(sim::BusAddress address, std::uint32_t size_B) = 0;
-  /// A load of up to a cache line from a device. False if it failed.
+  /// A load of up to a cache line from a device. Returns false if it failed.
   virtual bool read_device(sim::BusAddress address, std::span<std::uint8_t> into) = 0;
 
   /// Polls until `is_ready`, which looks only at `watched` in host memory.

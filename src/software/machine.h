@@ -57,7 +57,7 @@ struct Costs : sim::Section {
 struct PortSettings {
   std::uint32_t mtu_B = 0;
   std::uint32_t priority = 0;
-  /// What a full receive buffer pauses, and the pause frames that are obeyed.
+  /// The classes that a full receive buffer pauses, and whose pause frames are obeyed.
   std::uint16_t pause_classes = 0;
   bool has_fec = false;
   bool corrects_errors = false;
@@ -147,7 +147,7 @@ struct Machine {
   std::function<void(MemoryManager&, std::uint64_t root)> start_mmu{};
   /// For untimed observers: what the processor reaches at `address_map::kDeviceMemoryBase`, if anything.
   sim::Storage* device_memory = nullptr;
-  /// Leaves that memory's cache, if it has one, as a long run of stores would.
+  /// Leaves the device memory's cache, if it has one, as a long run of stores would.
   std::function<void()> dirty_device_memory{};
   /// A core has stored to this part of host memory, which brings it into the cache.
   std::function<void(sim::AddressRange)> touch = [](sim::AddressRange /*range*/) {};
@@ -156,6 +156,11 @@ struct Machine {
   /// For a driver of one's own: the console, and the log of register accesses if there is one.
   std::function<void(const std::string&)> print{}, log_access{};
 
+  /// A core's store to host memory, which takes no time.
+  void store(sim::PhysicalAddress place, std::span<const std::uint8_t> bytes) const {
+    host_memory.write(place, bytes);
+    touch({place.value, bytes.size()});
+  }
   [[nodiscard]] unsigned station(unsigned nic) const { return (16 * node) + nic; }
 };
 

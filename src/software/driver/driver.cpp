@@ -8,7 +8,6 @@
 #include "proto/device/address_map.h"
 #include "proto/device/cmac_registers.h"
 #include "proto/device/control_registers.h"
-#include "proto/device/descriptors.h"
 #include "software/driver/cmac_driver.h"
 #include "software/driver/nic_pages.h"
 
@@ -65,15 +64,7 @@ void Driver::reopen() {
   if (info().uses_ats) {
     dma.ats_cache(nic).enable(0);
   }
-  constexpr std::uint64_t kOn = proto::cmac_registers::kEnable;
-  open(info().has_firmware ||
-       RegisterWindow(machine.cpu, bar + reg::kCmacRange.base).read(proto::cmac_registers::kTxConfig) == kOn);
-}
-
-void Driver::require_epoch(std::uint32_t of_object) const {
-  if (of_object != epoch_) {
-    throw sim::RunError("a queue from before a reset of the NIC was used; make a new one");
-  }
+  open(info().has_firmware || cmac_.read(proto::cmac_registers::kTxConfig) == proto::cmac_registers::kEnable);
 }
 
 void Driver::open(bool has_link) {
@@ -89,7 +80,7 @@ void Driver::open(bool has_link) {
   engine.write(reg::kMsixAddress, address_of(proto::address_map::Vector::events, nic));
   engine.write(reg::kMsixControl, 0);
   if (!has_link) {
-    bring_up_cmac({machine.cpu, bar + reg::kCmacRange.base}, machine.port);
+    bring_up_cmac(cmac_, machine.port);
   }
 }
 
@@ -119,7 +110,7 @@ std::optional<std::uint32_t> Driver::run(reg::Command command, std::span<const s
   return unless_refused(engine.read(reg::kResult));
 }
 
-void Driver::refuse(reg::Command command) {
+std::uint32_t Driver::refuse(reg::Command command) {
   throw sim::RunError(
       fmt::format("the NIC refused command {}: an argument is out of its range, a table is full, or the NIC was reset",
                   static_cast<unsigned>(command)));
@@ -151,8 +142,6 @@ PortAddress address_of(unsigned node, unsigned nic, bool is_v6) {
   set_word(own.ip, 3, is_v6 ? host : 0);
   return own;
 }
-
-PortAddress Driver::address() const { return address_of(machine.node, nic, machine.port.uses_ipv6); }
 
 proto::Route Driver::route_to(const PortAddress& destination, std::optional<unsigned> priority) const {
   const PortAddress own = address();

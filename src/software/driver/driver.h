@@ -42,9 +42,13 @@ class Driver {
   void reopen();
   /// Counts the calls of `reopen`. An object of the NIC lives only while this stays the same.
   [[nodiscard]] std::uint32_t epoch() const { return epoch_; }
-  void require_epoch(std::uint32_t of_object) const;
+  void require_epoch(std::uint32_t of_object) const {
+    if (of_object != epoch_) {
+      throw sim::RunError("a queue from before a reset of the NIC was used; make a new one");
+    }
+  }
 
-  /// A command in the firmware's mailbox, of the engine's or of its own. Nothing if it was refused.
+  /// Puts a command of the engine or of the firmware in the mailbox. Returns nothing if it was refused.
   std::optional<std::uint32_t> ask_firmware(std::uint8_t command, std::span<const std::uint64_t> arguments);
 
   /// Returns the command's result, or nothing if the NIC refused it.
@@ -58,10 +62,7 @@ class Driver {
   template <proto::nic_registers::CommandArguments Arguments>
   std::uint32_t command(const Arguments& arguments) {
     const std::optional result = try_command(arguments);
-    if (!result) {
-      refuse(Arguments::kCommand);
-    }
-    return *result;
+    return result ? *result : refuse(Arguments::kCommand);
   }
 
   DmaMemory allocate_dma(std::uint64_t size_B) { return dma.allocate(size_B, nic); }
@@ -72,15 +73,16 @@ class Driver {
   [[nodiscard]] bool pushes(std::size_t length_B) const { return length_B <= push_B_; }
   void push(proto::QpNumber qp, proto::ConstBytes request);
 
-  [[nodiscard]] PortAddress address() const;
+  [[nodiscard]] PortAddress address() const { return address_of(machine.node, nic, machine.port.uses_ipv6); }
   [[nodiscard]] proto::Route route_to(const PortAddress& destination, std::optional<unsigned> priority = {}) const;
 
  private:
   void open(bool has_link);
 
   std::optional<std::uint32_t> run(proto::nic_registers::Command command, std::span<const std::uint64_t> arguments);
-  [[noreturn]] static void refuse(proto::nic_registers::Command command);
+  [[noreturn]] static std::uint32_t refuse(proto::nic_registers::Command command);
 
+  const RegisterWindow cmac_{machine.cpu, bar + proto::nic_registers::kCmacRange.base};
   /// A command takes several register accesses, which those of another thread must not come between.
   Mutex command_mutex_{machine.cpu};
   std::uint64_t push_B_ = 0;

@@ -21,8 +21,7 @@ void KernelDriver::post(const Call& call) {
   }
   const sim::PhysicalAddress place = calls_.location + ((posted_ % slot_reg::kRingEntries) * sizeof call);
   machine_.cpu.work(machine_.costs.post, sim::Activity::posting);
-  machine_.host_memory.write(place, proto::bytes_of(call));
-  machine_.touch({place.value, sizeof call});
+  machine_.store(place, proto::bytes_of(call));
   registers.write(slot_reg::kDoorbell, ++posted_);
 }
 

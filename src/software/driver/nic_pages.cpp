@@ -7,9 +7,9 @@
 namespace nicsim::software {
 namespace {
 
-namespace tlb_reg = proto::translation_registers;
 using proto::Access;
 using proto::TableEntry;
+using proto::address_map::Vector;
 
 std::uint64_t flags_of(const std::map<unsigned, std::size_t>& regions) {
   unsigned of_any = 0;
@@ -43,25 +43,20 @@ NicPages::NicPages(const Machine& machine, DmaMapper& dma, unsigned nic, sim::Bu
 
 void NicPages::enable() {
   if (machine_.nics[nic_].host_serves_misses) {
-    tlb_.registers.write(tlb_reg::kMissInterrupt, address_of(proto::address_map::Vector::tlb_misses, nic_));
+    tlb_.registers.write(translator_reg::kMissInterrupt, address_of(Vector::tlb_misses, nic_));
   }
   if (has_handler_) {
-    route_page_requests();
+    page_asker().write(translator_reg::kPageInterrupt, address_of(Vector::page_requests, nic_));
   }
   tlb_.enable(table_.root());
 }
 
-void NicPages::route_page_requests() const {
-  (uses_ats_ ? dma_.ats_cache(nic_) : tlb_)
-      .registers.write(tlb_reg::kPageInterrupt, address_of(proto::address_map::Vector::page_requests, nic_));
-}
-
 void NicPages::serve_misses() {
   while (true) {
-    machine_.cpu.wait_for_interrupt(address_of(proto::address_map::Vector::tlb_misses, nic_), "a TLB miss");
-    while (const std::uint64_t miss = tlb_.registers.read(tlb_reg::kMiss)) {
+    machine_.cpu.wait_for_interrupt(address_of(Vector::tlb_misses, nic_), "a TLB miss");
+    while (const std::uint64_t miss = tlb_.registers.read(translator_reg::kMiss)) {
       machine_.cpu.work(machine_.costs.walk, sim::Activity::translation);
-      tlb_.registers.write(tlb_reg::kFill, table_.walk(miss));
+      tlb_.registers.write(translator_reg::kFill, table_.walk(miss));
     }
   }
 }
@@ -78,7 +73,7 @@ void NicPages::add_region(const Buffer& buffer, unsigned access) {
   ++found->second.regions[access];
   if ((access & Access::kOnDemand) != 0 && !std::exchange(has_handler_, true)) {
     machine_.cpu.start_daemon([this] { serve_page_requests(); });
-    route_page_requests();
+    page_asker().write(translator_reg::kPageInterrupt, address_of(Vector::page_requests, nic_));
   }
   update(buffer, found->second, false);
 }
@@ -154,12 +149,11 @@ void NicPages::bring_in(std::uint64_t address) {
 }
 
 void NicPages::serve_page_requests() {
-  const RegisterWindow asker = (uses_ats_ ? dma_.ats_cache(nic_) : tlb_).registers;
   while (true) {
-    machine_.cpu.wait_for_interrupt(address_of(proto::address_map::Vector::page_requests, nic_), "a page request");
-    while (const std::uint64_t address = asker.read(tlb_reg::kPageRequest)) {
+    machine_.cpu.wait_for_interrupt(address_of(Vector::page_requests, nic_), "a page request");
+    while (const std::uint64_t address = page_asker().read(translator_reg::kPageRequest)) {
       bring_in(address);
-      asker.write(tlb_reg::kPageResponse, 0);
+      page_asker().write(translator_reg::kPageResponse, 0);
     }
   }
 }

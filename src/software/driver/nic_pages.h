@@ -42,7 +42,8 @@ class NicPages final : public Pages {
   void bring_in(std::uint64_t address);
   void serve_page_requests();
   void serve_misses();
-  void route_page_requests() const;
+  /// The registers of the block that asks for pages.
+  [[nodiscard]] RegisterWindow page_asker() const { return (uses_ats_ ? dma_.ats_cache(nic_) : tlb_).registers; }
 
   const Machine& machine_;
   DmaMapper& dma_;

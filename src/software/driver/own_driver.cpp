@@ -125,8 +125,6 @@ OwnDriver::OwnDriver(const std::filesystem::path& library, unsigned nic) : nic_(
   }
 }
 
-OwnDriver::~OwnDriver() = default;
-
 void OwnDriver::run(BareHost& host) {
   using Call = Session::Call;
   const nicsim_nic calls{

@@ -15,9 +15,8 @@ class OwnDriver {
  public:
   /// Throws an InputError if the library cannot be loaded, or has no `nicsim_driver`.
   OwnDriver(const std::filesystem::path& library, unsigned nic);
-  ~OwnDriver();
 
-  /// The program of every node. The platform uses the memory that this lends it, and so must go first.
+  /// Every node runs this. The platform uses the memory that it lends, and so must be destroyed before this object.
   void run(BareHost& host);
 
  private:
@@ -25,7 +24,7 @@ class OwnDriver {
 
   int (*entry_)(nicsim_nic*) = nullptr;
   unsigned nic_;
-  std::vector<std::unique_ptr<Session>> sessions_;
+  std::vector<std::shared_ptr<Session>> sessions_;
 };
 
 }  // namespace nicsim::software

@@ -17,7 +17,7 @@ class RegisterWindow {
     return cpu_->read_register(base_ + spec.offset, spec.size_B);
   }
 
-  /// Asks `is_done`, which reads registers, ever less often. False if it has not said yes in a second.
+  /// Asks `is_done`, which reads registers, ever less often. Returns false if it has not said yes in a second.
   template <class Condition>
   [[nodiscard]] bool await(const Condition& is_done) const {
     constexpr sim::Time kPatience = std::chrono::seconds(1);

@@ -5,22 +5,14 @@
 #include "sim/error.h"
 
 namespace nicsim::software {
-namespace {
 
 using proto::config_space::Class;
-
-constexpr sim::BusAddress kFirstRingIova{0x100'0000'0000};
-constexpr sim::BusAddress kFirstBufferIova{0x200'0000'0000};
-
-}  // namespace
 
 DmaMapper::DmaMapper(const Machine& machine, MemoryManager& memory, const PciDevices& devices)
     : machine_(machine),
       memory_(memory),
       devices_(devices),
-      iommu_(machine.cpu, {proto::address_map::kIommuRegisters.base}),
-      next_ring_iova_(kFirstRingIova),
-      next_buffer_iova_(kFirstBufferIova) {
+      iommu_(machine.cpu, {proto::address_map::kIommuRegisters.base}) {
   if (!machine.uses_iommu && !machine.start_mmu) {
     return;
   }
@@ -78,10 +70,6 @@ sim::BusAddress DmaMapper::map(const Buffer& buffer, std::size_t page, unsigned 
   const sim::BusAddress iova = first->second + (page * buffer.page_B);
   table_->map(iova.value, memory_.bus_address(buffer, page), buffer.page_B, flags);
   return iova;
-}
-
-sim::AddressRange DmaMapper::range_of(const Buffer& buffer, unsigned nic) const {
-  return {iovas_.at({&buffer, nic}).value, buffer.pages.size() * buffer.page_B};
 }
 
 void DmaMapper::invalidate(const Buffer& buffer, unsigned nic) {

@@ -32,7 +32,9 @@ class DmaMapper {
   /// Takes the buffer out of the table and invalidates it, with no word to the NIC's driver.
   void revoke(const Buffer& buffer, unsigned nic = 0);
   /// The range that the buffer has in the table, once it has been mapped.
-  [[nodiscard]] sim::AddressRange range_of(const Buffer& buffer, unsigned nic) const;
+  [[nodiscard]] sim::AddressRange range_of(const Buffer& buffer, unsigned nic) const {
+    return {iovas_.at({&buffer, nic}).value, buffer.pages.size() * buffer.page_B};
+  }
 
   [[nodiscard]] TranslatorDriver ats_cache(unsigned nic) const;
   /// The IOMMU's fault log.
@@ -44,8 +46,8 @@ class DmaMapper {
   const PciDevices& devices_;
   TranslatorDriver iommu_;
   std::optional<PageTable> table_;
-  sim::BusAddress next_ring_iova_;
-  sim::BusAddress next_buffer_iova_;
+  sim::BusAddress next_ring_iova_{0x100'0000'0000};
+  sim::BusAddress next_buffer_iova_{0x200'0000'0000};
   std::map<std::pair<const Buffer*, unsigned>, sim::BusAddress> iovas_;
 };
 

@@ -17,28 +17,23 @@ using proto::config_space::Class;
 
 // The lower half of a socket's memory is handed out in order, and the upper half as scattered pages.
 constexpr std::uint64_t kHalf_B = proto::address_map::kSocketMemory_B / 2;
-constexpr sim::VirtualAddress kFirstVirtual{0x7F00'0000'0000};
+
+std::uint64_t scattered_base(const Machine& machine) { return host_memory(machine.buffer_socket).base + kHalf_B; }
 
 }  // namespace
-
-MemoryManager::PageScatterer::PageScatterer(sim::AddressRange range, std::uint64_t page_B, std::uint64_t seed)
-    : base_(range.base), page_B_(page_B), count_(range.size_B / page_B), key_(sim::derive_seed(seed, range.base)) {}
-
-// Each step is one-to-one on numbers below `count_`, a power of two.
-sim::PhysicalAddress MemoryManager::PageScatterer::take() {
-  std::uint64_t index = ((taken_++ + key_) * 0x9E3779B97F4A7C15ULL) % count_;
-  index ^= index >> (static_cast<unsigned>(std::countr_zero(count_)) / 2);
-  return {base_ + (((index * 0xBF58476D1CE4E5B9ULL) % count_) * page_B_)};
-}
 
 MemoryManager::MemoryManager(const Machine& machine, const PciDevices& devices)
     : machine_(machine),
       devices_(devices),
-      host_pages_({host_memory(machine.buffer_socket).base + kHalf_B, kHalf_B}, machine.host_page_B,
-                  sim::derive_seed(machine.seed, machine.node)),
-      gpu_used_B_(machine.gpus.size()),
-      card_used_B_(machine.nics.size()),
-      next_virtual_(kFirstVirtual) {}
+      scatter_key_(sim::derive_seed(sim::derive_seed(machine.seed, machine.node), scattered_base(machine))) {}
+
+// Each step is one-to-one on numbers below `count`, a power of two.
+sim::PhysicalAddress MemoryManager::take_scattered() {
+  const std::uint64_t count = kHalf_B / machine_.host_page_B;
+  std::uint64_t index = ((scattered_pages_++ + scatter_key_) * 0x9E3779B97F4A7C15ULL) % count;
+  index ^= index >> (static_cast<unsigned>(std::countr_zero(count)) / 2);
+  return {scattered_base(machine_) + (((index * 0xBF58476D1CE4E5B9ULL) % count) * machine_.host_page_B)};
+}
 
 sim::PhysicalAddress MemoryManager::take_contiguous(unsigned socket, std::uint64_t size_B, std::uint64_t alignment_B) {
   const std::uint64_t offset_B = sim::round_up(contiguous_used_B_.at(socket), alignment_B);
@@ -83,7 +78,7 @@ const Buffer& MemoryManager::allocate(std::uint64_t size_B, MemoryKind kind, Pla
   const std::uint64_t page_B = is_host  ? machine_.host_page_B
                                : is_gpu ? machine_.gpus[placement.gpu].page_B
                                         : sim::kPage_B;
-  const std::uint64_t left_B = is_host ? host_pages_.left() * page_B : proto::address_map::kBarSpace.size_B;
+  const std::uint64_t left_B = is_host ? kHalf_B - (scattered_pages_ * page_B) : proto::address_map::kBarSpace.size_B;
   if (size_B > left_B || left_B == 0) {
     throw sim::RunError(fmt::format("{} bytes were asked for, but only {} are left", size_B, left_B));
   }
@@ -108,7 +103,7 @@ const Buffer& MemoryManager::allocate(std::uint64_t size_B, MemoryKind kind, Pla
                 {},
                 placement.nic};
   for (std::uint64_t page = 0; page < pages; ++page) {
-    buffer.pages.push_back(is_scattered ? host_pages_.take() : first + (page * page_B));
+    buffer.pages.push_back(is_scattered ? take_scattered() : first + (page * page_B));
   }
   if (kind == MemoryKind::card && machine_.nics[placement.nic].card_memory.bypasses_tlb) {
     buffer.address = {bus_address(buffer, 0)};

@@ -49,31 +49,18 @@ class MemoryManager {
   [[nodiscard]] std::uint64_t bus_address(const Buffer& buffer, std::size_t page) const;
 
  private:
-  /// Hands out the pages of a range in an order that looks random and repeats none.
-  class PageScatterer {
-   public:
-    PageScatterer(sim::AddressRange range, std::uint64_t page_B, std::uint64_t seed);
-    [[nodiscard]] std::uint64_t left() const { return count_ - taken_; }
-    sim::PhysicalAddress take();
-
-   private:
-    std::uint64_t base_;
-    std::uint64_t page_B_;
-    std::uint64_t count_;
-    std::uint64_t key_;
-    std::uint64_t taken_ = 0;
-  };
-
+  /// Hands out host pages in an order that looks random and repeats none.
+  sim::PhysicalAddress take_scattered();
   sim::PhysicalAddress take_contiguous(unsigned socket, std::uint64_t size_B, std::uint64_t alignment_B);
   sim::PhysicalAddress take_from_gpu(unsigned gpu, std::uint64_t size_B);
 
   const Machine& machine_;
   const PciDevices& devices_;
-  PageScatterer host_pages_;
+  std::uint64_t scatter_key_, scattered_pages_ = 0;
   std::array<std::uint64_t, 2> contiguous_used_B_{};  // by socket
-  std::vector<std::uint64_t> gpu_used_B_;
-  std::vector<std::uint64_t> card_used_B_;
-  sim::VirtualAddress next_virtual_;
+  std::vector<std::uint64_t> gpu_used_B_ = std::vector<std::uint64_t>(machine_.gpus.size());
+  std::vector<std::uint64_t> card_used_B_ = std::vector<std::uint64_t>(machine_.nics.size());
+  sim::VirtualAddress next_virtual_{0x7F00'0000'0000};
   std::map<sim::VirtualAddress, Buffer> buffers_;
 };
 

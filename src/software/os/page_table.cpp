@@ -3,19 +3,11 @@
 #include <bit>
 
 #include "proto/device/descriptors.h"
-#include "proto/device/page_table.h"
 #include "software/os/buffer.h"
 
 namespace nicsim::software {
 
 using proto::TableEntry;
-
-PageTable::PageTable(sim::Storage& memory, std::function<Table()> allocate)
-    : memory_(memory), allocate_(std::move(allocate)), root_(allocate_()) {}
-
-void PageTable::write_entry(const Table& table, std::uint64_t address, unsigned level, std::uint64_t entry) {
-  memory_.write(table.location + proto::entry_offset(address, level), proto::bytes_of(entry));
-}
 
 PageTable::Table PageTable::table_for(std::uint64_t address, unsigned level) {
   Table table = root_;
@@ -24,7 +16,8 @@ PageTable::Table PageTable::table_for(std::uint64_t address, unsigned level) {
     auto found = tables_.find(key);
     if (found == tables_.end()) {
       found = tables_.emplace(key, allocate_()).first;
-      write_entry(table, address, above, found->second.pointer | kReadWrite);
+      memory_.write(table.location + proto::entry_offset(address, above),
+                    proto::bytes_of(found->second.pointer | kReadWrite));
     }
     table = found->second;
   }
@@ -51,7 +44,8 @@ void PageTable::map(std::uint64_t from, std::uint64_t to, std::uint64_t page_B, 
   flags |= level > 0 ? TableEntry::kLargePage : bits == proto::kContiguousPageBits ? TableEntry::kContiguous : 0;
   const Table table = table_for(from, level);
   for (std::uint64_t offset_B = 0; offset_B < page_B; offset_B += std::uint64_t{1} << proto::bits_below(level)) {
-    write_entry(table, from + offset_B, level, (to + offset_B) | flags);
+    memory_.write(table.location + proto::entry_offset(from + offset_B, level),
+                  proto::bytes_of((to + offset_B) | flags));
   }
 }
 

@@ -19,7 +19,7 @@ class PageTable {
   };
 
   /// `allocate` gives a zeroed page for one table.
-  PageTable(sim::Storage& memory, std::function<Table()> allocate);
+  PageTable(sim::Storage& memory, std::function<Table()> allocate) : memory_(memory), allocate_(std::move(allocate)) {}
 
   [[nodiscard]] std::uint64_t root() const { return root_.pointer; }
 
@@ -37,11 +37,10 @@ class PageTable {
     return address >> proto::bits_below(level) << 2U | level;
   }
   Table table_for(std::uint64_t address, unsigned level);
-  void write_entry(const Table& table, std::uint64_t address, unsigned level, std::uint64_t entry);
 
   sim::Storage& memory_;
   std::function<Table()> allocate_;
-  Table root_;
+  Table root_ = allocate_();
   boost::unordered_flat_map<std::uint64_t, Table> tables_;
 };
 

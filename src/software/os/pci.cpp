@@ -4,23 +4,14 @@
 
 #include <algorithm>
 
-#include "proto/device/address_map.h"
 #include "sim/error.h"
-#include "software/driver/register_window.h"
 
 namespace nicsim::software {
-namespace {
 
 namespace space = proto::config_space;
 using space::Bus;
 
-RegisterWindow config_of(Cpu& cpu, Bus bus, unsigned device) {
-  return {cpu, {proto::address_map::kConfigWindow.base + space::address_of(bus, device)}};
-}
-
-}  // namespace
-
-PciDevices::PciDevices(const Machine& machine) : cpu_(machine.cpu), next_address_(proto::address_map::kBarSpace.base) {
+PciDevices::PciDevices(const Machine& machine) : cpu_(machine.cpu) {
   if (machine.has_pcie) {
     scan(Bus::root, false);
   } else {
@@ -42,7 +33,7 @@ const PciFunction& PciDevices::find(space::Class kind, unsigned index) const {
 /// A link has only device 0. The ports of the root and of a switch are numbered without gaps.
 void PciDevices::scan(Bus bus, bool is_link) {
   for (unsigned device = 0; device < (is_link ? 1 : space::kDevicesOnBus); ++device) {
-    const RegisterWindow config = config_of(cpu_, bus, device);
+    const RegisterWindow config = config_of(bus, device);
     if (config.read(space::kIdentity) == space::kAbsent) {
       return;
     }
@@ -56,7 +47,7 @@ void PciDevices::scan(Bus bus, bool is_link) {
 }
 
 void PciDevices::set_up_bridge(Bus bus, unsigned device, bool leads_to_link) {
-  const RegisterWindow config = config_of(cpu_, bus, device);
+  const RegisterWindow config = config_of(bus, device);
   const std::uint8_t secondary = ++last_bus_;
   const auto set_buses = [&](unsigned subordinate) {
     config.write(space::kBuses, subordinate << 16U | unsigned{secondary} << 8U | static_cast<unsigned>(bus));
@@ -74,7 +65,7 @@ void PciDevices::set_up_bridge(Bus bus, unsigned device, bool leads_to_link) {
 // NOLINTEND(misc-no-recursion)
 
 void PciDevices::set_up_endpoint(Bus bus) {
-  const RegisterWindow config = config_of(cpu_, bus, 0);
+  const RegisterWindow config = config_of(bus, 0);
   const auto set_bar = [&](std::uint64_t value) {
     config.write(space::kBarLow, value & space::kAbsent);
     config.write(space::kBarHigh, value >> 32U);

@@ -2,10 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <bit>
-
 #include "proto/device/address_map.h"
-#include "proto/device/control_registers.h"
 #include "software/verbs/ring_provider.h"
 
 namespace nicsim::verbs {
@@ -19,10 +16,6 @@ void require_within(std::string_view name, std::uint32_t value, std::uint32_t le
 
 }  // namespace
 
-std::uint32_t largest_path_mtu(std::uint32_t link_mtu_B) {
-  return std::min(proto::kLargestPathMtu_B, std::bit_floor(link_mtu_B - proto::kPathMtuAllowance_B));
-}
-
 Device::Device(software::Driver& driver) : driver_(driver) {
   defaults_.mtu_B = largest_path_mtu(driver.machine.port.mtu_B);
   start_provider();
@@ -33,13 +26,6 @@ void Device::start_provider() {
   providers_.push_back(make_own ? make_own(driver_) : std::make_unique<RingProvider>(driver_));
   defaults_.max_reads = defaults_.max_remote_reads = providers_.back()->max_reads();
 }
-
-void Device::reset() {
-  driver_.control.write(proto::control_registers::kReset, 1);
-  recover();
-}
-
-bool Device::was_reset() const { return driver_.control.read(proto::control_registers::kResetCount) != resets_seen_; }
 
 void Device::recover() {
   if (!was_reset()) {
@@ -96,8 +82,6 @@ void Device::deregister(const MemoryRegion& region) {
   providers_.back()->unmap(*gone.buffer, gone.access);
 }
 
-void Device::page_out(const MemoryRegion& region) { pages().page_out(*find(region).buffer); }
-
 CompletionQueue& Device::create_cq(std::uint32_t entries, std::uint32_t first_index) {
   require_within("the size of a CQ", entries, 1, kMostCqEntries);
   return cqs_.emplace_back(
@@ -128,10 +112,6 @@ QueuePair& Device::create_qp(const QpInit& init) {
   return qps_.emplace_back(driver_, *providers_.back(), init, receives, defaults_);
 }
 
-proto::AddressHandle Device::create_address_handle(const software::PortAddress& destination) {
-  return providers_.back()->add_path(driver_.route_to(destination));
-}
-
 Event Device::wait_for_event() {
   while (events_.empty()) {
     driver_.machine.cpu.wait_for_interrupt(address_of(proto::address_map::Vector::events, driver_.nic),
@@ -141,10 +121,6 @@ Event Device::wait_for_event() {
   const Event event = events_.front();
   events_.pop_front();
   return event;
-}
-
-void Device::moderate_interrupts(std::uint32_t count, std::chrono::nanoseconds time) {
-  providers_.back()->moderate_interrupts(count, time);
 }
 
 }  // namespace nicsim::verbs

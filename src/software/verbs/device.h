@@ -1,7 +1,9 @@
 #pragma once
 
+#include <bit>
 #include <deque>
 
+#include "proto/device/control_registers.h"
 #include "software/verbs/queue_pair.h"
 
 namespace nicsim::verbs {
@@ -46,7 +48,7 @@ class Device {
   /// With the last region of a buffer its pages are unmapped. When this returns, no DMA reaches them.
   void deregister(const MemoryRegion& region);
   /// Takes the pages of a region with `Access::kOnDemand` away, as reclaim does. Their bytes stay.
-  void page_out(const MemoryRegion& region);
+  void page_out(const MemoryRegion& region) { pages().page_out(*find(region).buffer); }
   /// The fault log of the NIC's TLB.
   [[nodiscard]] std::vector<software::TranslatorDriver::Fault> faults() const { return pages().faults(); }
 
@@ -55,17 +57,26 @@ class Device {
   CompletionQueue& create_cq(std::uint32_t entries, std::uint32_t first_index = 0);
   ReceiveQueue& create_shared_receive_queue(std::uint32_t depth, std::uint32_t max_segments = 1);
   QueuePair& create_qp(const QpInit& init);
-  proto::AddressHandle create_address_handle(const software::PortAddress& destination);
+  proto::AddressHandle create_address_handle(const software::PortAddress& destination) {
+    return providers_.back()->add_path(driver_.route_to(destination));
+  }
 
   /// Sleeps until an interrupt brings an asynchronous event or a completion event.
   Event wait_for_event();
   /// The NIC interrupts once `count` events wait, or `time` after the first of them.
-  void moderate_interrupts(std::uint32_t count, std::chrono::nanoseconds time);
+  void moderate_interrupts(std::uint32_t count, std::chrono::nanoseconds time) {
+    providers_.back()->moderate_interrupts(count, time);
+  }
 
   /// A function-level reset, and then `recover`.
-  void reset();
+  void reset() {
+    driver_.control.write(proto::control_registers::kReset, 1);
+    recover();
+  }
   /// Whether the NIC has been reset since it was last brought up, as by its watchdog.
-  [[nodiscard]] bool was_reset() const;
+  [[nodiscard]] bool was_reset() const {
+    return driver_.control.read(proto::control_registers::kResetCount) != resets_seen_;
+  }
   /// Waits for the end of a reset, and brings the NIC up again. Every region, queue and address handle from before is
   /// gone.
   void recover();
@@ -95,6 +106,8 @@ class Device {
 };
 
 /// The largest path MTU that fits a link's MTU, as Linux picks it.
-std::uint32_t largest_path_mtu(std::uint32_t link_mtu_B);
+inline std::uint32_t largest_path_mtu(std::uint32_t link_mtu_B) {
+  return std::min(proto::kLargestPathMtu_B, std::bit_floor(link_mtu_B - proto::kPathMtuAllowance_B));
+}
 
 }  // namespace nicsim::verbs

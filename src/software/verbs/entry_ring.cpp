@@ -13,7 +13,6 @@ EntryRing::EntryRing(software::Driver& driver, std::uint32_t entries, std::uint3
       depth_(std::bit_ceil(2 * std::max(entries, 2U))),
       memory_(allocate(std::uint64_t{depth_} * proto::kQueueEntry_B)),
       consumed_(first_index),
-      reported_(first_index),
       number_{driver.command(reg::CreateCq{memory_.bus, depth_, first_index})} {}
 
 EntryRing::EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index)
@@ -25,17 +24,9 @@ EntryRing::EntryRing(software::Driver& driver, std::uint32_t entries, std::uint3
   }
 }
 
-sim::AddressRange EntryRing::next_entry() const {
-  return {memory_.location.value + offset_of(consumed_), proto::kQueueEntry_B};
-}
-
 bool EntryRing::has_entry() {
   const sim::PhysicalAddress owner{next_entry().base + proto::kQueueEntry_B - 1};
   return software::read_value<std::uint8_t>(driver_.machine.host_memory, owner) == proto::owner_bit(consumed_, depth_);
-}
-
-proto::QueueEntry EntryRing::read_entry() {
-  return software::read_value<proto::QueueEntry>(driver_.machine.host_memory, {next_entry().base});
 }
 
 proto::QueueEntry EntryRing::take_entry() {
@@ -44,11 +35,6 @@ proto::QueueEntry EntryRing::take_entry() {
     ring(reg::kCqDoorbell);
   }
   return entry;
-}
-
-void EntryRing::ring(const sim::RegisterSpec& doorbell) {
-  reported_ = consumed_;
-  driver_.engine.write(doorbell, reg::doorbell(static_cast<std::uint32_t>(number_), consumed_));
 }
 
 }  // namespace nicsim::verbs

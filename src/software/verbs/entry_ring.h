@@ -13,7 +13,9 @@ class EntryRing : public CompletionRing {
   EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index);
 
   [[nodiscard]] proto::nic_registers::CqNumber number() const override { return number_; }
-  [[nodiscard]] sim::AddressRange next_entry() const override;
+  [[nodiscard]] sim::AddressRange next_entry() const override {
+    return {memory_.location.value + offset_of(consumed_), proto::kQueueEntry_B};
+  }
   bool has_entry() override;
   proto::Completion take() override { return proto::decode_completion(take_entry()); }
   void arm(bool solicited_only) override {
@@ -26,8 +28,10 @@ class EntryRing : public CompletionRing {
   /// Makes a ring that is not in host memory, in the room that `allocate` gives.
   EntryRing(software::Driver& driver, std::uint32_t entries, std::uint32_t first_index, const Allocate& allocate);
 
-  /// The oldest entry, which is there. It is not asked for again.
-  virtual proto::QueueEntry read_entry();
+  /// Reads the oldest entry, which must be there. Each entry is read once.
+  virtual proto::QueueEntry read_entry() {
+    return software::read_value<proto::QueueEntry>(driver_.machine.host_memory, {next_entry().base});
+  }
 
   [[nodiscard]] std::uint64_t offset_of(std::uint32_t index) const {
     return std::uint64_t{index % depth_} * proto::kQueueEntry_B;
@@ -40,9 +44,12 @@ class EntryRing : public CompletionRing {
 
  private:
   /// Writes a doorbell, which also tells the NIC how far software has come.
-  void ring(const sim::RegisterSpec& doorbell);
+  void ring(const sim::RegisterSpec& doorbell) {
+    reported_ = consumed_;
+    driver_.engine.write(doorbell, proto::nic_registers::doorbell(static_cast<std::uint32_t>(number_), consumed_));
+  }
 
-  std::uint32_t reported_;
+  std::uint32_t reported_ = consumed_;
   proto::nic_registers::CqNumber number_{};
 };
 

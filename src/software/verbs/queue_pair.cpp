@@ -18,21 +18,10 @@ QueuePair::QueuePair(software::Driver& driver, Provider& provider, const QpInit&
       ring_(provider.create_qp({init.send_cq->ring(),
                                 (init.receive_cq != nullptr ? init.receive_cq : init.send_cq)->ring(),
                                 *receive_queue.ring_, init.service, init.send_depth, init.max_segments,
-                                init.max_inline_B, init.domain, init.first_index})),
-      requests_posted_(init.first_index),
-      requests_retired_(init.first_index) {
+                                init.max_inline_B, init.domain, init.first_index})) {
   sim::Random random(driver.machine.seed,
                      std::uint64_t{epoch_} << 48U | std::uint64_t{driver.machine.node} << 32U | proto::number(number_));
   attributes_.send_psn = proto::Psn(static_cast<std::uint32_t>(random.next()));
-}
-
-Endpoint QueuePair::endpoint() const {
-  return {driver_.address(), number_, attributes_.send_psn, attributes_.max_remote_reads};
-}
-
-QpState QueuePair::query_state() {
-  driver_.require_epoch(epoch_);
-  return attributes_.state = ring_->query_state();
 }
 
 bool QueuePair::modify(const QpAttributes& attributes, unsigned mask) {

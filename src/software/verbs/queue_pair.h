@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "proto/device/descriptors.h"
 #include "software/verbs/completion_queue.h"
 #include "software/verbs/receive_queue.h"
 
@@ -50,13 +49,18 @@ class QueuePair {
     return sim::Subject::of(driver_.machine.station(driver_.nic), proto::number(number_), index);
   }
   /// What the peer needs to connect. The first PSN is drawn from the seed.
-  [[nodiscard]] Endpoint endpoint() const;
+  [[nodiscard]] Endpoint endpoint() const {
+    return {driver_.address(), number_, attributes_.send_psn, attributes_.max_remote_reads};
+  }
   /// The attributes in force, which begin as the device's defaults. The state is as last set or queried.
   [[nodiscard]] const QpAttributes& attributes() const { return attributes_; }
 
   /// As `ibv_modify_qp`. Returns false, and changes nothing, if the transition or the mask is not allowed.
   [[nodiscard]] bool modify(const QpAttributes& attributes, unsigned mask);
-  QpState query_state();
+  QpState query_state() {
+    driver_.require_epoch(epoch_);
+    return attributes_.state = ring_->query_state();
+  }
 
   /// Goes from RESET to RTS. The path, the peer's QP and its PSN come from `peer`, and the rest from `attributes`.
   /// It keeps no more READs in flight than the peer takes.
@@ -93,8 +97,8 @@ class QueuePair {
   QpAttributes attributes_;
   std::unique_ptr<SendRing> ring_;
   proto::QpNumber number_ = ring_->number();
-  std::uint32_t requests_posted_;
-  std::uint32_t requests_retired_;
+  std::uint32_t requests_posted_ = init_.first_index;
+  std::uint32_t requests_retired_ = init_.first_index;
 };
 
 }  // namespace nicsim::verbs

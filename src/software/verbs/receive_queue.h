@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include "software/verbs/provider.h"
 
 namespace nicsim::verbs {
@@ -17,9 +19,21 @@ class ReceiveQueue {
   [[nodiscard]] const ReceiveShape& shape() const { return shape_; }
   [[nodiscard]] std::uint32_t room() const { return shape_.depth - outstanding_; }
 
-  void post(const ReceiveRequest& request);
+  void post(const ReceiveRequest& request) {
+    driver_.require_epoch(epoch_);
+    if (room() == 0 || request.segments.size() > shape_.max_segments) {
+      throw sim::RunError(fmt::format("a receive queue of {} requests with {} segments each cannot take request {}",
+                                      shape_.depth, shape_.max_segments, request.id));
+    }
+    driver_.machine.cpu.work(driver_.machine.costs.post_receive, sim::Activity::posting);
+    ++outstanding_;
+    ring_->post(request);
+  }
   /// Asks for one `srq_limit_reached` event when fewer than `limit` requests are left.
-  void set_limit(std::uint32_t limit);
+  void set_limit(std::uint32_t limit) {
+    driver_.require_epoch(epoch_);
+    ring_->set_limit(limit);
+  }
 
  private:
   friend class QueuePair;

@@ -10,11 +10,6 @@ namespace reg = proto::nic_registers;
 // Every QP may fail at once, and say so twice.
 constexpr std::uint32_t kEventEntries = reg::kMostQps;
 
-void store_in_ring(const software::Machine& machine, sim::PhysicalAddress place, proto::ConstBytes bytes) {
-  machine.host_memory.write(place, bytes);
-  machine.touch({place.value, bytes.size()});
-}
-
 class RequestRing final : public ReceiveRing {
  public:
   RequestRing(software::Driver& driver, const ReceiveShape& shape)
@@ -32,7 +27,7 @@ class RequestRing final : public ReceiveRing {
     proto::SendDescriptor room{};
     const proto::Bytes descriptor = std::span(room).first(stride_B_);
     proto::encode_receive(request, descriptor);
-    store_in_ring(driver_.machine, ring_.location + (std::uint64_t{posted_ % slots_} * stride_B_), descriptor);
+    driver_.machine.store(ring_.location + (std::uint64_t{posted_ % slots_} * stride_B_), descriptor);
     driver_.engine.write(reg::kReceiveDoorbell, reg::doorbell(static_cast<std::uint32_t>(number_), ++posted_));
   }
 
@@ -63,8 +58,8 @@ void BlockRing::write(const proto::SendRequest& request, std::uint32_t index, pr
   proto::SendDescriptor descriptor{};
   const auto length_B = std::size_t{proto::encode_send(request, index, inline_data, descriptor)} * proto::kSendBlock_B;
   for (std::size_t done_B = 0; done_B < length_B; done_B += proto::kSendBlock_B) {
-    store_in_ring(driver_.machine, ring_.location + (std::uint64_t{posted_++ % blocks_} * proto::kSendBlock_B),
-                  std::span(descriptor).subspan(done_B, proto::kSendBlock_B));
+    driver_.machine.store(ring_.location + (std::uint64_t{posted_++ % blocks_} * proto::kSendBlock_B),
+                          std::span(descriptor).subspan(done_B, proto::kSendBlock_B));
   }
   to_push_.clear();
   if (driver_.pushes(length_B)) {
@@ -78,10 +73,6 @@ void BlockRing::ring_doorbell(std::size_t requests) {
   } else {
     driver_.engine.write(reg::kSendDoorbell, doorbell(), true);
   }
-}
-
-bool BlockRing::modify(proto::QpState from, const proto::QpAttributes& attributes) {
-  return driver_.try_command(reg::ModifyQp{number_, from, attributes}).has_value();
 }
 
 proto::QpState BlockRing::query_state() { return static_cast<proto::QpState>(driver_.command(reg::QueryQp{number_})); }

@@ -14,7 +14,9 @@ class BlockRing : public SendRing {
   [[nodiscard]] proto::QpNumber number() const final { return number_; }
   void write(const proto::SendRequest& request, std::uint32_t index, proto::ConstBytes inline_data) final;
   void ring_doorbell(std::size_t requests) override;
-  bool modify(proto::QpState from, const proto::QpAttributes& attributes) override;
+  bool modify(proto::QpState from, const proto::QpAttributes& attributes) override {
+    return driver_.try_command(proto::nic_registers::ModifyQp{number_, from, attributes}).has_value();
+  }
   proto::QpState query_state() final;
 
  protected:
