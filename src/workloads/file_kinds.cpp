@@ -64,7 +64,9 @@ void check_flows(const FlowList& list, const Options& options, const Facts& fact
       continue;
     }
     for (const unsigned node : {flow.from, flow.to}) {
-      const std::uint64_t most = facts.nic_limits[node].qps;
+      // The limit of verbs programs leaves one context for QP 1, which flows do not use.
+      const software::NicLimits& limits = facts.nic_limits[node];
+      const std::uint64_t most = limits.qps + (limits.is_rc_only ? 0 : 1);
       refuse_if(++qps[{node, nic_of_connection(options, place)}] > most,
                 "each flow has a QP, and a NIC of node{} has only {}; use fewer flows", node, most);
       nodes.insert(node);

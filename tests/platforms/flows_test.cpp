@@ -158,5 +158,12 @@ TEST_CASE("HPCC's and SimAI's topology files are read with their quirks") {
         within(0.06, 49));
 }
 
+TEST_CASE("Flows may take every QP of a NIC, and no more") {
+  write_file("sizes.txt", "1 0\n2 1\n");
+  const Outcome outcome = shell("nicsim run roce100 flows sizes.txt --load 0.1 -n 65537");
+  CHECK(outcome.status == 2);
+  CHECK_CONTAINS(outcome.err, "has only 65536;");
+}
+
 }  // namespace
 }  // namespace nicsim::test
