@@ -50,6 +50,7 @@ workloads::Facts facts_of(const platforms::Design& design, std::uint64_t seed) {
                          .network = network_facts_of(design),
                          .link_mtu_B = design.link.mtu_B,
                          .is_plain_ipv4 = design.link.ip == link::IpVersion::v4 && design.link.vlan == 0,
+                         .other_nodes = design.endpoints ? design.node_kind->plural : "",
                          .has_nics = !design.nodes.empty()};
   for (const platforms::NodeConfig& node : design.nodes) {
     facts.max_reads = std::min(facts.max_reads, node.nic.max_reads);

@@ -129,7 +129,9 @@ const Kind& kind_for(std::string_view name, const workloads::Facts& facts) {
     }
     wanted.push_back(kind->platforms.description);
   }
-  throw sim::InputError(fmt::format("{} needs {}", name, fmt::join(wanted, ", or ")));
+  const std::string found =
+      facts.has_nics ? "" : fmt::format(", and the nodes of {} are {}", facts.platform, facts.other_nodes);
+  throw sim::InputError(fmt::format("{} needs {}{}", name, fmt::join(wanted, ", or "), found));
 }
 
 }  // namespace nicsim::cli

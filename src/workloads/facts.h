@@ -18,6 +18,8 @@ struct Facts {
   std::uint32_t link_mtu_B = 0;
   /// The links carry IPv4 with no VLAN tag.
   bool is_plain_ipv4 = true;
+  /// What messages call the nodes, if they have no NICs.
+  std::string_view other_nodes{};
   /// The nodes are hosts with NICs. If they are not, the members below mean nothing.
   bool has_nics = false;
 

@@ -15,7 +15,9 @@ TEST_CASE("Two workloads of XPUs share a line, and one that starts late has it a
   const Outcome apart = run_on("suet", side_by_side("load_lat -n 4", load + " -D 20us", "start = '50us'"));
   CHECK(apart.number("/results/1/bw_avg_Gbps") == within(0.01, alone_Gbps));
   CHECK(apart.result("overlap") == 0);
-  check_run_refused("suet", side_by_side("store_bw", "write_bw"), "pair.toml:6: write_bw needs a platform with NICs");
+  check_run_refused(
+      "suet", side_by_side("store_bw", "write_bw"),
+      "pair.toml:6: write_bw needs a platform with NICs, such as roce100, and the nodes of suet are XPUs");
 }
 
 TEST_CASE("A name that two systems have shows the options of the platform's") {
