@@ -10,6 +10,7 @@ namespace nicsim::workloads {
 class CoreBench : public Workload {
  public:
   [[nodiscard]] bool is_on(unsigned node) const override { return node == 0; }
+  [[nodiscard]] bool uses_transport() const override { return false; }
   void begin(software::Host& host, const Round& /*round*/, Threads& threads) override {
     threads.emplace_back([this, &host] { row_ = measure(host); });
   }

@@ -13,6 +13,7 @@ class BackgroundDma final : public Workload {
   BackgroundDma(Commons& commons, sim::BitRate rate, std::optional<unsigned> node);
 
   [[nodiscard]] bool is_on(unsigned /*node*/) const override { return true; }
+  [[nodiscard]] bool uses_transport() const override { return false; }
   void set_up(software::Host& host) override;
   void begin(software::Host& host, const Round& round, Threads& threads) override;
   void flush(software::Host& host) override;

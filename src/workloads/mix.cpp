@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "analysis/stalls.h"
 
@@ -33,27 +33,22 @@ std::vector<Workload::Unfinished> Mix::unfinished() const {
   return all;
 }
 
-sim::Stalls Mix::stalls_of(const Member& member) const {
-  const auto sum_over = [this](const std::vector<sim::Subject>& queues) {
-    const std::map<std::uint32_t, sim::Stalls>& stalls = simulation_->statistics.stalls;
-    sim::Stalls sum;
-    for (const sim::Subject& subject : queues) {
-      sum.add_queue(stalls.contains(subject.queue) ? stalls.at(subject.queue) : sim::Stalls{}, calendar_->now());
+std::optional<sim::Stalls> Mix::stalls_of(const Member& member) const {
+  std::map<std::uint32_t, const Member*> owners;
+  for (const Member& owner : members_) {
+    for (const sim::Subject& subject : owner.workload->queues()) {
+      owners[subject.queue] = &owner;
     }
-    return sum;
-  };
-  if (const std::vector own = member.workload->queues(); !own.empty()) {
-    return sum_over(own);
   }
-  std::set<std::uint32_t> claimed;
-  for (const Member& other : members_) {
-    std::ranges::transform(other.workload->queues(), std::inserter(claimed, claimed.end()), &sim::Subject::queue);
-  }
-  sim::Stalls rest;
+  const bool takes_rest = member.has_unnamed_queues();
+  sim::Stalls sum;
   for (const auto& [queue, stalls] : simulation_->statistics.stalls) {
-    rest.add_queue(claimed.contains(queue) ? sim::Stalls{} : stalls, calendar_->now());
+    if (owners.contains(queue) ? owners.at(queue) == &member : takes_rest) {
+      sum.add_queue(stalls, calendar_->now());
+    }
   }
-  return rest;
+  const bool is_shared = takes_rest && std::ranges::count_if(members_, &Member::has_unnamed_queues) > 1;
+  return is_shared && sum.timeouts + sum.rnr_waits > 0 ? std::nullopt : std::optional(sum);
 }
 
 void Mix::end_row(Member& member) const {
@@ -105,7 +100,14 @@ void Mix::report(software::Host& host, const Member& member) {
   if (rows_.size() == first) {
     return;
   }
-  analysis::note_stalls(rows_[first], member.stalls);
+  if (member.stalls) {
+    analysis::note_stalls(rows_[first], *member.stalls);
+  } else {
+    simulation_->warnings.push_back(
+        fmt::format("the row of '{}' leaves out timeouts or RNR waits that may be another workload's, so its "
+                    "bottleneck may be wrong; run it by itself to count them",
+                    member.role.name));
+  }
   if (member.active.begin != sim::kNever) {
     analysis::blame_long_waits(rows_[first], member.row_end - member.active.begin, members_.size() == 1,
                                member.workload->remedies_of_rnr_waits());

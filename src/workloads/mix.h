@@ -51,8 +51,9 @@ class Mix {
     sim::Interval active{sim::kNever, sim::kNever};
     /// The end of what its row covers, and the stalls up to then.
     sim::Time row_end = sim::kNever;
-    sim::Stalls stalls{};
+    std::optional<sim::Stalls> stalls = sim::Stalls{};
 
+    [[nodiscard]] bool has_unnamed_queues() const { return workload->uses_transport() && workload->queues().empty(); }
     [[nodiscard]] Standalone& standalone() const { return dynamic_cast<Standalone&>(*workload); }
     [[nodiscard]] std::string name_of_row(const std::string& own) const {
       return role.name + (role.name.empty() || own.empty() ? "" : " ") + own;
@@ -64,7 +65,8 @@ class Mix {
   void run_thread(software::Host& host, Member& member, bool is_warm_up, const software::Cpu::Thread& thread);
   void end_without_hosts(Member& member);
   void end_terms_if_due(sim::Time now);
-  [[nodiscard]] sim::Stalls stalls_of(const Member& member) const;
+  /// Gives nothing if there are stalls that could be this member's or another's.
+  [[nodiscard]] std::optional<sim::Stalls> stalls_of(const Member& member) const;
   /// The first call in a round counts.
   void end_row(Member& member) const;
   /// The share of a member's time in which all others ran too, if there are others. Warns if that is small.

@@ -17,6 +17,7 @@ class Nanet final : public Workload, sim::StorageObserver {
   explicit Nanet(Options options);
 
   [[nodiscard]] std::size_t sizes() const override { return 2; }
+  [[nodiscard]] bool uses_transport() const override { return false; }
   void set_up(software::Host& host) override;
   void begin(software::Host& host, const Round& round, Threads& threads) override;
   void flush(software::Host& host) override;

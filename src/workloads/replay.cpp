@@ -35,6 +35,14 @@ void Replay::for_each_range(unsigned from_node, const Visitor& visit) const {
   }
 }
 
+std::vector<sim::Subject> Replay::queues() const {
+  std::vector<sim::Subject> subjects;
+  for (const End& end : ends_) {
+    std::ranges::transform(end.qps, std::back_inserter(subjects), [](const verbs::QueuePair* qp) { return qp->subject(); });
+  }
+  return subjects;
+}
+
 void Replay::set_up(software::Host& host) {
   if (bases_B_.empty()) {
     bases_B_.push_back(0);

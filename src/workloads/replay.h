@@ -18,6 +18,7 @@ class Replay final : public Workload {
   Replay(RequestTrace trace, Options options)
       : trace_(std::move(trace)), options_(std::move(options)), by_qp_(trace_.qps) {}
 
+  [[nodiscard]] std::vector<sim::Subject> queues() const override;
   void set_up(software::Host& host) override;
   void connect(software::Host& host) override;
   void begin(software::Host& host, const Round& round, Threads& threads) override;

@@ -15,6 +15,7 @@ class Standalone : public Workload {
   /// The program of every host, if the run has no driver.
   virtual void run_bare(software::BareHost& /*host*/) {}
 
+  [[nodiscard]] bool uses_transport() const override { return false; }
   void begin(software::Host& /*host*/, const Round& /*round*/, Threads& /*threads*/) override {}
   void report(software::Host& /*host*/, std::vector<report::Row>& into) override {
     into.insert(into.end(), rows.begin(), rows.end());

@@ -16,6 +16,7 @@ class UdpBench final : public Workload {
  public:
   explicit UdpBench(Options options) : options_(std::move(options)) {}
 
+  [[nodiscard]] bool uses_transport() const override { return false; }
   void set_up(software::Host& host) override;
   void begin(software::Host& host, const Round& round, Threads& threads) override;
   void report(software::Host& /*host*/, std::vector<report::Row>& rows) override { rows.push_back(row_); }

@@ -40,7 +40,10 @@ class Workload {
   /// Whether it uses this node. No step is called on a node that it does not use.
   [[nodiscard]] virtual bool is_on(unsigned node) const { return node < 2; }
 
-  /// The queues whose timeouts and RNR waits are its own. If it names none, it gets those that no workload names.
+  /// Whether its traffic goes through a transport, and so can meet timeouts and RNR waits.
+  [[nodiscard]] virtual bool uses_transport() const { return true; }
+  /// The queues whose timeouts and RNR waits are its own. If it names none, it gets those that no workload names,
+  /// unless another workload could have had them too.
   [[nodiscard]] virtual std::vector<sim::Subject> queues() const { return {}; }
 
   /// What would end its RNR waits. With nothing, a row that they limit keeps its other remedies.

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
-#include "tests/support/process.h"
-#include "tests/support/test.h"
+#include "tests/support/scenario.h"
 
 namespace nicsim::test {
 namespace {
@@ -59,6 +58,21 @@ TEST_CASE("A timeout counts only in the size, and the workload, that had it") {
   const Outcome both = run("scenario both.toml --fault drop:node=0,frame=1");
   CHECK(both.number("/results/0/timeouts") == 1);
   CHECK(both.number("/results/1/timeouts") == 0);
+}
+
+TEST_CASE("No workload of a scenario is blamed for another's timeout") {
+  const std::string loss = " --fault drop:node=0,frame=1";
+  write_file("one.csv", "time_ns,qp,operation,region,offset,size\n0,0,write,0,0,64\n");
+  const Outcome replays = run(side_by_side("replay one.csv -u 4", "replay one.csv", "start = '100us'") + loss);
+  CHECK(replays.number("/results/0/timeouts") == 1);
+  CHECK(replays.number("/results/1/timeouts") == 0);
+  const Outcome reads = run(side_by_side("sendrecv -s 64 -n 1", "reg_read_lat -n 2", "start = '100ms'") + loss);
+  CHECK(reads.number("/results/0/timeouts") == 1);
+  CHECK(reads.number("/results/1/timeouts") == 0);
+  // Neither of these two names its queues.
+  const Outcome unsure = run(side_by_side("sendrecv -s 64 -n 1", "tcp_lat -n 2", "start = '100ms'") + loss);
+  CHECK_CONTAINS(unsure.err, "the row of 'b' leaves out timeouts or RNR waits");
+  CHECK(unsure.out.find(R"("timeouts")") == std::string::npos);
 }
 
 }  // namespace
