@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "config/catalogue.h"
+#include "config/input_file.h"
 #include "platforms/builder/platform_file.h"
 #include "platforms/builder/standards.h"
 
@@ -14,9 +15,7 @@ std::string load(const std::string& name_or_path, const std::vector<std::string>
   settings.start_layer();
   for (const std::string& assignment : overrides) {
     const std::size_t equals = assignment.find('=');
-    if (equals == std::string::npos) {
-      throw sim::InputError(fmt::format("--set {}: write KEY=VALUE, as in --set pcie.lanes=8", assignment));
-    }
+    sim::refuse_if(equals == std::string::npos, "--set {}: write KEY=VALUE, as in --set pcie.lanes=8", assignment);
     settings.set(std::string_view(assignment).substr(0, equals), assignment.substr(equals + 1), "--set");
   }
   return description;
@@ -42,12 +41,10 @@ void check_entries(const std::deque<NodeConfig>& nodes) {
     entries +=
         node.host.cache.lines() + node.iommu.translator.entries + (node.nic.cache_entries() * node.nics().size());
   }
-  if (entries > kMostEntries) {
-    throw sim::InputError(
-        fmt::format("the caches and TLBs of all nodes would have {} entries, and the limit is {}; lower nodes, or "
-                    "host.cache.size, nic.data_cache.size, nic.contexts.regions or a TLB's entries",
-                    entries, kMostEntries));
-  }
+  sim::refuse_if(entries > kMostEntries,
+                 "the caches and TLBs of all nodes would have {} entries, and the limit is {}; lower nodes, or "
+                 "host.cache.size, nic.data_cache.size, nic.contexts.regions or a TLB's entries",
+                 entries, kMostEntries);
 }
 
 }  // namespace

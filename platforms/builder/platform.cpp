@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analysis/stalls.h"
+#include "config/input_file.h"
 #include "config/quantity.h"
 #include "platforms/builder/shipped.h"
 
@@ -24,10 +25,8 @@ void settle_firmware(const Design& design, RunOptions& options) {
   }
   const unsigned highest = std::max(options.firmware.empty() ? 0 : options.firmware.rbegin()->first,
                                     options.debugger ? options.debugger->node.value_or(0) : 0);
-  if (highest >= design.graph.nodes()) {
-    throw sim::InputError(
-        fmt::format("'node{}' is not a node; choose from node0 to node{}", highest, design.nodes.size() - 1));
-  }
+  sim::refuse_if(highest >= design.graph.nodes(), "'node{}' is not a node; choose from node0 to node{}", highest,
+                 design.nodes.size() - 1);
   for (unsigned node = 0; options.common_firmware && node < design.nodes.size(); ++node) {
     options.firmware.try_emplace(node, options.common_firmware);
   }
@@ -49,10 +48,8 @@ void settle_firmware(const Design& design, RunOptions& options) {
   if (options.debugger) {
     std::optional<unsigned>& node = options.debugger->node;
     node = node.value_or(options.firmware.empty() ? 0 : options.firmware.begin()->first);
-    if (!options.firmware.contains(*node)) {
-      throw sim::InputError(
-          fmt::format("--gdb: the NIC of node{} runs no firmware; add --firmware FILE, or --firmware shipped", *node));
-    }
+    sim::refuse_if(!options.firmware.contains(*node),
+                   "--gdb: the NIC of node{} runs no firmware; add --firmware FILE, or --firmware shipped", *node);
   }
 }
 

@@ -11,7 +11,6 @@
 #include "config/quantity.h"
 #include "config/toml_file.h"
 #include "platforms/builder/shipped.h"
-#include "sim/error.h"
 
 namespace nicsim::platforms {
 namespace {
@@ -51,11 +50,9 @@ Source locate(const std::string& name, const fs::path& folder, const std::string
   }
   const fs::path path = folder / name;
   std::error_code error;
-  if (!fs::exists(path, error) || fs::is_directory(path, error)) {
-    const std::string hint = sim::suggestion(name, names);
-    throw InputError(fmt::format("{}'{}' is neither a shipped platform nor a file{}", where, path.string(),
-                                 hint.empty() ? "; 'nicsim list' names the shipped ones" : hint));
-  }
+  sim::refuse_if(!fs::exists(path, error) || fs::is_directory(path, error),
+                 "{}'{}' is neither a shipped platform nor a file{}", where, path.string(),
+                 sim::suggestion(name, names, "; 'nicsim list' names the shipped ones"));
   return {path.string(), fs::weakly_canonical(path, error).string(), path.parent_path(),
           sim::read_input(path, "a platform file", 1)};
 }
@@ -85,9 +82,7 @@ void flatten(const toml::table& table, const std::string& prefix, const Source& 
 std::string load(const Source& source, std::vector<Source> chain, sim::Settings& settings) {
   std::map<std::string, Value> values;
   flatten(parse_toml(source.text, source.label), "", source, values);
-  if (values.empty()) {
-    throw InputError(fmt::format("{}: the file sets nothing; for the reference design, name roce100", source.label));
-  }
+  sim::refuse_if(values.empty(), "{}: the file sets nothing; for the reference design, name roce100", source.label);
   if (const auto format = values.extract("format"); format && format.mapped().text != std::to_string(kPlatformFormat)) {
     throw InputError(fmt::format("{}: the file has format {}, and this nicsim reads format {}; use a newer nicsim",
                                  format.mapped().where, format.mapped().text, kPlatformFormat));

@@ -198,10 +198,9 @@ int calibrate_command(const Words& words) {
   sim::refuse_if(measurements.size() > calibration::kMostFittedRows,
                  "the logs have {} rows, and the limit is {}; give fewer", measurements.size(),
                  calibration::kMostFittedRows);
-  if (fs::exists(file) || !fs::is_directory(fs::absolute(file).parent_path())) {
-    throw sim::InputError(fmt::format("{} {}; name another file with --out", file,
-                                      fs::exists(file) ? "is already there" : "is in no folder that exists"));
-  }
+  sim::refuse_if(fs::exists(file) || !fs::is_directory(fs::absolute(file).parent_path()),
+                 "{} {}; name another file with --out", file,
+                 fs::exists(file) ? "is already there" : "is in no folder that exists");
   Calibrator calibrator(operands->front(), overrides, measurements);
   calibrator.before();
   calibrator.run(knobs);

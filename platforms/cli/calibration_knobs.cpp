@@ -33,9 +33,8 @@ const sim::Parameter& parameter_to_fit(const std::string& key, const Parameters&
   }
   Words keys;
   std::ranges::transform(parameters, std::back_inserter(keys), &Parameters::value_type::first);
-  const std::string hint = sim::suggestion(key, keys);
-  throw sim::InputError(
-      fmt::format("the platform has no parameter {}{}", key, hint.empty() ? "; 'nicsim describe' names them" : hint));
+  throw sim::InputError(fmt::format("the platform has no parameter {}{}", key,
+                                    sim::suggestion(key, keys, "; 'nicsim describe' names them")));
 }
 
 /// A parameter states no dimension, but the end of its range has the unit of one.

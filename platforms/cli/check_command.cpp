@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "config/input_file.h"
 #include "platforms/cli/commands.h"
 #include "report/capture/capture_check.h"
 
@@ -24,9 +25,8 @@ int check_command(const Words& words) {
   while (const std::optional frame = reader.next()) {
     check.add(*frame);
   }
-  if (const std::optional cause = check.why_unusable()) {
-    throw sim::InputError(fmt::format("{}: {}", path, *cause));
-  }
+  const std::optional cause = check.why_unusable();
+  sim::refuse_if(cause.has_value(), "{}: {}", path, cause.value_or(""));
   std::cout << check.summary();
   return check.errors() == 0 ? kSucceeded : kFailed;
 }

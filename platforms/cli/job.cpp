@@ -52,17 +52,6 @@ RunLine run_line_in(const platforms::ScenarioFile::Entry& entry, const std::file
   return line;
 }
 
-/// Calls `visit` with the place of each entry in the scenario, and puts its file and line before any InputError.
-void for_each_entry(const platforms::ScenarioFile& file, const std::function<void(std::size_t)>& visit) {
-  for (std::size_t place = 0; place < file.workloads.size(); ++place) {
-    try {
-      visit(place);
-    } catch (const sim::InputError& error) {
-      throw sim::InputError(fmt::format("{}: {}", file.workloads[place].where, error.what()));
-    }
-  }
-}
-
 void add_unfinished(const workloads::Mix& mix, report::Results& results) {
   for (const workloads::Workload::Unfinished& round : mix.unfinished()) {
     if (round.problem.empty()) {
@@ -124,7 +113,7 @@ void Job::add(const RunLine& line) {
   }
   if (!order.is_alone()) {
     order.record["workload"] = line.workload;
-    order.record["start"] = sim::format_quantity(static_cast<std::uint64_t>(line.start.count()), sim::Dimension::time);
+    order.record["start"] = sim::format_time(line.start);
   }
   if (line.runs_until_others_end) {
     order.record["until_others_end"] = "true";
@@ -141,11 +130,11 @@ void Job::add_scenario(const std::string& platform, const RunLine& line) {
                                       line.options.front().first, path));
   }
   const platforms::ScenarioFile file(sim::read_input(path, "a scenario", 1), path);
-  for_each_entry(file, [&](std::size_t place) {
-    lines_.push_back(run_line_in(file.workloads[place], path));
+  for (const platforms::ScenarioFile::Entry& entry : file.workloads) {
+    lines_.push_back(sim::at_place(entry.where, [&] { return run_line_in(entry, path); }));
     // A need that is wrong, or that contradicts an earlier one, is refused here with its line.
-    needs_of(lines_);
-  });
+    sim::at_place(entry.where, [&] { needs_of(lines_); });
+  }
   Words overrides = run_.overrides();
   if (file.memory_load.bps > 0) {
     overrides.insert(overrides.begin(), fmt::format("{}host.memory.background={}bps",
@@ -159,7 +148,9 @@ void Job::add_scenario(const std::string& platform, const RunLine& line) {
     options_["background.pcie"] = sim::format_quantity(file.pcie_load.bps, sim::Dimension::rate) +
                                   (file.loaded_node ? fmt::format(" on node{}", *file.loaded_node) : "");
   }
-  for_each_entry(file, [&](std::size_t place) { add(lines_[place]); });
+  for (std::size_t place = 0; place < lines_.size(); ++place) {
+    sim::at_place(file.workloads[place].where, [&] { add(lines_[place]); });
+  }
 }
 
 std::string Job::fingerprint() const {

@@ -62,8 +62,8 @@ int dispatch(const Words& words) {
     }
     names.emplace_back(command.name);
   }
-  const std::string hint = sim::suggestion(words[0], names);
-  throw sim::InputError(fmt::format("unknown command '{}'{}", words[0], hint.empty() ? "; see nicsim --help" : hint));
+  throw sim::InputError(
+      fmt::format("unknown command '{}'{}", words[0], sim::suggestion(words[0], names, "; see nicsim --help")));
 }
 
 }  // namespace

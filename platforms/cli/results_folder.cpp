@@ -123,11 +123,7 @@ void write_study(const fs::path& folder, const report::Study& study) {
 
 void add_stored_run(report::Study& study, const Words& values, const fs::path& file) {
   const std::string text = sim::read_input(file, "a result", 1024);
-  try {
-    study.add(values, text);
-  } catch (const sim::InputError& error) {
-    throw sim::InputError(fmt::format("{}: {}", file.string(), error.what()));
-  }
+  sim::at_place(file.string(), [&] { study.add(values, text); });
 }
 
 }  // namespace nicsim::cli

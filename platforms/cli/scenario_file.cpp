@@ -10,7 +10,6 @@
 #include "config/input_file.h"
 #include "config/quantity.h"
 #include "config/toml_file.h"
-#include "sim/error.h"
 
 namespace nicsim::platforms {
 namespace {
@@ -22,8 +21,8 @@ constexpr std::size_t kMostWorkloads = 64;
 /// A table whose keys have been checked.
 class Section {
  public:
-  Section(const toml::node& node, const std::string& label, const std::vector<std::string>& keys)
-      : label_(label), where(place_of(node)) {
+  Section(const toml::node& node, const std::string& label, const std::vector<std::string>& keys) : label_(label) {
+    const std::string where = place_of(node);
     sim::refuse_if(!node.is_table(), "{}: write a section here, with the keys {}", where, fmt::join(keys, ", "));
     for (const auto& [name, value] : *node.as_table()) {
       const std::string key = sim::normalised(name.str());
@@ -45,12 +44,12 @@ class Section {
 
   [[nodiscard]] std::optional<std::uint64_t> quantity(const std::string& key, sim::Dimension dimension,
                                                       std::string_view allowed) const {
-    const std::string given = text(key);
-    try {
-      return find(key) != nullptr ? std::optional(sim::parse_quantity(given, dimension, allowed)) : std::nullopt;
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}: {}", place_of(*find(key)), key, error.what()));
+    if (find(key) == nullptr) {
+      return std::nullopt;
     }
+    const std::string given = text(key);
+    return sim::at_place(place_of(*find(key)) + ": " + key,
+                         [&] { return sim::parse_quantity(given, dimension, allowed); });
   }
 
   [[nodiscard]] bool flag(const std::string& key) const {
@@ -64,24 +63,22 @@ class Section {
  private:
   const std::string& label_;
   std::map<std::string, const toml::node*> values_;
-
- public:
-  const std::string where;
 };
 
-ScenarioFile::Entry entry_of(const Section& section) {
+ScenarioFile::Entry entry_of(const toml::node& node, const std::string& label) {
+  const Section section(node, label, {"name", "run", "start", "until_others_end"});
   ScenarioFile::Entry entry{
       section.text("name"),
       {},
       sim::Time(static_cast<std::int64_t>(section.quantity("start", sim::Dimension::time, "0..60s").value_or(0))),
-      section.where,
+      section.place_of(node),
       section.flag("until_others_end")};
   std::istringstream run(section.text("run"));
   for (std::string word; run >> std::quoted(word, '\'', '\0');) {
     entry.words.push_back(word);
   }
   sim::refuse_if(entry.words.empty(), "{}: the workload needs a line such as run = \"write_bw -s 1MiB -n 100\"",
-                 section.where);
+                 entry.where);
   entry.name = entry.name.empty() ? entry.words.front() : entry.name;
   entry.where = section.place_of(*section.find("run"));
   return entry;
@@ -92,16 +89,17 @@ ScenarioFile::Entry entry_of(const Section& section) {
 ScenarioFile::ScenarioFile(const std::string& text, const std::string& label) {
   const toml::table file = parse_toml(text, label);
   const Section top(file, label, {"format", "workload", "background"});
-  if (top.find("format") != nullptr && top.text("format") != "1") {
-    throw InputError(fmt::format("{}: the file has format {}, and this nicsim reads format 1; use a newer nicsim",
-                                 top.place_of(*top.find("format")), top.text("format")));
+  if (const toml::node* format = top.find("format")) {
+    sim::refuse_if(top.text("format") != "1",
+                   "{}: the file has format {}, and this nicsim reads format 1; use a newer nicsim",
+                   top.place_of(*format), top.text("format"));
   }
   const toml::array* list = top.find("workload") != nullptr ? top.find("workload")->as_array() : nullptr;
   sim::refuse_if(
       list == nullptr || list->empty() || list->size() > kMostWorkloads,
       "{}:1: a scenario has 1 to 64 sections [[workload]], with two brackets, each with a line run = \"...\"", label);
   for (const toml::node& node : *list) {
-    const Entry entry = entry_of(Section(node, label, {"name", "run", "start", "until_others_end"}));
+    const Entry entry = entry_of(node, label);
     sim::refuse_if(std::ranges::count(workloads, entry.name, &Entry::name) > 0,
                    "{}: two workloads are called '{}'; give each a name of its own", entry.where, entry.name);
     workloads.push_back(entry);

@@ -128,8 +128,7 @@ std::string describe_network(const Design& design) {
       const network::Link& link = design.graph.link_at(port);
       table.push_back({sender_at(design, port), sender_at(design, design.graph.peer_of(port)),
                        sim::numbered("link", static_cast<unsigned>(&link - design.graph.links().data())),
-                       sim::format_quantity(link.rate.bps, sim::Dimension::rate),
-                       sim::format_quantity(static_cast<std::uint64_t>(link.delay.count()), sim::Dimension::time),
+                       sim::format_quantity(link.rate.bps, sim::Dimension::rate), sim::format_time(link.delay),
                        std::to_string(headroom_bound_B(design, port))});
     }
   }

@@ -95,9 +95,8 @@ workloads::RunLine run_line_of(const Arguments& arguments, std::span<const std::
   if (kinds.empty()) {
     Words names;
     std::ranges::transform(sim::Catalogue<Kind>::all(), std::back_inserter(names), &Kind::name);
-    const std::string hint = sim::suggestion(operands.front(), names);
-    throw sim::InputError(
-        fmt::format("unknown workload '{}'{}", operands.front(), hint.empty() ? "; 'nicsim list' names them" : hint));
+    throw sim::InputError(fmt::format("unknown workload '{}'{}", operands.front(),
+                                      sim::suggestion(operands.front(), names, "; 'nicsim list' names them")));
   }
   const Kind::Operand& operand = kinds.front()->operand;
   const bool has_operand = operands.size() > 1;

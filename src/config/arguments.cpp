@@ -8,7 +8,7 @@
 #include <deque>
 #include <iostream>
 
-#include "sim/error.h"
+#include "config/input_file.h"
 
 namespace nicsim::cli {
 namespace {
@@ -82,13 +82,10 @@ void Arguments::repeated(const char* name, const char* value, Words& into, const
 
 void Arguments::option(const char* name, const char* value, std::function<void(const std::string&)> take,
                        const char* help) {
-  const auto take_or_explain = [take = std::move(take), names = sim::split(name, ',')](const std::string& text) {
-    try {
-      take(text);
-    } catch (const sim::InputError& error) {
-      throw sim::InputError(
-          fmt::format("{}--{}: {}", names.size() > 1 ? "-" + names[1] + ", " : "", names[0], error.what()));
-    }
+  const Words names = sim::split(name, ',');
+  const std::string place = fmt::format("{}--{}", names.size() > 1 ? "-" + names[1] + ", " : "", names[0]);
+  const auto take_or_explain = [take = std::move(take), place](const std::string& text) {
+    sim::at_place(place, [&] { take(text); });
   };
   parser_->add(name, po::value<std::string>()->value_name(value)->notifier(take_or_explain), help);
 }

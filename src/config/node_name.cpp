@@ -1,27 +1,19 @@
 #include "config/node_name.h"
 
-#include <fmt/format.h>
-
-#include <charconv>
-
+#include "config/input_file.h"
+#include "config/numerals.h"
 #include "config/quantity.h"
-#include "sim/error.h"
 
 namespace nicsim::sim {
 
 std::optional<unsigned> node_number(std::string_view name) {
   const std::string word = normalised(name);
-  const char* end = word.data() + word.size();
-  unsigned number = 0;
-  const auto [stop, error] = std::from_chars(word.data() + (word.starts_with("node") ? 4 : 0), end, number);
-  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+  return exact_number<unsigned>(word.substr(word.starts_with("node") ? 4 : 0));
 }
 
 unsigned parse_node(std::string_view name, std::size_t nodes) {
   const std::optional number = node_number(name);
-  if (!number || *number >= nodes) {
-    throw InputError(fmt::format("'{}' is not a node; choose from node0 to node{}", name, nodes - 1));
-  }
+  refuse_if(!number || *number >= nodes, "'{}' is not a node; choose from node0 to node{}", name, nodes - 1);
   return *number;
 }
 

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "sim/error.h"
+#include "config/input_file.h"
 
 namespace nicsim::sim {
 
@@ -21,9 +21,7 @@ std::size_t parse_choice(std::string_view text, std::string_view allowed) {
     word = "true";
   }
   const auto found = std::ranges::find(choices, word);
-  if (found == choices.end()) {
-    throw InputError(fmt::format("'{}' is not offered; choose from {}", text, fmt::join(choices, ", ")));
-  }
+  refuse_if(found == choices.end(), "'{}' is not offered; choose from {}", text, fmt::join(choices, ", "));
   return static_cast<std::size_t>(found - choices.begin());
 }
 

@@ -9,7 +9,7 @@
 #include <numeric>
 #include <regex>
 
-#include "sim/error.h"
+#include "config/input_file.h"
 #include "sim/units.h"
 
 namespace nicsim::sim {
@@ -181,9 +181,8 @@ std::uint64_t parse_quantity(std::string_view text, Dimension dimension, std::st
   if (const auto dots = allowed.find(".."); dots != std::string_view::npos) {
     const std::string_view least = allowed.substr(0, dots);
     const std::string_view most = allowed.substr(dots + 2);
-    if (value < parse_quantity(least, dimension) || value > parse_quantity(most, dimension)) {
-      throw InputError(fmt::format("'{}' is out of range; give a value from {} to {}", text, least, most));
-    }
+    refuse_if(value < parse_quantity(least, dimension) || value > parse_quantity(most, dimension),
+              "'{}' is out of range; give a value from {} to {}", text, least, most);
   } else if (const auto choices = split(allowed, '|'); std::ranges::none_of(
                  choices, [&](const std::string& choice) { return parse_quantity(choice, dimension) == value; })) {
     throw InputError(fmt::format("'{}' is not offered; choose from {}", text, fmt::join(choices, ", ")));
@@ -195,7 +194,7 @@ Time parse_time(std::string_view text, std::string_view allowed) {
   return Time(static_cast<std::int64_t>(parse_quantity(text, Dimension::time, allowed)));
 }
 
-std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates, std::string_view otherwise) {
   const std::string* best = nullptr;
   std::size_t best_distance = (word.size() / 3) + 2;
   for (const std::string& candidate : candidates) {
@@ -206,7 +205,7 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
       best_distance = distance;
     }
   }
-  return best != nullptr ? fmt::format("; did you mean '{}'?", *best) : std::string();
+  return best != nullptr ? fmt::format("; did you mean '{}'?", *best) : std::string(otherwise);
 }
 
 }  // namespace nicsim::sim

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "config/input_file.h"
 #include "config/node_name.h"
 #include "config/quantity.h"
-#include "sim/error.h"
 
 namespace nicsim::sim {
 namespace {
@@ -59,21 +59,16 @@ std::string Settings::declare(std::optional<unsigned> node, const std::string& k
       continue;
     }
     setting.is_used = true;
-    try {
-      // Overridden settings are checked too, or a mistake would wait in the file.
-      std::string checked = canonical(setting.text);
-      if (&setting == winner) {
-        value = std::move(checked);
-        if (setting.layer.first == Giver::user) {
-          setting.holders.insert(node);
-        }
-      } else if (setting.layer.first == Giver::user && setting.layer == winner->layer && winner->node &&
-                 !setting.node) {
+    // Overridden settings are checked too, or a mistake would wait in the file.
+    std::string checked = at_place(setting.where + ": " + setting.full_key(), [&] { return canonical(setting.text); });
+    if (&setting == winner) {
+      value = std::move(checked);
+      if (setting.layer.first == Giver::user) {
         setting.holders.insert(node);
-        setting.needs[node] = "a node that has no value of its own";
       }
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}: {}", setting.where, setting.full_key(), error.what()));
+    } else if (setting.layer.first == Giver::user && setting.layer == winner->layer && winner->node && !setting.node) {
+      setting.holders.insert(node);
+      setting.needs[node] = "a node that has no value of its own";
     }
   }
   std::string_view origin = value == fallback ? kOriginNames.at(static_cast<std::size_t>(declaration.origin)) : "set";
@@ -151,9 +146,8 @@ std::string Settings::explain_unknown(const Setting& setting) const {
   for (const auto& [key, declared] : declared_) {
     keys.push_back(key_of(declared.by_node.begin()->first ? setting.node : std::nullopt, key));
   }
-  const std::string hint = suggestion(setting.full_key(), keys);
   return fmt::format("unknown key '{}'{}", setting.full_key(),
-                     hint.empty() ? "; 'nicsim describe PLATFORM' lists the keys" : hint);
+                     suggestion(setting.full_key(), keys, "; 'nicsim describe PLATFORM' lists the keys"));
 }
 
 void Settings::refuse_unknown_keys() const {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "config/input_file.h"
 #include "config/quantity.h"
-#include "sim/error.h"
 
 namespace nicsim::platforms {
 namespace {
@@ -21,9 +21,8 @@ toml::table parse_toml(const std::string& text, const std::string& label) {
   std::size_t number = 0;
   for (const std::string& line : sim::split(text, '\n')) {
     ++number;
-    if (!sim::normalised(line).starts_with('#') && std::ranges::count(line, '.') > kMostDotsInLine) {
-      throw InputError(fmt::format("{}:{}: the line has more than {} dots", label, number, kMostDotsInLine));
-    }
+    sim::refuse_if(!sim::normalised(line).starts_with('#') && std::ranges::count(line, '.') > kMostDotsInLine,
+                   "{}:{}: the line has more than {} dots", label, number, kMostDotsInLine);
   }
   try {
     return toml::parse(text, label);
@@ -38,19 +37,12 @@ toml::table parse_toml(const std::string& text, const std::string& label) {
 }
 
 std::string text_of(const toml::node& node, const std::string& key, const std::string& where) {
-  if (node.is_string()) {
-    return node.as_string()->get();
-  }
-  if (node.is_integer()) {
-    return std::to_string(node.as_integer()->get());
-  }
-  if (node.is_floating_point()) {
-    return fmt::format("{}", node.as_floating_point()->get());
-  }
-  if (node.is_boolean()) {
-    return node.as_boolean()->get() ? "true" : "false";
-  }
-  throw InputError(fmt::format("{}: {}: give one value: a number, true, false or text in quotes", where, key));
+  return node.visit([&]<class Node>(const Node& value) -> std::string {
+    if constexpr (toml::is_string<Node> || toml::is_number<Node> || toml::is_boolean<Node>) {
+      return fmt::to_string(value.get());
+    }
+    throw InputError(fmt::format("{}: {}: give one value: a number, true, false or text in quotes", where, key));
+  });
 }
 
 }  // namespace nicsim::platforms

@@ -8,7 +8,7 @@
 #include <array>
 #include <regex>
 
-#include "sim/error.h"
+#include "config/input_file.h"
 
 namespace nicsim::report {
 namespace {
@@ -55,11 +55,10 @@ void require_replaceable(const fs::path& path, const OutputKind& kind) {
   if (std::error_code error; fs::is_directory(path, error)) {
     throw sim::InputError(fmt::format("{} is a folder; name a file for {}", path.string(), kind.name));
   }
-  if (!is_replaceable(path, kind)) {
-    throw sim::InputError(fmt::format(
-        "{} is already there, and is not {} as nicsim wrote it, so it is left alone; write elsewhere, or move it away",
-        path.string(), kind.name));
-  }
+  sim::refuse_if(
+      !is_replaceable(path, kind),
+      "{} is already there, and is not {} as nicsim wrote it, so it is left alone; write elsewhere, or move it away",
+      path.string(), kind.name);
 }
 
 OutputPlace::OutputPlace(const fs::path& path, const OutputKind& kind)
@@ -74,10 +73,9 @@ OutputPlace::OutputPlace(const fs::path& path, const OutputKind& kind)
   if (lock_.get() < 0) {
     refuse_to_write(path);
   }
-  if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    throw sim::InputError(fmt::format(
-        "{} is named for two outputs, or another nicsim is writing it; give each a file of its own", path.string()));
-  }
+  sim::refuse_if(flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK,
+                 "{} is named for two outputs, or another nicsim is writing it; give each a file of its own",
+                 path.string());
   before_ = !fs::exists(status) ? Before::nothing : fs::is_empty(path) ? Before::empty_file : Before::earlier_output;
   if (before_ != Before::empty_file) {
     target_ = fs::canonical(path);

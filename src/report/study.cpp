@@ -9,11 +9,11 @@
 #include <regex>
 #include <set>
 
+#include "config/input_file.h"
 #include "report/json.h"
 #include "report/page_assets.h"
 #include "report/seed_means.h"
 #include "report/table.h"
-#include "sim/error.h"
 
 namespace nicsim::report {
 namespace {
@@ -180,11 +180,10 @@ struct Study::Content {
 Target Target::parse(const std::string& text) {
   static const std::regex form(R"(\s*(\w{1,40})\s*([<>])=?\s*(\d{1,15}(\.\d{0,15})?)\s*)");
   std::smatch match;
-  if (text.size() > 200 || !std::regex_match(text, match, form) || std::ranges::count(kMeasures, match.str(1)) == 0) {
-    throw sim::InputError(
-        fmt::format("write one such as 'bw_avg_Gbps>=90' or 't_p99_us<=5', in quotes; the columns are {}",
-                    fmt::join(kMeasures, ", ")));
-  }
+  sim::refuse_if(
+      text.size() > 200 || !std::regex_match(text, match, form) || std::ranges::count(kMeasures, match.str(1)) == 0,
+      "write one such as 'bw_avg_Gbps>=90' or 't_p99_us<=5', in quotes; the columns are {}",
+      fmt::join(kMeasures, ", "));
   return {match.str(1), match.str(2) == ">", std::stod(match.str(3))};
 }
 

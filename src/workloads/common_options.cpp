@@ -1,8 +1,8 @@
 #include "workloads/common_options.h"
 
-#include <charconv>
 #include <set>
 
+#include "config/numerals.h"
 #include "sim/random.h"
 #include "software/verbs/device.h"
 #include "workloads/kind.h"
@@ -81,11 +81,9 @@ std::vector<unsigned> given_list(const Order& order, const Option& option, std::
 
 std::optional<double> given_positive(const Order& order, const Option& option, double most, std::string_view example) {
   return order.parsed(option, [&](const std::string& text) {
-    double value = 0;
-    const char* end = text.data() + text.size();
-    const bool is_number = std::from_chars(text.data(), end, value) == std::from_chars_result{end, std::errc()};
-    refuse_if(!is_number || !(value > 0 && value <= most), "'{}' is not a number above 0 and up to {}, such as {}",
-              text, most, example);
+    const double value = sim::exact_number<double>(text).value_or(0);
+    refuse_if(!(value > 0 && value <= most), "'{}' is not a number above 0 and up to {}, such as {}", text, most,
+              example);
     return value;
   });
 }

@@ -102,7 +102,7 @@ std::unique_ptr<Workload> make_flows(Order& order) {
   const sim::Time first_start = std::ranges::min(list.flows, {}, &Flow::start).start;
   refuse_if(order.duration && *order.duration <= first_start,
             "--duration counts from 0, as the file's times do, and the first flow starts at {}; give a longer one",
-            sim::format_quantity(static_cast<std::uint64_t>(first_start.count()), sim::Dimension::time));
+            sim::format_time(first_start));
   options.tx_depth = order.number<std::uint32_t>(option::kTxDepth);
   options.window_B = order.number(option::kWindow, message_B);
   options.pattern =

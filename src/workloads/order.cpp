@@ -62,7 +62,7 @@ Order::Order(const Kind& its_kind, const RunLine& its_line, const Facts& its_fac
   }
   duration = parsed(option::kDuration, parse_duration);
   if (duration) {
-    note(option::kDuration, sim::format_quantity(static_cast<std::uint64_t>(duration->count()), sim::Dimension::time));
+    note(option::kDuration, sim::format_time(*duration));
   }
   if (line.runs_until_others_end) {
     refuse_if(kind.length == Kind::Length::file, "{} ends with its file; leave out until_others_end", kind.name);
@@ -80,9 +80,8 @@ bool Order::can_await_others() const {
   return kind.length == Kind::Length::count_or_term && declaration_in(kind, option::kDuration.name()) != nullptr;
 }
 
-sim::InputError Order::named(const Option& option, const sim::InputError& error) {
-  const std::string letter = option.letter().empty() ? "" : fmt::format("-{}, ", option.letter());
-  return sim::InputError(fmt::format("{}--{}: {}", letter, option.name(), error.what()));
+std::string Order::label_of(const Option& option) {
+  return fmt::format("{}--{}", option.letter().empty() ? "" : fmt::format("-{}, ", option.letter()), option.name());
 }
 
 const std::string* Order::find(const Option& option) const {

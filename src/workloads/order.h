@@ -95,11 +95,10 @@ class Order {
   [[nodiscard]] std::optional<std::uint64_t> given(const Option& option) const;
   /// What `parse` makes of the text that the user gave, if any. An InputError from it gets the option's name.
   template <class Parser>
-  auto parsed(const Option& option, const Parser& parse) const -> std::optional<decltype(parse(std::string()))> try {
+  auto parsed(const Option& option, const Parser& parse) const -> std::optional<decltype(parse(std::string()))> {
     const std::string* text = find(option);
-    return text != nullptr ? std::optional(parse(*text)) : std::nullopt;
-  } catch (const sim::InputError& error) {
-    throw named(option, error);
+    return text != nullptr ? std::optional(sim::at_place(label_of(option), [&] { return parse(*text); }))
+                           : std::nullopt;
   }
   /// Refuses an option that the workload takes only together with others.
   void refuse_unless(bool is_taken, const Option& option) const;
@@ -121,7 +120,7 @@ class Order {
   }
 
  private:
-  static sim::InputError named(const Option& option, const sim::InputError& error);
+  static std::string label_of(const Option& option);
   [[nodiscard]] const std::string* find(const Option& option) const;
   [[nodiscard]] std::string_view fallback_of(const Option& option) const;
   [[noreturn]] void refuse(std::string_view name) const;

@@ -3,9 +3,9 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
+#include "config/input_file.h"
 #include "proto/wire/ecn.h"
 #include "proto/wire/icrc.h"
-#include "sim/error.h"
 
 namespace nicsim::capture {
 namespace {
@@ -88,10 +88,8 @@ std::optional<std::string> CaptureCheck::check(const CapturedFrame& frame) {
 
 std::optional<std::string> CaptureCheck::follow(const proto::Packet& packet) {
   Flow& flow = flows_[{packet.route.source_ip, packet.route.destination_ip, packet.transport.destination_qp}];
-  if (flows_.size() > kMostFlows) {
-    throw sim::InputError(
-        fmt::format("frame {}: the capture has more than {} QPs; filter it by address first", frames_, kMostFlows));
-  }
+  sim::refuse_if(flows_.size() > kMostFlows, "frame {}: the capture has more than {} QPs; filter it by address first",
+                 frames_, kMostFlows);
   ++flow.packets;
   const proto::OpcodeInfo& opcode = packet.opcode();
   if (opcode.kind == PacketKind::cnp) {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <pcap/pcap.h>
 
-#include "sim/error.h"
+#include "config/input_file.h"
 
 namespace nicsim::capture {
 namespace {
@@ -16,9 +16,7 @@ constexpr report::OutputKind kCapture{
 
 /// libpcap would take a dash for standard output.
 std::string not_a_dash(const std::string& path) {
-  if (path == "-") {
-    throw sim::InputError("--pcap: standard output carries the results; name a file or a pipe");
-  }
+  sim::refuse_if(path == "-", "--pcap: standard output carries the results; name a file or a pipe");
   return path;
 }
 
