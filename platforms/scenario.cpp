@@ -9,15 +9,12 @@
 namespace nicsim {
 
 int run_scenario(int argc, char** argv, const software::Program& program) {
-  return cli::guarded([&]() -> int {
+  return cli::guarded([&] {
     const std::string name = std::filesystem::path(argv[0]).filename();
     cli::Arguments arguments(fmt::format("usage: {} PLATFORM [options]", name), {"PLATFORM"});
     cli::RunArguments run(arguments);  // NOLINT(misc-const-correctness): parsing fills it
-    const std::optional operands = arguments.parse({argv + 1, argv + argc});
-    if (!operands) {
-      return cli::kSucceeded;
-    }
-    const platforms::Design design(operands->front(), run.overrides());
+    const cli::Words operands = arguments.parse({argv + 1, argv + argc});
+    const platforms::Design design(operands.front(), run.overrides());
     run.claim_folder([&] { return run.fingerprint(design, name); });
     platforms::Platform platform(design, run.options());
     report::Results results = platform.run(program);

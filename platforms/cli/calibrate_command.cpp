@@ -184,14 +184,11 @@ int calibrate_command(const Words& words) {
   arguments.repeated("set", "KEY=VALUE", overrides, "What you know of the machine. It is not fitted");
   arguments.repeated("fit", "KEY=A..B", asked, "Also fit this parameter, within these bounds");
   arguments.flag("json", is_json, "Print the points and the findings as JSON");
-  const std::optional operands = arguments.parse(words);
-  if (!operands) {
-    return kSucceeded;
-  }
-  platforms::Design(operands->front(), overrides).require_nics("calibrate");
-  const std::vector<Knob> knobs = knobs_of(operands->front(), overrides, asked);
+  const Words operands = arguments.parse(words);
+  platforms::Design(operands.front(), overrides).require_nics("calibrate");
+  const std::vector<Knob> knobs = knobs_of(operands.front(), overrides, asked);
   std::vector<calibration::Measurement> measurements;
-  for (const std::string& log : std::span(*operands).subspan(1)) {
+  for (const std::string& log : std::span(operands).subspan(1)) {
     std::ranges::move(calibration::parse_log(sim::read_input(log, "a log", 16), log), std::back_inserter(measurements));
   }
   measurements = calibration::merge_ends(std::move(measurements));
@@ -201,12 +198,12 @@ int calibrate_command(const Words& words) {
   sim::refuse_if(fs::exists(file) || !fs::is_directory(fs::absolute(file).parent_path()),
                  "{} {}; name another file with --out", file,
                  fs::exists(file) ? "is already there" : "is in no folder that exists");
-  Calibrator calibrator(operands->front(), overrides, measurements);
+  Calibrator calibrator(operands.front(), overrides, measurements);
   calibrator.before();
   calibrator.run(knobs);
   Outcome outcome = judge(calibrator);
   const Words findings = findings_of(calibrator, outcome);
-  report::write_whole_file(file, platform_text(operands->front(), file, overrides, calibrator));
+  report::write_whole_file(file, platform_text(operands.front(), file, overrides, calibrator));
   std::cout << (is_json ? report::pretty(boost::json::object{{"format", report::kResultsFormat},
                                                              {"file", file},
                                                              {"rows", std::move(outcome.rows)},

@@ -9,17 +9,12 @@
 namespace nicsim::cli {
 
 int check_command(const Words& words) {
-  const std::optional operands =
-      Arguments(
-          "usage: nicsim check CAPTURE\n\n"
-          "Checks the ICRCs, lengths and opcode sequences of the RoCEv2 frames in a pcap or pcapng file, and sums\n"
-          "up each QP. Loss, resends and partial captures are reported, and are not errors.",
-          {"CAPTURE"})
-          .parse(words);
-  if (!operands) {
-    return kSucceeded;
-  }
-  const std::string& path = operands->front();
+  Arguments arguments(
+      "usage: nicsim check CAPTURE\n\n"
+      "Checks the ICRCs, lengths and opcode sequences of the RoCEv2 frames in a pcap or pcapng file, and sums\n"
+      "up each QP. Loss, resends and partial captures are reported, and are not errors.",
+      {"CAPTURE"});
+  const std::string path = arguments.parse(words).front();
   capture::PcapReader reader(path);
   capture::CaptureCheck check;
   while (const std::optional frame = reader.next()) {

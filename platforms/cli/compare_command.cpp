@@ -32,10 +32,9 @@ int compare_command(const Words& words) {
   std::optional<std::uint64_t> top;
   arguments.flag("json", is_json, "Print the differences as JSON");
   arguments.quantity("top", sim::Dimension::count, "0..1000000", top, "Counters to show (10)");
-  if (const std::optional operands = arguments.parse(words)) {
-    const report::Compared first = load(operands->at(0));
-    std::cout << report::compare(first, load(operands->at(1)), top.value_or(10), is_json);
-  }
+  const Words operands = arguments.parse(words);
+  const report::Compared first = load(operands.at(0));
+  std::cout << report::compare(first, load(operands.at(1)), top.value_or(10), is_json);
   return kSucceeded;
 }
 

@@ -47,12 +47,9 @@ report::Table resource_table(const platforms::Design& design) {
 }  // namespace
 
 int list_command(const Words& words) {
-  if (!Arguments(
-           "usage: nicsim list\n\nNames the shipped platforms, and the systems that are built in with their workloads.",
-           {})
-           .parse(words)) {
-    return kSucceeded;
-  }
+  Arguments(
+      "usage: nicsim list\n\nNames the shipped platforms, and the systems that are built in with their workloads.", {})
+      .parse(words);
   report::Table table = {{"Platforms"}};
   for (const platforms::ShippedFile& shipped : platforms::shipped_platforms()) {
     table.push_back({fmt::format("  {}", shipped.name), platforms::Design(std::string(shipped.name), {}).description});
@@ -82,9 +79,8 @@ int registers_command(const Words& words) {
                       {});
   bool is_header = false;
   arguments.flag("header", is_header, "Print nicsim_registers.h instead");
-  if (arguments.parse(words)) {
-    std::cout << (is_header ? proto::registers_as_c() : proto::registers_as_markdown());
-  }
+  arguments.parse(words);
+  std::cout << (is_header ? proto::registers_as_c() : proto::registers_as_markdown());
   return kSucceeded;
 }
 
@@ -101,20 +97,18 @@ int describe_command(const Words& words) {
   arguments.flag("counters", lists_counters, "List the counters of the results instead");
   arguments.flag("resources", lists_resources,
                  "List what can be a bottleneck instead, each with what would relieve it");
-  if (const std::optional operands = arguments.parse(words)) {
-    const platforms::Design design(operands->at(0), overrides);
-    std::cout << design.name << (design.description.empty() ? "" : ": ") << design.description << "\n\n";
-    if (lists_counters || lists_resources) {
-      sim::refuse_if(lists_counters && lists_resources, "give either --counters or --resources");
-      std::cout << report::format_table(lists_counters ? counter_table(design) : resource_table(design), "lll");
-    } else {
-      std::cout << report::format_table(parameter_table(design), "lllll") << '\n'
-                << platforms::describe_trees(design) << platforms::describe_automatic(design)
-                << platforms::describe_network(design);
-    }
-    for (const std::string& warning : design.warnings()) {
-      std::cerr << "nicsim: " << warning << '\n';
-    }
+  const platforms::Design design(arguments.parse(words).front(), overrides);
+  std::cout << design.name << (design.description.empty() ? "" : ": ") << design.description << "\n\n";
+  if (lists_counters || lists_resources) {
+    sim::refuse_if(lists_counters && lists_resources, "give either --counters or --resources");
+    std::cout << report::format_table(lists_counters ? counter_table(design) : resource_table(design), "lll");
+  } else {
+    std::cout << report::format_table(parameter_table(design), "lllll") << '\n'
+              << platforms::describe_trees(design) << platforms::describe_automatic(design)
+              << platforms::describe_network(design);
+  }
+  for (const std::string& warning : design.warnings()) {
+    std::cerr << "nicsim: " << warning << '\n';
   }
   return kSucceeded;
 }

@@ -77,11 +77,8 @@ int exec_command(const Words& words) {
       "Real time for which programs may do nothing but compute, or nothing but wait (30s)");
   Words rest = words;
   const auto programs = take_programs(rest);
-  const std::optional operands = arguments.parse(rest);
-  if (!operands) {
-    return kSucceeded;
-  }
-  const platforms::Design design(operands->front(), run.overrides());
+  const std::string platform_name = arguments.parse(rest).front();
+  const platforms::Design design(platform_name, run.overrides());
   design.require_nics("exec");
   for (const platforms::NodeConfig& node : design.nodes) {
     node.host_link.check_exec();

@@ -35,21 +35,25 @@ platforms::Design::Needs needs_of(const std::vector<RunLine>& lines) {
   return {needs.begin(), needs.end()};
 }
 
-RunLine run_line_in(const platforms::ScenarioFile::Entry& entry, const std::filesystem::path& file) {
+constexpr const char* kOneWorkload =
+    "a run line is one workload with one size; leave out -a, --help and other scenarios";
+
+RunLine run_line_in(const platforms::ScenarioFile::Entry& entry, const std::filesystem::path& file) try {
   Arguments arguments("A run line is a workload and its options.", {"WORKLOAD", "[FILE]"});
   accept_workload_options(arguments, entry.words);
-  const bool asks_for_help = std::ranges::count(entry.words, "--help") + std::ranges::count(entry.words, "-h") > 0;
-  const std::optional operands = asks_for_help ? std::nullopt : arguments.parse(entry.words);
-  sim::refuse_if(!operands || sim::normalised(operands->front()) == kScenario ||
-                     std::ranges::count(arguments.given_except({}), "--all") > 0,
-                 "a run line is one workload with one size; leave out -a, --help and other scenarios");
-  RunLine line = run_line_of(arguments, *operands);
-  line.workload = operands->front();
+  const Words operands = arguments.parse(entry.words);
+  sim::refuse_if(
+      sim::normalised(operands.front()) == kScenario || std::ranges::count(arguments.given_except({}), "--all") > 0,
+      kOneWorkload);
+  RunLine line = run_line_of(arguments, operands);
+  line.workload = operands.front();
   line.folder = file.parent_path();
   line.name = entry.name;
   line.start = entry.start;
   line.runs_until_others_end = entry.runs_until_others_end;
   return line;
+} catch (const HelpRequest&) {
+  throw sim::InputError(kOneWorkload);
 }
 
 void add_unfinished(const workloads::Mix& mix, report::Results& results) {
@@ -73,18 +77,15 @@ Job::Job(const Words& words)
           "Example: nicsim run roce100 write_bw -s 1MiB -n 100 --set pcie.gen=3 --out study",
           {"PLATFORM", "WORKLOAD", "[FILE]"}) {
   accept_workload_options(arguments_, words);
-  const std::optional operands = arguments_.parse(words);
-  if (!operands) {
-    return;
-  }
-  const RunLine line = run_line_of(arguments_, std::span(*operands).subspan(1));
+  const Words operands = arguments_.parse(words);
+  const RunLine line = run_line_of(arguments_, std::span(operands).subspan(1));
   workload_ = line.workload;
   if (workload_ == kScenario) {
-    add_scenario(operands->front(), line);
+    add_scenario(operands.front(), line);
     return;
   }
   lines_ = {line};
-  read_design(operands->front(), run_.overrides());
+  read_design(operands.front(), run_.overrides());
   add(lines_.front());
 }
 
@@ -223,9 +224,6 @@ report::Results Job::run(platforms::RunOptions options, Audience audience) {
 
 int run_command(const Words& words, const std::function<void(platforms::RunOptions&)>& adjust) {
   Job job(words);
-  if (job.is_help()) {
-    return kSucceeded;
-  }
   platforms::RunOptions options = job.arguments().options();
   if (job.shows_console() && !job.arguments().is_json()) {
     options.print = [](const std::string& line) { std::cout << line << '\n' << std::flush; };

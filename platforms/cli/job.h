@@ -11,13 +11,11 @@
 namespace nicsim::cli {
 
 /// What the words after `nicsim run` ask for, read and checked, with nothing of SystemC built yet.
-/// Making one throws an InputError.
+/// Making one throws an InputError, or a HelpRequest.
 class Job {
  public:
   explicit Job(const Words& words);
 
-  /// The words asked for the help. It has been printed, and nothing else may be called.
-  [[nodiscard]] bool is_help() const { return !design_; }
   [[nodiscard]] const RunArguments& arguments() const { return run_; }
   /// Whether what is printed on the consoles is part of its result.
   [[nodiscard]] bool shows_console() const { return shows_console_; }

@@ -4,36 +4,32 @@
 
 #include <iostream>
 
-#include "config/catalogue.h"
 #include "platforms/cli/commands.h"
-#include "platforms/cli/run_options.h"
+#include "systems/system.h"
 
 namespace nicsim::cli {
 namespace {
 
-constexpr auto kCommands = std::to_array<Command>({
-    {"run", "PLATFORM WORKLOAD", "Run a workload and print its results", run_command},
-    {"sweep", "PLATFORM WORKLOAD", "Run it over many settings, and write a report", sweep_command},
-    {"sweep-task", "", "", sweep_task_command},
-    {"report", "DIR", "Print a stored run or sweep, and rewrite its CSV and its page", report_command},
-    {"compare", "DIR DIR", "Rank what differs between two runs", compare_command},
-    {"calibrate", "PLATFORM LOG...", "Fit a platform to the output of perftest", calibrate_command},
-    {"list", "", "Name the shipped platforms and the workloads", list_command},
-    {"describe", "PLATFORM", "List a platform's parameters or counters", describe_command},
-    {"registers", "", "Print the reference of the NIC's registers, or their C header", registers_command},
-    {"validate", "", "Compare the model with measurements of real hardware", validate_command},
-    {"check", "CAPTURE", "Check a RoCEv2 capture, and sum up each QP", check_command},
-});
-
-std::vector<Command> commands() {
-  std::vector<Command> all(kCommands.begin(), kCommands.end());
-  std::ranges::copy(sim::Catalogue<Command>::all(), std::back_inserter(all));
-  return all;
-}
+// With the lowest rank, these come before the commands of any system.
+const systems::System kCommands(
+    {"reference", "", -1},
+    std::vector<Command>{
+        {"run", "PLATFORM WORKLOAD", "Run a workload and print its results", run_command},
+        {"sweep", "PLATFORM WORKLOAD", "Run it over many settings, and write a report", sweep_command},
+        {"sweep-task", "", "", sweep_task_command},
+        {"report", "DIR", "Print a stored run or sweep, and rewrite its CSV and its page", report_command},
+        {"compare", "DIR DIR", "Rank what differs between two runs", compare_command},
+        {"calibrate", "PLATFORM LOG...", "Fit a platform to the output of perftest", calibrate_command},
+        {"list", "", "Name the shipped platforms and the workloads", list_command},
+        {"describe", "PLATFORM", "List a platform's parameters or counters", describe_command},
+        {"registers", "", "Print the reference of the NIC's registers, or their C header", registers_command},
+        {"validate", "", "Compare the model with measurements of real hardware", validate_command},
+        {"check", "CAPTURE", "Check a RoCEv2 capture, and sum up each QP", check_command},
+    });
 
 std::string help() {
   std::string text = "nicsim: a cycle-accurate model of an RDMA NIC and the machine around it\n\n";
-  for (const Command& command : commands()) {
+  for (const Command& command : sim::Catalogue<Command>::all()) {
     text +=
         command.summary.empty()
             ? ""
@@ -56,7 +52,7 @@ int dispatch(const Words& words) {
     return kSucceeded;
   }
   Words names;
-  for (const Command& command : commands()) {
+  for (const Command& command : sim::Catalogue<Command>::all()) {
     if (command.name == words[0]) {
       return command.run({words.begin() + 1, words.end()});
     }

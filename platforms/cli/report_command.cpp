@@ -63,11 +63,7 @@ int report_command(const Words& words) {
   arguments.option(
       "target", "'COLUMN>=N'", [&](const std::string& text) { target = report::Target::parse(text); },
       "Mark the design with the least on-chip memory that meets this (the sweep's own)");
-  const std::optional operands = arguments.parse(words);
-  if (!operands) {
-    return kSucceeded;
-  }
-  const fs::path folder = operands->front();
+  const fs::path folder = arguments.parse(words).front();
   if (std::error_code error; fs::exists(folder / "sweep.json", error)) {
     report_sweep(folder, target, is_json);
   } else if (fs::exists(folder / "results.json", error)) {

@@ -163,17 +163,20 @@ void explain_failure(const report::Results& results) {
   }
 }
 
-int guarded(const std::function<int()>& command) {
+int guarded(const std::function<int()>& command) try {
+  int status = kSucceeded;
   try {
-    const int status = command();
-    if (!std::cout.flush()) {
-      throw sim::RunError("standard output could not be written");
-    }
-    return status;
-  } catch (const std::exception& error) {
-    std::cerr << "nicsim: " << error.what() << '\n';
-    return dynamic_cast<const sim::InputError*>(&error) != nullptr ? kRefused : kFailed;
+    status = command();
+  } catch (const HelpRequest& help) {
+    std::cout << help.what();
   }
+  if (!std::cout.flush()) {
+    throw sim::RunError("standard output could not be written");
+  }
+  return status;
+} catch (const std::exception& error) {
+  std::cerr << "nicsim: " << error.what() << '\n';
+  return dynamic_cast<const sim::InputError*>(&error) != nullptr ? kRefused : kFailed;
 }
 
 }  // namespace nicsim::cli

@@ -83,16 +83,12 @@ void run_on_slurm(const SweepFolder& folder, const Words& sbatch_options, const 
 }
 
 int sweep_task_command(const Words& words) {
-  const std::optional operands =
-      Arguments("usage: nicsim sweep-task DIR TASK TASKS\n\nDoes one Slurm task's share of a sweep.",
-                {"DIR", "TASK", "TASKS"})
-          .parse(words);
-  if (!operands) {
-    return kSucceeded;
-  }
-  const SweepFolder folder(operands->at(0));
-  const std::uint64_t task = sim::parse_quantity(operands->at(1), sim::Dimension::count);
-  const std::uint64_t tasks = sim::parse_quantity(operands->at(2), sim::Dimension::count, "1..1000");
+  Arguments arguments("usage: nicsim sweep-task DIR TASK TASKS\n\nDoes one Slurm task's share of a sweep.",
+                      {"DIR", "TASK", "TASKS"});
+  const Words operands = arguments.parse(words);
+  const SweepFolder folder(operands.at(0));
+  const std::uint64_t task = sim::parse_quantity(operands.at(1), sim::Dimension::count);
+  const std::uint64_t tasks = sim::parse_quantity(operands.at(2), sim::Dimension::count, "1..1000");
   std::vector<std::size_t> own = folder.missing();
   std::erase_if(own, [&](std::size_t run) { return run % tasks != task; });
   folder.execute(own, 1, [] {});

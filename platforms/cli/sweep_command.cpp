@@ -214,10 +214,7 @@ int sweep_command(const Words& words) {
   arguments.section("Options of run");
   RunArguments run(arguments);  // NOLINT(misc-const-correctness): parsing fills it
   accept_workload_options(arguments, words);
-  std::optional base = arguments.parse(words);
-  if (!base) {
-    return kSucceeded;
-  }
+  Words base = arguments.parse(words);
   sim::refuse_if(run.folder().empty() || (varied.empty() && !seeds),
                  "a sweep needs --vary KEY=A,B,C or --seeds N, and --out DIR");
   sim::refuse_if(run.options().debugger.has_value(), "--gdb belongs to one run; leave it out of a sweep");
@@ -230,8 +227,8 @@ int sweep_command(const Words& words) {
       throw sim::InputError(fmt::format("--vary {}: that option belongs to the sweep, and not to one run", text));
     }
   }
-  std::ranges::copy(arguments.given_except(own), std::back_inserter(*base));
-  SweepFolder::Plan plan = make_plan(arguments, *base, varied, seeds.value_or(1), run);
+  std::ranges::copy(arguments.given_except(own), std::back_inserter(base));
+  SweepFolder::Plan plan = make_plan(arguments, base, varied, seeds.value_or(1), run);
   plan.command = "nicsim sweep " + shell_line(words);
   plan.target = target;
   sim::refuse_if(backend.is_slurm && report::as_utf8(plan.command) != plan.command,

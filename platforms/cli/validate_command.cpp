@@ -54,9 +54,7 @@ int validate_command(const Words& words) {
   arguments.text("only", "TEXT", filter, "Run the cases whose names hold this");
   arguments.repeated("set", "KEY=VALUE", overrides, "Change a parameter in every case");
   arguments.text("docs", "PAGE", docs, "Also rewrite the generated part of docs/trust/validation.md, and its plots");
-  if (!arguments.parse(words)) {
-    return kSucceeded;
-  }
+  arguments.parse(words);
   sim::refuse_if(!docs.empty() && (!filter.empty() || !overrides.empty()),
                  "--docs publishes every case as shipped; leave out --only and --set");
   const std::string head = docs.empty() ? "" : written_part(docs);

@@ -6,7 +6,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/program_options.hpp>
 #include <deque>
-#include <iostream>
+#include <sstream>
 
 #include "config/input_file.h"
 
@@ -43,14 +43,14 @@ struct Arguments::Parser {
     long_names.push_back("--" + sim::split(name, ',').front());
   }
 
-  void print_help() const {
+  [[nodiscard]] std::string help() const {
     po::options_description shown(kHelpWidth);
     for (std::size_t index = 0; index < sections.size(); ++index) {
       if (!titles[index].empty()) {
         shown.add(sections[index]);
       }
     }
-    std::cout << usage << '\n' << shown;
+    return (std::ostringstream() << usage << '\n' << shown).str();
   }
 };
 
@@ -138,7 +138,7 @@ Words Arguments::given_except(const Words& long_names) const {
   return words;
 }
 
-std::optional<Words> Arguments::parse(const Words& words) {
+Words Arguments::parse(const Words& words) {
   po::options_description all(kHelpWidth);
   for (const po::options_description& section : parser_->sections) {
     all.add(section);
@@ -156,8 +156,7 @@ std::optional<Words> Arguments::parse(const Words& words) {
       if (before_help) {
         before_help(operands);
       }
-      parser_->print_help();
-      return std::nullopt;
+      throw HelpRequest(parser_->help());
     }
     po::notify(values);
   } catch (const po::unknown_option& error) {

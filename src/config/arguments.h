@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,11 @@ using Words = std::vector<std::string>;
 
 /// The words as a shell would need them.
 std::string shell_line(const Words& words);
+
+/// Ends a command that was asked for its help, which is the text of this exception.
+struct HelpRequest : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
 
 /// One command's options. It declares them, parses them and writes their help. Mistakes are InputErrors.
 class Arguments {
@@ -38,11 +44,11 @@ class Arguments {
   /// Declares an option that the command passes on, and reads through `passed_on`. A flag has no `value`.
   void pass_on(const std::string& name, const std::string& value, const std::string& help = {});
 
-  /// If this is set, it gets the operands before the help is printed, and may add sections to it.
+  /// If this is set, it gets the operands before the help is written, and may add sections to it.
   std::function<void(const Words&)> before_help;
 
-  /// Returns the operands, or nothing if it has printed the help instead.
-  std::optional<Words> parse(const Words& words);
+  /// Returns the operands, or throws a HelpRequest.
+  Words parse(const Words& words);
 
   struct Known {
     /// The long name, with its dashes.
