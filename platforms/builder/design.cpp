@@ -2,10 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "config/catalogue.h"
 #include "config/input_file.h"
 #include "platforms/builder/platform_file.h"
-#include "platforms/builder/standards.h"
 
 namespace nicsim::platforms {
 namespace {
@@ -19,18 +17,6 @@ std::string load(const std::string& name_or_path, const std::vector<std::string>
     settings.set(std::string_view(assignment).substr(0, equals), assignment.substr(equals + 1), "--set");
   }
   return description;
-}
-
-/// Null for machines with NICs.
-const network::NodeKind* read_node_kind(const sim::Params& params) {
-  const std::vector<network::NodeKind>& kinds = sim::Catalogue<network::NodeKind>::all();
-  std::string names = "nic";
-  for (const network::NodeKind& kind : kinds) {
-    names += fmt::format("|{}", kind.name);
-  }
-  const auto chosen = params.choice<std::size_t>({"endpoint", "nic", names, sim::Origin::assumed,
-                                                  "The kind of every node. With nic, it is a machine with a RoCE NIC"});
-  return chosen == 0 ? nullptr : &kinds[chosen - 1];
 }
 
 /// Each entry of a cache takes real memory, whether or not it is used.
@@ -56,7 +42,9 @@ Design::Design(const std::string& name_or_path, const std::vector<std::string>& 
       network{sim::Params(settings).child("network")},
       switches{sim::Params(settings).child("switch")},
       graph(network::read_graph(network, link)),
-      node_kind(read_node_kind(sim::Params(settings))) {
+      node_kind(sim::Params(settings).registered<network::NodeKind>(
+          {"endpoint", "nic", "", sim::Origin::assumed,
+           "The kind of every node. With nic, it is a machine with a RoCE NIC"})) {
   if (node_kind != nullptr) {
     add_endpoints(count_nodes());
   } else {
@@ -71,7 +59,7 @@ Design::Design(const std::string& name_or_path, const std::vector<std::string>& 
   switches.check();
   find_round_trips();
   check_link_layer();
-  warn_of_forbidden_values(*this, graph.warnings);
+  warn_of_forbidden_values();
   refuse_links_beside_file();
 }
 

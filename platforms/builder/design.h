@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <memory>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -38,9 +37,6 @@ class Design {
   /// What the user should know before trusting a run: idle settings, and what the network or a standard has against it.
   [[nodiscard]] std::vector<std::string> warnings() const;
 
-  /// Every file that the results depend on, such as a topology file or a kernel's library.
-  [[nodiscard]] const std::set<std::string>& files() const { return settings.files(); }
-
   /// Throws an InputError that names `user` if the nodes have no NICs.
   void require_nics(std::string_view user) const;
 
@@ -57,6 +53,9 @@ class Design {
   void add_endpoints(unsigned count);
   void join_nodes(unsigned count, std::size_t nics);
   void refuse_links_beside_file() const;
+
+  /// Adds a warning for each thing that a standard forbids. The model runs it all the same. It is in standards.cpp.
+  void warn_of_forbidden_values();
 
   // design_links.cpp
   void find_round_trips();

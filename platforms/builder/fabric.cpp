@@ -44,10 +44,17 @@ std::uint64_t headroom_bound_B(const Design& design, Plug port) {
              : network::headroom_bound_B(design.switches, link, design.reaction_of(design.graph.peer_of(port).vertex));
 }
 
-Fabric::Fabric(sim::Simulation& simulation, const Design& design, const Setup& setup)
+Fabric::Fabric(sim::Simulation& simulation, const Design& design, std::span<const sim::Fault> faults,
+               const link::Cable::Tap& tap, const CableMaker& make_cable)
     : simulation_(simulation), design_(design) {
   const network::Graph& graph = design.graph;
-  std::vector<link::Fault> noise = setup.faults;
+  std::vector<link::Fault> on_cables;
+  for (const sim::Fault& fault : faults) {
+    if (fault.kind->site == sim::FaultKind::Site::cables) {
+      on_cables.emplace_back(fault);
+    }
+  }
+  std::vector<link::Fault> noise = on_cables;
   std::erase_if(noise, [](const link::Fault& fault) { return fault.action != link::Fault::Action::noise; });
   for (const network::Link& edge : graph.links()) {
     const auto index = static_cast<unsigned>(cables_.size());
@@ -58,11 +65,10 @@ Fabric::Fabric(sim::Simulation& simulation, const Design& design, const Setup& s
       return end.vertex.is_switch ? std::nullopt : std::optional(end.vertex.index);
     });
     const sim::Scope scope(simulation, name);
-    cables_.push_back(setup.make_cable
-                          ? setup.make_cable(name.c_str(), scope, config)
-                          : std::make_unique<link::Cable>(name.c_str(), scope, config,
-                                                          ends.nodes[0] || ends.nodes[1] ? setup.faults : noise,
-                                                          setup.seed, setup.tap, ends));
+    cables_.push_back(make_cable ? make_cable(name.c_str(), scope, config)
+                                 : std::make_unique<link::Cable>(name.c_str(), scope, config,
+                                                                 ends.nodes[0] || ends.nodes[1] ? on_cables : noise,
+                                                                 simulation_.seed, tap, ends));
   }
   for (unsigned node = 0; node < graph.nodes(); ++node) {
     for (unsigned nic = 0; nic < graph.ports({false, node}); ++nic) {
@@ -72,7 +78,7 @@ Fabric::Fabric(sim::Simulation& simulation, const Design& design, const Setup& s
     }
   }
   for (unsigned index = 0; index < graph.switches(); ++index) {
-    add_switch(index, setup);
+    add_switch(index, tap);
   }
   if (!design.link.has_credits()) {
     simulation.levers.bind(sim::Lever::link_credits, {});
@@ -82,13 +88,13 @@ Fabric::Fabric(sim::Simulation& simulation, const Design& design, const Setup& s
   }
 }
 
-void Fabric::add_switch(unsigned index, const Setup& setup) {
+void Fabric::add_switch(unsigned index, const link::Cable::Tap& tap) {
   constexpr std::uint64_t kSwitchStreams = 0x5317C'0000;
   constexpr std::uint64_t kFirstAddress = 0x0600'0000'0000;
   const network::Graph& graph = design_.graph;
   const network::Vertex vertex{true, index};
   network::Switch::Setup own{
-      {}, directory_, table_of(graph, index), sim::Random(setup.seed, kSwitchStreams + index).next(), setup.tap};
+      {}, directory_, table_of(graph, index), sim::Random(simulation_.seed, kSwitchStreams + index).next(), tap};
   for (unsigned port = 0; port < graph.ports(vertex); ++port) {
     own.ports.push_back({design_.link_of(graph.link_at({vertex, port})), headroom_bound_B(design_, {vertex, port}),
                          proto::mac_of(kFirstAddress | index << 16U | port),

@@ -16,15 +16,9 @@ using CableMaker =
 /// The cables and switches of a design, joined to one another.
 class Fabric final : public analysis::Network {
  public:
-  struct Setup {
-    std::uint64_t seed = 0;
-    std::vector<link::Fault> faults;
-    /// It gets each frame once, where its way ends.
-    link::Cable::Tap tap;
-    CableMaker make_cable;
-  };
-
-  Fabric(sim::Simulation& simulation, const Design& design, const Setup& setup);
+  /// Of `faults` it takes those on the cables. `tap` gets each frame once, where its way ends.
+  Fabric(sim::Simulation& simulation, const Design& design, std::span<const sim::Fault> faults,
+         const link::Cable::Tap& tap, const CableMaker& make_cable);
 
   void plug_in(network::Plug plug, sim::Initiator<ports::Line>& output, sim::Target<ports::Line>& input);
 
@@ -38,7 +32,7 @@ class Fabric final : public analysis::Network {
   [[nodiscard]] std::vector<Queue> awaited_by(Queue queue, sim::Time stuck_before) const override;
 
  private:
-  void add_switch(unsigned index, const Setup& setup);
+  void add_switch(unsigned index, const link::Cable::Tap& tap);
   [[nodiscard]] const network::Port& port_at(Port port) const { return switches_[port.index].ports[port.port]; }
 
   sim::Simulation& simulation_;

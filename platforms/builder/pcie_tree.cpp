@@ -1,5 +1,7 @@
 #include "platforms/builder/pcie_tree.h"
 
+#include <map>
+
 #include "models/pcie/faults.h"
 #include "proto/device/address_map.h"
 
@@ -62,17 +64,23 @@ void PcieTree::build(const NodeConfig& config, const link::Config& link, const f
   const sim::Scope& scope = machine.scope;
   const pcie::Topology& topology = config.topology;
   const sim::Scope bus = scope.child("pcie");
+  struct Link {
+    pcie::Port* below = nullptr;
+    pcie::Port* above = nullptr;
+  };
+  // The two ends of the link above each device, by its name.
+  std::map<std::string, Link> links;
   for (const pcie::Device* device : topology.all(DeviceKind::nic)) {
     const unsigned station = machine.station(device->index);
-    links_[device->name].below =
+    links[device->name].below =
         &nics.emplace_back(device->name.c_str(), scope, config, *device, link, station, setup_of_nic(setup, station))
              .endpoint.port;
   }
   for (const pcie::Device* device : topology.all(DeviceKind::gpu)) {
-    links_[device->name].below = &gpus_
-                                      .emplace_back(device->name.c_str(), scope.child(numbered("gpu", device->index)),
-                                                    bus.part(device->name), config.gpu, device->link, device->index)
-                                      .port;
+    links[device->name].below = &gpus_
+                                     .emplace_back(device->name.c_str(), scope.child(numbered("gpu", device->index)),
+                                                   bus.part(device->name), config.gpu, device->link, device->index)
+                                     .port;
   }
   for (const pcie::Device* device : topology.all(DeviceKind::pcie_switch)) {
     const pcie::Topology::Devices children = topology.below(device);
@@ -83,16 +91,16 @@ void PcieTree::build(const NodeConfig& config, const link::Config& link, const f
     neighbours.push_back({device->parent != nullptr ? device->parent->name : "root", device->link});
     pcie::Switch& built =
         switches_.emplace_back(device->name.c_str(), bus.part(device->name), neighbours, device->redirects);
-    links_[device->name].below = &built.upstream();
+    links[device->name].below = &built.upstream();
     for (std::size_t i = 0; i < children.size(); ++i) {
-      links_[children[i]->name].above = &built.downstream(i);
+      links[children[i]->name].above = &built.downstream(i);
     }
   }
   const pcie::Topology::Devices on_root = topology.below(nullptr);
   for (std::size_t i = 0; i < on_root.size(); ++i) {
-    links_[on_root[i]->name].above = &root_.port(i);
+    links[on_root[i]->name].above = &root_.port(i);
   }
-  for (const auto& [device, ends] : links_) {
+  for (const auto& [device, ends] : links) {
     ends.above->bind(*ends.below);
     scope.fault_point(pcie::kTlpErrors, std::bind_front(inject_errors, ends.above, ends.below), device);
   }

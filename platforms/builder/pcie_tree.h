@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <map>
 
 #include "models/host/processor.h"
 #include "models/pcie/root_complex.h"
@@ -23,12 +22,6 @@ class PcieTree {
   std::deque<Nic> nics;
 
  private:
-  /// The two ends of the link above a device.
-  struct Link {
-    pcie::Port* below = nullptr;
-    pcie::Port* above = nullptr;
-  };
-
   void build(const NodeConfig& config, const link::Config& link, const firmware::Setup& setup,
              const software::Machine& machine);
 
@@ -37,7 +30,6 @@ class PcieTree {
   sim::Router mmio_;
   std::deque<gpu::Gpu> gpus_;
   std::deque<pcie::Switch> switches_;
-  std::map<std::string, Link> links_;  // by the device's name
 };
 
 }  // namespace nicsim::platforms

@@ -117,13 +117,7 @@ Platform::Platform(const Design& design, const RunOptions& options)
   }
   simulation_.seed = options.seed;
   simulation_.warnings = design.warnings();
-  Fabric::Setup fabric{options.seed, {}, tap, options.make_cable};
-  for (const sim::Fault& fault : faults_) {
-    if (fault.kind->site == sim::FaultKind::Site::cables) {
-      fabric.faults.emplace_back(fault);
-    }
-  }
-  fabric_.emplace(simulation_, design, fabric);
+  fabric_.emplace(simulation_, design, faults_, tap, options.make_cable);
   add_nodes();
   simulation_.fault_points.inject(faults_, options.seed);
   open_traces();
@@ -287,16 +281,6 @@ report::Results Platform::run_until_idle(const std::function<Headway()>& headway
   return results;
 }
 
-std::vector<std::string> Platform::faults_never_fired() const {
-  std::vector<std::string> unfired;
-  for (const sim::Fault& fault : faults_) {
-    if (fault.firings.count() == 0) {
-      unfired.push_back(fault.text);
-    }
-  }
-  return unfired;
-}
-
 report::Results Platform::run(const software::Program& program) {
   return run_systems([&](software::System& system) { program(system.host()); });
 }
@@ -352,7 +336,11 @@ void Platform::describe_run(report::Results& results) {
     results.config[key] = parameter.value;
   }
   results.faults = options_.faults;
-  results.faults_never_fired = results.is_incomplete ? std::vector<std::string>() : faults_never_fired();
+  for (const sim::Fault& fault : faults_) {
+    if (!results.is_incomplete && fault.firings.count() == 0) {
+      results.faults_never_fired.push_back(fault.text);
+    }
+  }
   if (design_.endpoints && faults_.empty() && !analysis::has_mishaps(simulation_.statistics)) {
     design_.endpoints->review(simulation_);
   }

@@ -99,7 +99,6 @@ class Platform {
   report::Results run_systems(const std::function<void(software::System&)>& program);
   void close_firmware(report::Results& results);
 
-  [[nodiscard]] std::vector<std::string> faults_never_fired() const;
   void open_traces();
   void close_traces(report::Results& results);
   void add_nodes();

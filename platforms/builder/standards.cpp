@@ -1,4 +1,3 @@
-#include "platforms/builder/standards.h"
 
 #include <fmt/format.h>
 
@@ -76,17 +75,17 @@ void check_fec(unsigned node, const cmac::Config& mac, sim::BitRate rate, Breach
 
 }  // namespace
 
-void warn_of_forbidden_values(const Design& design, std::vector<std::string>& warnings) {
+void Design::warn_of_forbidden_values() {
   Breaches breaches;
-  for (unsigned node = 0; node < design.nodes.size(); ++node) {
-    const NodeConfig& config = design.nodes[node];
+  for (unsigned node = 0; node < nodes.size(); ++node) {
+    const NodeConfig& config = nodes[node];
     if (config.host_link.is_pcie()) {
       check_pcie(node, config.topology, breaches);
     }
-    check_fec(node, config.cmac, design.link_of(node).rate, breaches);
+    check_fec(node, config.cmac, link_of(node).rate, breaches);
   }
   for (auto& [key, text] : breaches) {
-    warnings.push_back(std::move(text));
+    graph.warnings.push_back(std::move(text));
   }
 }
 

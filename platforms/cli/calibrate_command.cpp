@@ -11,7 +11,6 @@
 #include "config/toml_file.h"
 #include "platforms/builder/design.h"
 #include "platforms/builder/shipped.h"
-#include "platforms/cli/calibration_knobs.h"
 #include "platforms/cli/calibrator.h"
 #include "platforms/cli/commands.h"
 #include "report/json.h"
@@ -115,14 +114,12 @@ Words readings_of(const Calibrator& calibrator) {
                                   places.size() > 1 ? fmt::format(" and {} more", places.size() - 1) : "", reading));
     }
   };
-  tell("the buffers of both ends are simulated in GPU memory.",
-       [](const Measurement& row) { return row.options.contains("--memory"); });
-  tell("each message is simulated as a WRITE with immediate.",
-       [](const Measurement& row) { return row.options.contains("--write_with_imm"); });
-  tell("each message is simulated as a SEND with immediate.",
-       [](const Measurement& row) { return row.options.contains("--send_with_imm"); });
-  tell("both ends have one address, so the run is simulated in loopback.",
-       [](const Measurement& row) { return row.options.contains("--loopback"); });
+  for (const auto& meaning : {std::pair{"--memory", "the buffers of both ends are simulated in GPU memory."},
+                              {"--write_with_imm", "each message is simulated as a WRITE with immediate."},
+                              {"--send_with_imm", "each message is simulated as a SEND with immediate."},
+                              {"--loopback", "both ends have one address, so the run is simulated in loopback."}}) {
+    tell(meaning.second, [&](const Measurement& row) { return row.options.contains(meaning.first); });
+  }
   tell("the link is InfiniBand, and is simulated as RoCEv2, whose longer headers lower the rate of the line.",
        [](const Measurement& row) { return row.is_infiniband; });
   tell("a server does not print the depth of its client's send queue, so perftest's default is taken.",

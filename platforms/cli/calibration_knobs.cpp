@@ -1,5 +1,3 @@
-#include "platforms/cli/calibration_knobs.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include "config/catalogue.h"
 #include "config/input_file.h"
 #include "platforms/builder/design.h"
+#include "platforms/cli/calibrator.h"
 #include "report/calibration/usual_knob.h"
 #include "sim/error.h"
 

@@ -9,6 +9,10 @@
 
 namespace nicsim::cli {
 
+/// The parameters that `calibrate` fits: each `KEY=LEAST..MOST` of `asked`, then those of the usual latencies that the
+/// platform takes and the user has neither set nor bounded. Throws an InputError.
+std::vector<calibration::Knob> knobs_of(const std::string& platform, const Words& overrides, const Words& asked);
+
 /// Fits a platform to measurements: its knobs, and the discrete causes that explain them better.
 class Calibrator {
  public:

@@ -1,11 +1,12 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <iostream>
 
 #include "analysis/bottleneck.h"
+#include "config/node_name.h"
 #include "platforms/builder/shipped.h"
 #include "platforms/cli/commands.h"
-#include "platforms/cli/tree_text.h"
 #include "proto/device/register_list.h"
 #include "report/table.h"
 #include "systems/system.h"
@@ -14,7 +15,133 @@
 namespace nicsim::cli {
 namespace {
 
-report::Table parameter_table(const platforms::Design& design) {
+using pcie::Device;
+using pcie::DeviceKind;
+using platforms::Design;
+using platforms::NodeConfig;
+
+// NOLINTNEXTLINE(misc-no-recursion)
+void add_rows(const NodeConfig& node, const Device& device, const std::string& indent, report::Table& table) {
+  const pcie::Config& link = device.link;
+  table.push_back({indent + device.name, fmt::format("Gen{} x{}", link.generation, link.lanes),
+                   fmt::format("MPS {}", link.max_payload_B),
+                   device.redirects        ? "ACS redirect"
+                   : device.passes_through ? "pass-through"
+                                           : ""});
+  for (const Device* child : node.topology.below(&device)) {
+    add_rows(node, *child, indent + "  ", table);
+  }
+}
+
+/// From a device up to, and without, `top`.
+std::vector<const Device*> way_up(const Device& from, const Device* top) {
+  std::vector<const Device*> way;
+  for (const Device* device = &from; device != top; device = device->parent) {
+    way.push_back(device);
+  }
+  return way;
+}
+
+std::string describe_route(const NodeConfig& node, const Device& nic, const Device& gpu) {
+  const Device* turn = pcie::Topology::turning_point(nic, gpu, node.uses_ats(nic));
+  std::vector<const Device*> links = way_up(nic, turn);
+  std::vector<std::string> stops;
+  std::ranges::transform(links, std::back_inserter(stops), &Device::name);
+  stops.push_back(links.back()->parent_name());
+  if (turn == nullptr && node.is_translated(nic) && !node.uses_ats(nic)) {
+    stops.emplace_back("IOMMU");
+  }
+  const std::vector<const Device*> down = way_up(gpu, turn);
+  if (nic.socket != gpu.socket) {
+    stops.push_back(down.back()->parent_name());
+  }
+  std::transform(down.rbegin(), down.rend(), std::back_inserter(stops),
+                 [](const Device* device) { return device->name; });
+  links.insert(links.end(), down.begin(), down.end());
+  const Device* slowest = std::ranges::min(links, {}, [](const Device* device) { return device->link.byte_rate().hz; });
+  return fmt::format("{} (slowest link: Gen{} x{}, above {})\n", fmt::join(stops, " -> "), slowest->link.generation,
+                     slowest->link.lanes, slowest->name);
+}
+
+std::string describe_tree(const NodeConfig& node) {
+  if (!node.host_link.is_pcie()) {
+    return fmt::format("  none: nic0 is on {}, at socket0\n", node.host_link.name);
+  }
+  report::Table table;
+  for (const unsigned socket : {0U, 1U}) {
+    bool is_named = false;
+    for (const Device* device : node.topology.below(nullptr)) {
+      if (device->socket != socket) {
+        continue;
+      }
+      if (!std::exchange(is_named, true)) {
+        table.push_back({"  " + device->parent_name()});
+      }
+      add_rows(node, *device, "    ", table);
+    }
+  }
+  std::string text = report::format_table(table, "llll");
+  for (const Device* nic : node.topology.all(DeviceKind::nic)) {
+    for (const Device* gpu : node.topology.all(DeviceKind::gpu)) {
+      text += "  route: " + describe_route(node, *nic, *gpu);
+    }
+  }
+  return text;
+}
+
+/// Each node's PCIe tree, and the route from each NIC to each GPU. Nodes that are alike are shown once.
+std::string describe_trees(const Design& design) {
+  if (design.endpoints) {
+    return {};
+  }
+  std::vector<std::string> trees;
+  std::ranges::transform(design.nodes, std::back_inserter(trees), describe_tree);
+  if (std::ranges::count(trees, trees.front()) == std::ssize(trees)) {
+    return "PCIe tree of each node\n" + trees.front();
+  }
+  std::string text;
+  for (std::size_t node = 0; node < trees.size(); ++node) {
+    text += fmt::format("PCIe tree of node{}\n{}", node, trees[node]);
+  }
+  return text;
+}
+
+/// The sizes and times of the links and the nodes that may be `auto`.
+std::string describe_automatic(const Design& design) {
+  const link::Config link = design.link_of(0);
+  const auto in_ns = [](sim::Time time) { return fmt::format("{:.0f}ns", sim::to_ns(time)); };
+  report::Table table;
+  if (link.retry.is_enabled) {
+    table.push_back({"link.llr.buffer", std::to_string(link.replay_buffer_B())});
+    table.push_back({"link.llr.replay_time", in_ns(link.replay_time())});
+  }
+  if (link.has_credits()) {
+    table.push_back({"link.cbfc.buffer", std::to_string(link.credit_buffer_B())});
+  }
+  if (design.endpoints) {
+    std::ranges::move(design.endpoints->automatic_values(), std::back_inserter(table));
+  }
+  // Endpoints have no PCIe tree before it.
+  const std::string title = std::string(design.endpoints ? "" : "\n") + "In force at node0, with auto worked out\n";
+  return table.empty() ? "" : title + report::format_table(table, "lr");
+}
+
+/// Each port of each Ethernet switch. It is empty if there is none.
+std::string describe_network(const Design& design) {
+  report::Table table = {{"port", "leads to", "link", "rate", "delay", "headroom_bound_B"}};
+  for (unsigned index = 0; index < design.graph.switches(); ++index) {
+    for (network::Plug port{{true, index}, 0}; port.port < design.graph.ports(port.vertex); ++port.port) {
+      const network::Link& link = design.graph.link_at(port);
+      table.push_back({sender_at(design, port), sender_at(design, design.graph.peer_of(port)),
+                       sim::numbered("link", static_cast<unsigned>(&link - design.graph.links().data())),
+                       sim::format_quantity(link.rate.bps, sim::Dimension::rate), sim::format_time(link.delay),
+                       std::to_string(headroom_bound_B(design, port))});
+    }
+  }
+  return table.size() > 1 ? "\nNetwork\n" + report::format_table(table, "lllrrr") : "";
+}
+
+report::Table parameter_table(const Design& design) {
   report::Table table = {{"key", "value", "origin", "allowed", "meaning"}};
   for (const auto& [key, parameter] : design.settings.parameters()) {
     table.push_back({key, parameter.value, parameter.origin, parameter.allowed, parameter.description});
@@ -22,7 +149,7 @@ report::Table parameter_table(const platforms::Design& design) {
   return table;
 }
 
-report::Table counter_table(const platforms::Design& design) {
+report::Table counter_table(const Design& design) {
   const platforms::Platform platform(design, {});
   report::Table table = {{"counter", "unit", "meaning"}};
   for (const sim::CounterInfo& counter : platform.simulation().statistics.counters()) {
@@ -32,7 +159,7 @@ report::Table counter_table(const platforms::Design& design) {
   return table;
 }
 
-report::Table resource_table(const platforms::Design& design) {
+report::Table resource_table(const Design& design) {
   const platforms::Platform platform(design, {});
   report::Table table = {{"resource", "kind", "remedies"}};
   for (const sim::Resource& resource : platform.simulation().statistics.resources()) {
@@ -104,8 +231,7 @@ int describe_command(const Words& words) {
     std::cout << report::format_table(lists_counters ? counter_table(design) : resource_table(design), "lll");
   } else {
     std::cout << report::format_table(parameter_table(design), "lllll") << '\n'
-              << platforms::describe_trees(design) << platforms::describe_automatic(design)
-              << platforms::describe_network(design);
+              << describe_trees(design) << describe_automatic(design) << describe_network(design);
   }
   for (const std::string& warning : design.warnings()) {
     std::cerr << "nicsim: " << warning << '\n';

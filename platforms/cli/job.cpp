@@ -8,7 +8,6 @@
 #include "platforms/cli/commands.h"
 #include "platforms/cli/progress.h"
 #include "platforms/cli/scenario_file.h"
-#include "platforms/cli/workload_facts.h"
 #include "platforms/cli/workload_lookup.h"
 #include "workloads/dma_bench.h"
 

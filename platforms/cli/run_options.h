@@ -4,7 +4,6 @@
 
 #include "config/command.h"
 #include "platforms/builder/platform.h"
-#include "platforms/cli/firmware_options.h"
 #include "platforms/cli/results_folder.h"
 
 namespace nicsim::cli {
@@ -37,16 +36,12 @@ class RunArguments {
   void fill_folder(const report::Results& results, const std::string& command) const;
 
   mutable std::optional<ResultsFolder> claimed_;
-  Words overrides_;
-  Words faults_;
+  /// The options that go to the platform as they were typed. `options()` adds the rest.
+  platforms::RunOptions options_;
+  Words overrides_, firmware_;
   std::optional<std::uint64_t> seed_;
-  std::string pcap_path_, trace_path_, vcd_path_, folder_;
-  report::TraceFilter trace_filter_;
-  FirmwareArguments firmware_;
-  bool has_details_ = false;
-  bool is_json_ = false;
-  bool has_no_shortcuts_ = false;
-  bool shows_effort_ = false;
+  std::string folder_;
+  bool has_details_ = false, is_json_ = false, has_no_shortcuts_ = false, shows_effort_ = false, shows_profile_ = false;
 };
 
 /// Says on standard error why a run failed.

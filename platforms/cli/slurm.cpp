@@ -1,5 +1,3 @@
-#include "platforms/cli/slurm.h"
-
 #include <fmt/format.h>
 
 #include <array>
@@ -11,6 +9,7 @@
 
 #include "platforms/cli/commands.h"
 #include "platforms/cli/results_folder.h"
+#include "platforms/cli/sweep_folder.h"
 #include "report/output_file.h"
 #include "sim/error.h"
 
@@ -37,14 +36,14 @@ std::optional<std::string> output_of(const Words& command) {
 
 }  // namespace
 
-void run_on_slurm(const SweepFolder& folder, const Words& sbatch_options, const std::function<void()>& on_poll) {
-  const fs::path path = fs::absolute(folder.path());
-  const std::string tasks = std::to_string(std::min(folder.runs().size(), kMostTasks));
+void SweepFolder::execute_on_slurm(const Words& sbatch_options, const std::function<void()>& on_poll) const {
+  const fs::path path = fs::absolute(path_);
+  const std::string tasks = std::to_string(std::min(runs().size(), kMostTasks));
   fs::create_directories(path / "slurm");
   report::write_whole_file(path / "slurm/task.sh",
                            "#!/bin/sh\ncd \"$1\" && exec \"$2\" sweep-task \"$3\" \"$SLURM_ARRAY_TASK_ID\" \"$4\"\n");
   std::set<std::size_t> needed;
-  for (const std::size_t run : folder.missing()) {
+  for (const std::size_t run : missing()) {
     needed.insert(run % kMostTasks);
   }
   Words submit = {"sbatch",
@@ -68,7 +67,7 @@ void run_on_slurm(const SweepFolder& folder, const Words& sbatch_options, const 
   std::cerr << fmt::format("nicsim: submitted Slurm job {}\n", job);
   // A controller may be busy for a while, and forgets a job some time after it has ended.
   constexpr unsigned kMostFailedPolls = 30;
-  for (unsigned polls = 0, failed = 0; !folder.missing().empty() && failed < kMostFailedPolls; ++polls) {
+  for (unsigned polls = 0, failed = 0; !missing().empty() && failed < kMostFailedPolls; ++polls) {
     if (interrupted != 0) {
       output_of({"scancel", job});
       return;

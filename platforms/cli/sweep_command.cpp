@@ -10,7 +10,7 @@
 #include "config/input_file.h"
 #include "platforms/cli/commands.h"
 #include "platforms/cli/processes.h"
-#include "platforms/cli/slurm.h"
+#include "platforms/cli/sweep_folder.h"
 #include "platforms/cli/workload_lookup.h"
 #include "report/json.h"
 #include "report/study.h"
@@ -169,7 +169,7 @@ void complete(const SweepFolder& folder, const Backend& backend) {
     const Progress progress(total, done);
     if (backend.is_slurm) {
       folder.save_plan();
-      run_on_slurm(folder, backend.sbatch_options, [&] { progress.show(total - folder.missing().size()); });
+      folder.execute_on_slurm(backend.sbatch_options, [&] { progress.show(total - folder.missing().size()); });
     } else {
       folder.execute(missing, static_cast<unsigned>(backend.jobs.value_or(available_cores())),
                      [&] { progress.show(++done); });

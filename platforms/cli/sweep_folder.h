@@ -53,6 +53,10 @@ class SweepFolder {
   /// crashes leaves a record of that. One that is killed leaves none, and so is done again later.
   void execute(const std::vector<std::size_t>& chosen, unsigned jobs, const std::function<void()>& on_end) const;
 
+  /// Does the missing runs as a job array, and waits for it. The nodes must see this program, the folder and the input
+  /// files at the same paths. SIGINT, SIGTERM and SIGHUP cancel the job. It is in slurm.cpp.
+  void execute_on_slurm(const Words& sbatch_options, const std::function<void()>& on_poll) const;
+
   /// The fingerprint of a run. If the run is refused, it stands for the reason, which `refusal` gets.
   static std::string fingerprint_of(const Words& words, std::string& refusal);
 

@@ -1,7 +1,6 @@
-#include "platforms/cli/workload_facts.h"
-
 #include <algorithm>
 
+#include "platforms/cli/workload_lookup.h"
 #include "sim/clock.h"
 
 namespace nicsim::cli {

@@ -1,10 +1,10 @@
 #include "platforms/cli/workload_lookup.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "config/input_file.h"
-#include "platforms/cli/workload_facts.h"
 #include "systems/system.h"
 
 namespace nicsim::cli {
@@ -21,21 +21,11 @@ const systems::System kScenarios({"reference", "", 1},
 /// What the help calls an option's value. A flag has none.
 std::string value_name_of(const Option& option) {
   constexpr std::size_t kLongestList = 20;
-  switch (option.type) {
-    using enum Option::Type;
-    case flag:
-      return "";
-    case count:
-      return "N";
-    case size:
-      return "SIZE";
-    case time:
-      return "TIME";
-    case rate:
-      return "RATE";
-    default:
-      return option.allowed.size() > kLongestList || option.allowed.empty() ? "NAME" : std::string(option.allowed);
-  }
+  using enum Option::Type;
+  static const std::map<Option::Type, std::string> names = {
+      {flag, ""}, {count, "N"}, {size, "SIZE"}, {time, "TIME"}, {rate, "RATE"}};
+  const bool shows_list = !option.allowed.empty() && option.allowed.size() <= kLongestList;
+  return names.contains(option.type) ? names.at(option.type) : std::string(shows_list ? option.allowed : "NAME");
 }
 
 void add_help_of(const Kind& kind, Arguments& arguments) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/arguments.h"
+#include "platforms/builder/design.h"
 #include "workloads/kind.h"
 
 // From the words of a command to the workloads that the systems have registered.
@@ -19,6 +20,9 @@ void accept_workload_options(Arguments& arguments, const Words& words);
 
 /// `operands` begin with the workload's name. Throws an InputError for an unknown name, or a missing or extra operand.
 workloads::RunLine run_line_of(const Arguments& arguments, std::span<const std::string> operands);
+
+/// What workloads may know of a design. The result refers to it.
+workloads::Facts facts_of(const platforms::Design& design, std::uint64_t seed);
 
 /// The kinds of that name, beginning with the system of the highest rank.
 std::vector<const workloads::Kind*> kinds_named(std::string_view name);

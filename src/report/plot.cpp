@@ -1,11 +1,10 @@
-#include "report/plot.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "config/quantity.h"
+#include "report/validation.h"
 
 namespace nicsim::report {
 namespace {

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "report/plot.h"
 #include "report/table.h"
 
 namespace nicsim::report {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,11 @@ struct ValidationRow {
   bool is_off_line_rate = true;
   double measured = 0;
   double simulated = 0;
+  /// Where the figure is in the results of the command: in which row, and for a latency whether it is the mean.
+  std::size_t result_row = 0;
+  bool takes_mean = false;
+  /// The rate of the link, and the clock of a latency that was measured in cycles.
+  double line_Gbps = 0, clock_MHz = 0;
 
   [[nodiscard]] std::string name() const { return file + ": " + series + ", " + std::to_string(x); }
   [[nodiscard]] const char* role() const { return is_fitted ? "fitted" : "predicted"; }
@@ -51,6 +57,12 @@ std::vector<ErrorSummary> summarise(const Validation& validation);
 
 std::string to_text(const Validation& validation);
 std::string to_json(const Validation& validation);
+
+/// One series, of at least two points in order of x.
+using Panel = std::span<const ValidationRow>;
+/// Draws measured points and a simulated line, over a logarithmic x axis and a y axis that begins at 0. The panels
+/// stand three to a row, under one legend. It is in plot.cpp.
+std::string to_svg(std::span<const Panel> panels);
 
 /// The generated part of the validation page, and by file name the plots that it shows from `plot_folder`.
 struct ValidationPage {
