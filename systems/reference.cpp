@@ -16,9 +16,9 @@ namespace {
 
 const System kReference({"reference", "A RoCEv2 NIC with slots for kernels, on PCIe", 0},
                         // Workloads
-                        workloads::perftest_kinds(), workloads::file_kinds(), workloads::dma_kinds(),
-                        workloads::register_kind(), workloads::udp_kinds(), workloads::bare_kinds(),
-                        slot::kernel_kind(),
+                        workloads::perftest_kinds(), workloads::flows_kind(), workloads::replay_kind(),
+                        workloads::dma_kinds(), workloads::register_kind(), workloads::udp_kinds(),
+                        workloads::bare_kinds(), slot::kernel_kind(),
                         // The slots and their kernels
                         nic::OffloadKind{slot::read_slots}, slot::ShippedKernel{"copy", slot::make_copy},
                         slot::ShippedKernel{"transform", slot::make_transform},

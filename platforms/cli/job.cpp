@@ -9,7 +9,7 @@
 #include "platforms/cli/progress.h"
 #include "platforms/cli/scenario_file.h"
 #include "platforms/cli/workload_lookup.h"
-#include "workloads/dma_bench.h"
+#include "workloads/kinds.h"
 
 namespace nicsim::cli {
 
@@ -144,7 +144,7 @@ void Job::add_scenario(const std::string& platform, const RunLine& line) {
   read_design(platform, overrides);
   if (file.pcie_load.bps > 0) {
     design_->require_nics("a load on PCIe");
-    mix_.add(std::make_unique<workloads::BackgroundDma>(commons_, file.pcie_load, file.loaded_node));
+    mix_.add(workloads::make_background_dma(commons_, file.pcie_load, file.loaded_node));
     options_["background.pcie"] = sim::format_quantity(file.pcie_load.bps, sim::Dimension::rate) +
                                   (file.loaded_node ? fmt::format(" on node{}", *file.loaded_node) : "");
   }

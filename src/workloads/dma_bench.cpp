@@ -1,4 +1,3 @@
-#include "workloads/dma_bench.h"
 
 #include <fmt/format.h>
 
@@ -187,9 +186,27 @@ class DmaBench final : public Workload {
   explicit DmaBench(Options options) : options_(std::move(options)) {}
 
   [[nodiscard]] std::size_t sizes() const override { return options_.sizes_B.size(); }
+  [[nodiscard]] bool is_on(unsigned node) const override { return node == 0; }
   [[nodiscard]] std::vector<sim::Subject> queues() const override { return {subject_}; }
-  void set_up(software::Host& host) override;
-  void begin(software::Host& host, const Round& round, Threads& threads) override;
+
+  void set_up(software::Host& host) override {
+    subject_ = sim::Subject::of(host.machine.station(options_.nics.front()), reg::kQueue);
+    window_ = &open_window(host, host.devices.at(options_.nics.front()).driver(), options_.window_B, options_.memory,
+                           options_.gpu);
+  }
+
+  void begin(software::Host& host, const Round& round, Threads& threads) override {
+    if (!options_.cold) {
+      host.memory.warm(*window_);
+    }
+    threads.emplace_back([this, &host, round] {
+      DmaRun run(host, options_, term, *window_, options_.sizes_B[round.index]);
+      row_ = options_.workload.measures_latency
+                 ? run.measure_latency(subject_, [&](sim::Interval sample) { note_sample(sample, round); })
+                 : run.measure_bandwidth();
+    });
+  }
+
   void report(software::Host& /*host*/, std::vector<report::Row>& rows) override { rows.push_back(row_); }
 
  private:
@@ -199,28 +216,45 @@ class DmaBench final : public Workload {
   report::Row row_;
 };
 
-void DmaBench::set_up(software::Host& host) {
-  if (host.node == 0) {
-    subject_ = sim::Subject::of(host.machine.station(options_.nics.front()), reg::kQueue);
-    window_ = &open_window(host, host.devices.at(options_.nics.front()).driver(), options_.window_B, options_.memory,
-                           options_.gpu);
-  }
-}
+/// Load on PCIe for as long as the other workloads run: nic0's test engine reads and writes host memory,
+/// each at a rate.
+class BackgroundDma final : public Workload {
+ public:
+  BackgroundDma(sim::BitRate rate, std::optional<unsigned> node) : rate_(rate), node_(node) {}
 
-void DmaBench::begin(software::Host& host, const Round& round, Threads& threads) {
-  if (host.node != 0) {
-    return;
+  [[nodiscard]] bool is_on(unsigned node) const override { return node_.value_or(node) == node; }
+  [[nodiscard]] bool uses_transport() const override { return false; }
+
+  void set_up(software::Host& host) override {
+    open_window(host, host.device.driver(), kDmaWindow_B, software::MemoryKind::host, 0);
   }
-  if (!options_.cold) {
-    host.memory.warm(*window_);
+
+  void begin(software::Host& host, const Round& /*round*/, Threads& /*threads*/) override {
+    constexpr std::uint32_t kTransfer_B = 512;
+    const Time interval = sim::Clock(rate_.byte_rate()).time_of({kTransfer_B});
+    const software::RegisterWindow& engine = host.device.driver().engine;
+    engine.write(reg::kSize, kTransfer_B);
+    engine.write(reg::kCount, static_cast<std::uint64_t>(kLongestBackground / interval) + 1);
+    engine.write(reg::kInterval, static_cast<std::uint64_t>(interval.count()));
+    engine.write(reg::kStart, static_cast<std::uint64_t>(reg::Mode::read_and_write));
   }
-  threads.emplace_back([this, &host, round] {
-    DmaRun run(host, options_, term, *window_, options_.sizes_B[round.index]);
-    row_ = options_.workload.measures_latency
-               ? run.measure_latency(subject_, [&](sim::Interval sample) { note_sample(sample, round); })
-               : run.measure_bandwidth();
-  });
-}
+
+  void flush(software::Host& host) override {
+    const software::RegisterWindow& engine = host.device.driver().engine;
+    if (engine.read(reg::kEnded) != 0) {
+      throw sim::RunError(
+          "the load on PCIe lasts for one simulated second, and the workloads took longer; shorten them");
+    }
+    engine.write(reg::kStop, 1);
+    host.cpu.wait_for_interrupt(address_of(proto::address_map::Vector::dma_test, 0), "the end of the background load");
+  }
+
+  void report(software::Host& /*host*/, std::vector<report::Row>& /*rows*/) override {}
+
+ private:
+  sim::BitRate rate_;
+  std::optional<unsigned> node_;
+};
 
 std::unique_ptr<Workload> make_dma_bench(const Traffic& workload, Order& order) {
   refuse_if(read_nics(order).size() > 1, "{} takes one NIC in -d", workload.name);
@@ -266,42 +300,11 @@ std::vector<Kind> dma_kinds() {
       dma_kind("dma_write_read_lat", write_then_read, true, "Latency of a DMA write and then a read of it")};
 }
 
-BackgroundDma::BackgroundDma(Commons& commons, sim::BitRate rate, std::optional<unsigned> node)
-    : rate_(rate), node_(node) {
+std::unique_ptr<Workload> make_background_dma(Commons& commons, sim::BitRate rate, std::optional<unsigned> node) {
   if (node.value_or(0) == 0) {
     commons.claim("the background", "nic0 of node0", kTestEngine, "");
   }
-}
-
-void BackgroundDma::set_up(software::Host& host) {
-  if (is_at(host)) {
-    open_window(host, host.device.driver(), kDmaWindow_B, software::MemoryKind::host, 0);
-  }
-}
-
-void BackgroundDma::begin(software::Host& host, const Round& /*round*/, Threads& /*threads*/) {
-  if (!is_at(host)) {
-    return;
-  }
-  constexpr std::uint32_t kTransfer_B = 512;
-  const Time interval = sim::Clock(rate_.byte_rate()).time_of({kTransfer_B});
-  const software::RegisterWindow& engine = host.device.driver().engine;
-  engine.write(reg::kSize, kTransfer_B);
-  engine.write(reg::kCount, static_cast<std::uint64_t>(kLongestBackground / interval) + 1);
-  engine.write(reg::kInterval, static_cast<std::uint64_t>(interval.count()));
-  engine.write(reg::kStart, static_cast<std::uint64_t>(reg::Mode::read_and_write));
-}
-
-void BackgroundDma::flush(software::Host& host) {
-  if (!is_at(host)) {
-    return;
-  }
-  const software::RegisterWindow& engine = host.device.driver().engine;
-  if (engine.read(reg::kEnded) != 0) {
-    throw sim::RunError("the load on PCIe lasts for one simulated second, and the workloads took longer; shorten them");
-  }
-  engine.write(reg::kStop, 1);
-  host.cpu.wait_for_interrupt(address_of(proto::address_map::Vector::dma_test, 0), "the end of the background load");
+  return std::make_unique<BackgroundDma>(rate, node);
 }
 
 }  // namespace nicsim::workloads

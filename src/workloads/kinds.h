@@ -9,12 +9,15 @@
 namespace nicsim::workloads {
 
 std::vector<Kind> perftest_kinds();
-/// `flows` and `replay`.
-std::vector<Kind> file_kinds();
+Kind flows_kind();
+Kind replay_kind();
 std::vector<Kind> dma_kinds();
 Kind register_kind();
 std::vector<Kind> udp_kinds();
 /// `boot` and `driver`.
 std::vector<Kind> bare_kinds();
+
+/// The load on PCIe of a scenario. With no node, it runs on each.
+std::unique_ptr<Workload> make_background_dma(Commons& commons, sim::BitRate rate, std::optional<unsigned> node);
 
 }  // namespace nicsim::workloads

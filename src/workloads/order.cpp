@@ -69,7 +69,7 @@ Order::Order(const Kind& its_kind, const RunLine& its_line, const Facts& its_fac
     refuse_if(!can_await_others(), "{} must know beforehand how long it runs; leave out until_others_end", kind.name);
     refuse_if(duration || has(option::kIterations), "until_others_end says how long it runs; leave out {}",
               length_option(duration));
-    term = Term::until_others_end();
+    term = Term(std::nullopt, true);
   } else if (kind.length != Kind::Length::file) {
     refuse_if(duration && has(option::kIterations), "-n and --duration both say how long it runs; leave out one");
     term = Term(duration);
@@ -136,12 +136,6 @@ std::uint64_t Order::read_number(const Option& option, std::optional<std::uint64
   const std::uint64_t value = given(option).value_or(usual.value_or(fallback.empty() ? 0 : value_of(option, fallback)));
   note(option, option.type == Type::time ? sim::format_quantity(value, sim::Dimension::time) : std::to_string(value));
   return value;
-}
-
-std::size_t Order::read_choice(const Option& option, std::optional<std::size_t> usual) {
-  const std::size_t place = read_number(option, usual);
-  note(option, sim::split(option.allowed, '|').at(place));
-  return place;
 }
 
 std::string Order::text(const Option& option, const std::string& usual) {

@@ -74,8 +74,10 @@ class Order {
   /// `option.allowed` lists its words in the order of `Enum`.
   template <class Enum>
   Enum choice(const Option& option, std::optional<Enum> usual = {}) {
-    return static_cast<Enum>(
-        read_choice(option, usual ? std::optional(static_cast<std::size_t>(*usual)) : std::nullopt));
+    const std::uint64_t place =
+        read_number(option, usual ? std::optional(static_cast<std::uint64_t>(*usual)) : std::nullopt);
+    note(option, sim::split(option.allowed, '|').at(place));
+    return static_cast<Enum>(place);
   }
   bool flag(const Option& option) { return note(option, has(option)); }
   std::string text(const Option& option, const std::string& usual = {});
@@ -126,7 +128,6 @@ class Order {
   [[noreturn]] void refuse(std::string_view name) const;
   void check(const Option& option) const;
   std::uint64_t read_number(const Option& option, std::optional<std::uint64_t> usual);
-  std::size_t read_choice(const Option& option, std::optional<std::size_t> usual);
 };
 
 }  // namespace nicsim::workloads

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 namespace nicsim::workloads {
 namespace {
@@ -202,22 +203,18 @@ void Perftest::wind_down(software::Host& host) {
 
 std::vector<sim::Subject> Perftest::queues() const {
   std::vector<sim::Subject> all;
-  for (const auto& sides : sides_) {
-    for (const std::unique_ptr<Side>& side : sides) {
-      std::ranges::copy(side->subjects(), std::back_inserter(all));
-    }
+  for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
+    std::ranges::copy(side->subjects(), std::back_inserter(all));
   }
   return all;
 }
 
 void Perftest::count_landed() {
   landed_.assign(options_.pairs.size(), {});
-  for (const auto& sides : sides_) {
-    for (const std::unique_ptr<Side>& side : sides) {
-      const DataCheck::Landed own = side->landed();
-      DataCheck::Landed& of_pair = landed_[place_of(*side) / options_.threads];
-      of_pair = {of_pair.messages + own.messages, of_pair.total_B + own.total_B};
-    }
+  for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
+    const DataCheck::Landed own = side->landed();
+    DataCheck::Landed& of_pair = landed_[place_of(*side) / options_.threads];
+    of_pair = {of_pair.messages + own.messages, of_pair.total_B + own.total_B};
   }
 }
 
@@ -234,13 +231,11 @@ void Perftest::find_limit(const software::Host& host) {
 void Perftest::find_limit(const software::Host& host, Time end) {
   std::vector<const sim::Resource*> queues;
   std::uint64_t posted = 0;
-  for (const auto& sides : sides_) {
-    for (const std::unique_ptr<Side>& side : sides) {
-      side->book_full_queues(std::max(end, side->full_since));
-      queues.push_back(&side->full_queues);
-      for (std::uint32_t qp = 0; qp < side->options.qps; ++qp) {
-        posted += side->progress(qp).posted;
-      }
+  for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
+    side->book_full_queues(std::max(end, side->full_since));
+    queues.push_back(&side->full_queues);
+    for (std::uint32_t qp = 0; qp < side->options.qps; ++qp) {
+      posted += side->progress(qp).posted;
     }
   }
   std::vector<sim::NodePair> ways;
@@ -324,13 +319,11 @@ std::optional<Workload::Unfinished> Perftest::unfinished() const {
   std::uint64_t landed_B = 0;
   Time last_landing{};
   std::string problem;
-  for (const auto& sides : sides_) {
-    for (const std::unique_ptr<Side>& side : sides) {
-      if (const DataCheck* check = side->check()) {
-        landed_B += check->landed_B();
-        last_landing = std::max(last_landing, check->last_landing());
-        problem = problem.empty() ? check->problem() : problem;
-      }
+  for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
+    if (const DataCheck* check = side->check()) {
+      landed_B += check->landed_B();
+      last_landing = std::max(last_landing, check->last_landing());
+      problem = problem.empty() ? check->problem() : problem;
     }
   }
   const std::uint64_t size_B = options_.sizes_B[round_.index];

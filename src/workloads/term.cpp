@@ -6,12 +6,6 @@
 
 namespace nicsim::workloads {
 
-Term Term::until_others_end() {
-  Term term;
-  term.awaits_others_ = true;
-  return term;
-}
-
 bool Term::is_over(sim::Time now) const {
   // Its traffic keeps the simulation going, so nothing else would notice that another workload is stuck.
   if (awaits_others_ && end_ == sim::kNever && now - start_ > std::chrono::seconds(1)) {

@@ -18,8 +18,8 @@ inline constexpr std::uint64_t kEndless = 4'000'000'000;
 class Term {
  public:
   Term() = default;
-  explicit Term(std::optional<sim::Time> duration) : duration_(duration) {}
-  static Term until_others_end();
+  explicit Term(std::optional<sim::Time> duration, bool awaits_others = false)
+      : duration_(duration), awaits_others_(awaits_others) {}
 
   [[nodiscard]] bool is_set() const { return duration_ || awaits_others_; }
   [[nodiscard]] bool awaits_others() const { return awaits_others_; }

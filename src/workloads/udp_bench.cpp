@@ -8,7 +8,6 @@
 #include "analysis/limit_finder.h"
 #include "proto/device/udp_registers.h"
 #include "workloads/kinds.h"
-#include "workloads/nanet.h"
 #include "workloads/option_checks.h"
 
 namespace nicsim::workloads {
@@ -36,7 +35,89 @@ void await_datagrams(const software::RegisterWindow& engine, const std::uint64_t
 
 constexpr Option kChannels{"channels", Option::Type::count, "1", "1..16", "UDP channels"};
 
-/// The channels become `qps`, and the slots of a ring `rx_depth`.
+/// `udp_bw` and `udp_lat`: node0's generator sends, and node1's NIC counts or reflects. The hosts only read registers.
+class UdpBench final : public Workload {
+ public:
+  explicit UdpBench(Options options) : options_(std::move(options)) {}
+
+  [[nodiscard]] bool uses_transport() const override { return false; }
+
+  void set_up(software::Host& host) override {
+    const software::RegisterWindow& engine = *(engines_.at(host.node) = &set_up_udp(host, options_));
+    const bool is_latency = options_.workload.measures_latency;
+    engine.write(udp::kCount, is_latency ? 1 : options_.iterations);
+    set_udp_mode(engine, is_latency && host.node == 1 ? udp::Mode::reflect : udp::Mode::count);
+  }
+
+  void begin(software::Host& host, const Round& /*round*/, Threads& threads) override {
+    row_ = {.size_B = options_.sizes_B.front(), .iterations = options_.iterations * options_.qps};
+    if (host.node == 0) {
+      threads.emplace_back([this, &host] { options_.workload.measures_latency ? measure_round_trips() : send(host); });
+    } else if (!options_.workload.measures_latency) {
+      threads.emplace_back([this, &host] { measure_bandwidth(host); });
+    }
+  }
+
+  void report(software::Host& /*host*/, std::vector<report::Row>& rows) override { rows.push_back(row_); }
+
+ private:
+  void send(software::Host& host) {
+    const software::RegisterWindow& engine = *engines_[0];
+    engine.write(udp::kStart, options_.qps);
+    if (!term.is_set()) {
+      return;
+    }
+    term.sleep_to_end(host.cpu);
+    engine.write(udp::kStart, 0);
+    row_.iterations = engine.read(udp::kSent);
+    if (row_.iterations < 2) {
+      throw sim::RunError("a rate takes two datagrams, and fewer were due; raise --duration or --rate");
+    }
+  }
+
+  void measure_bandwidth(software::Host& host) {
+    const software::RegisterWindow& engine = *engines_[1];
+    analysis::LimitFinder limit;
+    limit.start(host.machine.scope);
+    if (term.is_set()) {
+      term.sleep_to_end(host.cpu);
+    }
+    await_datagrams(engine, row_.iterations);
+    const sim::Time first_at = time_in(engine, udp::kFirstAt);
+    const sim::Time elapsed = time_in(engine, udp::kLastAt) - first_at;
+    limit.end(host.machine.scope, limit.started_at() + elapsed);
+    row_.bottleneck = limit.paced_result();
+    row_.rates.emplace().add(row_.iterations - 1, (row_.iterations - 1) * row_.size_B, elapsed);
+  }
+
+  void measure_round_trips() {
+    const software::RegisterWindow& engine = *engines_[0];
+    std::vector<sim::Time> samples;
+    while (samples.size() < options_.iterations) {
+      engine.write(udp::kStart, 1);
+      await_datagrams(engine, samples.size() + 1);
+      const sim::Time sent_at = time_in(engine, udp::kSentAt);
+      samples.push_back(time_in(engine, udp::kLastAt) - sent_at);
+    }
+    std::ranges::sort(samples);
+    row_.times = report::Times::of(samples, 1);
+    row_.bottleneck = report::Bottleneck::round_trip(
+        {sim::lower("link.delay"), sim::change("cmac.fec"), sim::lower("nic.udp.stack_cycles")});
+  }
+
+  Options options_;
+  std::array<const software::RegisterWindow*, 2> engines_{};
+  report::Row row_;
+};
+
+std::unique_ptr<Workload> make_udp_bench(const Traffic& workload, Order& order) {
+  Options options = read_udp(order, workload);
+  check_datagrams(options);
+  return std::make_unique<UdpBench>(std::move(options));
+}
+
+}  // namespace
+
 Options read_udp(Order& order, const Traffic& workload) {
   refuse_if(!order.facts.is_plain_ipv4, "the UDP path has neither IPv6 nor VLAN tags; leave out link.ip and link.vlan");
   refuse_if(read_nics(order).size() > 1, "{} takes one NIC in -d", workload.name);
@@ -61,31 +142,6 @@ void check_datagrams(const Options& options) {
             "{} keeps every sample, and takes at most 10,000,000 datagrams in all; lower {}", options.workload.name,
             length_option(options.duration));
 }
-
-std::unique_ptr<Workload> make_udp_bench(const Traffic& workload, Order& order) {
-  Options options = read_udp(order, workload);
-  check_datagrams(options);
-  return std::make_unique<UdpBench>(std::move(options));
-}
-
-std::unique_ptr<Workload> make_nanet(Order& order) {
-  Options options = read_udp(order, {"nanet", Verb::send, true});
-  const std::uint32_t size_B = options.sizes_B.front();
-  if (order.duration) {
-    // Each channel sends once in a period.
-    const double period_ns = 8e9 * static_cast<double>(size_B * options.qps) / static_cast<double>(options.rate.bps);
-    options.iterations = static_cast<std::uint64_t>(std::llround(sim::to_ns(*order.duration) / period_ns));
-  }
-  check_datagrams(options);
-  refuse_if(options.memory == software::MemoryKind::card,
-            "nanet writes to host or GPU memory; leave out --memory card");
-  fit_to_nics(order, options);
-  check_bar(options, std::uint64_t{options.qps} * options.rx_depth * udp::slot_B(size_B), order.facts,
-            "lower -s, -r or --channels");
-  return std::make_unique<Nanet>(std::move(options));
-}
-
-}  // namespace
 
 std::vector<Kind> udp_kinds() {
   using namespace option;  // NOLINT(google-build-using-namespace)
@@ -131,66 +187,6 @@ const software::RegisterWindow& set_up_udp(software::Host& host, const Options& 
 void set_udp_mode(const software::RegisterWindow& engine, udp::Mode mode) {
   engine.write(udp::kMode, static_cast<std::uint64_t>(mode));
   static_cast<void>(engine.read(udp::kMode));
-}
-
-void UdpBench::set_up(software::Host& host) {
-  const software::RegisterWindow& engine = *(engines_.at(host.node) = &set_up_udp(host, options_));
-  const bool is_latency = options_.workload.measures_latency;
-  engine.write(udp::kCount, is_latency ? 1 : options_.iterations);
-  set_udp_mode(engine, is_latency && host.node == 1 ? udp::Mode::reflect : udp::Mode::count);
-}
-
-void UdpBench::begin(software::Host& host, const Round& /*round*/, Threads& threads) {
-  row_ = {.size_B = options_.sizes_B.front(), .iterations = options_.iterations * options_.qps};
-  if (host.node == 0) {
-    threads.emplace_back([this, &host] { options_.workload.measures_latency ? measure_round_trips() : send(host); });
-  } else if (!options_.workload.measures_latency) {
-    threads.emplace_back([this, &host] { measure_bandwidth(host); });
-  }
-}
-
-void UdpBench::send(software::Host& host) {
-  const software::RegisterWindow& engine = *engines_[0];
-  engine.write(udp::kStart, options_.qps);
-  if (!term.is_set()) {
-    return;
-  }
-  term.sleep_to_end(host.cpu);
-  engine.write(udp::kStart, 0);
-  row_.iterations = engine.read(udp::kSent);
-  if (row_.iterations < 2) {
-    throw sim::RunError("a rate takes two datagrams, and fewer were due; raise --duration or --rate");
-  }
-}
-
-void UdpBench::measure_bandwidth(software::Host& host) {
-  const software::RegisterWindow& engine = *engines_[1];
-  analysis::LimitFinder limit;
-  limit.start(host.machine.scope);
-  if (term.is_set()) {
-    term.sleep_to_end(host.cpu);
-  }
-  await_datagrams(engine, row_.iterations);
-  const sim::Time first_at = time_in(engine, udp::kFirstAt);
-  const sim::Time elapsed = time_in(engine, udp::kLastAt) - first_at;
-  limit.end(host.machine.scope, limit.started_at() + elapsed);
-  row_.bottleneck = limit.paced_result();
-  row_.rates.emplace().add(row_.iterations - 1, (row_.iterations - 1) * row_.size_B, elapsed);
-}
-
-void UdpBench::measure_round_trips() {
-  const software::RegisterWindow& engine = *engines_[0];
-  std::vector<sim::Time> samples;
-  while (samples.size() < options_.iterations) {
-    engine.write(udp::kStart, 1);
-    await_datagrams(engine, samples.size() + 1);
-    const sim::Time sent_at = time_in(engine, udp::kSentAt);
-    samples.push_back(time_in(engine, udp::kLastAt) - sent_at);
-  }
-  std::ranges::sort(samples);
-  row_.times = report::Times::of(samples, 1);
-  row_.bottleneck = report::Bottleneck::round_trip(
-      {sim::lower("link.delay"), sim::change("cmac.fec"), sim::lower("nic.udp.stack_cycles")});
 }
 
 }  // namespace nicsim::workloads

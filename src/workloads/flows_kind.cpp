@@ -2,12 +2,10 @@
 #include <numeric>
 #include <set>
 
-#include "config/catalogue.h"
 #include "software/verbs/device.h"
 #include "workloads/flows.h"
 #include "workloads/kinds.h"
 #include "workloads/option_checks.h"
-#include "workloads/replay.h"
 
 namespace nicsim::workloads {
 namespace option {
@@ -19,35 +17,6 @@ constexpr Option kLoad{"load", text, "", "SHARE",
 }  // namespace option
 
 namespace {
-
-std::unique_ptr<Workload> make_replay(Order& order) {
-  const std::string text = order.read_file("a trace", 512);
-  RequestTrace trace = parse_trace(text, order.line.folder / *order.line.operand);
-  refuse_if(read_nics(order).size() > 1, "replay takes one NIC in -d");
-  Options options = read_perftest(order, {"replay", Verb::read});
-  order.record.erase("size");
-  options.tx_depth = order.number<std::uint32_t>(option::kTxDepth);
-  options.iterations = order.note(option::kIterations, trace.requests.size());
-  options.qps = order.note(option::kQps, trace.qps);
-  for (const Restriction& restriction : sim::Catalogue<Restriction>::all()) {
-    restriction.check_trace(order.facts, trace);
-  }
-  Options one = options;
-  for (const RequestTrace::Request& traced : trace.requests) {
-    one.workload.verb = traced.verb;
-    one.sizes_B = {traced.size_B};
-    fit_to_nics(order, one);
-  }
-  refuse_if(std::uint64_t{options.qps} * options.tx_depth > verbs::kMostCqEntries,
-            "the queues would hold more than {} requests in all; lower -t", verbs::kMostCqEntries);
-  std::uint64_t buffer_B = 0;
-  for (const std::uint64_t size_B : trace.regions_B) {
-    buffer_B += sim::round_up<std::uint64_t>(size_B + 1, sim::kPage_B);
-  }
-  check_bar(options, 2 * sim::round_up<std::uint64_t>(buffer_B, order.facts.gpu_page_B), order.facts,
-            "use smaller offsets in the trace");
-  return std::make_unique<Replay>(std::move(trace), std::move(options));
-}
 
 void check_flows(const FlowList& list, const Options& options, const Facts& facts) {
   std::map<std::pair<unsigned, unsigned>, std::uint64_t> qps;
@@ -115,27 +84,20 @@ std::unique_ptr<Workload> make_flows(Order& order) {
 
 }  // namespace
 
-std::vector<Kind> file_kinds() {
+Kind flows_kind() {
   using namespace option;  // NOLINT(google-build-using-namespace)
-  return {{.name = "flows",
-           .description = "flows FILE: completion times of the flows in a file, or drawn from its sizes",
-           .options = {kDialect, kLoad,
-                       option::kSize.with("", "Bytes in a packet, or in a flow, where the file does not say"),
-                       kIterations.with("1000", "Flows to draw from a distribution of sizes"),
-                       kDuration.with("", "End at this simulated time, though flows have not finished"), kMtu,
-                       kTxDepth.with("16", "Messages in flight for each flow"), kTimeout, kRetries,
-                       kNics.with("", "The NICs that the flows use in turn (all)"), kMemory, kGpu, kWindow, kCold,
-                       kVerify, kConnection.only("rc")},
-           .make = make_flows,
-           .operand = {"FILE", "write flows flow.txt"},
-           .length = Kind::Length::file},
-          {.name = "replay",
-           .description = "replay FILE: the requests of a trace, each at its time",
-           .options = {kMtu, kTxDepth, kOutstanding, kTimeout, kRetries, kNic, kMemory, kGpu, kOnDemand, kCold, kVerify,
-                       kConnection.only("rc")},
-           .make = make_replay,
-           .operand = {"FILE", "write replay trace.csv"},
-           .length = Kind::Length::file}};
+  return {.name = "flows",
+          .description = "flows FILE: completion times of the flows in a file, or drawn from its sizes",
+          .options = {kDialect, kLoad,
+                      option::kSize.with("", "Bytes in a packet, or in a flow, where the file does not say"),
+                      kIterations.with("1000", "Flows to draw from a distribution of sizes"),
+                      kDuration.with("", "End at this simulated time, though flows have not finished"), kMtu,
+                      kTxDepth.with("16", "Messages in flight for each flow"), kTimeout, kRetries,
+                      kNics.with("", "The NICs that the flows use in turn (all)"), kMemory, kGpu, kWindow, kCold,
+                      kVerify, kConnection.only("rc")},
+          .make = make_flows,
+          .operand = {"FILE", "write flows flow.txt"},
+          .length = Kind::Length::file};
 }
 
 }  // namespace nicsim::workloads
