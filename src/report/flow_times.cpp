@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <boost/json.hpp>
 #include <numeric>
 
 #include "report/results.h"
@@ -111,24 +110,6 @@ std::string flows_csv(const Results& results) {
     }
   }
   return table.size() > 1 ? to_csv(table) : "";
-}
-
-boost::json::array flows_json(std::span<const FlowTime> flows) {
-  const auto value_of = [](std::optional<sim::Time> time) {
-    return time ? boost::json::value(sim::to_ns(*time)) : boost::json::value();
-  };
-  boost::json::array all;
-  for (const FlowTime& flow : flows) {
-    all.push_back(boost::json::object{{"from", flow.from},
-                                      {"to", flow.to},
-                                      {"size_B", flow.size_B},
-                                      {"start_ns", value_of(flow.start)},
-                                      {"completion_ns", value_of(flow.completion)},
-                                      {"ideal_ns", value_of(flow.ideal)},
-                                      {"done_B", flow.done_B},
-                                      {"finished", flow.completion.has_value()}});
-  }
-  return all;
 }
 
 }  // namespace nicsim::report

@@ -8,10 +8,6 @@
 
 #include "sim/units.h"
 
-namespace boost::json {
-class array;
-}
-
 namespace nicsim::report {
 
 struct Results;
@@ -39,6 +35,5 @@ std::vector<Row> rows_of_flows(Row all);
 
 /// A line for each flow, or an empty string if there are no flows.
 std::string flows_csv(const Results& results);
-boost::json::array flows_json(std::span<const FlowTime> flows);
 
 }  // namespace nicsim::report

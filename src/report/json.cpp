@@ -23,6 +23,24 @@ json::object by_stage(const Stages::Nanoseconds& times_ns) {
   return stages;
 }
 
+json::array flows_json(std::span<const FlowTime> flows) {
+  const auto value_of = [](std::optional<sim::Time> time) {
+    return time ? json::value(sim::to_ns(*time)) : json::value();
+  };
+  json::array all;
+  for (const FlowTime& flow : flows) {
+    all.push_back(json::object{{"from", flow.from},
+                               {"to", flow.to},
+                               {"size_B", flow.size_B},
+                               {"start_ns", value_of(flow.start)},
+                               {"completion_ns", value_of(flow.completion)},
+                               {"ideal_ns", value_of(flow.ideal)},
+                               {"done_B", flow.done_B},
+                               {"finished", flow.completion.has_value()}});
+  }
+  return all;
+}
+
 json::object row_object(const Row& row, bool with_details) {
   json::object members;
   if (!row.name.empty()) {

@@ -70,112 +70,88 @@ void round_for_terminal(json::array& rows) {
   }
 }
 
-struct Point {
-  std::vector<std::string> values;
-  /// For each row, its cells from each seed.
-  std::vector<json::array> rows{};
-  std::map<std::pair<std::string, std::size_t>, std::size_t> places{};
-  std::size_t runs = 0;
-  /// Runs that did not succeed, and those of them that did not end.
-  std::size_t failures = 0, incomplete = 0;
-  std::string error{};
-  std::string platform{};
-  /// The point's first run, for the page.
-  json::value details{};
-};
-
 }  // namespace
 
-struct Study::Content {
-  std::string command;
-  std::vector<std::string> keys;
-  std::optional<Target> target;
-  std::vector<Point> points{};
-  /// Each warning, with the number of runs that have it.
-  std::map<std::string, std::size_t> warnings{};
-  std::size_t runs = 0, failures = 0;
-
-  [[nodiscard]] json::array rows_of(std::size_t index) const {
-    const Point& point = points[index];
-    json::array rows;
-    for (std::size_t row = 0; row < std::max<std::size_t>(1, point.rows.size()); ++row) {
-      json::object cells;
-      for (std::size_t key = 0; key < keys.size(); ++key) {
-        cells[keys[key]] = point.values[key];
-      }
-      if (!point.rows.empty()) {
-        const json::object combined = combine_seeds(point.rows[row]);
-        cells.insert(combined.begin(), combined.end());
-      }
-      if (point.runs > 1) {
-        cells["seeds"] = point.rows.empty() ? 0 : point.rows[row].size();
-      }
-      cells.insert({{"platform", point.platform},
-                    {"status", point.failures == 0                  ? "ok"
-                               : point.failures == point.incomplete ? "incomplete"
-                                                                    : "failed"},
-                    {"error", point.error},
-                    {"point", index}});
-      rows.emplace_back(std::move(cells));
+json::array Study::rows_of(std::size_t index) const {
+  const Point& point = points_[index];
+  json::array rows;
+  for (std::size_t row = 0; row < std::max<std::size_t>(1, point.rows.size()); ++row) {
+    json::object cells;
+    for (std::size_t key = 0; key < keys_.size(); ++key) {
+      cells[keys_[key]] = point.values[key];
     }
-    return rows;
+    if (!point.rows.empty()) {
+      const json::object combined = combine_seeds(point.rows[row]);
+      cells.insert(combined.begin(), combined.end());
+    }
+    if (point.runs > 1) {
+      cells["seeds"] = point.rows.empty() ? 0 : point.rows[row].size();
+    }
+    cells.insert({{"platform", point.platform},
+                  {"status", point.failures == 0                  ? "ok"
+                             : point.failures == point.incomplete ? "incomplete"
+                                                                  : "failed"},
+                  {"error", point.error},
+                  {"point", index}});
+    rows.emplace_back(std::move(cells));
   }
+  return rows;
+}
 
-  /// A point meets the target if none of its runs failed, and each of its rows that has the column does.
-  [[nodiscard]] bool meets_target(const json::array& rows) const {
-    bool has_column = false;
-    for (const json::value& row : rows) {
-      const json::value* found = row.as_object().if_contains(target->column);
-      const double value = found != nullptr ? found->to_number<double>() : target->value;
-      if (row.at("status") != "ok" || (target->is_least ? value < target->value : value > target->value)) {
-        return false;
-      }
-      has_column = has_column || found != nullptr;
+/// A point meets the target if none of its runs failed, and each of its rows that has the column does.
+bool Study::meets_target(const json::array& rows) const {
+  bool has_column = false;
+  for (const json::value& row : rows) {
+    const json::value* found = row.as_object().if_contains(target_->column);
+    const double value = found != nullptr ? found->to_number<double>() : target_->value;
+    if (row.at("status") != "ok" || (target_->is_least ? value < target_->value : value > target_->value)) {
+      return false;
     }
-    return has_column;
+    has_column = has_column || found != nullptr;
   }
+  return has_column;
+}
 
-  [[nodiscard]] json::array rows() const {
-    json::array all;
-    std::uint64_t fewest_bits = ~std::uint64_t{0};
-    for (std::size_t index = 0; index < points.size(); ++index) {
-      json::array own = rows_of(index);
-      const bool meets = target && meets_target(own);
-      for (json::value& row : own) {
-        if (target) {
-          row.as_object()["target"] = meets ? "met" : "missed";
-        }
-        fewest_bits = meets ? std::min(fewest_bits, row.at("on_chip_bits").to_number<std::uint64_t>()) : fewest_bits;
-        all.push_back(std::move(row));
+json::array Study::all_rows() const {
+  json::array all;
+  std::uint64_t fewest_bits = ~std::uint64_t{0};
+  for (std::size_t index = 0; index < points_.size(); ++index) {
+    json::array own = rows_of(index);
+    const bool meets = target_ && meets_target(own);
+    for (json::value& row : own) {
+      if (target_) {
+        row.as_object()["target"] = meets ? "met" : "missed";
       }
+      fewest_bits = meets ? std::min(fewest_bits, row.at("on_chip_bits").to_number<std::uint64_t>()) : fewest_bits;
+      all.push_back(std::move(row));
     }
-    for (json::value& row : all) {
-      if (target && row.at("target") == "met" && row.at("on_chip_bits").to_number<std::uint64_t>() == fewest_bits) {
-        row.at("target") = "smallest";
-      }
-    }
-    return all;
   }
+  for (json::value& row : all) {
+    if (target_ && row.at("target") == "met" && row.at("on_chip_bits").to_number<std::uint64_t>() == fewest_bits) {
+      row.at("target") = "smallest";
+    }
+  }
+  return all;
+}
 
-  /// The columns are the varied keys, then the rows' own, and then those of `last` in that order.
-  [[nodiscard]] Table table(const json::array& all, const std::function<bool(const std::string&)>& is_shown) const {
-    const Cells last = {"bottleneck", "resource", "relieved_by", "on_chip_bits", "target",  "seeds", "platform",
-                        "status",     "error",    "timeouts",    "rnr_waits",    "overlap", "point"};
-    Cells own = keys_of(all);
-    std::erase_if(own,
-                  [&](const std::string& title) { return !is_shown(title) || std::ranges::count(keys, title) > 0; });
-    std::ranges::stable_sort(
-        own, {}, [&](const std::string& title) { return last.rend() - std::find(last.rbegin(), last.rend(), title); });
-    Cells titles = keys;
-    titles.insert(titles.end(), own.begin(), own.end());
-    Table rows = {titles};
-    for (const json::value& row : all) {
-      std::ranges::transform(titles, std::back_inserter(rows.emplace_back()),
-                             [&](const std::string& title) { return cell_of(row.as_object().if_contains(title)); });
-    }
-    return rows;
+/// The columns are the varied keys, then the rows' own, and then those of `last` in that order.
+Table Study::table_of(const json::array& all, const std::function<bool(const std::string&)>& is_shown) const {
+  const Cells last = {"bottleneck", "resource", "relieved_by", "on_chip_bits", "target",  "seeds", "platform",
+                      "status",     "error",    "timeouts",    "rnr_waits",    "overlap", "point"};
+  Cells own = keys_of(all);
+  std::erase_if(own,
+                [&](const std::string& title) { return !is_shown(title) || std::ranges::count(keys_, title) > 0; });
+  std::ranges::stable_sort(
+      own, {}, [&](const std::string& title) { return last.rend() - std::find(last.rbegin(), last.rend(), title); });
+  Cells titles = keys_;
+  titles.insert(titles.end(), own.begin(), own.end());
+  Table rows = {titles};
+  for (const json::value& row : all) {
+    std::ranges::transform(titles, std::back_inserter(rows.emplace_back()),
+                           [&](const std::string& title) { return cell_of(row.as_object().if_contains(title)); });
   }
-};
+  return rows;
+}
 
 Target Target::parse(const std::string& text) {
   static const std::regex form(R"(\s*(\w{1,40})\s*([<>])=?\s*(\d{1,15}(\.\d{0,15})?)\s*)");
@@ -204,27 +180,21 @@ std::optional<PageRecord> PageRecord::read(std::string_view html) try {
   return std::nullopt;
 }
 
-Study::Study(std::string command, std::vector<std::string> varied_keys, std::optional<Target> target)
-    : content_(std::make_unique<Content>(Content{std::move(command), std::move(varied_keys), std::move(target)})) {}
-
-Study::~Study() = default;
-
 void Study::add(const std::vector<std::string>& values, const std::string& text) try {
-  std::vector<Point>& points = content_->points;
-  if (points.empty() || points.back().values != values) {
-    points.push_back({values});
+  if (points_.empty() || points_.back().values != values) {
+    points_.push_back({values});
   }
-  Point& point = points.back();
+  Point& point = points_.back();
   json::object run = json::parse(as_utf8(text)).as_object();
   if (const auto format = run.at("format").to_number<int>(); format > kResultsFormat) {
     throw sim::InputError(fmt::format(
         "these results have format {}, and this nicsim reads format {}; use a newer nicsim", format, kResultsFormat));
   }
   ++point.runs;
-  ++content_->runs;
+  ++runs_;
   point.platform = point.platform.empty() ? cell_of(run.if_contains("platform")) : point.platform;
   if (run.at("status") != "ok") {
-    ++content_->failures;
+    ++failures_;
     point.error = point.failures++ == 0 ? cell_of(run.if_contains("error")) : point.error;
   }
   point.incomplete += run.at("status") == "incomplete" ? 1 : 0;
@@ -238,7 +208,7 @@ void Study::add(const std::vector<std::string>& values, const std::string& text)
       own.insert(never_fired(json::value_to<std::string>(fault)));
     }
     for (const std::string& warning : own) {
-      ++content_->warnings[warning];
+      ++warnings_[warning];
     }
     // Seeds may differ in which rows they have, so the n-th of a name goes with the n-th of that name.
     std::map<std::string, std::size_t> seen;
@@ -249,8 +219,8 @@ void Study::add(const std::vector<std::string>& values, const std::string& text)
       point.rows[place->second].push_back(flatten(run, row.as_object()));
     }
   }
-  if (point.details.is_null() && run.contains("config") && points.size() <= kMostDetailed) {
-    if (!content_->keys.empty()) {
+  if (point.details.is_null() && run.contains("config") && points_.size() <= kMostDetailed) {
+    if (!keys_.empty()) {
       run.erase("counters");
     }
     point.details = std::move(run);
@@ -267,7 +237,7 @@ void Study::add_missing(const std::vector<std::string>& values) {
 }
 
 void Study::take_details(const std::string& text) {
-  json::value& own = content_->points.front().details;
+  json::value& own = points_.front().details;
   json::error_code error;
   const json::value other = json::parse(text, error);
   const auto agrees = [&](const char* member) {
@@ -281,30 +251,26 @@ void Study::take_details(const std::string& text) {
   }
 }
 
-std::size_t Study::failed_runs() const { return content_->failures; }
-
 std::vector<std::string> Study::warnings() const {
-  const std::size_t runs = content_->runs;
   std::vector<std::string> lines;
-  for (const auto& [warning, count] : content_->warnings) {
-    lines.push_back(count == runs ? warning : fmt::format("in {} of {} runs: {}", count, runs, warning));
+  for (const auto& [warning, count] : warnings_) {
+    lines.push_back(count == runs_ ? warning : fmt::format("in {} of {} runs: {}", count, runs_, warning));
   }
   return lines;
 }
 
 std::string Study::to_csv() const {
-  return as_utf8(
-      report::to_csv(content_->table(content_->rows(), [](const std::string& title) { return title != "point"; })));
+  return as_utf8(report::to_csv(table_of(all_rows(), [](const std::string& title) { return title != "point"; })));
 }
 
 std::string Study::to_text() const {
   // The rest are in the CSV. A sweep has many rows, and so shows fewer columns than a single run.
   Cells hidden = {"resource", "seeds", "platform", "status", "point"};
-  if (!content_->keys.empty() || content_->points.size() > 1 || content_->points.front().runs > 1) {
+  if (!keys_.empty() || points_.size() > 1 || points_.front().runs > 1) {
     hidden.insert(hidden.end(), {"iterations", "msg_rate_Mpps", "t_min_us", "t_max_us", "slowdown_typical",
                                  "frame_efficiency", "resend_kB", "replay_kB", "relieved_by"});
   }
-  if (!content_->target) {
+  if (!target_) {
     hidden.emplace_back("on_chip_bits");
   }
   if (failed_runs() == 0) {
@@ -313,10 +279,9 @@ std::string Study::to_text() const {
   const auto is_shown = [&](const std::string& title) {
     const bool is_detail =
         title.ends_with("_ns") || (title.ends_with("_ci95") && title != "bw_avg_Gbps_ci95" && title != "t_avg_us_ci95");
-    return (content_->target && title == content_->target->column) ||
-           (!is_detail && std::ranges::count(hidden, title) == 0);
+    return (target_ && title == target_->column) || (!is_detail && std::ranges::count(hidden, title) == 0);
   };
-  json::array rows = content_->rows();
+  json::array rows = all_rows();
   for (const char* count : {"timeouts", "rnr_waits"}) {
     if (std::ranges::none_of(rows, [&](const json::value& row) {
           const json::value* value = row.as_object().if_contains(count);
@@ -326,7 +291,7 @@ std::string Study::to_text() const {
     }
   }
   round_for_terminal(rows);
-  const Table table = content_->table(rows, is_shown);
+  const Table table = table_of(rows, is_shown);
   std::string alignment;
   for (const std::string& title : table.front()) {
     alignment +=
@@ -340,24 +305,24 @@ std::string Study::to_text() const {
 std::string Study::to_json() const {
   return pretty(json::object{{"format", kResultsFormat},
                              {"status", failed_runs() == 0 ? "ok" : "failed"},
-                             {"varied", json::value_from(content_->keys)},
-                             {"results", content_->rows()}});
+                             {"varied", json::value_from(keys_)},
+                             {"results", all_rows()}});
 }
 
 std::string Study::to_html() const {
   json::array details;
-  for (const Point& point : content_->points) {
+  for (const Point& point : points_) {
     details.push_back(point.details);
   }
-  json::array rows = content_->rows();
-  const Table table = content_->table(rows, [](const std::string& title) { return title != "point"; });
-  json::object data = {{"command", content_->command},
-                       {"keys", json::value_from(content_->keys)},
+  json::array rows = all_rows();
+  const Table table = table_of(rows, [](const std::string& title) { return title != "point"; });
+  json::object data = {{"command", command_},
+                       {"keys", json::value_from(keys_)},
                        {"columns", json::value_from(table.front())},
                        {"rows", std::move(rows)},
                        {"runs", std::move(details)}};
-  if (const std::optional<Target>& target = content_->target) {
-    data["target"] = {{"column", target->column}, {"is_least", target->is_least}, {"value", target->value}};
+  if (target_) {
+    data["target"] = {{"column", target_->column}, {"is_least", target_->is_least}, {"value", target_->value}};
   }
   // With no < in it, the data cannot end its element.
   const std::string safe = boost::replace_all_copy(as_utf8(json::serialize(data)), "<", "\\u003c");

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <memory>
+#include <boost/json/value.hpp>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,10 +38,8 @@ struct PageRecord {
 /// The results of one run, or of the points of a sweep, as a table and as a page.
 class Study {
  public:
-  Study(std::string command, std::vector<std::string> varied_keys, std::optional<Target> target = std::nullopt);
-  Study(const Study&) = delete;
-  Study& operator=(const Study&) = delete;
-  ~Study();
+  Study(std::string command, std::vector<std::string> varied_keys, std::optional<Target> target = std::nullopt)
+      : command_(std::move(command)), keys_(std::move(varied_keys)), target_(std::move(target)) {}
 
   /// `text` is the JSON of a run, or of `failure_json`. Runs with the same `values` come one
   /// after another, and differ in their seeds. Throws an InputError if it is not such JSON.
@@ -53,7 +52,7 @@ class Study {
   void take_details(const std::string& text);
 
   /// Runs that are missing or incomplete count as failed too.
-  [[nodiscard]] std::size_t failed_runs() const;
+  [[nodiscard]] std::size_t failed_runs() const { return failures_; }
   /// The warnings of all runs, each once. One that only some runs have says in how many.
   [[nodiscard]] std::vector<std::string> warnings() const;
   [[nodiscard]] std::string to_csv() const;
@@ -63,8 +62,33 @@ class Study {
   [[nodiscard]] std::string to_html() const;
 
  private:
-  struct Content;
-  std::unique_ptr<Content> content_;
+  struct Point {
+    std::vector<std::string> values;
+    /// For each row, its cells from each seed.
+    std::vector<boost::json::array> rows{};
+    std::map<std::pair<std::string, std::size_t>, std::size_t> places{};
+    std::size_t runs = 0;
+    /// Runs that did not succeed, and those of them that did not end.
+    std::size_t failures = 0, incomplete = 0;
+    std::string error{};
+    std::string platform{};
+    /// The point's first run, for the page.
+    boost::json::value details{};
+  };
+
+  [[nodiscard]] boost::json::array rows_of(std::size_t index) const;
+  [[nodiscard]] bool meets_target(const boost::json::array& rows) const;
+  [[nodiscard]] boost::json::array all_rows() const;
+  [[nodiscard]] Table table_of(const boost::json::array& all,
+                               const std::function<bool(const std::string&)>& is_shown) const;
+
+  std::string command_;
+  std::vector<std::string> keys_;
+  std::optional<Target> target_;
+  std::vector<Point> points_;
+  /// Each warning, with the number of runs that have it.
+  std::map<std::string, std::size_t> warnings_;
+  std::size_t runs_ = 0, failures_ = 0;
 };
 
 /// The warning for a fault that was injected and never took effect.

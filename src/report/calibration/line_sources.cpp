@@ -72,14 +72,14 @@ std::string_view source_of(std::string_view line, const Sources& sources) {
 }  // namespace
 
 void for_each_sourced_line(std::string_view text, const std::string& label,
-                           const std::function<void(const SourcedLine&)>& read) {
+                           const std::function<void(const std::string&, const std::string&, std::size_t)>& read) {
   Sources sources = find_sources(text, label);
   sim::for_each_line(text, label, [&](const std::string& raw, std::size_t number) {
     const std::string line = as_printed(raw);
     std::string_view rest = line;
     std::string source(source_of(rest, sources));
     if (source.empty()) {
-      read({"", line, number});
+      read("", line, number);
       return;
     }
     rest.remove_prefix(source.size());
@@ -93,7 +93,7 @@ void for_each_sourced_line(std::string_view text, const std::string& label,
       }
       at = rest.find('[', next.empty() ? at + 1 : 0);
     }
-    read({source, std::exchange(sources.at(source), {}).append(rest), number});
+    read(source, std::exchange(sources.at(source), {}).append(rest), number);
   });
 }
 

@@ -286,19 +286,19 @@ std::vector<Measurement> parse_log(std::string_view text, const std::string& lab
   // The command of a launcher has no prefix, and holds for all that it starts.
   SetUp launch;
   std::size_t launch_line = 0;
-  for_each_sourced_line(text, label, [&](const SourcedLine& line) {
-    Reader& reader = readers.try_emplace(line.source, rows_in_log).first->second;
+  for_each_sourced_line(text, label, [&](const std::string& source, const std::string& line, std::size_t number) {
+    Reader& reader = readers.try_emplace(source, rows_in_log).first->second;
     if (reader.command_line() < launch_line) {
       reader.read_command(launch, launch_line);
     }
-    if (const std::optional command = set_up_of_command(line.text, line.number)) {
-      reader.read_command(*command, line.number);
-      if (line.source.empty()) {
+    if (const std::optional command = set_up_of_command(line, number)) {
+      reader.read_command(*command, number);
+      if (source.empty()) {
         launch = *command;
-        launch_line = line.number;
+        launch_line = number;
       }
     } else {
-      reader.read(sim::normalised(line.text), line.number);
+      reader.read(sim::normalised(line), number);
     }
   });
 
