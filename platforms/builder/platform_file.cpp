@@ -71,9 +71,9 @@ void flatten(const toml::table& table, const std::string& prefix, const Source& 
     const std::string where = fmt::format("{}:{}", source.label, node.source().begin.line);
     if (node.is_table()) {
       flatten(*node.as_table(), key + '.', source, into);
-    } else if (const auto [other, is_new] = into.emplace(key, Value{text_of(node, key, where), where, origin});
-               !is_new) {
-      throw InputError(fmt::format("{}: {} is also set at {}; remove one", where, key, other->second.where));
+    } else {
+      const auto [other, is_new] = into.emplace(key, Value{text_of(node, key, where), where, origin});
+      sim::refuse_if(!is_new, "{}: {} is also set at {}; remove one", where, key, other->second.where);
     }
   }
 }

@@ -26,10 +26,9 @@ const sim::Parameter& parameter_to_fit(const std::string& key, const Parameters&
   }
   sim::refuse_if(parameters.contains("node0." + key),
                  "{0} differs between the nodes; name one of them, as in node0.{0}", key);
-  if (const std::string shared = key.substr(key.find('.') + 1);
-      key.starts_with("node") && parameters.contains(shared)) {
-    throw sim::InputError(fmt::format("the nodes have one value of {0}, and it is fitted for all; write {0}", shared));
-  }
+  const std::string shared = key.substr(key.find('.') + 1);
+  sim::refuse_if(key.starts_with("node") && parameters.contains(shared),
+                 "the nodes have one value of {0}, and it is fitted for all; write {0}", shared);
   Words keys;
   std::ranges::transform(parameters, std::back_inserter(keys), &Parameters::value_type::first);
   throw sim::InputError(fmt::format("the platform has no parameter {}{}", key,

@@ -90,10 +90,9 @@ int exec_command(const Words& words) {
   for (const auto& [node, text] : programs) {
     const exec::Command& command =
         options.commands.emplace_back(exec::parse_command(sim::parse_node(node, nodes), text));
-    if (options.gpu && *options.gpu >= design.nodes[command.node].topology.all(pcie::DeviceKind::gpu).size()) {
-      throw sim::InputError(
-          fmt::format("--memory: node{} has no gpu{}; see gpu.enabled and pcie.gpuN", command.node, *options.gpu));
-    }
+    const std::size_t gpus = design.nodes[command.node].topology.all(pcie::DeviceKind::gpu).size();
+    sim::refuse_if(options.gpu >= gpus, "--memory: node{} has no gpu{}; see gpu.enabled and pcie.gpuN", command.node,
+                   options.gpu.value_or(0));
   }
   std::ranges::transform(kills, std::back_inserter(options.kills),
                          [&](const std::string& text) { return parse_kill(text, nodes); });

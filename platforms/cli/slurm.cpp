@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "platforms/cli/commands.h"
-#include "platforms/cli/results_folder.h"
 #include "platforms/cli/sweep_folder.h"
 #include "report/output_file.h"
 #include "sim/error.h"

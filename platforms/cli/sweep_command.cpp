@@ -118,9 +118,7 @@ SweepFolder::Plan make_plan(const Arguments& arguments, const Words& base, const
     run.fingerprint = SweepFolder::fingerprint_of(run.words, refusal);
     refusals.push_back(refusal);
   }
-  if (std::ranges::count(refusals, "") == 0) {
-    throw sim::InputError(refusals.front());
-  }
+  sim::refuse_if(std::ranges::count(refusals, "") == 0, "{}", refusals.front());
   return plan;
 }
 
@@ -221,11 +219,10 @@ int sweep_command(const Words& words) {
   sim::refuse_if(backend.is_slurm ? backend.jobs.has_value() : !backend.sbatch_options.empty(),
                  "--jobs goes with --backend local, and --slurm with --backend slurm");
   for (const std::string& text : varied) {
-    if (const std::optional option = arguments.find(parse_axis(text).key);
-        option && option->long_name != "--seed" &&
-        (std::ranges::count(own, option->long_name) > 0 || option->long_name == "--gdb")) {
-      throw sim::InputError(fmt::format("--vary {}: that option belongs to the sweep, and not to one run", text));
-    }
+    const std::optional option = arguments.find(parse_axis(text).key);
+    sim::refuse_if(option && option->long_name != "--seed" &&
+                       (std::ranges::count(own, option->long_name) > 0 || option->long_name == "--gdb"),
+                   "--vary {}: that option belongs to the sweep, and not to one run", text);
   }
   std::ranges::copy(arguments.given_except(own), std::back_inserter(base));
   SweepFolder::Plan plan = make_plan(arguments, base, varied, seeds.value_or(1), run);

@@ -43,11 +43,10 @@ fs::path extras_file(fs::path result) { return result.replace_extension(".extras
 
 SweepFolder::Plan read_plan(const fs::path& file) try {
   const json::object sweep = json::parse(report::as_utf8(sim::read_input(file, "a sweep", 1024))).as_object();
-  if (const auto format = sweep.at("format").to_number<int>(); format > kSweepFormat) {
-    throw sim::InputError(
-        fmt::format("{}: the sweep has format {}, and this nicsim reads format {}; use a newer nicsim", file.string(),
-                    format, kSweepFormat));
-  }
+  const auto format = sweep.at("format").to_number<int>();
+  sim::refuse_if(format > kSweepFormat,
+                 "{}: the sweep has format {}, and this nicsim reads format {}; use a newer nicsim", file.string(),
+                 format, kSweepFormat);
   SweepFolder::Plan plan{{}, json::value_to<Words>(sweep.at("varied")), {}, {}};
   if (const json::value* command = sweep.if_contains("command")) {
     plan.command = command->as_string();

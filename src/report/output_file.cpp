@@ -52,9 +52,8 @@ fs::path draft_beside(const fs::path& target) { return fmt::format("{}.{}.partia
 }  // namespace
 
 void require_replaceable(const fs::path& path, const OutputKind& kind) {
-  if (std::error_code error; fs::is_directory(path, error)) {
-    throw sim::InputError(fmt::format("{} is a folder; name a file for {}", path.string(), kind.name));
-  }
+  std::error_code error;
+  sim::refuse_if(fs::is_directory(path, error), "{} is a folder; name a file for {}", path.string(), kind.name);
   sim::refuse_if(
       !is_replaceable(path, kind),
       "{} is already there, and is not {} as nicsim wrote it, so it is left alone; write elsewhere, or move it away",

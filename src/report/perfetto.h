@@ -13,8 +13,6 @@ namespace nicsim::report {
 class PerfettoWriter {
  public:
   PerfettoWriter(const std::filesystem::path& path, TraceFilter filter, sim::Spans& spans);
-  PerfettoWriter(const PerfettoWriter&) = delete;
-  PerfettoWriter& operator=(const PerfettoWriter&) = delete;
 
   void close(const Ending& ending);
   [[nodiscard]] bool is_empty() const { return is_empty_; }

@@ -186,10 +186,10 @@ void Study::add(const std::vector<std::string>& values, const std::string& text)
   }
   Point& point = points_.back();
   json::object run = json::parse(as_utf8(text)).as_object();
-  if (const auto format = run.at("format").to_number<int>(); format > kResultsFormat) {
-    throw sim::InputError(fmt::format(
-        "these results have format {}, and this nicsim reads format {}; use a newer nicsim", format, kResultsFormat));
-  }
+  const auto format = run.at("format").to_number<int>();
+  sim::refuse_if(format > kResultsFormat,
+                 "these results have format {}, and this nicsim reads format {}; use a newer nicsim", format,
+                 kResultsFormat);
   ++point.runs;
   ++runs_;
   point.platform = point.platform.empty() ? cell_of(run.if_contains("platform")) : point.platform;

@@ -13,8 +13,6 @@ class VcdWriter {
  public:
   /// Every gauge must have been declared.
   VcdWriter(const std::filesystem::path& path, TraceFilter filter, sim::Gauges& gauges);
-  VcdWriter(const VcdWriter&) = delete;
-  VcdWriter& operator=(const VcdWriter&) = delete;
 
   void close(const Ending& ending);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "analysis/stalls.h"
-#include "config/quantity.h"
 #include "workloads/common_options.h"
 
 namespace nicsim::workloads {

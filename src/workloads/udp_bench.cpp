@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "analysis/limit_finder.h"
 #include "proto/device/udp_registers.h"

@@ -22,10 +22,9 @@ PcapReader::PcapReader(std::string path) : path_(std::move(path)), file_(nullptr
   file_.reset(pcap_open_offline(path_.c_str(), problem.data()));
   sim::refuse_if(!file_, "{} cannot be read as a capture: {}; give a whole pcap or pcapng file, not compressed", path_,
                  problem.data());
-  if (const int link = pcap_datalink(file_.get()); link != DLT_EN10MB) {
-    throw sim::InputError(fmt::format("{}: the link type is {}, not Ethernet; capture on one Ethernet interface", path_,
-                                      pcap_datalink_val_to_description_or_dlt(link)));
-  }
+  const int link = pcap_datalink(file_.get());
+  sim::refuse_if(link != DLT_EN10MB, "{}: the link type is {}, not Ethernet; capture on one Ethernet interface", path_,
+                 pcap_datalink_val_to_description_or_dlt(link));
 }
 
 std::optional<CapturedFrame> PcapReader::next() {
