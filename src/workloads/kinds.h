@@ -3,12 +3,14 @@
 #include <vector>
 
 #include "workloads/kind.h"
+#include "workloads/options.h"
 
 // The workloads of the reference machine.
 
 namespace nicsim::workloads {
 
 std::vector<Kind> perftest_kinds();
+std::unique_ptr<Workload> make_perftest(const Traffic& workload, Order& order);
 Kind flows_kind();
 Kind replay_kind();
 std::vector<Kind> dma_kinds();

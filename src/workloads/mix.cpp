@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "analysis/stalls.h"
 
@@ -44,7 +45,7 @@ std::optional<sim::Stalls> Mix::stalls_of(const Member& member) const {
   sim::Stalls sum;
   for (const auto& [queue, stalls] : simulation_->statistics.stalls) {
     if (owners.contains(queue) ? owners.at(queue) == &member : takes_rest) {
-      sum.add_queue(stalls, calendar_->now());
+      sum.add_queue(stalls, simulation_->calendar.now());
     }
   }
   const bool is_shared = takes_rest && std::ranges::count_if(members_, &Member::has_unnamed_queues) > 1;
@@ -53,7 +54,7 @@ std::optional<sim::Stalls> Mix::stalls_of(const Member& member) const {
 
 void Mix::end_row(Member& member) const {
   if (member.row_end == sim::kNever) {
-    member.row_end = calendar_->now();
+    member.row_end = simulation_->calendar.now();
     member.stalls = stalls_of(member);
   }
 }
@@ -209,7 +210,6 @@ void Mix::run_round(software::Host& host, const Workload::Round& round) {
 
 void Mix::run(software::Host& host) {
   simulation_ = &host.machine.scope.simulation();
-  calendar_ = &host.machine.scope.calendar();
   for (Member& member : members_) {
     member.workload->end_row = [this, &member] { end_row(member); };
     if (member.workload->is_on(host.node)) {
@@ -241,6 +241,57 @@ void Mix::run(software::Host& host) {
     run_round(host, {size, false, is_alone});
     for (std::size_t i = 0; host.node == 0 && i < members_.size(); ++i) {
       report(host, members_[i]);
+    }
+  }
+}
+
+void Mix::attach(sim::Simulation& simulation, std::span<sc_core::sc_module* const> nodes) {
+  simulation_ = &simulation;
+  for (const Member& member : members_) {
+    if (auto* standalone = dynamic_cast<Standalone*>(member.workload.get())) {
+      standalone->attach(simulation, nodes);
+    }
+  }
+}
+
+void Mix::run_bare(software::BareHost& host) const { members_.front().standalone().run_bare(host); }
+
+void Mix::start_without_hosts() {
+  for (Member& member : members_) {
+    member.threads_running = 1;
+    member.active.begin = member.role.start;
+    member.workload->end_row = [this, &member] { end_without_hosts(member); };
+  }
+}
+
+void Mix::end_without_hosts(Member& member) {
+  member.threads_running = 0;
+  member.active.end = simulation_->calendar.now();
+  if (!member.role.term.awaits_others()) {
+    end_terms_if_due(simulation_->calendar.now());
+  }
+  if (has_finished()) {
+    simulation_->gauges.set_measuring(false);
+    for (const Member& ended : members_) {
+      ended.standalone().rows.back().overlap = overlap_of(ended);
+    }
+  }
+}
+
+bool Mix::has_finished() const {
+  return std::ranges::all_of(members_, [](const Member& member) { return member.threads_running == 0; });
+}
+
+sim::Time Mix::moved_at() const {
+  return std::ranges::max(members_ |
+                          std::views::transform([](const Member& member) { return member.standalone().moved_at; }));
+}
+
+void Mix::collect_rows() {
+  for (const Member& member : members_) {
+    for (const report::Row& row : member.standalone().rows) {
+      rows_.emplace_back(row).name = member.name_of_row(row.name);
+      member.workload->levers.apply_to(rows_.back().bottleneck.remedies);
     }
   }
 }

@@ -25,7 +25,7 @@ class Mix {
   /// The program of every node.
   void run(software::Host& host);
 
-  // These serve the members that are Standalone, in mix_standalone.cpp.
+  // These serve the members that are Standalone.
   void attach(sim::Simulation& simulation, std::span<sc_core::sc_module* const> nodes);
   /// The program of every node in a run with no driver.
   void run_bare(software::BareHost& host) const;
@@ -76,7 +76,6 @@ class Mix {
   std::vector<Member> members_;
   unsigned nodes_running_ = 0;
   sim::Simulation* simulation_ = nullptr;
-  const sim::Calendar* calendar_ = nullptr;
   std::vector<report::Row> rows_;
 };
 

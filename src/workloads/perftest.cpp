@@ -1,10 +1,14 @@
-#include "workloads/perftest.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
 #include <ranges>
+
+#include "analysis/limit_finder.h"
+#include "workloads/kinds.h"
+#include "workloads/latency_samples.h"
+#include "workloads/side.h"
 
 namespace nicsim::workloads {
 namespace {
@@ -135,270 +139,347 @@ void receive_one(Side& side) {
   }
 }
 
-}  // namespace
-
-void Perftest::for_each_side(const software::Host& host, const std::function<void(Side&, unsigned)>& visit) {
-  for (const unsigned role : {kClient, kServer}) {
-    for (std::size_t place = 0; place < sides_.at(role).size(); ++place) {
-      if (node_of(place, role) == host.node) {
-        visit(*sides_.at(role)[place], role);
-      }
+/// The workloads that are named after perftest, between one pair of nodes or many. Each thread of a client has its own
+/// queues, and its own thread at the server.
+class Perftest final : public Workload {
+ public:
+  /// Its sides take the identities from `first_identity` on, which is even.
+  Perftest(Options options, unsigned first_identity) : options_(std::move(options)), first_identity_(first_identity) {
+    for (auto& sides : sides_) {
+      sides.resize(options_.pairs.size() * options_.threads);
     }
+    ended_.resize(options_.pairs.size());
   }
-}
 
-void Perftest::time_round_trips(Side& side) {
-  software::Cpu& cpu = side.host.cpu;
-  if (!round_.is_warm_up) {
-    samples_.emplace(side.host.machine.scope.simulation().spans,
-                     std::vector{side.subject(), sides_[kServer].front()->subject()});
-  }
-  bool is_sampling = !round_.is_warm_up;
-  while (side.progress(0).posted < side.progress(0).messages) {
-    const Time begin = cpu.now();
-    if (is_sampling && term.is_over(begin)) {
-      is_sampling = false;
-      side.end_ping_pong_soon(has_next_round(round_));
+  [[nodiscard]] std::size_t sizes() const override { return options_.sizes_B.size(); }
+  [[nodiscard]] bool warms_up() const override { return options_.warm_up > 0; }
+  [[nodiscard]] bool is_on(unsigned /*node*/) const override { return true; }
+
+  [[nodiscard]] std::vector<sim::Subject> queues() const override {
+    std::vector<sim::Subject> all;
+    for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
+      std::ranges::copy(side->subjects(), std::back_inserter(all));
     }
-    send_one(side);
-    receive_one(side);
-    if (is_sampling) {
-      samples_->add({begin, cpu.now()});
-      note_sample({begin, cpu.now()}, round_);
-    }
+    return all;
   }
-  ended_.front()[kClient] = cpu.now();
-}
 
-void Perftest::run_side(Side& side, unsigned role) {
-  limit_.start(side.host.machine.scope);
-  side.host.cpu.set_subject(side.subject());
-  if (!options_.workload.measures_latency) {
-    const Time end = run_bandwidth(side, {side, term, is_cut_short(round_)}, initiates(role), receives(role));
-    Time& ended = ended_[place_of(side) / options_.threads].at(role);
-    ended = std::max(ended, end);
-  } else if (role == kClient) {
-    time_round_trips(side);
-  } else {
-    while (side.progress(0).posted < side.progress(0).messages) {
-      receive_one(side);
-      send_one(side);
-    }
-  }
-}
+  [[nodiscard]] sim::Remedies remedies_of_rnr_waits() const override { return sim::Lever::receive_depth; }
 
-void Perftest::wind_down(software::Host& host) {
-  if (options_.workload.measures_latency) {
-    host.cpu.sleep(std::chrono::microseconds(10));  // for the spans of what is still on its way
-  }
-  if (samples_) {
-    const unsigned trips = is_two_way() ? 2 : 1;
-    latencies_ = samples_->summarise(options_.sizes_B[round_.index], trips);
-    samples_.reset();
-  }
-  if (!round_.is_alone) {
-    find_limit(host);
-  }
-}
-
-std::vector<sim::Subject> Perftest::queues() const {
-  std::vector<sim::Subject> all;
-  for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
-    std::ranges::copy(side->subjects(), std::back_inserter(all));
-  }
-  return all;
-}
-
-void Perftest::count_landed() {
-  landed_.assign(options_.pairs.size(), {});
-  for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
-    const DataCheck::Landed own = side->landed();
-    DataCheck::Landed& of_pair = landed_[place_of(*side) / options_.threads];
-    of_pair = {of_pair.messages + own.messages, of_pair.total_B + own.total_B};
-  }
-}
-
-Time Perftest::last_end(unsigned role) const {
-  return std::ranges::max(ended_, {}, [&](const auto& ends) { return ends.at(role); }).at(role);
-}
-
-void Perftest::find_limit(const software::Host& host) {
-  if (!is_timed_bandwidth(round_)) {
-    find_limit(host, std::max(last_end(kClient), last_end(kServer)));
-  }
-}
-
-void Perftest::find_limit(const software::Host& host, Time end) {
-  std::vector<const sim::Resource*> queues;
-  std::uint64_t posted = 0;
-  for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
-    side->book_full_queues(std::max(end, side->full_since));
-    queues.push_back(&side->full_queues);
-    for (std::uint32_t qp = 0; qp < side->options.qps; ++qp) {
-      posted += side->progress(qp).posted;
-    }
-  }
-  std::vector<sim::NodePair> ways;
-  for (const auto& [client, server] : options_.pairs) {
-    if (is_two_way() || !proto::fetches(options_.operation)) {
-      ways.push_back({client, server});
-    }
-    if (is_two_way() || proto::fetches(options_.operation)) {
-      ways.push_back({server, client});
-    }
-  }
-  limit_.end(host.machine.scope, end, queues, ways);
-  // A core that has spent a short term on filling its queues is far ahead of the NIC, however busy it was.
-  const auto add_landed = [](std::uint64_t sum, const DataCheck::Landed& of_pair) { return sum + of_pair.messages; };
-  if (is_timed_bandwidth(round_) &&
-      posted > 2 * std::accumulate(landed_.begin(), landed_.end(), std::uint64_t{0}, add_landed)) {
-    limit_.look_past(sim::Role::core, host.machine.scope, queues);
-  }
-}
-
-void Perftest::set_up(software::Host& host) {
-  if (host.node == 0 && term.is_set() && !options_.workload.measures_latency) {
-    term.alarm = &counter_.emplace(host.machine.scope.calendar(), [this, &host] {
-      count_landed();
-      find_limit(host, term.end());
-      end_row();
-    });
-  }
-  for (const unsigned role : {kClient, kServer}) {
-    for (std::uint32_t place = 0; place < sides_.at(role).size(); ++place) {
-      if (node_of(place, role) == host.node) {
-        sides_.at(role)[place] = std::make_unique<Side>(host, options_.share_of(place % options_.threads),
-                                                        first_identity_ + (2 * place) + role);
-      }
-    }
-  }
-}
-
-void Perftest::connect(software::Host& host) {
-  for_each_side(host, [&](Side& side, unsigned role) { side.connect(*sides_.at(1 - role)[place_of(side)]); });
-}
-
-void Perftest::begin(software::Host& host, const Round& round, Threads& threads) {
-  // Another node may begin this round before node0 has reported the last.
-  if (host.node == 0) {
-    round_ = round;
-    limit_.result();
-  }
-  for_each_side(host, [&](Side& side, unsigned role) {
-    side.begin(options_.sizes_B[round.index], round.is_warm_up, initiates(role), receives(role));
-    if (initiates(role) || receives(role)) {
-      threads.emplace_back([this, &side, role] { run_side(side, role); });
-    }
-    if (is_cut_short(round)) {
-      threads.emplace_back([this, &side] {
-        term.sleep_to_end(side.host.cpu);
-        side.host.cpu.sleep(sim::kInstant);  // so that the row is taken first
-        side.cut_short();
+  void set_up(software::Host& host) override {
+    if (host.node == 0 && term.is_set() && !options_.workload.measures_latency) {
+      term.alarm = &counter_.emplace(host.machine.scope.calendar(), [this, &host] {
+        count_landed();
+        find_limit(host, term.end());
+        end_row();
       });
     }
-  });
-}
-
-void Perftest::flush(software::Host& host) {
-  for_each_side(host, [](Side& side, unsigned /*role*/) { side.flush(); });
-}
-
-void Perftest::check(software::Host& host) {
-  for_each_side(host, [&](Side& side, unsigned role) {
-    const Time last_landing = side.finish();
-    // Without ACKs, a completion says only that the message has left.
-    Time& ended = ended_[place_of(side) / options_.threads].at(role);
-    ended = std::max(ended, options_.service != proto::Service::rc ? last_landing : Time{});
-  });
-}
-
-std::optional<Workload::Unfinished> Perftest::unfinished() const {
-  if (options_.workload.measures_latency || round_.is_warm_up || limit_.started_at() == sim::kNever) {
-    return std::nullopt;
-  }
-  std::uint64_t landed_B = 0;
-  Time last_landing{};
-  std::string problem;
-  for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
-    if (const DataCheck* check = side->check()) {
-      landed_B += check->landed_B();
-      last_landing = std::max(last_landing, check->last_landing());
-      problem = problem.empty() ? check->problem() : problem;
+    for (const unsigned role : {kClient, kServer}) {
+      for (std::uint32_t place = 0; place < sides_.at(role).size(); ++place) {
+        if (node_of(place, role) == host.node) {
+          sides_.at(role)[place] = std::make_unique<Side>(host, options_.share_of(place % options_.threads),
+                                                          first_identity_ + (2 * place) + role);
+        }
+      }
     }
   }
-  const std::uint64_t size_B = options_.sizes_B[round_.index];
-  if (size_B == 0 || landed_B == 0) {
-    return std::nullopt;
-  }
-  const double messages = static_cast<double>(landed_B) / static_cast<double>(size_B);
-  const double elapsed_ns = sim::to_ns(last_landing - limit_.started_at());
-  const unsigned directions = is_two_way() ? 2 : 1;
-  return Unfinished{
-      {.size_B = size_B,
-       .iterations = landed_B / size_B / directions,
-       .rates = report::Rates{8 * static_cast<double>(landed_B) / elapsed_ns, 1000 * messages / elapsed_ns}},
-      options_.duration
-          ? std::min(1.0, elapsed_ns / sim::to_ns(*options_.duration))
-          : messages / static_cast<double>(options_.iterations * options_.qps * ended_.size() * directions),
-      std::move(problem)};
-}
 
-report::Row Perftest::row_of_count(Time start) const {
-  report::Row row{.size_B = options_.sizes_B[round_.index],
-                  .iterations = options_.iterations * options_.qps * ended_.size(),
-                  .rates = report::Rates{}};
-  for (unsigned role = 0; role < (is_two_way() ? 2 : 1); ++role) {
-    row.rates->add(row.iterations, row.iterations * row.size_B, last_end(role) - start);
+  void connect(software::Host& host) override {
+    for_each_side(host, [&](Side& side, unsigned role) { side.connect(*sides_.at(1 - role)[place_of(side)]); });
   }
-  // Each pair has moved the same, so its rate is as the inverse of its time.
-  std::vector<double> rates;
-  std::ranges::transform(ended_, std::back_inserter(rates),
-                         [&](const auto& ends) { return 1 / sim::to_ns(ends[kClient] - start); });
-  add_fairness(rates, row);
-  return row;
-}
 
-report::Row Perftest::row_of_term(Time start) const {
-  report::Row row{.size_B = options_.sizes_B[round_.index]};
-  std::vector<double> messages;
-  for (const DataCheck::Landed& landed : landed_) {
-    row.iterations += landed.messages;
-    messages.push_back(row.size_B > 0 ? static_cast<double>(landed.total_B) / static_cast<double>(row.size_B)
-                                      : static_cast<double>(landed.messages));
+  void begin(software::Host& host, const Round& round, Threads& threads) override {
+    // Another node may begin this round before node0 has reported the last.
+    if (host.node == 0) {
+      round_ = round;
+      limit_.result();
+    }
+    for_each_side(host, [&](Side& side, unsigned role) {
+      side.begin(options_.sizes_B[round.index], round.is_warm_up, initiates(role), receives(role));
+      if (initiates(role) || receives(role)) {
+        threads.emplace_back([this, &side, role] { run_side(side, role); });
+      }
+      if (is_cut_short(round)) {
+        threads.emplace_back([this, &side] {
+          term.sleep_to_end(side.host.cpu);
+          side.host.cpu.sleep(sim::kInstant);  // so that the row is taken first
+          side.cut_short();
+        });
+      }
+    });
   }
-  row.iterations /= is_two_way() ? 2U : 1U;
-  const double per_ns = std::reduce(messages.begin(), messages.end()) / sim::to_ns(term.end() - start);
-  if (per_ns == 0) {
-    throw sim::RunError(fmt::format("nothing of {} had landed when its time ended, after {:.3f} us; let it run longer",
-                                    options_.workload.name, sim::to_ns(term.end() - start) / 1000));
-  }
-  row.rates = {8 * static_cast<double>(row.size_B) * per_ns, 1000 * per_ns};
-  add_fairness(messages, row);
-  return row;
-}
 
-void Perftest::add_fairness(std::span<const double> rates, report::Row& row) const {
-  if (options_.workload.shape != Shape::pair) {
-    row.ratios = {{"fairness", report::fairness_of(rates)}};
+  void wind_down(software::Host& host) override {
+    if (options_.workload.measures_latency) {
+      host.cpu.sleep(std::chrono::microseconds(10));  // for the spans of what is still on its way
+    }
+    if (samples_) {
+      const unsigned trips = is_two_way() ? 2 : 1;
+      latencies_ = samples_->summarise(options_.sizes_B[round_.index], trips);
+      samples_.reset();
+    }
+    if (!round_.is_alone) {
+      find_limit(host);
+    }
   }
-}
 
-void Perftest::report(software::Host& host, std::vector<report::Row>& rows) {
-  if (round_.is_alone) {
-    find_limit(host);
+  void flush(software::Host& host) override {
+    for_each_side(host, [](Side& side, unsigned /*role*/) { side.flush(); });
   }
-  const Time start = limit_.started_at();
-  report::Bottleneck limit = limit_.result();
-  if (options_.workload.measures_latency) {
-    report::Bottleneck& stage = rows.emplace_back(latencies_).bottleneck;
-    stage.busy = std::move(limit.busy);
-    stage.stalled = std::move(limit.stalled);
-    return;
+
+  void check(software::Host& host) override {
+    for_each_side(host, [&](Side& side, unsigned role) {
+      const Time last_landing = side.finish();
+      // Without ACKs, a completion says only that the message has left.
+      Time& ended = ended_[place_of(side) / options_.threads].at(role);
+      ended = std::max(ended, options_.service != proto::Service::rc ? last_landing : Time{});
+    });
   }
-  if (limit.resource.empty() && proto::uses_receive(options_.operation) && options_.rx_depth < options_.tx_depth) {
-    limit.remedies = {sim::Lever::receive_depth, limit.remedies};
+
+  void report(software::Host& host, std::vector<report::Row>& rows) override {
+    if (round_.is_alone) {
+      find_limit(host);
+    }
+    const Time start = limit_.started_at();
+    report::Bottleneck limit = limit_.result();
+    if (options_.workload.measures_latency) {
+      report::Bottleneck& stage = rows.emplace_back(latencies_).bottleneck;
+      stage.busy = std::move(limit.busy);
+      stage.stalled = std::move(limit.stalled);
+      return;
+    }
+    if (limit.resource.empty() && proto::uses_receive(options_.operation) && options_.rx_depth < options_.tx_depth) {
+      limit.remedies = {sim::Lever::receive_depth, limit.remedies};
+    }
+    rows.emplace_back(term.is_set() ? row_of_term(start) : row_of_count(start)).bottleneck = std::move(limit);
   }
-  rows.emplace_back(term.is_set() ? row_of_term(start) : row_of_count(start)).bottleneck = std::move(limit);
+
+  [[nodiscard]] std::optional<Unfinished> unfinished() const override {
+    if (options_.workload.measures_latency || round_.is_warm_up || limit_.started_at() == sim::kNever) {
+      return std::nullopt;
+    }
+    std::uint64_t landed_B = 0;
+    Time last_landing{};
+    std::string problem;
+    for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
+      if (const DataCheck* check = side->check()) {
+        landed_B += check->landed_B();
+        last_landing = std::max(last_landing, check->last_landing());
+        problem = problem.empty() ? check->problem() : problem;
+      }
+    }
+    const std::uint64_t size_B = options_.sizes_B[round_.index];
+    if (size_B == 0 || landed_B == 0) {
+      return std::nullopt;
+    }
+    const double messages = static_cast<double>(landed_B) / static_cast<double>(size_B);
+    const double elapsed_ns = sim::to_ns(last_landing - limit_.started_at());
+    const unsigned directions = is_two_way() ? 2 : 1;
+    return Unfinished{
+        {.size_B = size_B,
+         .iterations = landed_B / size_B / directions,
+         .rates = report::Rates{8 * static_cast<double>(landed_B) / elapsed_ns, 1000 * messages / elapsed_ns}},
+        options_.duration
+            ? std::min(1.0, elapsed_ns / sim::to_ns(*options_.duration))
+            : messages / static_cast<double>(options_.iterations * options_.qps * ended_.size() * directions),
+        std::move(problem)};
+  }
+
+ private:
+  static constexpr unsigned kClient = 0;
+  static constexpr unsigned kServer = 1;
+
+  /// Calls `visit(side, role)` for each side that is on the host's node.
+  void for_each_side(const software::Host& host, const std::function<void(Side&, unsigned)>& visit) {
+    for (const unsigned role : {kClient, kServer}) {
+      for (std::size_t place = 0; place < sides_.at(role).size(); ++place) {
+        if (node_of(place, role) == host.node) {
+          visit(*sides_.at(role)[place], role);
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] std::size_t place_of(const Side& side) const { return (side.identity - first_identity_) / 2; }
+  [[nodiscard]] unsigned node_of(std::size_t place, unsigned role) const {
+    const sim::NodePair& pair = options_.pairs[place / options_.threads];
+    return role == kClient ? pair.from : pair.to;
+  }
+
+  [[nodiscard]] sim::Time last_end(unsigned role) const {
+    return std::ranges::max(ended_, {}, [&](const auto& ends) { return ends.at(role); }).at(role);
+  }
+
+  [[nodiscard]] bool is_two_way() const {
+    return options_.bidirectional || (options_.workload.measures_latency && !proto::fetches(options_.operation));
+  }
+  [[nodiscard]] bool initiates(unsigned role) const { return role == kClient || is_two_way(); }
+  [[nodiscard]] bool receives(unsigned role) const {
+    return proto::uses_receive(options_.operation) && initiates(1 - role);
+  }
+  [[nodiscard]] bool is_timed_bandwidth(const Round& round) const {
+    return term.is_set() && !options_.workload.measures_latency && !round.is_warm_up;
+  }
+  /// Flushed QPs are of no use to another round, so before one the queues drain.
+  [[nodiscard]] bool is_cut_short(const Round& round) const {
+    return is_timed_bandwidth(round) && !has_next_round(round);
+  }
+  /// A next round would use up the receive requests that this one leaves.
+  [[nodiscard]] bool has_next_round(const Round& round) const { return round.index + 1 < sizes(); }
+
+  [[nodiscard]] report::Row row_of_count(Time start) const {
+    report::Row row{.size_B = options_.sizes_B[round_.index],
+                    .iterations = options_.iterations * options_.qps * ended_.size(),
+                    .rates = report::Rates{}};
+    for (unsigned role = 0; role < (is_two_way() ? 2 : 1); ++role) {
+      row.rates->add(row.iterations, row.iterations * row.size_B, last_end(role) - start);
+    }
+    // Each pair has moved the same, so its rate is as the inverse of its time.
+    std::vector<double> rates;
+    std::ranges::transform(ended_, std::back_inserter(rates),
+                           [&](const auto& ends) { return 1 / sim::to_ns(ends[kClient] - start); });
+    add_fairness(rates, row);
+    return row;
+  }
+
+  [[nodiscard]] report::Row row_of_term(Time start) const {
+    report::Row row{.size_B = options_.sizes_B[round_.index]};
+    std::vector<double> messages;
+    for (const DataCheck::Landed& landed : landed_) {
+      row.iterations += landed.messages;
+      messages.push_back(row.size_B > 0 ? static_cast<double>(landed.total_B) / static_cast<double>(row.size_B)
+                                        : static_cast<double>(landed.messages));
+    }
+    row.iterations /= is_two_way() ? 2U : 1U;
+    const double per_ns = std::reduce(messages.begin(), messages.end()) / sim::to_ns(term.end() - start);
+    if (per_ns == 0) {
+      throw sim::RunError(
+          fmt::format("nothing of {} had landed when its time ended, after {:.3f} us; let it run longer",
+                      options_.workload.name, sim::to_ns(term.end() - start) / 1000));
+    }
+    row.rates = {8 * static_cast<double>(row.size_B) * per_ns, 1000 * per_ns};
+    add_fairness(messages, row);
+    return row;
+  }
+
+  void add_fairness(std::span<const double> rates, report::Row& row) const {
+    if (options_.workload.shape != Shape::pair) {
+      row.ratios = {{"fairness", report::fairness_of(rates)}};
+    }
+  }
+
+  void count_landed() {
+    landed_.assign(options_.pairs.size(), {});
+    for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
+      const DataCheck::Landed own = side->landed();
+      DataCheck::Landed& of_pair = landed_[place_of(*side) / options_.threads];
+      of_pair = {of_pair.messages + own.messages, of_pair.total_B + own.total_B};
+    }
+  }
+
+  void run_side(Side& side, unsigned role) {
+    limit_.start(side.host.machine.scope);
+    side.host.cpu.set_subject(side.subject());
+    if (!options_.workload.measures_latency) {
+      const Time end = run_bandwidth(side, {side, term, is_cut_short(round_)}, initiates(role), receives(role));
+      Time& ended = ended_[place_of(side) / options_.threads].at(role);
+      ended = std::max(ended, end);
+    } else if (role == kClient) {
+      time_round_trips(side);
+    } else {
+      while (side.progress(0).posted < side.progress(0).messages) {
+        receive_one(side);
+        send_one(side);
+      }
+    }
+  }
+
+  void time_round_trips(Side& side) {
+    software::Cpu& cpu = side.host.cpu;
+    if (!round_.is_warm_up) {
+      samples_.emplace(side.host.machine.scope.simulation().spans,
+                       std::vector{side.subject(), sides_[kServer].front()->subject()});
+    }
+    bool is_sampling = !round_.is_warm_up;
+    while (side.progress(0).posted < side.progress(0).messages) {
+      const Time begin = cpu.now();
+      if (is_sampling && term.is_over(begin)) {
+        is_sampling = false;
+        side.end_ping_pong_soon(has_next_round(round_));
+      }
+      send_one(side);
+      receive_one(side);
+      if (is_sampling) {
+        samples_->add({begin, cpu.now()});
+        note_sample({begin, cpu.now()}, round_);
+      }
+    }
+    ended_.front()[kClient] = cpu.now();
+  }
+
+  void find_limit(const software::Host& host) {
+    if (!is_timed_bandwidth(round_)) {
+      find_limit(host, std::max(last_end(kClient), last_end(kServer)));
+    }
+  }
+
+  void find_limit(const software::Host& host, Time end) {
+    std::vector<const sim::Resource*> queues;
+    std::uint64_t posted = 0;
+    for (const std::unique_ptr<Side>& side : std::views::join(sides_)) {
+      side->book_full_queues(std::max(end, side->full_since));
+      queues.push_back(&side->full_queues);
+      for (std::uint32_t qp = 0; qp < side->options.qps; ++qp) {
+        posted += side->progress(qp).posted;
+      }
+    }
+    std::vector<sim::NodePair> ways;
+    for (const auto& [client, server] : options_.pairs) {
+      if (is_two_way() || !proto::fetches(options_.operation)) {
+        ways.push_back({client, server});
+      }
+      if (is_two_way() || proto::fetches(options_.operation)) {
+        ways.push_back({server, client});
+      }
+    }
+    limit_.end(host.machine.scope, end, queues, ways);
+    // A core that has spent a short term on filling its queues is far ahead of the NIC, however busy it was.
+    const auto add_landed = [](std::uint64_t sum, const DataCheck::Landed& of_pair) { return sum + of_pair.messages; };
+    if (is_timed_bandwidth(round_) &&
+        posted > 2 * std::accumulate(landed_.begin(), landed_.end(), std::uint64_t{0}, add_landed)) {
+      limit_.look_past(sim::Role::core, host.machine.scope, queues);
+    }
+  }
+
+  Options options_;
+  unsigned first_identity_;
+  /// By role, and then by pair and thread.
+  std::array<std::vector<std::unique_ptr<Side>>, 2> sides_;
+  Round round_;
+  /// For each pair and role, when its last send completed.
+  std::vector<std::array<sim::Time, 2>> ended_;
+  analysis::LimitFinder limit_;
+  std::optional<LatencySamples> samples_;
+  report::Row latencies_;
+  /// At the end of the term, it takes the row: what has landed for each pair, the limit and the stalls.
+  std::optional<sim::Process> counter_;
+  std::vector<DataCheck::Landed> landed_;
+};
+
+/// What the perftest workloads of a scenario have so far.
+struct PerftestTotals {
+  unsigned sides = 0, threads = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Workload> make_perftest(const Traffic& workload, Order& order) {
+  Options options = read_perftest(order, workload);
+  auto& totals = order.shared<PerftestTotals>();
+  const unsigned first_side = totals.sides;
+  totals.sides += 2 * options.threads * static_cast<unsigned>(options.pairs.size());
+  totals.threads += options.threads;
+  refuse_if(totals.threads > 256, "the workloads together may have 256 threads");
+  return std::make_unique<Perftest>(std::move(options), first_side);
 }
 
 }  // namespace nicsim::workloads

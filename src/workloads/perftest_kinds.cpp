@@ -1,6 +1,5 @@
 #include "workloads/kinds.h"
 #include "workloads/option_checks.h"
-#include "workloads/perftest.h"
 
 namespace nicsim::workloads {
 namespace option {
@@ -179,22 +178,9 @@ void choose_addresses(Order& order, Options& options) {
             "all threads together may have {} regions; lower --regions", kMostRegions);
 }
 
-/// What the perftest workloads of a scenario have so far.
-struct PerftestTotals {
-  unsigned sides = 0, threads = 0;
-};
-
 Kind perftest_kind(const Traffic& workload, const char* description) {
-  const auto make = [workload](Order& order) {
-    Options options = read_perftest(order, workload);
-    auto& totals = order.shared<PerftestTotals>();
-    const unsigned first_side = totals.sides;
-    totals.sides += 2 * options.threads * static_cast<unsigned>(options.pairs.size());
-    totals.threads += options.threads;
-    refuse_if(totals.threads > 256, "the workloads together may have 256 threads");
-    return std::make_unique<Perftest>(std::move(options), first_side);
-  };
-  return {std::string(workload.name), description, perftest_options(workload), make};
+  return {std::string(workload.name), description, perftest_options(workload),
+          std::bind_front(make_perftest, workload)};
 }
 
 }  // namespace
