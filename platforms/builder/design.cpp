@@ -63,12 +63,6 @@ Design::Design(const std::string& name_or_path, const std::vector<std::string>& 
   refuse_links_beside_file();
 }
 
-std::vector<std::string> Design::warnings() const {
-  std::vector<std::string> all = graph.warnings;
-  std::ranges::move(settings.idle_settings(), std::back_inserter(all));
-  return all;
-}
-
 void Design::require_nics(std::string_view user) const {
   if (endpoints) {
     throw sim::InputError(fmt::format("{} needs a platform with NICs, such as roce100, and the nodes of {} are {}",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <string>
@@ -35,7 +36,11 @@ class Design {
   std::unique_ptr<network::Endpoints> endpoints;
 
   /// What the user should know before trusting a run: idle settings, and what the network or a standard has against it.
-  [[nodiscard]] std::vector<std::string> warnings() const;
+  [[nodiscard]] std::vector<std::string> warnings() const {
+    std::vector<std::string> all = graph.warnings;
+    std::ranges::move(settings.idle_settings(), std::back_inserter(all));
+    return all;
+  }
 
   /// Throws an InputError that names `user` if the nodes have no NICs.
   void require_nics(std::string_view user) const;

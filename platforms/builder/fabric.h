@@ -22,7 +22,7 @@ class Fabric final : public analysis::Network {
 
   void plug_in(network::Plug plug, sim::Initiator<ports::Line>& output, sim::Target<ports::Line>& input);
 
-  // fabric_view.cpp
+  // What the rules of src/analysis ask of the network.
   [[nodiscard]] bool has_credits() const override { return design_.link.has_credits(); }
   [[nodiscard]] std::string name_of(Port port) const override;
   [[nodiscard]] Port peer_of(Port port) const override;

@@ -68,8 +68,4 @@ void Node::attach_nic(const NodeConfig& config, const link::Config& link, const 
   host_link_->interrupts().bind(processor.interrupts);
 }
 
-void Node::load(std::function<void(software::System&)> program, software::Barrier& barrier) {
-  processor.load([this, program = std::move(program), &barrier] { program(system_.emplace(machine_, barrier)); });
-}
-
 }  // namespace nicsim::platforms

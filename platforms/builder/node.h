@@ -18,7 +18,9 @@ class Node : public sc_core::sc_module {
        const firmware::Setup& firmware);
 
   /// The processor will boot, and then run `program`.
-  void load(std::function<void(software::System&)> program, software::Barrier& barrier);
+  void load(std::function<void(software::System&)> program, software::Barrier& barrier) {
+    processor.load([this, program = std::move(program), &barrier] { program(system_.emplace(machine_, barrier)); });
+  }
 
   memory::Memory memory;
   host::Processor processor;

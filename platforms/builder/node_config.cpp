@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace nicsim::platforms {
 
 NodeConfig::NodeConfig(sim::Params its_params) : params(std::move(its_params)) {
@@ -23,10 +21,6 @@ void NodeConfig::settle(const link::Config& link) {
   iommu.translator.check();
   gpu.check();
   nic.settle(link);
-}
-
-bool NodeConfig::has_far_device() const {
-  return std::ranges::any_of(topology.below(nullptr), [](const pcie::Device* device) { return device->socket != 0; });
 }
 
 void NodeConfig::mark_idle_in_translation() const {

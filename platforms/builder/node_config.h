@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "models/attach/config.h"
 #include "models/gpu/gpu.h"
 #include "models/host/config.h"
@@ -37,7 +39,9 @@ struct NodeConfig {
 
  private:
   /// Whether a device hangs from socket 1.
-  [[nodiscard]] bool has_far_device() const;
+  [[nodiscard]] bool has_far_device() const {
+    return std::ranges::any_of(topology.below(nullptr), [](const pcie::Device* device) { return device->socket != 0; });
+  }
   void mark_idle_in_translation() const;
 };
 

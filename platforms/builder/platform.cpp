@@ -281,14 +281,6 @@ report::Results Platform::run_until_idle(const std::function<Headway()>& headway
   return results;
 }
 
-report::Results Platform::run(const software::Program& program) {
-  return run_systems([&](software::System& system) { program(system.host()); });
-}
-
-report::Results Platform::run_bare(const software::BareProgram& program) {
-  return run_systems([&](software::System& system) { program(system.bare_host()); });
-}
-
 report::Results Platform::run_systems(const std::function<void(software::System&)>& program) {
   design_.require_nics("a program");
   std::size_t running = nodes_.size();

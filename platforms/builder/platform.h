@@ -74,9 +74,13 @@ class Platform {
   ~Platform();
 
   /// Runs `program` on every node. A failure or a stall is in the result's `error` and `waits`.
-  report::Results run(const software::Program& program);
+  report::Results run(const software::Program& program) {
+    return run_systems([&](software::System& system) { program(system.host()); });
+  }
   /// The same, with no driver of ours.
-  report::Results run_bare(const software::BareProgram& program);
+  report::Results run_bare(const software::BareProgram& program) {
+    return run_systems([&](software::System& system) { program(system.bare_host()); });
+  }
 
   /// The module of each node, for a workload that binds blocks of its own to them.
   [[nodiscard]] std::vector<sc_core::sc_module*> node_modules() const;

@@ -111,12 +111,6 @@ std::string WordTable::unit_above(const Line& row, std::string_view names, std::
   return {};
 }
 
-std::string WordTable::place(const Line& line) const { return fmt::format("{}:{}", label, line.number); }
-
-void WordTable::refuse(const Line& line, std::string_view problem) const {
-  throw InputError(fmt::format("{}: {}", place(line), problem));
-}
-
 double WordTable::real(const Line& line, std::size_t column, std::string_view what, double most) const {
   refuse_if(column >= line.words.size(), line, "{} is missing; add it", what);
   const std::string& word = line.words[column];

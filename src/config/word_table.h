@@ -45,9 +45,11 @@ class WordTable {
   /// `names` and `units` are regular expressions.
   [[nodiscard]] std::string unit_above(const Line& row, std::string_view names, std::string_view units) const;
 
-  [[nodiscard]] std::string place(const Line& line) const;
+  [[nodiscard]] std::string place(const Line& line) const { return fmt::format("{}:{}", label, line.number); }
   // These throw an InputError with the place. `what` names the column.
-  [[noreturn]] void refuse(const Line& line, std::string_view problem) const;
+  [[noreturn]] void refuse(const Line& line, std::string_view problem) const {
+    throw InputError(fmt::format("{}: {}", place(line), problem));
+  }
   template <class... Arguments>
   void refuse_if(bool is_wrong, const Line& line, fmt::format_string<Arguments...> problem,
                  Arguments&&... arguments) const {

@@ -1,9 +1,9 @@
-#include "report/seed_means.h"
-
 #include <algorithm>
 #include <boost/json.hpp>
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
+
+#include "report/study.h"
 
 namespace nicsim::report {
 namespace {

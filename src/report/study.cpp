@@ -12,7 +12,6 @@
 #include "config/input_file.h"
 #include "report/json.h"
 #include "report/page_assets.h"
-#include "report/seed_means.h"
 #include "report/table.h"
 
 namespace nicsim::report {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <boost/json/value.hpp>
 #include <map>
 #include <optional>
@@ -10,6 +11,12 @@
 #include "report/table.h"
 
 namespace nicsim::report {
+
+/// The columns that get a confidence interval, and that a target can name.
+inline constexpr std::array<std::string_view, 16> kMeasures = {
+    "bw_avg_Gbps",      "msg_rate_Mpps",   "t_min_us",  "t_typical_us",     "t_avg_us",     "t_p99_us",
+    "t_max_us",         "t_jitter_us",     "fairness",  "slowdown_typical", "slowdown_avg", "slowdown_p99",
+    "frame_efficiency", "wire_efficiency", "resend_kB", "replay_kB"};
 
 /// What a design must reach, as in `bw_avg_Gbps>=90`.
 struct Target {
@@ -90,6 +97,13 @@ class Study {
   std::map<std::string, std::size_t> warnings_;
   std::size_t runs_ = 0, failures_ = 0;
 };
+
+// These two are in seed_means.cpp.
+/// The keys that any of these objects has, in order of first appearance.
+std::vector<std::string> keys_of(const boost::json::array& rows);
+/// Combines the same row of several seeds into one: numbers become means with the half-widths of their 95 % confidence
+/// intervals, and texts the most frequent one.
+boost::json::object combine_seeds(const boost::json::array& seeds);
 
 /// The warning for a fault that was injected and never took effect.
 std::string never_fired(const std::string& fault);

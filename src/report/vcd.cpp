@@ -78,9 +78,4 @@ void VcdWriter::write(std::size_t id) {
   }
 }
 
-void VcdWriter::close(const Ending& ending) {
-  move_to(filter_.from);
-  file_.close(ending);
-}
-
 }  // namespace nicsim::report

@@ -14,7 +14,10 @@ class VcdWriter {
   /// Every gauge must have been declared.
   VcdWriter(const std::filesystem::path& path, TraceFilter filter, sim::Gauges& gauges);
 
-  void close(const Ending& ending);
+  void close(const Ending& ending) {
+    move_to(filter_.from);
+    file_.close(ending);
+  }
 
  private:
   struct Signal {

@@ -196,15 +196,6 @@ DataCheck::Landed DataCheck::landed() {
   return landed;
 }
 
-bool DataCheck::is_complete() {
-  destination_.storage->settle();
-  return incomplete_ == 0 || !problem_.empty();
-}
-
-bool DataCheck::has_landed(std::uint32_t qp, std::uint64_t messages) {
-  return is_complete() || lanes_[qp].complete >= messages;
-}
-
 void DataCheck::compare_slot(const Message& message, std::uint32_t length_B) {
   std::array<std::uint8_t, sim::kPage_B> found;  // NOLINT(*-member-init)
   sim::for_each_piece(0, length_B, found.size(), [&](std::uint32_t from_B, std::uint32_t piece_B) {

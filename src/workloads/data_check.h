@@ -41,13 +41,18 @@ class DataCheck final : sim::StorageObserver {
   /// Up to this instant. The bytes include those of messages that are not whole yet.
   [[nodiscard]] Landed landed();
   /// Whether everything has landed, or something has gone wrong.
-  [[nodiscard]] bool is_complete();
+  [[nodiscard]] bool is_complete() {
+    destination_.storage->settle();
+    return incomplete_ == 0 || !problem_.empty();
+  }
   [[nodiscard]] sim::Time last_landing() const { return last_landing_; }
   [[nodiscard]] std::uint64_t landed_B() const { return landed_B_; }
   /// The first thing that has landed wrong, if any.
   [[nodiscard]] const std::string& problem() const { return problem_; }
   /// Whether the QP's first `messages` have landed, or something has gone wrong.
-  [[nodiscard]] bool has_landed(std::uint32_t qp, std::uint64_t messages);
+  [[nodiscard]] bool has_landed(std::uint32_t qp, std::uint64_t messages) {
+    return is_complete() || lanes_[qp].complete >= messages;
+  }
   /// In place of `finish`, if messages were cut short: checks what has landed. No size may follow.
   void finish_cut_short();
   /// Checks every slot that was used, and zeroes it for the next size.

@@ -53,11 +53,6 @@ void FlowMemory::after_write(std::uint64_t offset_B, proto::ConstBytes bytes, si
   }
 }
 
-std::uint64_t FlowMemory::landed_B() const {
-  destination.storage->settle();
-  return landed_B_;
-}
-
 void FlowMemory::check() {
   std::array<std::uint8_t, sim::kPage_B> found{};
   for (const auto& [page_B, extent_B] : awaited_B_) {

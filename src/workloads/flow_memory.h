@@ -24,7 +24,10 @@ class FlowMemory final : sim::StorageObserver {
   void announce(FlowMemory& receiver, std::uint64_t offset_B, std::uint32_t size_B);
   /// These bytes of a WRITE have reached this node's NIC.
   void expect(std::uint64_t offset_B, std::uint32_t size_B);
-  [[nodiscard]] std::uint64_t landed_B() const;
+  [[nodiscard]] std::uint64_t landed_B() const {
+    destination.storage->settle();
+    return landed_B_;
+  }
   /// Throws a RunError unless all that is expected has landed, no more than was sent, and the right bytes.
   void check();
 

@@ -254,8 +254,6 @@ void Mix::attach(sim::Simulation& simulation, std::span<sc_core::sc_module* cons
   }
 }
 
-void Mix::run_bare(software::BareHost& host) const { members_.front().standalone().run_bare(host); }
-
 void Mix::start_without_hosts() {
   for (Member& member : members_) {
     member.threads_running = 1;
@@ -276,10 +274,6 @@ void Mix::end_without_hosts(Member& member) {
       ended.standalone().rows.back().overlap = overlap_of(ended);
     }
   }
-}
-
-bool Mix::has_finished() const {
-  return std::ranges::all_of(members_, [](const Member& member) { return member.threads_running == 0; });
 }
 
 sim::Time Mix::moved_at() const {

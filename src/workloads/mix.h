@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -28,11 +29,13 @@ class Mix {
   // These serve the members that are Standalone.
   void attach(sim::Simulation& simulation, std::span<sc_core::sc_module* const> nodes);
   /// The program of every node in a run with no driver.
-  void run_bare(software::BareHost& host) const;
+  void run_bare(software::BareHost& host) const { members_.front().standalone().run_bare(host); }
   /// On nodes without hosts, this comes before the simulation. Each member starts itself, and calls `end_row` at its
   /// end.
   void start_without_hosts();
-  [[nodiscard]] bool has_finished() const;
+  [[nodiscard]] bool has_finished() const {
+    return std::ranges::all_of(members_, [](const Member& member) { return member.threads_running == 0; });
+  }
   [[nodiscard]] sim::Time moved_at() const;
   /// After a run with no driver or no hosts, this takes over the members' rows.
   void collect_rows();

@@ -55,8 +55,6 @@ Options Options::share_of(std::uint32_t thread) const {
   return share;
 }
 
-std::uint32_t Options::cq_entries() const { return qps * (tx_depth + rx_depth); }
-
 Options read_placement(Order& order, const Traffic& workload, const std::vector<unsigned>& usual_nics) {
   const Facts& facts = order.facts;
   Options options;

@@ -94,7 +94,7 @@ struct Options {
   [[nodiscard]] bool polls_buffer() const { return workload.measures_latency && operation == proto::Operation::write; }
   [[nodiscard]] Slots slots(std::uint32_t size_B) const;
   [[nodiscard]] std::uint64_t buffer_B() const;
-  [[nodiscard]] std::uint32_t cq_entries() const;
+  [[nodiscard]] std::uint32_t cq_entries() const { return qps * (tx_depth + rx_depth); }
 };
 
 /// A part of a system: what its NIC cannot do in those workloads. Each function passes over nodes with another NIC.

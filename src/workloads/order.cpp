@@ -80,15 +80,6 @@ bool Order::can_await_others() const {
   return kind.length == Kind::Length::count_or_term && declaration_in(kind, option::kDuration.name()) != nullptr;
 }
 
-std::string Order::label_of(const Option& option) {
-  return fmt::format("{}--{}", option.letter().empty() ? "" : fmt::format("-{}, ", option.letter()), option.name());
-}
-
-const std::string* Order::find(const Option& option) const {
-  const auto found = std::ranges::find(line.options, option.name(), &std::pair<std::string, std::string>::first);
-  return found != line.options.end() ? &found->second : nullptr;
-}
-
 std::string_view Order::fallback_of(const Option& option) const {
   const Option* own = declaration_in(kind, option.name());
   return (own != nullptr ? *own : option).fallback;
@@ -150,16 +141,6 @@ std::string Order::read_file(std::string_view what, std::uint64_t most_MiB) {
   std::string text = sim::read_input(line.folder / (record["file"] = line.operand.value()), what, most_MiB);
   commons.digests.push_back(std::hash<std::string>()(text));
   return text;
-}
-
-void Order::warn(const std::string& warning) {
-  commons.warnings.push_back(is_alone() ? warning : fmt::format("'{}': {}", line.name, warning));
-}
-
-void Commons::claim(const std::string& claimant, std::string_view owner, std::string_view piece,
-                    std::string_view remedy) {
-  const auto [claim, is_new] = claims.try_emplace({std::string(owner), std::string(piece)}, claimant);
-  refuse_if(!is_new, "{} has one {}, and {} has it; {}", owner, piece, claim->second, remedy);
 }
 
 }  // namespace nicsim::workloads

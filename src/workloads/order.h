@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <any>
 #include <filesystem>
 #include <map>
@@ -39,7 +40,10 @@ struct RunLine {
 struct Commons {
   /// Gives `claimant` a piece of hardware, such as the "DMA test engine" of "nic0 of node0". Throws an InputError that
   /// ends with `remedy` if another has it.
-  void claim(const std::string& claimant, std::string_view owner, std::string_view piece, std::string_view remedy);
+  void claim(const std::string& claimant, std::string_view owner, std::string_view piece, std::string_view remedy) {
+    const auto [claim, is_new] = claims.try_emplace({std::string(owner), std::string(piece)}, claimant);
+    refuse_if(!is_new, "{} has one {}, and {} has it; {}", owner, piece, claim->second, remedy);
+  }
 
   /// Who has each piece that is taken, by its owner and its name.
   std::map<std::pair<std::string, std::string>, std::string> claims;
@@ -104,7 +108,9 @@ class Order {
   }
   /// Refuses an option that the workload takes only together with others.
   void refuse_unless(bool is_taken, const Option& option) const;
-  void warn(const std::string& warning);
+  void warn(const std::string& warning) {
+    commons.warnings.push_back(is_alone() ? warning : fmt::format("'{}': {}", line.name, warning));
+  }
 
   [[nodiscard]] bool is_alone() const { return line.name.empty(); }
   [[nodiscard]] bool can_await_others() const;
@@ -122,8 +128,13 @@ class Order {
   }
 
  private:
-  static std::string label_of(const Option& option);
-  [[nodiscard]] const std::string* find(const Option& option) const;
+  static std::string label_of(const Option& option) {
+    return fmt::format("{}--{}", option.letter().empty() ? "" : fmt::format("-{}, ", option.letter()), option.name());
+  }
+  [[nodiscard]] const std::string* find(const Option& option) const {
+    const auto found = std::ranges::find(line.options, option.name(), &std::pair<std::string, std::string>::first);
+    return found != line.options.end() ? &found->second : nullptr;
+  }
   [[nodiscard]] std::string_view fallback_of(const Option& option) const;
   [[noreturn]] void refuse(std::string_view name) const;
   void check(const Option& option) const;

@@ -64,10 +64,6 @@ Side::Area Side::make_area(unsigned access) {
   return area;
 }
 
-proto::Segment Side::segment(const Area& area, std::uint64_t offset_B) const {
-  return area.regions[offset_B / region_B_].segment(offset_B % region_B_, size_B_);
-}
-
 void Side::connect(Side& peer) {
   peer_ = &peer;
   for (std::uint32_t i = 0; i < options.qps; ++i) {
@@ -103,11 +99,6 @@ void Side::begin(std::uint32_t size_B, bool is_warm_up, bool initiates, bool rec
   }
 }
 
-void Side::end_soon(std::uint32_t qp, bool uses_up_receives) {
-  Progress& own = lanes_[qp].progress;
-  own.messages = std::max(own.posted + 1, uses_up_receives ? peer_->progress(qp).receives_posted : 0);
-}
-
 void Side::end_ping_pong_soon(bool uses_up_receives) {
   end_soon(0, uses_up_receives);
   Progress& own = lanes_[0].progress;
@@ -120,11 +111,6 @@ void Side::cut_short() {
   for (const Lane& lane : lanes_) {
     lane.qp->flush();
   }
-}
-
-bool Side::is_last(const proto::Completion& completion) const {
-  const Side& sender = proto::is_receive(completion.operation) ? *peer_ : *this;
-  return completion.id + 1 == sender.progress(index_of(completion.qp)).messages;
 }
 
 std::vector<sim::Subject> Side::subjects() const {

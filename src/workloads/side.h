@@ -51,13 +51,19 @@ class Side {
   void begin(std::uint32_t size_B, bool is_warm_up, bool initiates, bool receives);
   /// Makes the QP's next message its last, or a later one if `uses_up_receives` and the peer has posted more receive
   /// requests. That message gets a completion at both ends, which tells their threads to stop.
-  void end_soon(std::uint32_t qp, bool uses_up_receives);
+  void end_soon(std::uint32_t qp, bool uses_up_receives) {
+    Progress& own = lanes_[qp].progress;
+    own.messages = std::max(own.posted + 1, uses_up_receives ? peer_->progress(qp).receives_posted : 0);
+  }
   /// The same for both sides of a ping-pong, before the client's next message.
   void end_ping_pong_soon(bool uses_up_receives);
   /// Drops what its QPs have not done, for good. A thread that waits for them gets a flushed completion.
   void cut_short();
   /// Whether no more follow it on its QP.
-  [[nodiscard]] bool is_last(const proto::Completion& completion) const;
+  [[nodiscard]] bool is_last(const proto::Completion& completion) const {
+    const Side& sender = proto::is_receive(completion.operation) ? *peer_ : *this;
+    return completion.id + 1 == sender.progress(index_of(completion.qp)).messages;
+  }
   [[nodiscard]] std::vector<sim::Subject> subjects() const;
   [[nodiscard]] sim::Subject subject() const { return lanes_.front().qp->subject(); }
   /// Posts the QP's next `count` messages with one doorbell.
@@ -120,7 +126,9 @@ class Side {
 
   Area make_area(unsigned access);
 
-  [[nodiscard]] proto::Segment segment(const Area& area, std::uint64_t offset_B) const;
+  [[nodiscard]] proto::Segment segment(const Area& area, std::uint64_t offset_B) const {
+    return area.regions[offset_B / region_B_].segment(offset_B % region_B_, size_B_);
+  }
   proto::SendRequest next_request(std::uint32_t qp);
   void post_receive(std::uint32_t qp);
   /// Waits for that many of the QP's messages to land, and throws if they do not.

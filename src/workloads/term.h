@@ -4,6 +4,7 @@
 
 #include "config/remedy.h"
 #include "sim/calendar.h"
+#include "sim/error.h"
 #include "software/cpu.h"
 
 namespace nicsim::workloads {
@@ -24,16 +25,42 @@ class Term {
   /// The end of the term, which is kNever until it is known.
   [[nodiscard]] sim::Time end() const { return end_; }
   /// Throws a RunError if the others have taken so long that they may never end.
-  [[nodiscard]] bool is_over(sim::Time now) const;
+  [[nodiscard]] bool is_over(sim::Time now) const {
+    // Its traffic keeps the simulation going, so nothing else would notice that another workload is stuck.
+    if (awaits_others_ && end_ == sim::kNever && now - start_ > std::chrono::seconds(1)) {
+      throw sim::RunError(
+          "a workload with until_others_end waits for one simulated second, and the others took longer; shorten them, "
+          "or give it --duration in place of that key");
+    }
+    return now >= end_;
+  }
   [[nodiscard]] bool waits_for_others(sim::Time now) const { return awaits_others_ && !is_over(now); }
-  void sleep_to_end(software::Cpu& cpu) const;
+  void sleep_to_end(software::Cpu& cpu) const {
+    while (!is_over(cpu.now())) {
+      cpu.sleep(end_ != sim::kNever ? end_ - cpu.now() : sim::Time(std::chrono::microseconds(1)));
+    }
+  }
   /// Replaces the advice to raise the count of messages, which would be refused.
-  void bind_to(sim::Levers& levers) const;
+  void bind_to(sim::Levers& levers) const {
+    if (is_set()) {
+      levers.bind(sim::Lever::messages, duration_ ? sim::raise("--duration") : sim::Remedies());
+    }
+  }
 
   /// Before each round. Until `start`, it is not over.
   void reset() { start_ = end_ = sim::kNever; }
-  void start(sim::Time now);
-  void end_at(sim::Time at);
+  void start(sim::Time now) {
+    start_ = now;
+    if (duration_) {
+      end_at(now + *duration_);
+    }
+  }
+  void end_at(sim::Time at) {
+    end_ = at;
+    if (alarm != nullptr) {
+      alarm->wake_at(at);
+    }
+  }
 
   /// If this is set, it is woken at the end.
   sim::Process* alarm = nullptr;

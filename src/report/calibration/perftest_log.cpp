@@ -83,16 +83,14 @@ class Reader {
   /// `rows_in_log` is shared with the readers of the log's other sources.
   explicit Reader(std::size_t& rows_in_log) : rows_in_log_(rows_in_log) {}
 
-  [[nodiscard]] const std::vector<Run>& runs() const { return runs_; }
-  /// The line of the last table's header, or 0.
-  [[nodiscard]] std::size_t header_line() const { return header_line_; }
-  /// The line of the last command, or 0.
-  [[nodiscard]] std::size_t command_line() const { return command_line_; }
+  std::vector<Run> runs{1};
+  /// The lines of the last table's header and of the last command, or 0.
+  std::size_t header_line = 0, command_line = 0;
 
   void read_command(const SetUp& command, std::size_t number) {
     begin_run(command);
     command_ = command;
-    command_line_ = number;
+    command_line = number;
     opening_ = {};
   }
 
@@ -108,15 +106,15 @@ class Reader {
       // With --report-both, the sum of both directions is followed by a table for each.
       is_one_direction_ = is_one_direction_ || line == "local results:" || line == "remote results:";
     }
-    read_remark(line, number, runs_.back().set_up);
+    read_remark(line, number, runs.back().set_up);
   }
 
  private:
   void begin_run(SetUp set_up) {
-    if (!runs_.back().rows.empty()) {
-      runs_.emplace_back();
+    if (!runs.back().rows.empty()) {
+      runs.emplace_back();
     }
-    runs_.back().set_up = std::move(set_up);
+    runs.back().set_up = std::move(set_up);
     titles_.clear();
     json_row_.clear();
     is_one_direction_ = false;
@@ -125,7 +123,7 @@ class Reader {
   void read_banner(const std::string& line, std::size_t number) {
     if (const std::optional title = set_up_of_title(line, number)) {
       begin_run(*title);
-      SetUp& set_up = runs_.back().set_up;
+      SetUp& set_up = runs.back().set_up;
       // A banner adds to the command above it, and to the messages since that command.
       if (!title->workload.empty()) {
         set_up.add(command_.workload == title->workload ? command_ : SetUp{});
@@ -135,10 +133,10 @@ class Reader {
     }
     for (const auto& [option, value] : settings_in(line)) {
       // This is another banner, whose title is lost. It must not pass for the test before it.
-      if (!runs_.back().rows.empty()) {
+      if (!runs.back().rows.empty()) {
         begin_run({});
       }
-      runs_.back().set_up.options[option] = value;
+      runs.back().set_up.options[option] = value;
     }
   }
 
@@ -155,7 +153,7 @@ class Reader {
       if (key == "msgsize") {
         add({json_row_, 0, number});
       } else if (json_row_.contains("msgsize")) {
-        runs_.back().rows.back().columns = json_row_;
+        runs.back().rows.back().columns = json_row_;
       }
     }
   }
@@ -165,7 +163,7 @@ class Reader {
         R"(#bytes|#sl|#iterations|bw (peak|average|port\d)|msgrate( port\d)?|t_\w+|[\d.]+% percentile|tps average|cpu_util)");
     static const std::map<std::string, std::string> names = {
         {"#bytes", "msgsize"}, {"#iterations", "n_iterations"}, {"bw average", "bw_average"}};
-    header_line_ = number;
+    header_line = number;
     json_row_.clear();
     titles_.clear();
     if (std::exchange(is_one_direction_, false)) {
@@ -205,22 +203,19 @@ class Reader {
     sim::refuse_if(++rows_in_log_ > kMostRows, "the log has too many rows; calibrate fits at most {} in all",
                    kMostFittedRows);
     // Messages between two tables belong to the second, also if it has no banner.
-    if (!runs_.back().rows.empty() && (opening_.obstacle || !opening_.options.empty())) {
-      runs_.push_back({runs_.back().set_up});
+    if (!runs.back().rows.empty() && (opening_.obstacle || !opening_.options.empty())) {
+      runs.push_back({runs.back().set_up});
     }
-    runs_.back().set_up.add(std::exchange(opening_, {}));
-    runs_.back().rows.push_back(std::move(row));
+    runs.back().set_up.add(std::exchange(opening_, {}));
+    runs.back().rows.push_back(std::move(row));
     command_ = {};
   }
 
   std::size_t& rows_in_log_;
-  std::vector<Run> runs_{1};
   /// The last command, until a row has come.
   SetUp command_;
   /// What the opening messages said, until a title or a row shows which run they belong to.
   SetUp opening_;
-  std::size_t command_line_ = 0;
-  std::size_t header_line_ = 0;
   std::vector<std::string> titles_;
   double unit_bits_ = 0;
   Columns json_row_;
@@ -258,10 +253,10 @@ using Readers = std::map<std::string, Reader>;
 [[noreturn]] void refuse_without_rows(const Readers& readers, const std::string& label) {
   for (const auto& [source, reader] : readers) {
     sim::refuse_if(
-        reader.header_line() > 0,
+        reader.header_line > 0,
         "{}:{}: no row of numbers follows this header. If the run failed, or this is the server of ib_read_lat or "
         "ib_atomic_lat, give the log of a client that finished; if the rows begin with other text, remove that",
-        label, reader.header_line());
+        label, reader.header_line);
   }
   throw InputError(
       fmt::format("{}: it has no results of perftest; they begin with a line '#bytes #iterations ...', which --output "
@@ -288,7 +283,7 @@ std::vector<Measurement> parse_log(std::string_view text, const std::string& lab
   std::size_t launch_line = 0;
   for_each_sourced_line(text, label, [&](const std::string& source, const std::string& line, std::size_t number) {
     Reader& reader = readers.try_emplace(source, rows_in_log).first->second;
-    if (reader.command_line() < launch_line) {
+    if (reader.command_line < launch_line) {
       reader.read_command(launch, launch_line);
     }
     if (const std::optional command = set_up_of_command(line, number)) {
@@ -309,7 +304,7 @@ std::vector<Measurement> parse_log(std::string_view text, const std::string& lab
   };
   std::multimap<std::size_t, Found> by_line;
   for (const auto& [source, reader] : readers) {
-    for (const Run& run : reader.runs()) {
+    for (const Run& run : reader.runs) {
       for (const Row& row : run.rows) {
         by_line.emplace(row.line, Found{&row, &run.set_up, &source});
       }
