@@ -17,6 +17,17 @@ constexpr std::uint64_t kInSource = 1ULL << 62U;
 
 }  // namespace
 
+bool holds_pattern(const software::Buffer& buffer, std::uint64_t offset_B, std::uint32_t size_B, std::uint64_t salt) {
+  std::array<std::uint8_t, sim::kPage_B> found, expected;  // NOLINT(*-member-init): filled as far as they are used
+  bool is_equal = true;
+  sim::for_each_piece(offset_B, size_B, sim::kPage_B, [&](std::uint32_t done_B, std::uint32_t piece_B) {
+    buffer.read(offset_B + done_B, std::span(found).first(piece_B));
+    sim::fill_pattern(salt, offset_B + done_B, std::span(expected).first(piece_B));
+    is_equal = is_equal && std::memcmp(found.data(), expected.data(), piece_B) == 0;
+  });
+  return is_equal;
+}
+
 DataCheck::DataCheck(const Options& options, const Slots& slots, const software::Buffer& source,
                      const software::Buffer& destination, std::uint64_t seed)
     : slots_(slots),

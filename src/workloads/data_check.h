@@ -11,6 +11,9 @@
 
 namespace nicsim::workloads {
 
+/// Whether that range of the buffer holds what `Buffer::write_pattern` writes there.
+bool holds_pattern(const software::Buffer& buffer, std::uint64_t offset_B, std::uint32_t size_B, std::uint64_t salt);
+
 /// Follows the messages of one size in one direction from their source buffer to their destination,
 /// untimed. It counts the bytes that land for each message, and checks the buffers at the end.
 ///

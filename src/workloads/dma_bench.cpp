@@ -6,7 +6,8 @@
 #include "analysis/limit_finder.h"
 #include "proto/device/address_map.h"
 #include "sim/clock.h"
-#include "sim/pattern.h"
+#include "sim/random.h"
+#include "workloads/data_check.h"
 #include "workloads/kinds.h"
 #include "workloads/latency_samples.h"
 #include "workloads/option_checks.h"
@@ -70,23 +71,17 @@ class DmaRun {
   }
 
  private:
-  /// Calls `visit(offset, pattern)` for each piece of each slot that the transfers use, once.
+  /// Calls `visit(offset)` for each slot that the transfers use, once.
   template <class Visitor>
-  void for_each_slot(std::uint64_t transfers, std::uint64_t salt, const Visitor& visit) {
+  void for_each_slot(std::uint64_t transfers, const Visitor& visit) {
     std::vector<std::uint64_t> seen;
-    std::array<std::uint8_t, sim::kPage_B> pattern{};
     for (std::uint64_t transfer = 0; transfer < transfers && seen.size() < slots_.count(); ++transfer) {
       const std::uint64_t slot = slots_.slot_of(transfer);
-      if (is_seen_[slot]) {
-        continue;
+      if (!is_seen_[slot]) {
+        is_seen_[slot] = true;
+        seen.push_back(slot);
+        visit(slots_.offset_of(slot));
       }
-      is_seen_[slot] = true;
-      seen.push_back(slot);
-      sim::for_each_piece(0, slots_.size_B, pattern.size(), [&](std::uint32_t from_B, std::uint32_t piece_B) {
-        const std::uint64_t offset_B = slots_.offset_of(slot) + from_B;
-        sim::fill_pattern(salt, offset_B, std::span(pattern).first(piece_B));
-        visit(offset_B, std::span(pattern).first(piece_B));
-      });
     }
     for (const std::uint64_t slot : seen) {
       is_seen_[slot] = false;
@@ -101,8 +96,8 @@ class DmaRun {
 
   void start(reg::Mode mode, std::uint64_t transfers, std::uint64_t warm_up) {
     const software::RegisterWindow& engine = driver_.engine;
-    for_each_slot(transfers, reg::kStoredSalt,
-                  [&](std::uint64_t offset_B, proto::ConstBytes bytes) { window_.write(offset_B, bytes); });
+    for_each_slot(transfers,
+                  [&](std::uint64_t offset_B) { window_.write_pattern(offset_B, slots_.size_B, reg::kStoredSalt); });
     engine.write(reg::kSeed, slots_.seed);
     engine.write(reg::kCount, transfers);
     engine.write(reg::kWarmUp, warm_up);
@@ -140,10 +135,8 @@ class DmaRun {
 
   void check_written(std::uint64_t transfers) {
     host_.memory.flush(window_);
-    std::array<std::uint8_t, sim::kPage_B> found{};
-    for_each_slot(transfers, reg::kWrittenSalt, [&](std::uint64_t offset_B, proto::ConstBytes expected) {
-      window_.read(offset_B, std::span(found).first(expected.size()));
-      if (!std::ranges::equal(std::span(found).first(expected.size()), expected)) {
+    for_each_slot(transfers, [&](std::uint64_t offset_B) {
+      if (!holds_pattern(window_, offset_B, slots_.size_B, reg::kWrittenSalt)) {
         throw sim::RunError(fmt::format("wrong data: the DMA write at offset {} did not land", offset_B));
       }
     });
@@ -257,7 +250,6 @@ class BackgroundDma final : public Workload {
 };
 
 std::unique_ptr<Workload> make_dma_bench(const Traffic& workload, Order& order) {
-  refuse_if(read_nics(order).size() > 1, "{} takes one NIC in -d", workload.name);
   Options options = read_placement(order, workload);
   refuse_if(options.memory == software::MemoryKind::card,
             "the DMA test engine reaches host and GPU memory; leave out --memory card");

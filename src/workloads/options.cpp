@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "workloads/kind.h"
 #include "workloads/option_checks.h"
 
 namespace nicsim::workloads {
@@ -64,6 +65,8 @@ Options read_placement(Order& order, const Traffic& workload, const std::vector<
   options.memory = order.choice<software::MemoryKind>(option::kMemory);
   options.gpu = order.number<std::uint32_t>(option::kGpu);
   options.nics = read_nics(order, usual_nics);
+  const bool takes_several = std::ranges::count(order.kind.options, option::kNics.allowed, &Option::allowed) > 0;
+  refuse_if(options.nics.size() > 1 && !takes_several, "{} takes one NIC in -d", workload.name);
   const bool is_on_gpu = options.memory == software::MemoryKind::gpu;
   refuse_if(order.has(option::kGpu) && !is_on_gpu, "--gpu needs --memory gpu");
   if (const unsigned nic = std::ranges::max(options.nics); nic >= facts.nics) {

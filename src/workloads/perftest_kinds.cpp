@@ -193,7 +193,6 @@ Options read_perftest(Order& order, const Traffic& workload) {
                 (memory != MemoryKind::host || order.has(option::kGpu)),
             "write_lat polls its buffer, which a processor cannot do in GPU or card memory; use {}read_lat",
             memory == MemoryKind::card ? "" : "send_lat or ");
-  refuse_if(workload.measures_latency && read_nics(order).size() > 1, "{} takes one NIC in -d", workload.name);
   Options options = read_placement(order, workload);
   choose_operation(order, options);
   read_cold(order, options);

@@ -6,8 +6,8 @@
 
 #include "analysis/limit_finder.h"
 #include "config/catalogue.h"
-#include "sim/pattern.h"
 #include "software/verbs/device.h"
+#include "workloads/data_check.h"
 #include "workloads/kinds.h"
 #include "workloads/option_checks.h"
 
@@ -68,8 +68,9 @@ class Replay final : public Workload {
                                  verbs::Access::kAll | (options_.on_demand ? unsigned{verbs::Access::kOnDemand} : 0U)));
       }
     }
-    for_each_range(host.node,
-                   [&](std::uint64_t offset_B, proto::ConstBytes bytes) { end.source.buffer->write(offset_B, bytes); });
+    for_each_range(host.node, [&](std::uint64_t offset_B, std::uint32_t size_B) {
+      end.source.buffer->write_pattern(offset_B, size_B, salt_of(host.node));
+    });
     end.cq = &device.create_cq(trace_.qps * options_.tx_depth);
     while (end.qps.size() < trace_.qps) {
       end.qps.push_back(
@@ -109,11 +110,9 @@ class Replay final : public Workload {
   }
 
   void check(software::Host& host) override {
-    std::array<std::uint8_t, sim::kPage_B> found{};
-    for_each_range(1 - host.node, [&](std::uint64_t offset_B, proto::ConstBytes expected) {
-      ends_.at(host.node).destination.buffer->read(offset_B, std::span(found).first(expected.size()));
-      if (!std::ranges::equal(std::span(found).first(expected.size()), expected)) {
-        throw sim::RunError(fmt::format("wrong data in the final buffer, at offset {}", offset_B));
+    for_each_range(1 - host.node, [&](std::uint64_t offset_B, std::uint32_t size_B) {
+      if (!holds_pattern(*ends_.at(host.node).destination.buffer, offset_B, size_B, salt_of(1 - host.node))) {
+        throw sim::RunError(fmt::format("wrong data in the final buffer, in the message at offset {}", offset_B));
       }
     });
   }
@@ -174,20 +173,15 @@ class Replay final : public Workload {
     return request.verb == Verb::write || request.verb == Verb::send ? request.node : 1U - request.node;
   }
 
-  /// Calls `visit(offset, expected bytes)` for each piece of a node's source that the trace moves.
+  /// Calls `visit(offset, size)` once for each range of a node's source that the trace moves.
   template <class Visitor>
   void for_each_range(unsigned from_node, const Visitor& visit) const {
     boost::unordered_flat_set<std::pair<std::uint64_t, std::uint32_t>> seen;
-    std::array<std::uint8_t, sim::kPage_B> pattern{};
     for (const Request& request : trace_.requests) {
       const std::uint64_t first_B = bases_B_[request.region] + request.offset_B;
-      if (source_node(request) != from_node || !seen.emplace(first_B, request.size_B).second) {
-        continue;
+      if (source_node(request) == from_node && seen.emplace(first_B, request.size_B).second) {
+        visit(first_B, request.size_B);
       }
-      sim::for_each_piece(first_B, request.size_B, pattern.size(), [&](std::uint32_t done_B, std::uint32_t piece_B) {
-        sim::fill_pattern(salt_of(from_node), first_B + done_B, std::span(pattern).first(piece_B));
-        visit(first_B + done_B, std::span(pattern).first(piece_B));
-      });
     }
   }
 
@@ -278,7 +272,6 @@ class Replay final : public Workload {
 std::unique_ptr<Workload> make_replay(Order& order) {
   const std::string text = order.read_file("a trace", 512);
   RequestTrace trace = parse_trace(text, order.line.folder / *order.line.operand);
-  refuse_if(read_nics(order).size() > 1, "replay takes one NIC in -d");
   Options options = read_perftest(order, {"replay", Verb::read});
   order.record.erase("size");
   options.tx_depth = order.number<std::uint32_t>(option::kTxDepth);

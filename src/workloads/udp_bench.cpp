@@ -119,7 +119,6 @@ std::unique_ptr<Workload> make_udp_bench(const Traffic& workload, Order& order) 
 
 Options read_udp(Order& order, const Traffic& workload) {
   refuse_if(!order.facts.is_plain_ipv4, "the UDP path has neither IPv6 nor VLAN tags; leave out link.ip and link.vlan");
-  refuse_if(read_nics(order).size() > 1, "{} takes one NIC in -d", workload.name);
   Options options = read_placement(order, workload);
   options.qps = order.number<std::uint32_t>(kChannels);
   options.rx_depth = order.number<std::uint32_t>(option::kRxDepth, 64);
