@@ -45,10 +45,9 @@ class Design {
   /// Throws an InputError that names `user` if the nodes have no NICs.
   void require_nics(std::string_view user) const;
 
+  /// The configuration of the links, with the rate and the delay of that node's.
+  [[nodiscard]] link::Config link_of(unsigned node) const { return link_of(graph.link_at({{false, node}, 0})); }
   // design_links.cpp
-  /// With the rate of that node's links.
-  [[nodiscard]] link::Config link_of(unsigned node) const;
-
   [[nodiscard]] link::Config link_of(const network::Link& edge) const;
   [[nodiscard]] network::Reaction reaction_of(network::Vertex vertex) const;
 

@@ -15,8 +15,6 @@ link::Config Design::link_of(const network::Link& edge) const {
   return own;
 }
 
-link::Config Design::link_of(unsigned node) const { return link_of(graph.link_at({{false, node}, 0})); }
-
 network::Reaction Design::reaction_of(network::Vertex vertex) const {
   return vertex.is_switch ? network::reaction_of(switches)
          : endpoints      ? endpoints->reaction_of(vertex.index)

@@ -105,7 +105,8 @@ void Job::add(const RunLine& line) {
   const char* lengthening = order.can_await_others() ? "give that until_others_end = true in place of -n or --duration"
                             : kind.length == Kind::Length::file ? "lengthen its file"
                                                                 : "raise its -n";
-  mix_.add(std::move(workload), {line.name, line.start, order.term, lengthening});
+  workload->term = order.term;
+  mix_.add(std::move(workload), {line.name, line.start, lengthening});
   software_ = order.is_alone() ? kind.software : software_;
   shows_console_ = shows_console_ || kind.shows_console;
   if (order.term.is_set()) {

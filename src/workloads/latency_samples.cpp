@@ -7,12 +7,6 @@
 
 namespace nicsim::workloads {
 
-void LatencySamples::attribute_previous() {
-  if (previous_) {
-    samples_.push_back({previous_->end - previous_->begin, spans_.attribute(previous_->begin, previous_->end)});
-  }
-}
-
 void LatencySamples::add(sim::Interval sample) {
   attribute_previous();
   if (samples_.size() == kMostLatencySamples) {

@@ -28,7 +28,11 @@ class LatencySamples {
 
   /// The part of the sorted samples that counts in the mean and the percentiles.
   [[nodiscard]] std::span<const Sample> counted() const;
-  void attribute_previous();
+  void attribute_previous() {
+    if (previous_) {
+      samples_.push_back({previous_->end - previous_->begin, spans_.attribute(previous_->begin, previous_->end)});
+    }
+  }
 
   sim::Spans::Reader spans_;
 

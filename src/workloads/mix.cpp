@@ -17,8 +17,7 @@ constexpr double kWholeOverlap = 0.9;
 }  // namespace
 
 void Mix::add(std::unique_ptr<Workload> workload, Role role) {
-  workload->term = role.term;
-  role.term.bind_to(workload->levers);
+  workload->term.bind_to(workload->levers);
   members_.push_back({std::move(workload), std::move(role)});
 }
 
@@ -50,13 +49,6 @@ std::optional<sim::Stalls> Mix::stalls_of(const Member& member) const {
   }
   const bool is_shared = takes_rest && std::ranges::count_if(members_, &Member::has_unnamed_queues) > 1;
   return is_shared && sum.timeouts + sum.rnr_waits > 0 ? std::nullopt : std::optional(sum);
-}
-
-void Mix::end_row(Member& member) const {
-  if (member.row_end == sim::kNever) {
-    member.row_end = simulation_->calendar.now();
-    member.stalls = stalls_of(member);
-  }
 }
 
 std::optional<double> Mix::overlap_of(const Member& member) {
@@ -123,12 +115,12 @@ void Mix::report(software::Host& host, const Member& member) {
 
 void Mix::end_terms_if_due(sim::Time now) {
   if (std::ranges::any_of(members_, [](const Member& member) {
-        return member.threads_running > 0 && !member.role.term.awaits_others();
+        return member.threads_running > 0 && !member.workload->term.awaits_others();
       })) {
     return;
   }
   for (const Member& member : members_) {
-    if (!member.role.term.awaits_others()) {
+    if (!member.workload->term.awaits_others()) {
       continue;
     }
     if (member.active.begin >= now) {
@@ -151,7 +143,7 @@ void Mix::run_thread(software::Host& host, Member& member, bool is_warm_up, cons
   }
   member.active.end = host.cpu.now();
   end_row(member);
-  if (!is_warm_up && !member.role.term.awaits_others()) {
+  if (!is_warm_up && !member.workload->term.awaits_others()) {
     end_terms_if_due(host.cpu.now());
   }
   member.workload->wind_down(host);
@@ -265,7 +257,7 @@ void Mix::start_without_hosts() {
 void Mix::end_without_hosts(Member& member) {
   member.threads_running = 0;
   member.active.end = simulation_->calendar.now();
-  if (!member.role.term.awaits_others()) {
+  if (!member.workload->term.awaits_others()) {
     end_terms_if_due(simulation_->calendar.now());
   }
   if (has_finished()) {

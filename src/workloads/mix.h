@@ -12,7 +12,6 @@ namespace nicsim::workloads {
 struct Role {
   std::string name{};
   sim::Time start{};
-  Term term{};
   /// The advice that makes it run longer, for when it ends before the others.
   std::string_view lengthening{};
 };
@@ -20,7 +19,7 @@ struct Role {
 /// Workloads that run together.
 class Mix {
  public:
-  /// With several, only the first round of each runs.
+  /// Of several workloads, only the first round of each runs.
   void add(std::unique_ptr<Workload> workload, Role role = {});
 
   /// The program of every node.
@@ -71,7 +70,12 @@ class Mix {
   /// Gives nothing if there are stalls that could be this member's or another's.
   [[nodiscard]] std::optional<sim::Stalls> stalls_of(const Member& member) const;
   /// The first call in a round counts.
-  void end_row(Member& member) const;
+  void end_row(Member& member) const {
+    if (member.row_end == sim::kNever) {
+      member.row_end = simulation_->calendar.now();
+      member.stalls = stalls_of(member);
+    }
+  }
   /// The share of a member's time in which all others ran too, if there are others. Warns if that is small.
   std::optional<double> overlap_of(const Member& member);
   void report(software::Host& host, const Member& member);

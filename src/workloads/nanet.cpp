@@ -111,18 +111,14 @@ class Nanet final : public Workload, sim::StorageObserver {
     return ((std::uint64_t{channel} * options_.rx_depth) + (index % options_.rx_depth)) * slot_B_;
   }
 
-  void read_status(const software::Host& host, std::vector<std::uint32_t>& filled) const {
-    host.machine.host_memory.read(status_.location,
-                                  {reinterpret_cast<std::uint8_t*>(filled.data()), std::span(filled).size_bytes()});
-  }
-
   void consume(software::Host& host) {
     constexpr std::string_view kAwaited = "datagrams; if some were dropped, raise -r or lower --rate";
     const software::RegisterWindow& engine = *engines_[1];
     std::vector<std::uint32_t> filled(options_.qps);
     std::vector<std::uint32_t> consumed(options_.qps);
     const auto has_news = [&] {
-      read_status(host, filled);
+      host.machine.host_memory.read(status_.location,
+                                    {reinterpret_cast<std::uint8_t*>(filled.data()), std::span(filled).size_bytes()});
       return filled != consumed;
     };
     limit_.start(host.machine.scope);

@@ -48,7 +48,8 @@ class Replay final : public Workload {
   [[nodiscard]] std::vector<sim::Subject> queues() const override {
     std::vector<sim::Subject> subjects;
     for (const End& end : ends_) {
-      std::ranges::transform(end.qps, std::back_inserter(subjects), [](const verbs::QueuePair* qp) { return qp->subject(); });
+      std::ranges::transform(end.qps, std::back_inserter(subjects),
+                             [](const verbs::QueuePair* qp) { return qp->subject(); });
     }
     return subjects;
   }
@@ -233,11 +234,15 @@ class Replay final : public Workload {
     };
     for (auto left = std::ranges::count_if(trace_.requests, completes_here); left > 0; --left) {
       const proto::Completion completion = own.cq->wait_for_success();
+      const Request& request = trace_.requests[completion.id];
       if (proto::is_receive(completion.operation)) {
-        on_receive(host.node, completion);
+        if (completion.length_B != request.size_B) {
+          throw sim::RunError(
+              fmt::format("data is missing: a SEND of {} bytes arrived with {}", request.size_B, completion.length_B));
+        }
+        post_receive(host.node, request.qp);
         continue;
       }
-      const Request& request = trace_.requests[completion.id];
       ended_ = host.cpu.now();
       latencies_[completion.id] = ended_ - (limit_.started_at() + request.at);
       --by_qp_[request.qp].in_flight;
@@ -246,15 +251,6 @@ class Replay final : public Workload {
         limit_.end(host.machine.scope, ended_, std::array<const sim::Resource*, 1>{full_queue_});
       }
     }
-  }
-
-  void on_receive(unsigned node, const proto::Completion& completion) {
-    const Request& request = trace_.requests[completion.id];
-    if (completion.length_B != request.size_B) {
-      throw sim::RunError(
-          fmt::format("data is missing: a SEND of {} bytes arrived with {}", request.size_B, completion.length_B));
-    }
-    post_receive(node, request.qp);
   }
 
   RequestTrace trace_;

@@ -1,5 +1,3 @@
-#include "report/calibration/line_sources.h"
-
 #include <algorithm>
 #include <boost/algorithm/string.hpp>
 #include <map>
@@ -7,6 +5,7 @@
 #include <utility>
 
 #include "config/input_file.h"
+#include "report/calibration/perftest_log.h"
 
 namespace nicsim::calibration {
 namespace {

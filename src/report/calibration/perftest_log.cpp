@@ -11,7 +11,6 @@
 #include "config/numerals.h"
 #include "config/quantity.h"
 #include "config/word_table.h"
-#include "report/calibration/line_sources.h"
 #include "report/calibration/perftest_set_up.h"
 
 namespace nicsim::calibration {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -36,6 +37,13 @@ struct Measurement {
 
   [[nodiscard]] bool is_latency() const { return workload.ends_with("_lat"); }
 };
+
+/// Calls `read(source, text, number)` for each line of a log in which pdsh, mpirun, srun or `nicsim exec` may have
+/// mixed the output of several programs. The source is the prefix that a launcher gave the line, as `node0:` or
+/// `[1,0]<stdout>:`, if any, and the text is the rest. Time stamps and colours are dropped. Puts the place before any
+/// InputError.
+void for_each_sourced_line(std::string_view text, const std::string& label,
+                           const std::function<void(const std::string&, const std::string&, std::size_t)>& read);
 
 /// Reads perftest's text or JSON, of any number of runs, with whatever else was pasted around them.
 /// Throws an InputError that begins with `label`, also for a run that no workload can simulate.
