@@ -197,6 +197,7 @@ struct MacRig : test::Bench {
   /// LLR's number of each frame that left, or -1.
   [[nodiscard]] std::vector<int> numbers() const {
     std::vector<int> all;
+    all.reserve(far.frames.size());
     for (const auto& seen : far.frames) {
       all.push_back(seen.frame.sequence ? static_cast<int>(seen.frame.sequence->value()) : -1);
     }

@@ -385,12 +385,12 @@ TEST_CASE("The receive buffer pauses the link from XOFF down to XON, and drops w
   Rig rig(Bench::Values{{"nic.rx_buffer", "8KiB"}});
   rig.first_dma_cycles.assign(8, 1000);
   for (std::uint32_t psn = 0; psn < 8; ++psn) {
-    rig.arrive_write(kStart + (20 * psn), 0, psn, 1024);
+    rig.arrive_write(kStart + (20L * psn), 0, psn, 1024);
   }
   rig.run();
   // A frame takes 18 cells of 64 B. Four pass 50 % of the buffer, seven fill it, and two are below 40 %.
-  const Cycle fourth_is_in = kStart + (20 * 3) + kSync;
-  const Cycle fifth_retires = kStart + (20 * 4) + kParse + kResponder + 1000;
+  const Cycle fourth_is_in = kStart + (20L * 3) + kSync;
+  const Cycle fifth_retires = kStart + (20L * 4) + kParse + kResponder + 1000;
   CHECK(rig.pauses == decltype(rig.pauses){{fourth_is_in, kPauseClass}, {fifth_retires, 0}});
   CHECK(rig.dmas.size() == 7);
   CHECK(rig.bench.counter("dut.rx_dropped_buffer_full") == 1);

@@ -177,7 +177,7 @@ TEST_CASE("A lossless input pauses at its threshold, fills its headroom, drops, 
   REQUIRE(pauses.size() == 2);
   CHECK(test::quanta_in(pauses[0], 3) == 0xFFFF);
   CHECK(pauses[0].at_ns == exactly(std::ceil(1000 + (13 * kSlot_ns) + 5.76) + 300 + 100));
-  CHECK(rig.counter("dut.port0.headroom_peak_bytes") == 8 * kFrame_B);
+  CHECK(rig.counter("dut.port0.headroom_peak_bytes") == 8UL * kFrame_B);
   CHECK(rig.counter("dut.port0.rx_dropped_headroom_full") == 25 - 13 - 8);
   REQUIRE(rig.simulation.warnings.size() == 1);
   CHECK_CONTAINS(rig.simulation.warnings[0],

@@ -125,7 +125,7 @@ std::string run_random_traffic(const std::string& settings, const std::string& f
     problems += cores.each[source].wrong > 0 ? "a wrong response; " : "";
     for (unsigned target = 0; target < kXpus; ++target) {
       std::vector<std::uint8_t> memory(kRegion_B);
-      platform.xpu_ports()[target].memory.read({source * kRegion_B}, memory);
+      dynamic_cast<Node&>(*platform.node_modules()[target]).memory.storage.read({source * kRegion_B}, memory);
       problems += memory != cores.each[source].regions.at(target) ? "wrong memory; " : "";
     }
   }

@@ -1,0 +1,86 @@
+#include <fmt/format.h>
+
+#include <set>
+
+#include "analysis/pauses.h"
+#include "config/quantity.h"
+#include "platforms/builder/platform.h"
+#include "platforms/builder/shipped.h"
+#include "tests/support/process.h"
+#include "tests/support/test.h"
+
+namespace nicsim::test {
+namespace {
+
+/// Each parameter that a resource of the design names, after `+` if the design has it and `-` if not.
+std::string remedies_in(const std::string& name, const std::vector<std::string>& settings) {
+  const platforms::Design design(name, settings);
+  const platforms::Platform platform(design, {});
+  std::set<std::string> keys;
+  for (const sim::Resource& resource : platform.simulation().statistics.resources()) {
+    sim::Remedies remedies = resource.remedies;
+    platform.simulation().levers.apply_to(remedies);
+    for (const sim::Remedy& remedy : remedies) {
+      keys.insert((remedy.is_option() || design.settings.has(remedy.name) ? '+' : '-') + remedy.name);
+    }
+  }
+  return fmt::to_string(fmt::join(keys, " "));
+}
+
+TEST_CASE("Each remedy of each resource is a parameter of some platform") {
+  std::vector<std::pair<std::string, std::string>> designs = {
+      {"roce100", "nodes=3 link.flow_control=cbfc link.llr.enabled=true gpu.memory.kind=hbm2 host.buffer_socket=1"},
+      {"roce100", "nic.collectives.enabled=true nic.ats.enabled=true nic.data_cache.size=16KiB iommu.read_slots=8"},
+      {"opencapi", "opencapi.memory.size=1GiB opencapi.memory.kind=tiered"}};
+  for (const platforms::ShippedFile& shipped : platforms::shipped_platforms()) {
+    designs.emplace_back(shipped.name, "nodes=2");
+  }
+  std::set<std::string> keys;
+  for (const auto& design : designs) {
+    const std::string found = in_child([&] { return remedies_in(design.first, sim::split(design.second, ' ')); });
+    std::ranges::copy(sim::split(found, ' '), std::inserter(keys, keys.end()));
+  }
+  CHECK(keys.size() > 100);
+  for (const std::string& key : keys) {
+    INFO(key);
+    CHECK(keys.contains('+' + key.substr(1)));
+  }
+}
+
+TEST_CASE("A workload's levers come before the platform's, and a remedy that the platform lacks is left out") {
+  sim::Settings settings;
+  const sim::Params link = sim::Params(settings).child("link");
+  static_cast<void>(link.time({"delay", "1us", "0..1s", sim::Origin::assumed, ""}));
+  static_cast<void>(link.size({"mtu", "1500", "64..9000", sim::Origin::assumed, ""}));
+  sim::Remedies remedies = {sim::Lever::packet_size, sim::Lever::messages, sim::Lever::host_link_latency,
+                            sim::Lever::threads, sim::raise("pcie.tags")};
+  sim::Levers{{sim::Lever::messages, {}}, {sim::Lever::packet_size, link.raise("mtu")}}.apply_to(remedies);
+  analysis::settle_remedies(
+      remedies,
+      {{sim::Lever::packet_size, sim::raise("--other")}, {sim::Lever::host_link_latency, link.lower("delay")}},
+      settings);
+  CHECK(remedies.text() == "raise link.mtu, lower link.delay, raise --threads");
+}
+
+TEST_CASE("The limit is a saturated rate, or else the innermost window that stalls, whatever their names") {
+  using sim::WindowDepth;
+  sim::Simulation simulation;
+  const sim::Scope scope(simulation, "a");
+  sim::Resource& rate = scope.child("b").rate("c", sim::raise("width"));
+  sim::Resource& outer = scope.window("d", WindowDepth::buffer, {});
+  sim::Resource& inner = scope.window("e", WindowDepth::tags, {});
+  const auto limit = [&](int rate_ns, int outer_ns, int inner_ns) {
+    using std::chrono::nanoseconds;
+    std::tie(rate.time, outer.time, inner.time) =
+        std::tuple(nanoseconds(rate_ns), nanoseconds(outer_ns), nanoseconds(inner_ns));
+    return analysis::find_bottleneck({simulation.statistics, {}, nanoseconds(100)}).name;
+  };
+  CHECK(limit(91, 99, 99) == "a.b");
+  CHECK(limit(60, 99, 70) == "a.e");
+  // A window must stall for 8 % longer than the busiest rate works, and for half of the time.
+  CHECK(limit(60, 99, 67) == "a.d");
+  CHECK(limit(10, 49, 49) == "round_trip");
+}
+
+}  // namespace
+}  // namespace nicsim::test
