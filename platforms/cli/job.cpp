@@ -27,7 +27,7 @@ platforms::Design::Needs needs_of(const std::vector<RunLine>& lines) {
         sim::refuse_if(!need.is_item && !value.empty() && value != need.value,
                        "'{}' needs {}={}, and another workload needs {}; run them apart", line.name, need.key,
                        need.value, value);
-        value = need.is_item && !value.empty() ? value + ',' + need.value : need.value;
+        value = need.is_item && !value.empty() ? fmt::format("{},{}", value, need.value) : need.value;
       }
     }
   }

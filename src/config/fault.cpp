@@ -38,7 +38,8 @@ void Fault::parse(unsigned nodes) {
               "'{}' is given twice; use one --fault for each value", key);
   }
   if (const std::optional name = word("node")) {
-    node = parse_node(*name, nodes);
+    const std::optional number = node_number(*name);
+    node = parse_number(number ? std::to_string(*number) : *name, fmt::format("0..{}", nodes - 1));
   }
   kind->check(*this);
 }

@@ -116,7 +116,7 @@ struct Row {
 
 /// How many decimals a terminal shows of a column.
 inline int decimals_of(std::string_view column) {
-  return column.starts_with("bw_avg") ? 2 : column == "msg_rate_Mpps" ? 6 : 3;
+  return column.starts_with("bw_avg_Gbps") ? 2 : column == "msg_rate_Mpps" ? 6 : 3;
 }
 
 /// The main figures of a row. They are plain data, so that they can come from another process.

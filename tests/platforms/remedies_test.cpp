@@ -31,6 +31,7 @@ TEST_CASE("Each remedy of each resource is a parameter of some platform") {
   std::vector<std::pair<std::string, std::string>> designs = {
       {"roce100", "nodes=3 link.flow_control=cbfc link.llr.enabled=true gpu.memory.kind=hbm2 host.buffer_socket=1"},
       {"roce100", "nic.collectives.enabled=true nic.ats.enabled=true nic.data_cache.size=16KiB iommu.read_slots=8"},
+      {"roce100", "nic.coyote.vfpgas=1"},
       {"opencapi", "opencapi.memory.size=1GiB opencapi.memory.kind=tiered"}};
   for (const platforms::ShippedFile& shipped : platforms::shipped_platforms()) {
     designs.emplace_back(shipped.name, "nodes=2");

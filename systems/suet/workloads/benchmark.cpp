@@ -154,6 +154,7 @@ class XpuBenchmark : public sc_core::sc_module {
   report::Row latency_row() {
     report::Row row = stages_->summarise(content_.round.size_B, 1);
     stages_.reset();
+    const report::Bottleneck stage = analysis::longest_stage(row.stages.value(), remedies_of_stages());
     // Spans name the pair of XPUs and not the workload, so those of another workload would count too.
     if (!is_alone()) {
       row.stages.reset();
@@ -163,7 +164,6 @@ class XpuBenchmark : public sc_core::sc_module {
     limit_.end(scope_, scope_.now(), {}, std::array{pair, sim::NodePair{pair.to, pair.from}});
     row.bottleneck = limit_.result();
     if (row.bottleneck.resource.empty()) {
-      const report::Bottleneck stage = analysis::longest_stage(row.stages.value(), remedies_of_stages());
       row.bottleneck.blame(stage.name, stage.remedies);
     }
     return row;
