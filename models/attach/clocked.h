@@ -12,11 +12,6 @@ class Clocked {
   Clocked(sim::Scope scope, const sim::Clock& clock) : scope_(std::move(scope)), clock_(clock) {}
 
  protected:
-  /// Makes a socket that answers no debug access.
-  [[nodiscard]] sim::MemoryTarget make_target(const char* name, sim::PayloadHandler on_request) const {
-    return {name, scope_.calendar(), std::move(on_request), [](sim::Payload& /*payload*/) { return 0U; }};
-  }
-
   sim::Scope scope_;
   sim::Clock clock_;
 };

@@ -17,8 +17,8 @@ class Doorbells : attach::Clocked {
   Doorbells(const sim::Scope& scope, const sim::Clock& clock);
 
   /// Takes the directory's accesses, by offsets into `kDoorbellLines`.
-  sim::MemoryTarget lines =
-      make_target("doorbell_lines", [this](sim::Payload& payload, sim::Time at) { on_line(payload, at); });
+  sim::MemoryTarget lines{"doorbell_lines", scope_.calendar(),
+                          [this](sim::Payload& payload, sim::Time at) { on_line(payload, at); }};
   sim::Initiator<LocalPort> local{"doorbell_local",
                                   [this](sim::Time at, LocalReply& reply) { pulled_.post(at, reply); }};
   sim::MemoryInitiator bar{"doorbell_bar", scope_.calendar(), [this](sim::Payload& payload, sim::Time at) {

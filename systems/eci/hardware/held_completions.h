@@ -16,8 +16,8 @@ class HeldCompletions : attach::Clocked {
   using Clocked::Clocked;
 
   /// Takes the directory's accesses, by offsets into `kHeldLines`.
-  sim::MemoryTarget lines =
-      make_target("held_lines", [this](sim::Payload& payload, sim::Time at) { on_line(payload, at); });
+  sim::MemoryTarget lines{"held_lines", scope_.calendar(),
+                          [this](sim::Payload& payload, sim::Time at) { on_line(payload, at); }};
   /// Takes the NIC's writes, which must be of whole entries in `kHeldEntries`.
   sim::Target<LocalPort> entries{"held_entries", [this](sim::Time at, LocalRequest& request) {
                                    arriving_.post(clock_.edge_after(at, {1}), request);

@@ -14,7 +14,8 @@ class IoBridge : attach::Clocked {
   IoBridge(const sim::Scope& scope, const Config& config, Port& cpu, Port& fpga)
       : Clocked(scope, sim::Clock(config.clock)), latency_(config.io_latency), cpu_(cpu), fpga_(fpga) {}
 
-  sim::MemoryTarget mmio = make_target("mmio", [this](sim::Payload& payload, sim::Time at) { on_mmio(payload, at); });
+  sim::MemoryTarget mmio{"mmio", scope_.calendar(),
+                         [this](sim::Payload& payload, sim::Time at) { on_mmio(payload, at); }};
   sim::MemoryInitiator bar{"io_bar", scope_.calendar(),
                            [this](sim::Payload& payload, sim::Time at) { on_bar(payload, at); }};
 

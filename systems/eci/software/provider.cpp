@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "sim/fail_if.h"
 #include "software/verbs/entry_ring.h"
 #include "software/verbs/ring_provider.h"
 
@@ -158,9 +159,7 @@ class LineProvider final : public verbs::RingProvider {
     const sim::AddressRange room = config_.uses_fpga_memory() ? proto::eci::kFpgaMemory : proto::eci::kHeldEntries;
     const sim::BusAddress first{room.base + taken_B_};
     taken_B_ += sim::round_up<std::uint64_t>(size_B, proto::eci::kLine_B);
-    if (taken_B_ > room.size_B) {
-      throw sim::RunError("the FPGA has no room for another CQ; make fewer or smaller ones");
-    }
+    sim::fail_if(taken_B_ > room.size_B, "the FPGA has no room for another CQ; make fewer or smaller ones");
     return {{}, first};
   }
 

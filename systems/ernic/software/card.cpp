@@ -1,6 +1,6 @@
 #include "systems/ernic/software/card.h"
 
-#include <fmt/format.h>
+#include "sim/fail_if.h"
 
 namespace nicsim::ernic {
 namespace {
@@ -37,18 +37,15 @@ Card::Card(software::Driver& its_driver, const Config& its_config)
 
 proto::Key Card::add_region(const software::Buffer& buffer, const proto::Region& region) {
   using proto::Access;
-  if ((region.access & Access::kOnDemand) != 0) {
-    throw sim::RunError("an ERNIC has no paging on demand");
-  }
+  sim::fail_if((region.access & Access::kOnDemand) != 0, "an ERNIC has no paging on demand");
   // A region that only its own node uses takes no entry.
   const bool is_remote = (region.access & (Access::kRemoteRead | Access::kRemoteWrite)) != 0;
   std::uint32_t index = is_remote ? 0 : reg::kRegions + keys_made_;
   while (used_entries_.contains(index)) {
     ++index;
   }
-  if (is_remote && index >= reg::kRegions) {
-    throw sim::RunError(fmt::format("an ERNIC has {} regions with remote access, and all are in use", reg::kRegions));
-  }
+  sim::fail_if(is_remote && index >= reg::kRegions, "an ERNIC has {} regions with remote access, and all are in use",
+               reg::kRegions);
   used_entries_.insert(index);
   for (std::size_t page = mapped_[&buffer]++ == 0 ? 0 : buffer.pages.size(); page < buffer.pages.size(); ++page) {
     driver.dma.map(buffer, page, driver.nic, software::PageTable::kReadWrite);
@@ -93,13 +90,11 @@ void Card::remove_region(proto::Key key) {
 
 Card::Place Card::locate(const proto::Segment& segment, proto::ProtectionDomain domain, unsigned access) const {
   const auto found = regions_.find(segment.key);
-  if (found == regions_.end() || found->second.region.domain != domain ||
-      (found->second.region.access & access) != access ||
-      !found->second.region.range.contains(segment.address.value, segment.length_B)) {
-    throw sim::RunError(
-        fmt::format("key {:#x} does not allow this access of {} B; an ERNIC would not notice, so its driver refuses it",
-                    number(segment.key), segment.length_B));
-  }
+  sim::fail_if(found == regions_.end() || found->second.region.domain != domain ||
+                   (found->second.region.access & access) != access ||
+                   !found->second.region.range.contains(segment.address.value, segment.length_B),
+               "key {:#x} does not allow this access of {} B; an ERNIC would not notice, so its driver refuses it",
+               number(segment.key), segment.length_B);
   const auto& [buffer, region, first_byte] = found->second;
   return {*buffer, segment.address + region.displacement_B - buffer->address,
           first_byte + (segment.address.value - region.range.base)};

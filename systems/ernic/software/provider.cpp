@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/fail_if.h"
 #include "systems/ernic/software/send_queue.h"
 
 namespace nicsim::ernic {
@@ -89,16 +90,12 @@ class ErnicProvider final : public Card {
   }
 
   std::unique_ptr<verbs::ReceiveRing> create_receive_ring(const verbs::ReceiveShape& shape) override {
-    if (shape.is_shared) {
-      throw sim::RunError("an ERNIC has no shared receive queues");
-    }
+    sim::fail_if(shape.is_shared, "an ERNIC has no shared receive queues");
     return std::make_unique<ReceiveBuffers>(*this, shape);
   }
 
   std::unique_ptr<verbs::SendRing> create_qp(const verbs::QpShape& shape) override {
-    if (shape.service != proto::Service::rc) {
-      throw sim::RunError("an ERNIC has only RC QPs");
-    }
+    sim::fail_if(shape.service != proto::Service::rc, "an ERNIC has only RC QPs");
     if (const std::uint32_t highest = config.qps; next_qp_ > highest) {
       throw sim::RunError(fmt::format(
           "this ERNIC has {} QPs for RC, and its driver uses none twice; raise nic.ernic.qps", highest - 1));

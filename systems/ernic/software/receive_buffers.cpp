@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "sim/fail_if.h"
+
 namespace nicsim::ernic {
 
 void ReceiveBuffers::attach(unsigned qp, proto::ProtectionDomain domain, std::function<void()> on_reshape) {
@@ -14,10 +16,9 @@ void ReceiveBuffers::attach(unsigned qp, proto::ProtectionDomain domain, std::fu
 
 void ReceiveBuffers::post(const proto::ReceiveRequest& request) {
   for (const proto::Segment& segment : request.segments) {
-    if (segment.length_B > 0 &&
-        card_.locate(segment, domain_, proto::Access::kLocalWrite).buffer.kind != software::MemoryKind::host) {
-      throw sim::RunError("an ERNIC's driver copies what it receives, so a receive buffer must be in host memory");
-    }
+    sim::fail_if(segment.length_B > 0 && card_.locate(segment, domain_, proto::Access::kLocalWrite).buffer.kind !=
+                                             software::MemoryKind::host,
+                 "an ERNIC's driver copies what it receives, so a receive buffer must be in host memory");
   }
   posted_.push_back(request);
   grant();

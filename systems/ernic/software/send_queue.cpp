@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "sim/fail_if.h"
+
 namespace nicsim::ernic {
 namespace {
 
@@ -126,9 +128,8 @@ sim::BusAddress SendQueue::place_data(const proto::SendRequest& request, proto::
   const Card::Place place =
       card_.locate(request.segments.front(), domain_,
                    request.operation == Operation::read ? proto::Access::kLocalWrite : proto::Access::kLocalRead);
-  if (fits_wqe && place.buffer.kind != software::MemoryKind::host) {
-    throw sim::RunError("an ERNIC takes a SEND of up to 16 B from its WQE, so the data must be in host memory");
-  }
+  sim::fail_if(fits_wqe && place.buffer.kind != software::MemoryKind::host,
+               "an ERNIC takes a SEND of up to 16 B from its WQE, so the data must be in host memory");
   if (fits_wqe) {
     place.buffer.read(place.offset_B, std::span(wqe.data).first(wqe.length_B));
   }
@@ -194,9 +195,7 @@ bool SendQueue::has_failed(std::uint32_t count) const {
                                      card_.driver.bar + reg::kCardWindow.base + place.value, sizeof(reg::Cqe))))
                                : software::read_value<reg::Cqe>(machine.host_memory, place);
   machine.cpu.count_as_work(machine.cpu.now() - asked, sim::Activity::completion);
-  if (cqe.id != (count & 0xFFFFU)) {
-    throw sim::RunError(fmt::format("QP {} completed WQE {}, and {} was due", qp_, cqe.id, count & 0xFFFFU));
-  }
+  sim::fail_if(cqe.id != (count & 0xFFFFU), "QP {} completed WQE {}, and {} was due", qp_, cqe.id, count & 0xFFFFU);
   return cqe.is_fatal != 0;
 }
 

@@ -36,9 +36,9 @@ class Link final : public attach::HostLink, attach::Clocked {
   Port port_;
   Completer completer_;
   sim::Router mmio_{"mmio", scope_.calendar(), {proto::address_map::kIommuRegisters, {0, ~std::uint64_t{0}}}};
-  sim::MemoryTarget from_processor_ = make_target("from_processor", [this](sim::Payload& payload, sim::Time at) {
-    accesses_.post(clock_.edge_after(at, {1}), &payload);
-  });
+  sim::MemoryTarget from_processor_{"from_processor", scope_.calendar(), [this](sim::Payload& payload, sim::Time at) {
+                                      accesses_.post(clock_.edge_after(at, {1}), &payload);
+                                    }};
   sim::Inbox<sim::Payload*> accesses_{process_};
   /// The processor's accesses that await a response, by tag. The cores' write buffers limit them.
   sim::TicketTable<sim::Payload*> sent_;

@@ -4,6 +4,7 @@
 
 #include "analysis/limit_finder.h"
 #include "proto/device/address_map.h"
+#include "sim/fail_if.h"
 #include "sim/pattern.h"
 #include "sim/random.h"
 #include "systems/opencapi/hardware/config.h"
@@ -87,9 +88,7 @@ class DeviceMemoryBench final : public workloads::CoreBench {
       const sim::PhysicalAddress slot = slot_of(host, access);
       sim::fill_pattern(host.machine.seed, slot.value, stored);
       host.machine.device_memory->read(slot, found);
-      if (found != stored) {
-        throw sim::RunError(fmt::format("wrong data: the store at offset {} did not land", slot.value));
-      }
+      sim::fail_if(found != stored, "wrong data: the store at offset {} did not land", slot.value);
     }
     return row;
   }

@@ -45,8 +45,7 @@ class BusInterface : Part {
   using Part::Part;
 
   sim::MemoryTarget socket{"bus", scope_.calendar(),
-                           [this](sim::Payload& payload, sim::Time at) { on_request(payload, at); },
-                           [](sim::Payload& /*payload*/) { return 0U; }};
+                           [this](sim::Payload& payload, sim::Time at) { on_request(payload, at); }};
 
   /// Call this when a command has left its queue for a packet.
   void on_packed(const Piece& piece) {
