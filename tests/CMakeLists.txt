@@ -6,6 +6,7 @@ set(NICSIM_NIC_CAPTURES ${PROJECT_SOURCE_DIR}/../shared/captures CACHE PATH
     "A folder of further RoCEv2 captures to test with. Those tests are skipped if it is absent.")
 
 set(NICSIM_TEST_SPEC "*" CACHE STRING "Which cases CTest runs, as a Catch2 test spec")
+set(NICSIM_TESTS_LEFT_OUT "^$" CACHE STRING "A regular expression for the test files that are not built")
 set(NICSIM_TEST_FILES "" CACHE STRING "Patterns below tests/ of the only test files to build")
 
 # The tests spend their time in the libraries, so they themselves are built for a quick compile.
@@ -25,6 +26,7 @@ if(NOT NICSIM_TEST_FILES)
   list(PREPEND NICSIM_TEST_FILES sim/*.cpp proto/*.cpp exec/*.cpp models/*.cpp platforms/*.cpp)
 endif()
 file(GLOB sources CONFIGURE_DEPENDS ${NICSIM_TEST_FILES})
+list(FILTER sources EXCLUDE REGEX ${NICSIM_TESTS_LEFT_OUT})
 add_executable(nicsim_tests support/main.cpp ${sources})
 target_link_libraries(nicsim_tests PRIVATE nicsim_exec nicsim_test_support ZLIB::ZLIB Catch2::Catch2)
 nicsim_precompile(nicsim_tests)

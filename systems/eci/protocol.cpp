@@ -22,11 +22,8 @@ int protocol_command(const cli::Words& words) {
       {"[TABLE]"});
   bool prints = false;
   arguments.flag("print", prints, "Print the shipped table, to start one's own from");
-  const std::optional operands = arguments.parse(words);
-  if (!operands) {
-    return cli::kSucceeded;
-  }
-  const std::string path = operands->empty() ? "" : operands->front();
+  const cli::Words operands = arguments.parse(words);
+  const std::string path = operands.empty() ? "" : operands.front();
   sim::refuse_if(prints && !path.empty(),
                  "--print takes no table; to save the shipped one, write: nicsim protocol --print > {}", path);
   if (prints) {

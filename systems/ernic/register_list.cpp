@@ -10,7 +10,8 @@ namespace {
 
 RegisterBlock core_block() {
   RegisterBlock block{"ERNIC", kCoreRange.base,
-                      "With nic.model=ernic. The index of a QP's register is the QP's number. Of ENGINE, an ERNIC has "
+                      "These registers exist with nic.model=ernic. The index of a QP's register is the QP's number. Of "
+                      "ENGINE, an ERNIC has "
                       "neither the commands, nor the doorbells, nor the moderation."};
   block.add({kConfig, kAdvanced, kMacLow, kMacHigh, {kIpv6, 4, 4}, kIpv4});
   block.add({kResponseErrorsLow, kResponseErrorsHigh, kResponseErrorsSize, kHandlerStatus});
@@ -40,9 +41,9 @@ RegisterBlock core_block() {
 }
 
 RegisterBlock window_block() {
-  RegisterBlock block{
-      "WINDOW", kWindowRange.base,
-      "With nic.model=ernic: RecoNIC's windows of 128 GiB onto the host. Bits 39:37 of an address choose one."};
+  RegisterBlock block{"WINDOW", kWindowRange.base,
+                      "These registers exist with nic.model=ernic. They are RecoNIC's windows of 128 GiB onto the "
+                      "host. Bits 39:37 of an address choose one."};
   for (const sim::RegisterSpec& spec : kWindowRegisters) {
     block.rows.emplace_back(spec, kWindows, kWindowStride_B);
   }

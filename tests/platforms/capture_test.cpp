@@ -33,7 +33,7 @@ bool has_right_icrc(proto::ConstBytes frame) {
   return crc32(0, bytes.data(), static_cast<unsigned>(end)) == boost::endian::load_little_u32(&bytes[end]);
 }
 
-TEST_CASE("tshark decodes every frame of our captures, and zlib confirms every ICRC") {
+TEST_CASE("tshark decodes every frame of our captures, and zlib confirms every ICRC", "[slow]") {
   for (const char* workload :
        {"write_bw -s 9001 -b", "read_bw -s 9002 -m 1024", "send_bw -s 4099 --set link.ip=v6 --set link.vlan=7",
         "write_bw -s 0", "read_bw -s 0", "send_lat", "write_lat -s 1", "send_bw -s 0", "send_bw -c UD -s 2",

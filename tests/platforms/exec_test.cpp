@@ -115,7 +115,7 @@ TEST_CASE("The programs of ibverbs-utils and rdmacm-utils run") {
   CHECK_CONTAINS(shell(pair_of("ibv_rc_pingpong")).err, "-g 0");
 }
 
-TEST_CASE("rping survives loss, and tshark decodes its connection") {
+TEST_CASE("rping survives loss, and tshark decodes its connection", "[slow]") {
   const std::string rping =
       "nicsim exec roce100 --on node1 'rping -s -V -C {0}' --on node0 'rping -c -a node1 -V -C {0}' --pcap cm.pcap {1}";
   const auto messages = [] {

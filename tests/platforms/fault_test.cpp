@@ -12,7 +12,7 @@ Outcome failing(const std::string& arguments) {
   return outcome;
 }
 
-TEST_CASE("Every bandwidth workload passes --verify with several QPs under loss") {
+TEST_CASE("Every bandwidth workload passes --verify with several QPs under loss", "[slow]") {
   for (const char* recovery : {"go_back_n", "selective_repeat"}) {
     for (const char* workload :
          {"write_bw -s 20000", "read_bw -s 20000", "send_bw -s 20000", "atomic_bw", "atomic_bw -A CMP_AND_SWAP"}) {

@@ -172,7 +172,7 @@ TEST_CASE("A profile counts a sleep that holds work up, and follows endless tail
         function_figure(jumpy, "even", "own_cycles") + function_figure(jumpy, "odd", "own_cycles"));
 }
 
-TEST_CASE("Each mistake of bring-up is reported with its register, its time and its function") {
+TEST_CASE("Each mistake of bring-up is reported with its register, its time and its function", "[slow]") {
   const std::string transfer =
       "static uint32_t word; static struct nic_dma_descriptor d = {0, 0x10, &word, 4, SYSTEM_DMA_TO_HOST}; "
       "nic_write(SYSTEM_DMA_ENABLE, 1);";

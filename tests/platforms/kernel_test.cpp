@@ -50,7 +50,8 @@ void build_stepper(const std::string& name, const std::string& body) {
   REQUIRE(built.status == 0);
 }
 
-TEST_CASE("The transform and the search equal a plain computation on each host link, with and without shortcuts") {
+TEST_CASE("The transform and the search equal a plain computation on each host link, with and without shortcuts",
+          "[slow]") {
   for (std::uint64_t seed = 0; seed < property_cases() / 4; ++seed) {
     sim::Random random(seed);
     const std::string input = kernel_input(random, 1 + random.below(random.below(2) == 0 ? 200 : 20'000));

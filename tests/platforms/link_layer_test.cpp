@@ -53,7 +53,7 @@ TEST_CASE("A switch that has begun to send a damaged frame poisons it, and the n
   CHECK(late.counter("switch0.port0.rx_crc_errors") == 1);
 }
 
-TEST_CASE("CBFC never overflows a buffer, and recovers the credits of lost frames") {
+TEST_CASE("CBFC never overflows a buffer, and recovers the credits of lost frames", "[slow]") {
   sim::Random random(5);
   std::uint64_t starved = 0;
   for (std::uint64_t i = 0; i < property_cases(); ++i) {

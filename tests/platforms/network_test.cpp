@@ -88,7 +88,7 @@ TEST_CASE("An IOTLB that thrashes slows a flow between other nodes, and is named
   CHECK(beside_victim(scattered, options).number("/results/1/bw_avg_Gbps") > 95);
 }
 
-TEST_CASE("Headroom at its bound loses nothing, whatever the cable, the frames and the NIC") {
+TEST_CASE("Headroom at its bound loses nothing, whatever the cable, the frames and the NIC", "[slow]") {
   sim::Random random(8);
   const auto pick = [&](std::initializer_list<const char*> choices) {
     return choices.begin()[random.below(choices.size())];
@@ -124,7 +124,7 @@ TEST_CASE("A PFC deadlock is reported as its cycle of ports") {
   CHECK_CONTAINS(shell(ring).err, cycle + ". After 100ms the watchdog dropped");
 }
 
-TEST_CASE("The counters of pauses, CNPs and marks equal what tshark counts") {
+TEST_CASE("The counters of pauses, CNPs and marks equal what tshark counts", "[slow]") {
   for (const char* options : {"", " --set link.ip=v6 --set link.vlan=7 --set network.topology=leaf_spine"}) {
     const Outcome outcome = run(fmt::format(
         "incast --set nodes=4 -s 256KiB -n 6 --pcap n.pcap --set node0.pcie.lanes=2{}{}", kShallow, options));
@@ -175,7 +175,7 @@ TEST_CASE("ECMP spreads QPs over the spines, and a fat tree carries a permutatio
         "80\n");
 }
 
-TEST_CASE("Every kind of workload runs among more nodes than it uses, and under faults") {
+TEST_CASE("Every kind of workload runs among more nodes than it uses, and under faults", "[slow]") {
   for (const char* load :
        {"send_lat -n 5 --from 17 --to 2", "send_bw -c UD -n 50", "atomic_bw -n 50 --from 1", "dma_read_bw -n 50",
         "udp_bw -n 50", "nanet -n 20", "boot",

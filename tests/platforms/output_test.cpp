@@ -29,7 +29,7 @@ std::string snapshot_of_work() {
   return shell("find work -type d -printf '%p\\n' -o -printf '%p %s %T@ ' -exec cksum {} ';' | sort").out;
 }
 
-TEST_CASE("No output replaces a platform file, or an output of another kind") {
+TEST_CASE("No output replaces a platform file, or an output of another kind", "[slow]") {
   write_file("my.toml", kOwnPlatform);
   for (std::size_t i = 0; i < kOutputOptions.size(); ++i) {
     const auto& [command, option] = kOutputOptions.at(i);
@@ -60,7 +60,7 @@ TEST_CASE("A capture of real traffic, an edited output and a kernel's input are 
   CHECK(std::filesystem::file_size(scratch() / "saved.bin") == 128 + 5);
 }
 
-TEST_CASE("A refused run leaves every file and folder as it was") {
+TEST_CASE("A refused run leaves every file and folder as it was", "[slow]") {
   const std::string run = "cd work; nicsim run roce100 write_bw -n 2 ";
   REQUIRE(
       shell("mkdir work; " + run + "--pcap old.pcap --trace old.json --vcd old.vcd --out old; touch empty").status ==
@@ -87,7 +87,7 @@ TEST_CASE("A refused run leaves every file and folder as it was") {
   }
 }
 
-TEST_CASE("The folder of --out replaces none of the user's files") {
+TEST_CASE("The folder of --out replaces none of the user's files", "[slow]") {
   const std::string flows = "1\n0 1 3 1000 0\n";
   write_file("flows.csv", flows);
   CHECK_CONTAINS(shell("nicsim run roce100 flows flows.csv --out .").err, "flows.csv is already there");
@@ -106,7 +106,7 @@ TEST_CASE("The folder of --out replaces none of the user's files") {
   }
 }
 
-TEST_CASE("An output is written through a link or a FIFO") {
+TEST_CASE("An output is written through a link or a FIFO", "[slow]") {
   write_file("my.toml", kOwnPlatform);
   for (const auto& [command, option] : kOutputOptions) {
     INFO(option);
@@ -121,7 +121,7 @@ TEST_CASE("An output is written through a link or a FIFO") {
   }
 }
 
-TEST_CASE("Ctrl-C of a rerun keeps the finished results and the finished capture") {
+TEST_CASE("Ctrl-C of a rerun keeps the finished results and the finished capture", "[slow]") {
   const std::string run = "nicsim run roce100 write_bw -s 1MiB -n 60 --out done --pcap done.pcap";
   REQUIRE(shell(run).status == 0);
   const std::string before = shell("cksum done/* done.pcap").out;

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "analysis/pauses.h"
+#include "analysis/bottleneck.h"
 #include "config/quantity.h"
 #include "platforms/builder/platform.h"
 #include "platforms/builder/shipped.h"

@@ -83,7 +83,7 @@ TEST_CASE("report names the file that it cannot read") {
   }
 }
 
-TEST_CASE("A sweep that is repeated with a check or an output does its runs again, once") {
+TEST_CASE("A sweep that is repeated with a check or an output does its runs again, once", "[slow]") {
   const auto skipped = [](const std::string& more) {
     const Outcome outcome = shell("nicsim sweep roce100 write_bw -n 2 --vary pcie.lanes=4,8 --out study " + more);
     CHECK(outcome.status == 0);

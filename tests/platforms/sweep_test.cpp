@@ -14,7 +14,7 @@ constexpr const char* kStudy =
 
 std::string file(const std::string& name) { return read_file(scratch() / name); }
 
-TEST_CASE("A sweep names PCIe where it limits, and only there") {
+TEST_CASE("A sweep names PCIe where it limits, and only there", "[slow]") {
   REQUIRE(shell(fmt::format("{} --out study", kStudy)).status == 0);
   // Two lanes of Gen3 carry 13.6 Gb/s of completions, and four 27.2.
   CHECK(shell("cut -d, -f1,2,7 study/results.csv").out ==

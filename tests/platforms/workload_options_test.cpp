@@ -8,7 +8,7 @@
 namespace nicsim::test {
 namespace {
 
-TEST_CASE("Every mix of counts, depths and lists ends, or is refused") {
+TEST_CASE("Every mix of counts, depths and lists ends, or is refused", "[slow]") {
   CHECK(run("write_bw -s 64 -n 1 --warmup 2 --random-qp").result("iterations") == 1);
   CHECK(run("write_bw -s 64 -n 3 -l 4 -Q 2").result("iterations") == 3);
   sim::Random random(20);

@@ -44,6 +44,7 @@ class KernelBench final : public workloads::Workload {
   }
 
   [[nodiscard]] bool is_on(unsigned node) const override { return node == 0; }
+  [[nodiscard]] bool uses_transport() const override { return false; }
 
   void set_up(software::Host& host) override {
     calls_.open_saved_file();

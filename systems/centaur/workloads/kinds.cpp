@@ -65,6 +65,7 @@ class CentaurWorkload final : public workloads::Workload {
   }
 
   [[nodiscard]] bool is_on(unsigned node) const override { return node == 0; }
+  [[nodiscard]] bool uses_transport() const override { return false; }
   void set_up(software::Host& host) override { host_ = &host; }
 
   // The FPGA polls only while this runs, so the hardware is at rest when the nodes meet.

@@ -79,6 +79,7 @@ class CoyoteWorkload final : public workloads::Workload {
   }
 
   [[nodiscard]] bool is_on(unsigned node) const override { return node == 0; }
+  [[nodiscard]] bool uses_transport() const override { return false; }
 
   void set_up(software::Host& host) override {
     host_ = &host;

@@ -55,9 +55,9 @@ struct AddressRegisters {
 // Entry 0 of the table of regions.
 inline constexpr RegisterSpec kRegionDomain{"PDPDNUM", 0x00, "[23:0] PD"};
 inline constexpr RegisterSpec kRegionStartLow{"VIRTADDRLSB", 0x04, "The region's virtual address"};
-inline constexpr RegisterSpec kRegionStartHigh{"VIRTADDRMSB", 0x08, "Its upper half"};
-inline constexpr RegisterSpec kRegionBaseLow{"BUFBASEADDRLSB", 0x0C, "Its bus address"};
-inline constexpr RegisterSpec kRegionBaseHigh{"BUFBASEADDRMSB", 0x10, "Its upper half"};
+inline constexpr RegisterSpec kRegionStartHigh{"VIRTADDRMSB", 0x08, "The upper half of VIRTADDRLSB"};
+inline constexpr RegisterSpec kRegionBaseLow{"BUFBASEADDRLSB", 0x0C, "The region's bus address"};
+inline constexpr RegisterSpec kRegionBaseHigh{"BUFBASEADDRMSB", 0x10, "The upper half of BUFBASEADDRLSB"};
 inline constexpr RegisterSpec kRegionKey{"BUFRKEY", 0x14,
                                          "[7:0] key: the R_Key is the entry's number times 256, plus this"};
 inline constexpr RegisterSpec kRegionLength{"WRRDBUFLEN", 0x18, "The low 32 bits of its length"};
@@ -88,18 +88,18 @@ struct LogRegisters : AddressRegisters {
 };
 inline constexpr LogRegisters kErrorBuffer{
     {{"ERRBUFBA", 0x2'0060, "The log of rejected packets: a syndrome word, then the frame's first bytes"},
-     {"ERRBUFBAMSB", 0x2'0064, "Its upper half"}},
+     {"ERRBUFBAMSB", 0x2'0064, "The upper half of ERRBUFBA"}},
     {"ERRBUFSZ", 0x2'0068, "[15:0] entries, [31:16] entry size"},
     read_only({"ERRBUFWPTR", 0x2'006C, "The entry that is written next"})};
 inline constexpr LogRegisters kFatalRing{
     {{"IPKTERRQBA", 0x2'0088, "The ring of QPs that have turned fatal, with 8 B for each"},
-     {"IPKTERRQBAMSB", 0x2'008C, "Its upper half"}},
+     {"IPKTERRQBAMSB", 0x2'008C, "The upper half of IPKTERRQBA"}},
     {"IPKTERRQSZ", 0x2'0090, "[15:0] entries"},
     read_only({"IPKTERRQWPTR", 0x2'0094, "The entry that is written next"})};
 inline constexpr RegisterSpec kResponseErrorsLow{"RESPERRPKTBA", 0x2'00B0,
                                                  "The log of received NAKs, with 8 B for each"};
-inline constexpr RegisterSpec kResponseErrorsHigh{"RESPERRPKTBAMSB", 0x2'00B4, "Its upper half"};
-inline constexpr RegisterSpec kResponseErrorsSize{"RESPERRSZ", 0x2'00B8, "Its size in bytes"};
+inline constexpr RegisterSpec kResponseErrorsHigh{"RESPERRPKTBAMSB", 0x2'00B4, "The upper half of RESPERRPKTBA"};
+inline constexpr RegisterSpec kResponseErrorsSize{"RESPERRSZ", 0x2'00B8, "Bytes in the log of NAKs"};
 
 /// Bits of a syndrome word.
 enum class Syndrome : std::uint8_t {
@@ -146,11 +146,11 @@ inline constexpr std::string_view kInterruptFields =
 enum class Interrupt : std::uint8_t { rejected = 0, rnr_nak = 3, completion, illegal_wqe, receive, fatal };
 constexpr std::uint32_t bit_of(Interrupt cause) { return 1U << static_cast<unsigned>(cause); }
 inline constexpr RegisterSpec kInterruptEnable{"INTEN", 0x2'0180, kInterruptFields};
-inline constexpr RegisterSpec kInterruptStatus{"INTSTS", 0x2'0184, "The same bits. A 1 clears each"};
+inline constexpr RegisterSpec kInterruptStatus{"INTSTS", 0x2'0184, "The bits of INTEN. A 1 clears each"};
 inline constexpr unsigned kStatusWords = 8;
 inline constexpr RegisterSpec kReceiveStatus{"RQINTSTS", 0x2'0190,
                                              "A bit for each QP that has received. A 1 clears each"};
-inline constexpr RegisterSpec kCompletionStatus{"CQINTSTS", 0x2'01B0, "The same for completions"};
+inline constexpr RegisterSpec kCompletionStatus{"CQINTSTS", 0x2'01B0, "A bit for each QP that has a completion"};
 
 /// The registers that have no effect in this model.
 inline constexpr auto kInertRegisters = std::to_array<RegisterSpec>({
@@ -188,31 +188,31 @@ inline constexpr std::uint32_t kReceiveUnit_B = 256;
 inline constexpr RegisterSpec kQpAdvanced{"QPADVCONF", 0x2'0104, "[7:0] traffic class, [15:8] TTL, [31:16] P_Key"};
 
 inline constexpr AddressRegisters kReceiveBase{{"RQBA", 0x2'0108, "The receive buffers"},
-                                               {"RQBAMSB", 0x2'01C0, "Its upper half"}};
+                                               {"RQBAMSB", 0x2'01C0, "The upper half of RQBA"}};
 inline constexpr AddressRegisters kSendBase{{"SQBA", 0x2'0110, "The send queue"},
-                                            {"SQBAMSB", 0x2'01C8, "Its upper half"}};
+                                            {"SQBAMSB", 0x2'01C8, "The upper half of SQBA"}};
 inline constexpr AddressRegisters kCompletionBase{{"CQBA", 0x2'0118, "The completion queue"},
-                                                  {"CQBAMSB", 0x2'01D0, "Its upper half"}};
+                                                  {"CQBAMSB", 0x2'01D0, "The upper half of CQBA"}};
 inline constexpr AddressRegisters kReceiveWord{{"RQWPTRDBADD", 0x2'0120, "The word that gets STATRQPIDB; 0 for none"},
-                                               {"RQWPTRDBADDMSB", 0x2'0124, "Its upper half"}};
+                                               {"RQWPTRDBADDMSB", 0x2'0124, "The upper half of RQWPTRDBADD"}};
 inline constexpr AddressRegisters kCompletionWord{{"CQDBADD", 0x2'0128, "The word that gets CQHEAD; 0 for none"},
-                                                  {"CQDBADDMSB", 0x2'012C, "Its upper half"}};
+                                                  {"CQDBADDMSB", 0x2'012C, "The upper half of CQDBADD"}};
 inline constexpr AddressRegisters kReceiveRecords{
     {"RQRECBA", 0x2'01E0, "Not in the real core: a record of 16 B for each receive buffer; 0 for none"},
-    {"RQRECBAMSB", 0x2'01E4, "Its upper half"}};
+    {"RQRECBAMSB", 0x2'01E4, "The upper half of RQRECBA"}};
 inline constexpr std::array kQpAddresses = {kReceiveBase, kSendBase,       kCompletionBase,
                                             kReceiveWord, kCompletionWord, kReceiveRecords};
 inline constexpr AddressRegisters kCurrentBuffer{
     read_only({"STATRQBUFCA", 0x2'0194, "The receive buffer that is filled next"}),
-    read_only({"STATRQBUFCAMSB", 0x2'01D8, "Its upper half"})};
+    read_only({"STATRQBUFCAMSB", 0x2'01D8, "The upper half of STATRQBUFCA"})};
 
 inline constexpr RegisterSpec kCompletionHead{"CQHEAD", 0x2'0130,
                                               "[15:0] index: SQPI, less the WQEs that are not complete"};
-inline constexpr RegisterSpec kReceiveDoorbell{"RQCI", 0x2'0134,
-                                               "[15:0] index: of the receive buffers that software is done with"};
-inline constexpr RegisterSpec kSendDoorbell{"SQPI", 0x2'0138, "[15:0] index: of the WQEs posted"};
+inline constexpr RegisterSpec kReceiveDoorbell{
+    "RQCI", 0x2'0134, "[15:0] index: the index of the receive buffers that software is done with"};
+inline constexpr RegisterSpec kSendDoorbell{"SQPI", 0x2'0138, "[15:0] index: the index of the WQEs posted"};
 inline constexpr RegisterSpec kDepths{"QDEPTH", 0x2'013C, "[15:0] SQ and CQ, [31:16] RQ"};
-inline constexpr RegisterSpec kSendPsn{"SQPSN", 0x2'0140, "[23:0] PSN: of the next request"};
+inline constexpr RegisterSpec kSendPsn{"SQPSN", 0x2'0140, "[23:0] PSN: the PSN of the next request"};
 inline constexpr RegisterSpec kLastRequest{"LSTRQREQ", 0x2'0144,
                                            "[23:0] PSN: the last one received. [31:24] opcode: stored only"};
 inline constexpr RegisterSpec kDestinationQp{"DESTQPCONF", 0x2'0148, "[23:0] QP"};
@@ -224,9 +224,9 @@ inline constexpr RegisterSpec kRemoteMacLow{"MACDESADDLSB", 0x2'0150, "The peer'
 inline constexpr RegisterSpec kRemoteMacHigh{"MACDESADDMSB", 0x2'0154, "[15:0] bytes: 0 and 1"};
 inline constexpr std::array<RegisterSpec, 4> kRemoteIp = {
     {{"IPDESADDR1", 0x2'0160, "The peer's IPv4 address, or the first word of its IPv6 address"},
-     {"IPDESADDR2", 0x2'0164, "The second"},
-     {"IPDESADDR3", 0x2'0168, "The third"},
-     {"IPDESADDR4", 0x2'016C, "The fourth"}}};
+     {"IPDESADDR2", 0x2'0164, "Word 2 of the peer's IPv6 address"},
+     {"IPDESADDR3", 0x2'0168, "Word 3 of the peer's IPv6 address"},
+     {"IPDESADDR4", 0x2'016C, "Word 4 of the peer's IPv6 address"}}};
 inline constexpr RegisterSpec kDomain{"PD", 0x2'01B0, "[23:0] PD"};
 /// A write to any of these changes the QP at once.
 inline constexpr std::array kQpSettings = {kQpConfig,    kQpAdvanced,   kDepths,        kDestinationQp,
@@ -241,8 +241,9 @@ inline constexpr std::uint32_t kSendFull = 1U << 2U;
 inline constexpr std::uint32_t kOutstandingFull = 1U << 3U;
 inline constexpr std::uint32_t kSendEmpty = 1U << 9U;
 inline constexpr std::uint32_t kOutstandingEmpty = 1U << 10U;
-inline constexpr RegisterSpec kSendCount = read_only({"STATSSN", 0x2'0180, "[23:0] count: of the WQEs processed"});
-inline constexpr RegisterSpec kMessageCount{"STATMSN", 0x2'0184, "[23:0] MSN: of the responder"};
+inline constexpr RegisterSpec kSendCount =
+    read_only({"STATSSN", 0x2'0180, "[23:0] count: the count of the WQEs processed"});
+inline constexpr RegisterSpec kMessageCount{"STATMSN", 0x2'0184, "[23:0] MSN: the MSN of the responder"};
 inline constexpr RegisterSpec kSendPosition{"STATCURSQPTR", 0x2'018C,
                                             "[15:0] index: SQPI, less the WQEs that are not processed"};
 inline constexpr RegisterSpec kReceiveHead{

@@ -230,9 +230,10 @@ void Engine::run_timers() {
   while (const std::optional session = timers_.take_due(scope_.now())) {
     Slot& due = slots_[*session];
     if (due.connection && due.connection->sender.deadline() <= scope_.now()) {
+      // Sessions count down from the highest number, so that no QP of RoCE is blamed for their timeouts.
       scope_.note_stall(
           {.timeouts = 1, .in_timeouts = due.connection->sender.timeout(), .timeout_key = "nic.tcp.min_timeout"},
-          *session);
+          (1U << sim::Subject::kQpBits) - 1 - *session);
       due.connection->on_timeout(scope_.now());
     }
     update(due);

@@ -147,7 +147,7 @@ TEST_CASE("Shuhai's tables are met within their bounds", "[slow]") {
   CHECK(latencies.back() < 0.01);
 }
 
-TEST_CASE("Shortcuts change nothing in a card's memory, nor in a GPU or an ERNIC that has its channels") {
+TEST_CASE("Shortcuts change nothing in a card's memory, nor in a GPU or an ERNIC that has its channels", "[slow]") {
   const auto check = [](const std::string& platform, const std::string& arguments) {
     INFO(arguments);
     CHECK(run_on(platform, arguments).out == run_on(platform, arguments + " --no-shortcuts").out);
@@ -207,7 +207,7 @@ TEST_CASE("The channels of HBM2 and DDR4 serve as GPU memory and as an ERNIC's")
   CHECK(slow_Gbps("channels=1 --set gpu.memory.queue=1") < 0.97 * slow_Gbps("channels=1"));
 }
 
-TEST_CASE("What a card's memory cannot do is refused with the remedy") {
+TEST_CASE("What a card's memory cannot do is refused with the remedy", "[slow]") {
   for (const auto& [arguments, remedy] : std::to_array<std::pair<const char*, const char*>>({
            {"roce100 mem_bw", "run this on u280"},
            {"suet mem_lat", "run this on u280"},

@@ -21,7 +21,7 @@ constexpr std::string_view kEciErrors = "--fault link_error:node=0,rate=0.01 --f
 
 Outcome on_enzian(const std::string& arguments) { return run_on("enzian", arguments); }
 
-TEST_CASE("The perftest workloads pass on enzian, in each mode and with link errors") {
+TEST_CASE("The perftest workloads pass on enzian, in each mode and with link errors", "[slow]") {
   for (const std::string_view mode : {std::string_view(), kAllLines, kHeldLines}) {
     for (const char* load : kEciPerftests) {
       for (const std::string_view faults : {std::string_view(), kEciErrors}) {

@@ -264,7 +264,7 @@ TEST_CASE("Random traffic shows a table that loses a write-back") {
   CHECK_CONTAINS(traffic.problems, "a wrong word");
 }
 
-TEST_CASE("Random traffic through ECI's cache and directory agrees with a reference memory") {
+TEST_CASE("Random traffic through ECI's cache and directory agrees with a reference memory", "[slow]") {
   const std::array<std::string, 6> exercised = {"cache.victims",     "cache.crossed_forwards",
                                                 "directory.stalls",  "directory.full_set_stalls",
                                                 "cpu.link0.replays", "fpga.link0.replays"};

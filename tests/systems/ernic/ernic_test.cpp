@@ -144,7 +144,7 @@ TEST_CASE("An ERNIC reaches the host through RecoNIC's windows, and card memory 
   CHECK(outcome.out + outcome.err == "node0: text of node1, text of \n");
 }
 
-TEST_CASE("An ERNIC fills the link, from each memory and beside the reference design") {
+TEST_CASE("An ERNIC fills the link, from each memory and beside the reference design", "[slow]") {
   CHECK(run_on("ernic", "write_bw -s 1MiB -m 4096 -t 16 --verify -n 100").result("bw_avg_Gbps") == within(0.01, 98.0));
   for (const char* load : {"read_bw --memory card --set nic.ernic.queues=card", "write_bw --memory card",
                            "write_bw --memory gpu --set link.ip=v6", "read_bw -q 3 --set iommu.enabled=true"}) {

@@ -339,8 +339,8 @@ constexpr auto kOpencapiVariations = std::to_array<std::pair<const char*, const 
     {"nic.data_cache.size", "4KiB"},
 });
 
-TEST_CASE(
-    "Under random settings, faults and errors, OpenCAPI delivers its data, with the same bytes without shortcuts") {
+TEST_CASE("Under random settings, faults and errors, OpenCAPI delivers its data, with the same bytes without shortcuts",
+          "[slow]") {
   for (std::uint64_t seed = 0; seed < property_cases(); ++seed) {
     sim::Random random(seed, 0x0CA9);
     std::string arguments =

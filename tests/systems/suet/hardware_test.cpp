@@ -125,14 +125,14 @@ std::string run_random_traffic(const std::string& settings, const std::string& f
     problems += cores.each[source].wrong > 0 ? "a wrong response; " : "";
     for (unsigned target = 0; target < kXpus; ++target) {
       std::vector<std::uint8_t> memory(kRegion_B);
-      dynamic_cast<Node&>(*platform.node_modules()[target]).memory.storage.read({source * kRegion_B}, memory);
+      dynamic_cast<Node&>(*platform.node_modules()[target]).port().memory.read({source * kRegion_B}, memory);
       problems += memory != cores.each[source].regions.at(target) ? "wrong memory; " : "";
     }
   }
   return problems + (results.counters.at("payloads_in_use") > 0 ? "something is still held" : "");
 }
 
-TEST_CASE("Under loss, each transaction takes effect once and in order, and one with an error not at all") {
+TEST_CASE("Under loss, each transaction takes effect once and in order, and one with an error not at all", "[slow]") {
   sim::Random random(4);
   for (std::uint64_t i = 0; i < test::property_cases(); ++i) {
     const bool is_link_alone = i % 4 < 2;

@@ -54,7 +54,7 @@ TEST_CASE("One command a packet gives the published efficiencies, counted from t
           .result("wire_efficiency") == within(1e-9, 256 / 350.0));
 }
 
-TEST_CASE("Packing gives what its headers allow, and costs an idle store nothing") {
+TEST_CASE("Packing gives what its headers allow, and costs an idle store nothing", "[slow]") {
   const auto goodput = [](const std::string& options) {
     return on_suet(fmt::format("store_bw -s 32 -n 200000 {}{}", options, kFramesAlone)).result("bw_avg_Gbps");
   };
