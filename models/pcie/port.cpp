@@ -81,10 +81,10 @@ Port::Allowance Port::make_allowance(const CreditLimit& limit) {
   process_.wake_at(due);
 }
 
-/// The first instant from `from` on at which the far port has room for `count` of these TLPs (2.6.1.1).
-inline Time Port::credits_available_at(const TlpTrain& train, Time from, std::uint32_t count) {
+/// The first instant from `from` on at which the far port has room for one of these TLPs (2.6.1.1).
+inline Time Port::credits_available_at(const TlpTrain& train, Time from) {
   const Allowance& allowed = allowance(train);
-  return allowed.is_infinite ? from : allowed.pool.available_at(train.credits() * count, from);
+  return allowed.is_infinite ? from : allowed.pool.available_at(train.credits(), from);
 }
 
 // Each step acts, or returns the time at which to look again. On a first reading, take `horizon` for the present.
@@ -109,9 +109,11 @@ inline Time Port::step(Time horizon) {
   if (!process_.may_commit(start)) {
     return start;
   }
-  const std::uint32_t count = process_.count_tlps(turn, horizon, [&](std::uint32_t tlps) {
-    return credits_available_at(turn.queue->front(), start, tlps) <= start;
-  });
+  const TlpTrain& head = turn.queue->front();
+  const std::uint32_t count =
+      process_.count_tlps(turn, horizon, [&allowed = allowance(head), &head, start](std::uint32_t tlps) {
+        return allowed.is_infinite || allowed.pool.available_at(head.credits() * tlps, start) <= start;
+      });
   if (count == 0) {
     return wait_for_credits(*turn.queue, start, horizon);
   }

@@ -97,7 +97,7 @@ class Port {
   // port.cpp
   Allowance make_allowance(const CreditLimit& limit);
   Allowance& allowance(const TlpTrain& train) { return allowances_[static_cast<std::size_t>(train.credit_class())]; }
-  sim::Time credits_available_at(const TlpTrain& train, sim::Time from, std::uint32_t count = 1);
+  sim::Time credits_available_at(const TlpTrain& train, sim::Time from);
   sim::Time step(sim::Time horizon);
   sim::Time wait_for_credits(TrainQueue& queue, sim::Time start, sim::Time horizon);
   sim::Time step_while_parked(sim::Time horizon);
