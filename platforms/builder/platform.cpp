@@ -13,9 +13,9 @@
 namespace nicsim::platforms {
 namespace {
 
+using analysis::kStall;
 using sim::Time;
 
-constexpr std::string_view kStall = "nothing can move, and a program has not finished";
 constexpr report::OutputKind kRegisterLog{"a register log", R"(\d+\.\d{3} us node\d+)"};
 
 /// Fills in the firmware that goes without saying, and the debugger's node.
@@ -234,24 +234,21 @@ void Platform::close_traces(report::Results& results) {
 
 std::string_view Platform::find_deadlock(Time since) const {
   using Outlook = roce::Transport::Outlook;
-  auto best = Outlook::idle;
-  bool is_awaited = false;
-  bool is_quiet = true;
-  bool has_firmware = false;
+  analysis::Standstill state;
   for (const auto& node : nodes_) {
     if (std::min(node->processor.blocked_since(), node->processor.finished_at()) > since) {
       return {};
     }
-    is_awaited = is_awaited || !node->processor.has_finished();
+    state.has_waiting_program |= !node->processor.has_finished();
     for (const nic::Nic* nic : node->nics) {
-      best = std::max(best, nic->engine.outlook());
-      is_quiet = is_quiet && nic->engine.is_quiet();
-      has_firmware = has_firmware || (nic->processor && nic->processor->is_running());
+      const Outlook outlook = nic->engine.outlook();
+      state.has_progress |= outlook == Outlook::progressing;
+      state.has_endless_retries |= outlook == Outlook::refused_forever;
+      state.has_dma_under_way |= !nic->engine.is_quiet();
+      state.has_running_firmware |= nic->processor && nic->processor->is_running();
     }
   }
-  return best == Outlook::refused_forever ? "nothing can move: requests are refused again and again"
-         : best == Outlook::idle && is_awaited && is_quiet && has_firmware ? kStall
-                                                                           : "";
+  return state.verdict();
 }
 
 report::Results Platform::run_until_idle(const std::function<Headway()>& headway) {

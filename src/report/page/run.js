@@ -10,10 +10,10 @@ function addLimit(parent, run) {
   const draw = () => {
     const row = run.results[choice?.selectedIndex ?? 0];
     empty(content);
-    const relief = row.relieved_by.length ? ` To relieve it, change ${row.relieved_by.join(', ')}.` : '';
+    const remedies = row.relieved_by.length ? ` To relieve it, change ${row.relieved_by.join(', ')}.` : '';
     const limit = row.breakdown_ns && !row.resource ? `The longest stage is ${row.bottleneck}.` :
         `The limit is ${row.bottleneck}${row.resource && row.resource !== row.bottleneck ? ` (${row.resource})` : ''}.`;
-    add(content, 'p', limit + relief);
+    add(content, 'p', limit + remedies);
     // A stored run may have no details.
     if (run.storage) addDiagram(content, run, row);
   };
