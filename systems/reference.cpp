@@ -20,7 +20,7 @@ const System kReference({"reference", "A RoCEv2 NIC with slots for kernels, on P
                         workloads::dma_kinds(), workloads::register_kind(), workloads::udp_kinds(),
                         workloads::bare_kinds(), slot::kernel_kind(),
                         // The slots and their kernels
-                        nic::OffloadKind{slot::read_slots}, slot::ShippedKernel{"copy", slot::make_copy},
+                        nic::OffloadKind{slot::read_slots, slot::kSlots}, slot::ShippedKernel{"copy", slot::make_copy},
                         slot::ShippedKernel{"transform", slot::make_transform},
                         slot::ShippedKernel{"search", slot::make_search},
                         // Faults

@@ -29,7 +29,7 @@ class System {
   template <class Part>
   void add(Part part) const {
     if constexpr (requires { part.system; }) {
-      part.system = about_.name;
+      part.system = part.system.empty() ? about_.name : part.system;
     }
     sim::Catalogue<Part>::add(about_.rank, std::move(part));
   }

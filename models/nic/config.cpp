@@ -19,11 +19,11 @@ FrontEndConfig read_front_end(const sim::Params& node, const attach::Config& hos
   return config;
 }
 
-std::vector<const OffloadConfig*> read_offloads(const sim::Params& node) {
-  std::vector<const OffloadConfig*> configs;
+auto read_offloads(const sim::Params& node) {
+  decltype(Config::offloads) configs;
   for (const OffloadKind& kind : sim::Catalogue<OffloadKind>::all()) {
     if (const OffloadConfig* config = kind.read(node)) {
-      configs.push_back(config);
+      configs.emplace_back(&kind, config);
     }
   }
   return configs;
@@ -51,7 +51,7 @@ void Config::settle(const link::Config& link) {
   dma.check();
   cmac.check();
   front_end.fit(*this, link);
-  for (const OffloadConfig* offload : offloads) {
+  for (const auto& [kind, offload] : offloads) {
     offload->check(link);
   }
 }

@@ -21,7 +21,7 @@ struct Config : roce::Config {
   FrontEndConfig front_end;
   cmac::Config cmac;
   /// The offloads that the node has switched on, in the order in which they are built.
-  std::vector<const OffloadConfig*> offloads;
+  std::vector<std::pair<const OffloadKind*, const OffloadConfig*>> offloads;
   iommu::TranslatorConfig tlb{params.child("tlb").present_if(!host_link.translates(), host_link.instead_of_tlb),
                               iommu::Place::nic, "512", "4"};
   bool has_ats = host_link.on_pcie(params.child("ats"))

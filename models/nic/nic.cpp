@@ -82,7 +82,8 @@ void Nic::build_paths(const link::Config& link, bool uses_ats) {
               .mac_tx = &engine.mac_tx(),
               .mac_rx = &engine.mac_rx(),
               .pause = &engine.pause()};
-  for (const OffloadConfig* offload : config_.offloads) {
+  for (const auto& [kind, offload] : config_.offloads) {
+    parts.scope = scope_.of_system(kind->system);
     parts.built.push_back(offload->build(parts));
   }
   offloads_ = std::move(parts.built);

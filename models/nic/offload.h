@@ -95,6 +95,8 @@ struct OffloadKind {
   /// Makes the configuration with `Params::keep`. It gives null if the node has the offload switched off, and then
   /// reads no key but that switch.
   std::function<const OffloadConfig*(const sim::Params& node)> read;
+  /// The workloads of other systems are not blamed on its resources. Registration fills this in, unless it is given.
+  std::string_view system{};
 };
 
 }  // namespace nicsim::nic

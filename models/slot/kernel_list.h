@@ -8,6 +8,9 @@
 
 namespace nicsim::slot {
 
+/// In an `analysis::Reach`, the slots of `nic.kernels` count as a system of this name.
+inline constexpr std::string_view kSlots = "slots";
+
 /// A part of a system: a kernel that `nic.kernels` and the workloads can name.
 struct ShippedKernel {
   std::string name;

@@ -103,9 +103,11 @@ void Job::add(const RunLine& line) {
   std::unique_ptr workload = kind.make(order);
   lone_runs_.watch(*workload);
   const char* lengthening = order.can_await_others() ? "give that until_others_end = true in place of -n or --duration"
+                            : order.duration         ? "raise its --duration"
                             : kind.length == Kind::Length::file ? "lengthen its file"
                                                                 : "raise its -n";
   workload->term = order.term;
+  workload->reach.systems.insert(kind.system);
   mix_.add(std::move(workload), {line.name, line.start, lengthening});
   software_ = order.is_alone() ? kind.software : software_;
   shows_console_ = shows_console_ || kind.shows_console;

@@ -51,7 +51,8 @@ Bottleneck find_bottleneck(const Period& period, SendQueues own_queues,
     const Resource& resource = resources[i];
     const double share = period.share_of(i);
     note_share(found, resource, share);
-    shares[&resource] = !is_used || is_used(resource) ? share : 0;
+    const bool is_in_reach = period.reach == nullptr || period.reach->includes(resource);
+    shares[&resource] = is_in_reach && (!is_used || is_used(resource)) ? share : 0;
     const double work = resource.kind == Resource::Kind::rate ? shares[&resource] : 0;
     if (work > shares[busiest] || (work == shares[busiest] && is_earlier_core(resource, busiest))) {
       busiest = &resource;

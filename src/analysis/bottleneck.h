@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <span>
 
 #include "analysis/network.h"
@@ -16,11 +17,27 @@ using SendQueues = std::span<const sim::Resource* const>;
 /// A resource that is the limit is busy for at least this share of the time.
 inline constexpr double kSaturated = 0.9;
 
+/// What can limit one workload of a scenario, beside others that keep their own hardware busy.
+struct Reach {
+  /// The systems whose hardware it uses, and those whose hardware only the other workloads use.
+  std::set<std::string_view> systems, foreign_systems;
+  /// Its traffic stays inside its node.
+  bool is_local = false;
+
+  [[nodiscard]] bool includes(const sim::Resource& resource) const {
+    const bool is_of_network =
+        resource.role == sim::Role::line || resource.role == sim::Role::paused || resource.owner.is_switch();
+    return !foreign_systems.contains(resource.system) && !(is_local && is_of_network);
+  }
+};
+
 /// A stretch of a run, which began when the snapshot was taken.
 struct Period {
   const sim::Statistics& statistics;
   const sim::Statistics::Snapshot& start;
   sim::Time elapsed;
+  /// If this is set, nothing outside it is the limit.
+  const Reach* reach = nullptr;
 
   /// The share of it for which the resource at that place in the statistics was busy or stalled.
   [[nodiscard]] double share_of(std::size_t resource) const;

@@ -8,6 +8,9 @@ namespace nicsim::analysis {
 /// Finds what limited a workload between its first thread's start and its end.
 class LimitFinder {
  public:
+  LimitFinder() = default;
+  explicit LimitFinder(const Reach& reach) : reach_(&reach) {}
+
   /// The first call after `result` counts.
   void start(const sim::Scope& scope) {
     if (start_ == sim::kNever) {
@@ -21,7 +24,7 @@ class LimitFinder {
 
   void end(const sim::Scope& scope, sim::Time at, SendQueues own_queues = {},
            std::span<const sim::NodePair> pairs = kBothWays) {
-    const Period period{scope.statistics(), before_, at - start_};
+    const Period period{scope.statistics(), before_, at - start_, reach_};
     const Network* network = scope.simulation().network;
     found_ = network != nullptr ? find_bottleneck_between(pairs, *network, period, own_queues)
                                 : find_bottleneck(period, own_queues);
@@ -30,7 +33,7 @@ class LimitFinder {
   /// If `end` has found a resource of that role, this seeks the limit among the others instead.
   void look_past(sim::Role role, const sim::Scope& scope, SendQueues own_queues) {
     if (found_.role == role) {
-      found_ = find_bottleneck({scope.statistics(), before_, scope.now() - start_}, own_queues,
+      found_ = find_bottleneck({scope.statistics(), before_, scope.now() - start_, reach_}, own_queues,
                                [role](const sim::Resource& resource) { return resource.role != role; });
     }
   }
@@ -51,6 +54,7 @@ class LimitFinder {
  private:
   static constexpr std::array<sim::NodePair, 2> kBothWays = {{{0, 1}, {1, 0}}};
 
+  const Reach* reach_ = nullptr;
   sim::Time start_ = sim::kNever;
   sim::Statistics::Snapshot before_;
   Bottleneck found_;

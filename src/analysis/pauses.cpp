@@ -102,6 +102,9 @@ Bottleneck find_bottleneck_between(std::span<const sim::NodePair> pairs, const N
     return owner.kind == Port::Kind::node ? (resource.role == sim::Role::line ? sources : nodes).contains(owner.index)
                                           : std::ranges::binary_search(ports, owner);
   });
+  if (period.reach != nullptr && period.reach->is_local) {
+    return found;
+  }
   const PortTimes times(network, period);
   // Flows end at different times, so a port that held some back need not have been full throughout.
   const std::optional crowded = times.most_stalled(ports, sim::Role::backlog, kMuchBacklog);

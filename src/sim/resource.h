@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "config/remedy.h"
 #include "sim/units.h"
@@ -68,6 +69,8 @@ struct Resource {
   WindowDepth depth = WindowDepth::buffer;
   Role role = Role::other;
   Owner owner{};
+  /// The system that it belongs to, if only that system's workloads use it.
+  std::string_view system{};
   /// Set if it serves only one of the tenants that share its NIC.
   std::optional<unsigned> tenant{};
   /// The users of a window wait for it only while this resource is not working for them.

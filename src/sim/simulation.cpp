@@ -65,6 +65,7 @@ Resource& Scope::rate(std::string_view name, Remedies remedies, Role role) const
                                               .remedies = std::move(remedies),
                                               .role = role,
                                               .owner = owner_,
+                                              .system = system_,
                                               .tenant = tenant_});
 }
 

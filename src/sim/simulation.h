@@ -83,6 +83,7 @@ class Scope {
   [[nodiscard]] Scope at_port(unsigned port) const {
     return with(&Scope::owner_, Owner{owner_.kind, owner_.index, port});
   }
+  [[nodiscard]] Scope of_system(std::string_view system) const { return with(&Scope::system_, system); }
   [[nodiscard]] Scope of_tenant(unsigned tenant) const { return with(&Scope::tenant_, tenant); }
 
   [[nodiscard]] const Owner& owner() const { return owner_; }
@@ -150,6 +151,7 @@ class Scope {
   std::string path_;
   std::string group_;
   Owner owner_;
+  std::string_view system_;
   std::optional<unsigned> station_, tenant_;
   std::uint32_t block_;
 };

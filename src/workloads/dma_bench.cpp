@@ -34,8 +34,8 @@ class DmaRun {
     driver_.engine.write(reg::kSize, size_B);
   }
 
-  report::Row measure_bandwidth() {
-    analysis::LimitFinder limit;
+  report::Row measure_bandwidth(const analysis::Reach& reach) {
+    analysis::LimitFinder limit{reach};
     limit.start(host_.machine.scope);
     // The slots of all transfers that could fall into a term are filled beforehand.
     const std::uint64_t most = std::min(kEndless, 2 * most_messages(kEndless, options_.duration, slots_.size_B));
@@ -196,7 +196,7 @@ class DmaBench final : public Workload {
       DmaRun run(host, options_, term, *window_, options_.sizes_B[round.index]);
       row_ = options_.workload.measures_latency
                  ? run.measure_latency(subject_, [&](sim::Interval sample) { note_sample(sample, round); })
-                 : run.measure_bandwidth();
+                 : run.measure_bandwidth(reach);
     });
   }
 

@@ -116,7 +116,7 @@ class Flows final : public Workload {
   std::size_t finished_ = 0;
   /// The times of the list count from this. The limit is sought from the first flow's start.
   sim::Time began_ = sim::kNever;
-  analysis::LimitFinder limit_;
+  analysis::LimitFinder limit_{reach};
   std::unique_ptr<sc_core::sc_event> ended_;
   /// The row as things stood when the last flow finished, or the duration was over.
   std::optional<report::Row> result_;

@@ -18,6 +18,14 @@ constexpr double kWholeOverlap = 0.9;
 
 void Mix::add(std::unique_ptr<Workload> workload, Role role) {
   workload->term.bind_to(workload->levers);
+  for (const Member& other : members_) {
+    const auto keep_apart = [](analysis::Reach& own, const analysis::Reach& others) {
+      std::ranges::set_difference(others.systems, own.systems,
+                                  std::inserter(own.foreign_systems, own.foreign_systems.end()));
+    };
+    keep_apart(workload->reach, other.workload->reach);
+    keep_apart(other.workload->reach, workload->reach);
+  }
   members_.push_back({std::move(workload), std::move(role)});
 }
 

@@ -59,6 +59,7 @@ class Nanet final : public Workload, sim::StorageObserver {
       threads.emplace_back([this, &engine] { engine.write(udp::kStart, options_.qps); });
       return;
     }
+    round_ = round;
     is_bouncing_ = round.index == 1;
     timed_ = {sim::kNever, {}};
     host.machine.host_memory.write(status_.location,
@@ -187,6 +188,7 @@ class Nanet final : public Workload, sim::StorageObserver {
     if (header.index >= options_.rx_depth) {
       const sim::Time arrived(static_cast<std::int64_t>(header.arrived_fs));
       samples_.push_back(at - arrived);
+      note_sample({arrived, at}, round_);
       timed_ = {std::min(timed_.begin, arrived), at};
     }
   }
@@ -198,13 +200,14 @@ class Nanet final : public Workload, sim::StorageObserver {
   const software::Buffer* rings_ = nullptr;
   const software::Buffer* bounce_ = nullptr;
   software::DmaMemory status_;
+  Round round_;
   bool is_bouncing_ = false;
   /// The slots that are landing, by offset: their bytes, and how many have come.
   std::map<std::uint64_t, std::pair<std::vector<std::uint8_t>, std::size_t>> landing_;
   std::vector<sim::Time> samples_;
   sim::Interval timed_;
   std::uint64_t wrong_ = 0;
-  analysis::LimitFinder limit_;
+  analysis::LimitFinder limit_{reach};
 };
 
 }  // namespace
@@ -223,6 +226,9 @@ std::unique_ptr<Workload> make_nanet(Order& order) {
   fit_to_nics(order, options);
   check_bar(options, std::uint64_t{options.qps} * options.rx_depth * udp::slot_B(size_B), order.facts,
             "lower -s, -r or --channels");
+  if (!order.is_alone()) {
+    order.warn("a scenario has one round, so nanet has no row for the bounce buffer; run it by itself for that");
+  }
   return std::make_unique<Nanet>(std::move(options));
 }
 

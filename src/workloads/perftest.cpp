@@ -457,7 +457,7 @@ class Perftest final : public Workload {
   Round round_;
   /// For each pair and role, when its last send completed.
   std::vector<std::array<sim::Time, 2>> ended_;
-  analysis::LimitFinder limit_;
+  analysis::LimitFinder limit_{reach};
   std::optional<LatencySamples> samples_;
   report::Row latencies_;
   /// At the end of the term, it takes the row: what has landed for each pair, the limit and the stalls.

@@ -260,7 +260,7 @@ class Replay final : public Workload {
   std::vector<Lane> by_qp_;
   std::size_t completed_ = 0;
   sim::Resource* full_queue_ = nullptr;
-  analysis::LimitFinder limit_;
+  analysis::LimitFinder limit_{reach};
   sim::Time ended_{};
   std::vector<sim::Time> latencies_;  // by place in the trace
 };

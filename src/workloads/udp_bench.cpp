@@ -76,7 +76,7 @@ class UdpBench final : public Workload {
 
   void measure_bandwidth(software::Host& host) {
     const software::RegisterWindow& engine = *engines_[1];
-    analysis::LimitFinder limit;
+    analysis::LimitFinder limit{reach};
     limit.start(host.machine.scope);
     if (term.is_set()) {
       term.sleep_to_end(host.cpu);

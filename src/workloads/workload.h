@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "analysis/bottleneck.h"
 #include "report/results.h"
 #include "sim/serialiser.h"
 #include "software/host.h"
@@ -30,6 +31,8 @@ class Workload {
   Term term;
   /// Its own remedies, in the place of those that blocks name for perftest over RoCE.
   sim::Levers levers;
+  /// For its LimitFinder. The command adds its own system, and the Mix those of the others.
+  analysis::Reach reach;
   /// Beside other workloads: the middle of each latency sample of the round.
   std::vector<sim::Time> sampled_at;
   /// Set by the Mix. A workload whose row ends before its threads do calls it at that instant.

@@ -7,6 +7,7 @@
 #include "platforms/builder/platform.h"
 #include "platforms/builder/shipped.h"
 #include "tests/support/process.h"
+#include "tests/support/scenario.h"
 #include "tests/support/test.h"
 
 namespace nicsim::test {
@@ -46,6 +47,23 @@ TEST_CASE("Each remedy of each resource is a parameter of some platform") {
     INFO(key);
     CHECK(keys.contains('+' + key.substr(1)));
   }
+}
+
+TEST_CASE("No row of a scenario is blamed on a system or a network that only another workload uses") {
+  const auto limit_of_a = [](const char* platform, const char* a, const char* b) {
+    const std::string beside = run_on(platform, side_by_side(a, b, kUntilOthersEnd)).text("/results/0/bottleneck");
+    CHECK(beside == run_on(platform, a).text("/results/0/bottleneck"));
+    return beside;
+  };
+  CHECK(limit_of_a("u280", "udp_bw -n 30 --rate 1Gbps", "mem_bw") == "source");
+  CHECK(limit_of_a("u280", "write_bw -s 64 -t 1 -n 20", "mem_bw") == "node0.send_queue_depth");
+  CHECK(limit_of_a("roce100", "kernel copy -n 4 -s 4KiB -t 1", "udp_bw") == "round_trip");
+}
+
+TEST_CASE("nanet overlaps with another workload only where its datagrams are timed") {
+  const Outcome outcome = run(side_by_side("nanet -n 5", "write_bw -n 145"));
+  CHECK(outcome.result("overlap") < 0.1);
+  CHECK_CONTAINS(outcome.err, "no row for the bounce buffer");
 }
 
 TEST_CASE("A workload's levers come before the platform's, and a remedy that the platform lacks is left out") {

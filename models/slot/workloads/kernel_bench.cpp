@@ -22,6 +22,7 @@ class KernelBench final : public workloads::Workload {
     refuse_if(!place || (order.is_alone() && *place != 0), "kernel puts {} in {} of node0; leave out nic.kernels",
               *order.line.operand, order.is_alone() ? "slot 0" : "a slot");
     slot_ = place.value();
+    reach.systems.insert(kSlots);
     iterations_ = order.iterations();
     memory_ = order.choice<software::MemoryKind>(common::kMemory);
     host_rate_ = read_host_rate(order, 0);
@@ -94,7 +95,8 @@ class KernelBench final : public workloads::Workload {
   }
 
   void measure(software::Host& host) {
-    analysis::LimitFinder limit;
+    reach.is_local = true;
+    analysis::LimitFinder limit{reach};
     // The registers and the tables that were set up are still on their way.
     static_cast<void>(driver_->registers.read(proto::slot_registers::kDoorbell));
     limit.start(host.machine.scope);

@@ -293,7 +293,7 @@ class CollectiveBench final : public workloads::Workload {
   unsigned ranks_running_ = 0;
   /// The calls of each rank in this round, and the most that any has begun.
   std::uint64_t round_calls_ = 0, calls_begun_ = 0;
-  analysis::LimitFinder limit_;
+  analysis::LimitFinder limit_{reach};
   sim::Time elapsed_{};
   report::Bottleneck bottleneck_;
 };

@@ -202,7 +202,7 @@ class CardWorkload final : public workloads::Standalone {
   [[nodiscard]] bool is_on(unsigned node) const override { return node == 0; }
 
   void attach(sim::Simulation& simulation, std::span<sc_core::sc_module* const> /*nodes*/) override {
-    const sim::Scope scope(simulation, "node0." + plan_.memory_name);
+    const sim::Scope scope = sim::Scope(simulation, "node0." + plan_.memory_name).of_system("card");
     Memory& memory = memory_.emplace(plan_.memory_name.c_str(), scope, plan_.memory, plan_.ports);
     benchmark_.emplace(sc_core::sc_gen_unique_name("workload"), scope, memory, plan_, *this);
     if (is_alone_) {

@@ -146,7 +146,8 @@ class CentaurWorkload final : public workloads::Workload {
                         registers.read(shared::kControlLines)};
     };
     const std::array before = traffic();
-    analysis::LimitFinder finder;
+    reach.is_local = true;
+    analysis::LimitFinder finder{reach};
     finder.start(host_->machine.scope);
     std::vector<sim::Time> samples;
     while (samples.size() < iterations_ || host_->cpu.now() - finder.started_at() < duration_ ||

@@ -117,7 +117,8 @@ class CoyoteWorkload final : public workloads::Workload {
   /// Adds a sample to the row of that name. The row's bottleneck is that of its last sample.
   void measure(const std::string& name, std::uint64_t size_B, const std::function<void()>& work,
                const sim::Remedies& of_round_trip = sim::raise("--size")) {
-    analysis::LimitFinder finder;
+    reach.is_local = true;
+    analysis::LimitFinder finder{reach};
     finder.start(host_->machine.scope);
     work();
     std::vector<sim::Time>& samples = samples_[name];

@@ -69,7 +69,8 @@ class DeviceMemoryBench final : public workloads::CoreBench {
   report::Row store(software::Host& host) {
     std::vector<std::uint8_t> stored(size_B), found(size_B);
     host.machine.dirty_device_memory();
-    analysis::LimitFinder limit;
+    reach.is_local = true;
+    analysis::LimitFinder limit{reach};
     limit.start(host.machine.scope);
     std::uint64_t stores = 0;
     for (; stores < iterations && !term.is_over(host.cpu.now()); ++stores) {

@@ -43,6 +43,7 @@ Bench::Bench(Order& order, const std::string& kernel, unsigned node, std::string
       mtu_B_(read_path_mtu(order)),
       timeout_(order.number<std::uint8_t>(option::kTimeout)),
       gave_up_(std::move(gave_up)) {
+  reach.systems.insert(slot::kSlots);
   refuse_if(order.given(kCalls) > verbs::kMostQueueDepth, "StRoM's workloads take at most -n {}",
             verbs::kMostQueueDepth);
   if (const std::optional rate = slot::read_host_rate(order, node)) {

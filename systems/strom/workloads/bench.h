@@ -83,7 +83,7 @@ class Bench : public workloads::Workload {
   std::uint64_t calls_made = iterations;
   /// The time of a message on the line, and the least time of a call. A kernel may send less than its message.
   sim::Time line_time{}, least_call_time{};
-  analysis::LimitFinder limit;
+  analysis::LimitFinder limit{reach};
   std::array<End, 2> ends;
   std::optional<RpcClient> client;
   /// node0 has this driver if the kernel is in one of its own slots.

@@ -70,7 +70,9 @@ void require_sessions(Order& order, unsigned node, std::uint64_t connections) {
   refuse_if(config == nullptr, "node{} has no TCP engine; leave out nic.tcp.enabled=false", node);
   refuse_if(connections > config->sessions, "node{} would have {} connections, and has {} sessions; lower -q{}", node,
             connections, config->sessions, connections <= kMostTcpSessions ? ", or raise nic.tcp.sessions" : "");
-  order.claim(fmt::format("node{}", node), "TCP engine", "choose other nodes with --from and --to, or run them apart");
+  order.claim(
+      fmt::format("node{}", node), "TCP engine",
+      "choose other nodes with --from and --to, or run them apart; a collective takes the engines of all nodes");
 }
 
 /// `tcp_bw` and `tcp_lat`. The hosts only start the logic on the NICs, and read its counts and times.
@@ -192,7 +194,7 @@ class TcpBench final : public workloads::Workload {
   void measure_bandwidth(software::Host& host) {
     const TcpLogic logic(host);
     row_ = {.size_B = sizes_B_[round_]};
-    analysis::LimitFinder limit;
+    analysis::LimitFinder limit{reach};
     limit.start(host.machine.scope);
     if (term.is_set()) {
       term.sleep_to_end(host.cpu);
@@ -214,7 +216,7 @@ class TcpBench final : public workloads::Workload {
     const TcpLogic logic(host);
     row_ = {.size_B = sizes_B_[round_], .iterations = iterations_};
     std::vector<sim::Time> samples;
-    analysis::LimitFinder limit;
+    analysis::LimitFinder limit{reach};
     limit.start(host.machine.scope);
     while (samples.size() < iterations_) {
       logic.command(tcp_reg::Command::send);
