@@ -70,7 +70,7 @@ TEST_CASE("No workload of a scenario is blamed for another's timeout") {
   CHECK(reads.number("/results/0/timeouts") == 1);
   CHECK(reads.number("/results/1/timeouts") == 0);
   // Neither of these two names its queues.
-  const Outcome unsure = run(side_by_side("sendrecv -s 64 -n 1", "tcp_lat -n 2", "start = '100ms'") + loss);
+  const Outcome unsure = run(side_by_side("sendrecv -s 64 -n 1", "strom_traverse -n 2", "start = '100ms'") + loss);
   CHECK_CONTAINS(unsure.err, "the row of 'b' leaves out timeouts or RNR waits");
   CHECK(unsure.out.find(R"("timeouts")") == std::string::npos);
 }
