@@ -33,7 +33,7 @@ nicsim_library(nicsim_platforms platforms/*.cpp EXCLUDE platforms/cli/nicsim.cpp
 nicsim_ship_files(nicsim_platforms)
 target_compile_definitions(nicsim_platforms PRIVATE NICSIM_VERSION="${PROJECT_VERSION}")
 # Nothing refers to a system by name, so the linker must be told to keep them.
-target_link_libraries(nicsim_platforms PUBLIC "$<LINK_LIBRARY:WHOLE_ARCHIVE,nicsim_machine>"
+target_link_libraries(nicsim_platforms PUBLIC "$<LINK_LIBRARY:WHOLE_ARCHIVE,nicsim::nicsim_machine>"
                                        PRIVATE Boost::json PkgConfig::isal PkgConfig::toml)
 
 include(cmake/kit.cmake)
@@ -45,7 +45,7 @@ endforeach()
 
 # All that a program with an sc_main needs.
 nicsim_library(nicsim_main src/sim/main.cpp)
-target_link_libraries(nicsim_main PUBLIC "$<LINK_LIBRARY:WHOLE_ARCHIVE,nicsim_platforms>")
+target_link_libraries(nicsim_main PUBLIC "$<LINK_LIBRARY:WHOLE_ARCHIVE,nicsim::nicsim_platforms>")
 set_target_properties(nicsim_main PROPERTIES EXPORT_NAME nicsim)
 add_library(nicsim::nicsim ALIAS nicsim_main)
 

@@ -42,6 +42,8 @@ function(nicsim_library name)
     list(FILTER sources EXCLUDE REGEX ^${prefix})
   endforeach()
   add_library(${name} STATIC ${sources})
+  # This is its name in the installed package.
+  add_library(nicsim::${name} ALIAS ${name})
   nicsim_group_by_folder(${name})
   target_include_directories(${name} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src;${PROJECT_SOURCE_DIR}>"
                                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/nicsim>)

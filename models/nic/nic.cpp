@@ -1,5 +1,6 @@
 #include "models/nic/nic.h"
 
+#include "analysis/bottleneck.h"
 #include "config/input_file.h"
 #include "config/node_name.h"
 #include "models/roce/on_chip_queues.h"
@@ -17,7 +18,7 @@ Nic::Nic(const sc_core::sc_module_name& name, const sim::Scope& node, const Conf
       bar_{{"bar", node.calendar(), {}}},
       tlb("tlb", scope_.child("tlb"), config.has_tlb() ? config.tlb : config.tlb.switched_off(),
           sim::Clock(config.clock)),
-      engine("engine", scope_, config,
+      engine("engine", scope_.of_system(analysis::kNetworkEngine), config,
              [this](ports::DmaPort& port, sim::RegisterFile& shell) {
                std::unique_ptr rings = front_end_->make_queues({scope_, config_, bar_}, port, shell);
                return config_.offloads.empty() ? std::move(rings)

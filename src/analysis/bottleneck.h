@@ -17,6 +17,9 @@ using SendQueues = std::span<const sim::Resource* const>;
 /// A resource that is the limit is busy for at least this share of the time.
 inline constexpr double kSaturated = 0.9;
 
+/// The NIC's engine for RoCE and UDP counts as a system of this name, which no local workload uses.
+inline constexpr std::string_view kNetworkEngine = "engine";
+
 /// What can limit one workload of a scenario, beside others that keep their own hardware busy.
 struct Reach {
   /// The systems whose hardware it uses, and those whose hardware only the other workloads use.
@@ -25,8 +28,8 @@ struct Reach {
   bool is_local = false;
 
   [[nodiscard]] bool includes(const sim::Resource& resource) const {
-    const bool is_of_network =
-        resource.role == sim::Role::line || resource.role == sim::Role::paused || resource.owner.is_switch();
+    const bool is_of_network = resource.role == sim::Role::line || resource.role == sim::Role::paused ||
+                               resource.owner.is_switch() || resource.system == kNetworkEngine;
     return !foreign_systems.contains(resource.system) && !(is_local && is_of_network);
   }
 };
