@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "config/fault.h"
 
 namespace nicsim::link {

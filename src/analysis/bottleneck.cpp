@@ -20,8 +20,9 @@ void note_share(Bottleneck& found, const Resource& resource, double share) {
 }
 
 /// Cores that begin at one instant come into being in no fixed order, so their names settle a tie.
-bool is_earlier_core(const Resource& resource, const Resource* other) {
-  return other != nullptr && resource.role == Role::core && other->role == Role::core && resource.name < other->name;
+bool is_busier(const Resource& resource, double share, const Resource* other, double others_share) {
+  const bool are_cores = other != nullptr && resource.role == Role::core && other->role == Role::core;
+  return share > others_share || (share == others_share && are_cores && resource.name < other->name);
 }
 
 double needed_occupancy(const Resource& window, double busiest_hardware) {
@@ -51,12 +52,9 @@ Bottleneck find_bottleneck(const Period& period, SendQueues own_queues,
     const Resource& resource = resources[i];
     const double share = period.share_of(i);
     note_share(found, resource, share);
-    const bool is_in_reach = period.reach == nullptr || period.reach->includes(resource);
-    shares[&resource] = is_in_reach && (!is_used || is_used(resource)) ? share : 0;
+    shares[&resource] = period.reaches(resource) && (!is_used || is_used(resource)) ? share : 0;
     const double work = resource.kind == Resource::Kind::rate ? shares[&resource] : 0;
-    if (work > shares[busiest] || (work == shares[busiest] && is_earlier_core(resource, busiest))) {
-      busiest = &resource;
-    }
+    busiest = is_busier(resource, work, busiest, shares[busiest]) ? &resource : busiest;
     double& highest = resource.role == Role::core ? busiest_core : busiest_hardware;
     highest = std::max(highest, work);
   }

@@ -42,6 +42,9 @@ struct Period {
   /// If this is set, nothing outside it is the limit.
   const Reach* reach = nullptr;
 
+  [[nodiscard]] bool reaches(const sim::Resource& resource) const {
+    return reach == nullptr || reach->includes(resource);
+  }
   /// The share of it for which the resource at that place in the statistics was busy or stalled.
   [[nodiscard]] double share_of(std::size_t resource) const;
 };

@@ -252,6 +252,7 @@ void Study::take_details(const std::string& text) {
 
 std::vector<std::string> Study::warnings() const {
   std::vector<std::string> lines;
+  lines.reserve(warnings_.size());
   for (const auto& [warning, count] : warnings_) {
     lines.push_back(count == runs_ ? warning : fmt::format("in {} of {} runs: {}", count, runs_, warning));
   }
